@@ -1,0 +1,3 @@
+from relbranch.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""From a manifest to commits: picks, resolutions and the lock."""

@@ -1,0 +1,124 @@
+"""What assembling a manifest gives. The table, the JSON, the lock and the description all read this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from relbranch.errors import Finding
+from relbranch.history.changes import Change, Origin
+from relbranch.manifest.model import Entry, Manifest
+
+Status = Literal["picked", "resolved", "present", "empty", "skipped", "conflict"]
+Fidelity = Literal["identical", "adapted", "partial"]
+AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved"]
+
+
+@dataclass(frozen=True)
+class Advice:
+    kind: AdviceKind
+    commits: tuple[str, ...]
+    message: str
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pick:
+    """What became of one source commit."""
+
+    change: Change
+    status: Status
+    onto: str
+    """The commit that it was tried on."""
+    commit: str | None = None
+    evidence: str | None = None
+    conflicts: tuple[str, ...] = ()
+    """The paths that conflicted, resolved or not."""
+    strategies: dict[str, str] = field(default_factory=dict)
+    record: Path | None = None
+    fidelity: Fidelity | None = None
+    warnings: tuple[str, ...] = ()
+    obstacles: tuple[str, ...] = ()
+    """Why a strategy or a record did not resolve the conflict."""
+
+
+@dataclass(frozen=True)
+class EntryResult:
+    entry: Entry
+    origin: Origin | None
+    """None for a skipped entry."""
+    picks: tuple[Pick, ...]
+    tip: str
+    """The branch after this entry."""
+    tree: str
+    committer: str
+    provisional: bool
+    """An earlier entry is in conflict, and resolving it may change this result."""
+    advice: tuple[Advice, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        found = {pick.status for pick in self.picks}
+        order: tuple[Status, ...] = ("conflict", "resolved", "picked", "present", "empty")
+        return next(
+            (status for status in order if status in found), "skipped" if self.entry.skip else "empty"
+        )
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(change.commit for change in self.origin.changes) if self.origin else ()
+
+    @property
+    def commits(self) -> tuple[str, ...]:
+        return tuple(pick.commit for pick in self.picks if pick.commit)
+
+    @property
+    def conflicts(self) -> tuple[str, ...]:
+        """The open conflict's paths, or else those that were resolved."""
+        picks = [pick for pick in self.picks if pick.status == "conflict"] or self.picks
+        return tuple(dict.fromkeys(path for pick in picks for path in pick.conflicts))
+
+    @property
+    def evidence(self) -> str | None:
+        reasons = dict.fromkeys(pick.evidence for pick in self.picks if pick.evidence)
+        return self.entry.skip or "; ".join(reasons) or None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        own = self.origin.warnings if self.origin else ()
+        return tuple(dict.fromkeys((*own, *(warning for pick in self.picks for warning in pick.warnings))))
+
+
+@dataclass(frozen=True)
+class Assembly:
+    manifest: Manifest
+    base: str
+    base_tree: str
+    entries: tuple[EntryResult, ...]
+    findings: tuple[Finding, ...] = ()
+    """What stops a build: conflicts, reverted sources, a stale lock."""
+    unused_records: tuple[Path, ...] = ()
+    lock_differences: tuple[str, ...] = ()
+    """How the stored lock differs from this result."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    @property
+    def complete(self) -> bool:
+        """No conflict is open, so `head` and `tree` are the release's."""
+        return all(result.status != "conflict" for result in self.entries)
+
+    @property
+    def head(self) -> str:
+        return self.entries[-1].tip if self.entries else self.base
+
+    @property
+    def tree(self) -> str:
+        return self.entries[-1].tree if self.entries else self.base_tree
+
+    @property
+    def commits(self) -> tuple[str, ...]:
+        return tuple(commit for result in self.entries for commit in result.commits)

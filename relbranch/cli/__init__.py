@@ -1,0 +1,1 @@
+"""A module a command: read options, call the library, print."""

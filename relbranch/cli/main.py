@@ -1,0 +1,114 @@
+"""The application, and the one place where an error becomes output and an exit code."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from relbranch import __version__
+from relbranch.errors import EXIT_INTERRUPTED, EnvironmentFault, RelbranchError, UsageError
+
+# Each is a module of this package with a function of the same name. A function returns its exit code.
+_PLANNED = "demo init add check build resolve describe publish gate pin status release where triage"
+COMMANDS = tuple(
+    name for name in _PLANNED.split() if os.path.exists(f"{os.path.dirname(__file__)}/{name}.py")
+)
+
+
+class Interrupted(RelbranchError):
+    kind = "interrupted"
+    exit_code = EXIT_INTERRUPTED
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"relbranch {__version__}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Assemble a release branch from a manifest of pull requests.
+
+    The flow: check, build, publish, gate, a person merges, pin. To see it work, run `relbranch demo`.
+    """
+
+
+def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        name="relbranch",
+        callback=_overview,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        app.command(name)(getattr(importlib.import_module(f"relbranch.cli.{name}"), name))
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line, and gives its exit code."""
+    # Building a command's parser takes time, so build only the one that was asked for.
+    app = application([arguments[0]] if arguments and arguments[0] in COMMANDS else COMMANDS)
+    try:
+        code = app(list(arguments) or ["--help"], prog_name="relbranch", standalone_mode=False) or 0
+        if code == EXIT_INTERRUPTED:
+            raise KeyboardInterrupt
+        sys.stdout.flush()
+        return int(code)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (Exception, KeyboardInterrupt) as problem:
+        return _report(_as_error(problem, arguments), as_json="--json" in arguments)
+
+
+def _as_error(problem: BaseException, arguments: Sequence[str]) -> RelbranchError:
+    if isinstance(problem, RelbranchError):
+        return problem
+    if isinstance(problem, KeyboardInterrupt | typer.Abort):
+        return Interrupted("interrupted", "run the same command again to carry on")
+    if isinstance(problem, typer.TyperException):
+        command = f"{arguments[0]} " if arguments and arguments[0] in COMMANDS else ""
+        return UsageError(problem.format_message(), f"see `relbranch {command}--help`")
+    if isinstance(problem, OSError):
+        subject = f"{problem.filename}: " if problem.filename else ""
+        return EnvironmentFault(
+            f"{subject}{problem.strerror or problem}", "fix that, and run the command again"
+        )
+    if os.environ.get("RELBRANCH_TRACEBACK"):
+        raise problem
+    return RelbranchError(
+        f"relbranch has a bug: {type(problem).__name__}: {problem}",
+        "please report it, with the traceback that RELBRANCH_TRACEBACK=1 prints",
+    )
+
+
+def _report(error: RelbranchError, *, as_json: bool) -> int:
+    from relbranch.report.terminal import error_json, print_error, print_json
+
+    if as_json:
+        print_json({"ok": False, "error": error_json(error)})
+    else:
+        print_error(error)
+    return error.exit_code
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    # A CI runner stops a job with SIGTERM: clean up as for Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,118 @@
+"""Where relbranch keeps things, and reading and writing files so that nothing is left half done."""
+
+import codecs
+import errno
+import hashlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from relbranch.errors import EnvironmentFault, ManifestError, Place
+
+MAX_INPUT_BYTES = 64 * 2**20
+
+# UTF-32 first: its little-endian mark begins with UTF-16's.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+
+
+def cache_home() -> Path:
+    """For what can be made again. It may be deleted at any time."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or platformdirs.user_cache_dir()).absolute() / "relbranch"
+
+
+def state_home() -> Path:
+    """For what cannot be made again, such as hand work in progress."""
+    return Path(os.environ.get("XDG_STATE_HOME") or platformdirs.user_state_dir()).absolute() / "relbranch"
+
+
+def folder_name(label: str, identity: str) -> str:
+    """A readable file name that is safe for any label and distinct for every identity."""
+    readable = re.sub(r"[^A-Za-z0-9._]+", "-", label).strip("-.")[-40:]
+    return f"{readable}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}"
+
+
+def read_input(path: Path, what: str, limit: int = MAX_INPUT_BYTES) -> bytes:
+    """The bytes of a file that the user supplies."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise ManifestError(
+            f"cannot read the {what}: {error.strerror}", "check the path", place=Place(path)
+        ) from None
+    if len(data) > limit:
+        raise ManifestError(f"the {what} is larger than the limit of {limit >> 20} MiB", place=Place(path))
+    return data
+
+
+def text_encoding(data: bytes) -> tuple[bytes, str]:
+    """The byte order mark, if any, and the encoding of what follows it."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return mark, encoding
+    return b"", "utf-8"
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """Text as editors save it, with its line endings left alone."""
+    mark, encoding = text_encoding(data)
+    try:
+        return data[len(mark) :].decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ManifestError(
+            f"this is not {encoding.upper()} text", "save the file as UTF-8", place=Place(path, line)
+        ) from None
+
+
+def require_inside(path: Path, folder: Path, what: str, place: Place) -> None:
+    """A manifest may be a stranger's, so it reads nothing outside its folder, even through a link."""
+    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        raise ManifestError(
+            f"the {what} {path} lies outside the manifest's folder",
+            "move it beside the manifest",
+            place=place,
+        )
+
+
+@contextmanager
+def staged_write(path: Path, data: bytes) -> Iterator[None]:
+    """Puts the data on disk first, and in the file's place only if the block succeeds."""
+    target = Path(os.path.realpath(path))
+    staged = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if target.is_dir():
+                raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+            with staged.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                staged.chmod(target.stat().st_mode)
+        except OSError as error:
+            raise EnvironmentFault(
+                f"cannot write {path}: {error.strerror}", "the file is as it was; fix that and run again"
+            ) from None
+        yield
+        staged.replace(target)
+    finally:
+        if staged.exists():
+            staged.unlink()
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with staged_write(path, data):
+        pass

@@ -1,0 +1,1 @@
+"""What git history says: the commits of a PR, presence, reverts and follow-ups."""

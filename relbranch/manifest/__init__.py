@@ -1,0 +1,1 @@
+"""The manifest: its model, reading and editing."""

@@ -1,0 +1,199 @@
+"""From a manifest's text to its model, with every fault at once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from relbranch.errors import ManifestError
+from relbranch.files import decode_text, read_input, require_inside
+from relbranch.manifest.consumers import read_consumers
+from relbranch.manifest.gates import read_gates
+from relbranch.manifest.model import SCHEMA, STRATEGIES, Entry, Manifest, PatchRef, PullRequest
+from relbranch.manifest.names import (
+    CommitRef,
+    PullRef,
+    RepoName,
+    parse_branch,
+    parse_commit_id,
+    parse_commits,
+    parse_pull,
+    parse_repo,
+)
+from relbranch.manifest.nodes import Document, Fields, Value
+
+MAX_MANIFEST_BYTES = 2 * 2**20
+
+TOP_KEYS = (
+    "schema",
+    "repo",
+    "upstream",
+    "upstream-branch",
+    "branch",
+    "base",
+    "pull-request",
+    "picks",
+    "consumers",
+    "gates",
+)
+PULL_REQUEST_KEYS = (
+    "title",
+    "branch",
+    "supersedes",
+    "motivation",
+    "notes",
+    "test-plan",
+    "labels",
+    "reviewers",
+    "draft",
+)
+ENTRY_KINDS = ("pr", "commit", "patch")
+ENTRY_KEYS = (*ENTRY_KINDS, "head", "skip", "force", "temporary", "note", "resolve")
+GROUP_KEYS = ("group", "picks")
+
+# Stands in for a faulty `repo`, so that the rest can still be checked.
+_UNKNOWN_REPO = RepoName("", "", "")
+
+
+def read_manifest(path: Path) -> Manifest:
+    return parse_manifest(decode_text(read_input(path, "manifest", MAX_MANIFEST_BYTES), path), path)
+
+
+def parse_manifest(text: str, path: Path) -> Manifest:
+    document = Document(path, text)
+    root = document.root()
+    top = root.fields(TOP_KEYS, required=("schema", "repo", "branch"))
+    schema = top["schema"].integer(least=1)
+    if schema and schema > SCHEMA:
+        message = f"the manifest has schema {schema}, and this relbranch reads up to {SCHEMA}"
+        raise ManifestError(message, "upgrade relbranch", place=top["schema"].place)
+    if path.suffix in (".lock", ".resolutions"):
+        root.fault(f"a manifest's name cannot end in {path.suffix}", "give the .yaml file")
+
+    repo = top["repo"].parsed(lambda text: parse_repo(text, path.parent)) or _UNKNOWN_REPO
+    upstream = top["upstream"].parsed(lambda text: parse_repo(text, path.parent)) or repo
+    branch = top["branch"].parsed(parse_branch) or ""
+    manifest = Manifest(
+        path=path,
+        repo=repo,
+        upstream=upstream,
+        upstream_branch=top["upstream-branch"].parsed(parse_branch),
+        branch=branch,
+        base=top["base"].parsed(parse_branch),
+        pull_request=_pull_request(top["pull-request"], repo, upstream, branch),
+        entries=tuple(_entries(top["picks"], repo, upstream, group=None)),
+        consumers=read_consumers(top["consumers"]),
+        gates=read_gates(top["gates"]),
+        places={key: top[key].place for key in top},
+    )
+    document.faults += _repeats(manifest.entries)
+    document.raise_faults()
+    return manifest
+
+
+def _pull_request(section: Value, repo: RepoName, upstream: RepoName, release_branch: str) -> PullRequest:
+    fields = section.fields(PULL_REQUEST_KEYS)
+    branch = fields["branch"].parsed(parse_branch)
+    if branch and branch == release_branch:
+        fields["branch"].fault(
+            "the work branch is the release branch itself", f"name another, such as picks/{branch}"
+        )
+    superseded = (
+        item.parsed(lambda text: parse_pull(text, repo, upstream)) for item in fields["supersedes"].items()
+    )
+    return PullRequest(
+        title=fields["title"].prose() or f"Cherry-picks for {release_branch}",
+        branch=branch or f"picks/{release_branch}",
+        supersedes=tuple(filter(None, superseded)),
+        motivation=fields["motivation"].prose(),
+        notes=_paragraphs(fields["notes"]),
+        test_plan=_paragraphs(fields["test-plan"]),
+        labels=fields["labels"].texts(),
+        reviewers=fields["reviewers"].texts(),
+        draft=bool(fields["draft"].boolean()),
+    )
+
+
+def _paragraphs(value: Value) -> tuple[str, ...]:
+    return tuple(filter(None, (item.prose() for item in (value.items() if value.is_list else [value]))))
+
+
+def _entries(picks: Value, repo: RepoName, upstream: RepoName, group: str | None) -> Iterator[Entry]:
+    for item in picks.items():
+        if not item.is_mapping:
+            item.fault(
+                "an item of `picks` must be an entry or a group", "write `- pr: 123` or `- commit: abc1234`"
+            )
+            continue
+        fields = item.fields((*ENTRY_KEYS, *GROUP_KEYS), required=())
+        if fields["group"] or fields["picks"]:
+            yield from _group(item, fields, repo, upstream, group)
+        elif entry := _entry(item, fields, repo, upstream, group):
+            yield entry
+
+
+def _group(
+    item: Value, fields: Fields, repo: RepoName, upstream: RepoName, outer: str | None
+) -> Iterator[Entry]:
+    if outer is not None:
+        item.fault("a group cannot hold a group", "move it up a level")
+    for key in fields:
+        if key not in GROUP_KEYS:
+            fields[key].fault(
+                f"`{key}` belongs to an entry, not to a group", "move it under the group's `picks`"
+            )
+    for key in GROUP_KEYS:
+        if not fields[key] and not fields.misspelt:
+            item.fault(f"the group lacks `{key}`", "a group has a `group` title, and `picks` indented alike")
+    return _entries(fields["picks"], repo, upstream, fields["group"].prose() or "")
+
+
+def _entry(
+    item: Value, fields: Fields, repo: RepoName, upstream: RepoName, group: str | None
+) -> Entry | None:
+    changes: list[PullRef | CommitRef | PatchRef | None] = [
+        fields["pr"].parsed(lambda text: parse_pull(text, upstream, repo)),
+        fields["commit"].parsed(parse_commits),
+        _patch(fields["patch"]),
+    ]
+    kinds = [kind for kind in ENTRY_KINDS if fields[kind]]
+    if len(kinds) > 1:
+        item.fault(f"the entry has both `{kinds[0]}` and `{kinds[1]}`", "start each entry with its own `- `")
+    elif not kinds and not fields.misspelt:
+        item.fault("the entry names no change", "give it one of `pr`, `commit` and `patch`")
+    if fields["head"] and kinds and "pr" not in kinds:
+        fields["head"].fault("`head` names a revision of a pull request", "use it with `pr`, or remove it")
+    skip, force = fields["skip"].reason(), fields["force"].reason()
+    if skip and force:
+        item.fault("the entry has both `skip` and `force`", "keep one of them")
+    head = fields["head"].parsed(parse_commit_id)
+    temporary, note = fields["temporary"].reason(), fields["note"].prose()
+    strategies = {path: value.choice(STRATEGIES) for path, value in fields["resolve"].pairs().items()}
+    resolve = {path.removeprefix("./"): strategy for path, strategy in strategies.items() if strategy}
+    change = next(filter(None, changes), None)
+    return Entry(change, item.place, group, head, skip, force, temporary, note, resolve) if change else None
+
+
+def _patch(value: Value) -> PatchRef | None:
+    text = value.text()
+    if text is None:
+        return None
+    folder = value.document.path.parent
+    try:
+        require_inside(folder / text, folder, "patch", value.place)
+    except ManifestError as error:
+        value.document.faults.append(error)
+        return None
+    if not os.path.isfile(folder / text):
+        value.fault(f"there is no patch file {folder / text}", "its path is relative to the manifest")
+    return PatchRef(text)
+
+
+def _repeats(entries: tuple[Entry, ...]) -> Iterator[ManifestError]:
+    first: dict[object, Entry] = {}
+    for entry in entries:
+        earlier = entry if entry.skip else first.setdefault((entry.change, entry.head), entry)
+        if earlier is not entry and not entry.force:
+            message = f"{entry.ref} is listed twice, first on line {earlier.place.line}"
+            yield ManifestError(message, "remove one, or `force` the second", place=entry.place)

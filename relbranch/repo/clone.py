@@ -1,0 +1,176 @@
+"""The user's clone: the one place where a branch is written, and whose git config is obeyed."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from relbranch.errors import EnvironmentFault
+from relbranch.manifest.names import BadName, RepoName, parse_repo
+from relbranch.repo.local import LocalRepository
+from relbranch.repo.process import Config, SealedGit, decode, git_failure, without_credentials
+from relbranch.repo.store import Store
+
+FALLBACK_IDENTITY = "relbranch <relbranch@localhost>"
+REFLOG_PREFIX = "relbranch: "
+
+_TRANSPORT_KEYS = re.compile(
+    r"(credential|http|url|protocol|ssh|safe)\.|core\.(sshcommand|askpass|gitproxy)$"
+)
+
+
+def run_user_git(
+    folder: Path, *arguments: str, environment: Mapping[str, str] | None = None
+) -> tuple[int, str, str]:
+    """Runs git as the user would, with their config. Gives the exit code, the output and the error text."""
+    import git  # Slow to import, and --help has no use for it.
+
+    status, stdout, stderr = git.Git(folder).execute(
+        ["git", *arguments], with_extended_output=True, with_exceptions=False, env=dict(environment or {})
+    )
+    return status, stdout, stderr
+
+
+class UserConfig:
+    """The user's git config, as seen from one folder."""
+
+    def __init__(self, folder: Path, git_dir: Path | None = None) -> None:
+        location = [f"--git-dir={git_dir}"] if git_dir else []
+        status, listing, stderr = run_user_git(folder, *location, "config", "--list", "-z")
+        if status:
+            raise git_failure("config", stderr)
+        rows = (row.partition("\n") for row in listing.split("\0") if row)
+        self.items: Config = [(key, value if separator else "true") for key, separator, value in rows]
+
+    def get(self, key: str) -> str | None:
+        return dict(self.items).get(key)
+
+    @property
+    def transport(self) -> Config:
+        """What reaching a server needs: credentials, proxies and rewritten URLs."""
+        return [(key, value) for key, value in self.items if _TRANSPORT_KEYS.match(key)]
+
+    @property
+    def identity(self) -> str:
+        name, email = (
+            os.environ.get(f"GIT_COMMITTER_{part.upper()}")
+            or self.get(f"committer.{part}")
+            or self.get(f"user.{part}")
+            for part in ("name", "email")
+        )
+        if not (name and email):
+            return FALLBACK_IDENTITY
+        return "{} <{}>".format(*(re.sub(r"[<>\n]", "", part).strip() for part in (name, email)))
+
+
+class Clone:
+    def __init__(self, path: Path, *, in_cache: bool = False) -> None:
+        self.path = path
+        self.in_cache = in_cache
+        self.repository = LocalRepository.at(path)
+
+    @staticmethod
+    def around(folder: Path) -> Clone | None:
+        """The clone that holds a folder, if any."""
+        folder = Path(os.path.realpath(folder))
+        for candidate in (folder, *folder.parents):
+            if os.path.exists(candidate / ".git") or all(
+                os.path.exists(candidate / n) for n in ("HEAD", "objects")
+            ):
+                try:
+                    return Clone(candidate)
+                except EnvironmentFault:
+                    return None
+        return None
+
+    @functools.cached_property
+    def config(self) -> UserConfig:
+        return UserConfig(self.path, self.repository.git_dir)
+
+    @functools.cached_property
+    def remotes(self) -> dict[str, RepoName]:
+        remotes: dict[str, RepoName] = {}
+        for key, url in self.config.items:
+            if remote := re.fullmatch(r"remote\.(.+)\.url", key):
+                try:
+                    remotes.setdefault(remote[1], parse_repo(without_credentials(url), self.path))
+                except BadName:
+                    continue
+        return remotes
+
+    def branch_tip(self, branch: str) -> str | None:
+        return self.repository.refs(f"refs/heads/{branch}").get(f"refs/heads/{branch}")
+
+    def checkout_of(self, branch: str) -> str | None:
+        """The worktree that has the branch checked out, or is rebasing or bisecting it."""
+        ref = f"refs/heads/{branch}"
+        for block in self.repository.git.text("worktree", "list", "--porcelain", "-z").split("\0\0"):
+            if f"branch {ref}" in (lines := block.split("\0")):
+                return lines[0].removeprefix("worktree ")
+        common = self.repository.git_dir
+        for git_dir in (common, *common.glob("worktrees/*")):
+            for state in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+                if (git_dir / state).is_file() and decode((git_dir / state).read_bytes()).strip() in (
+                    ref,
+                    branch,
+                ):
+                    return str(git_dir)
+        return None
+
+    def tips_we_wrote(self, branch: str) -> list[str]:
+        """Every tip that relbranch gave the branch, as far as its reflog remembers."""
+        log = self.repository.git.run("log", "-g", "--format=%H %gs", f"refs/heads/{branch}", "--", ok=None)
+        rows = (row.partition(" ") for row in decode(log.stdout).split("\n"))
+        return [oid for oid, _, reason in rows if reason.startswith(REFLOG_PREFIX)]
+
+    def receive(self, store: Store, head: str, shared: Iterable[str]) -> None:
+        """Copies in what `head` needs. `shared` are ancestors of it that the clone may have already."""
+        own_objects = store.local_git.with_(GIT_OBJECT_DIRECTORY=str(self.repository.objects))
+        asked = "".join(f"{oid}\n" for oid in shared).encode()
+        answers = own_objects.text("cat-file", "--batch-check", stdin=asked).split("\n")
+        known = [row.split()[0] for row in answers if " commit " in row]
+        if not known:
+            known = list(self.repository.refs("refs/heads", "refs/remotes").values())
+        revisions = "".join([f"{head}\n", *(f"^{oid}\n" for oid in known)]).encode()
+        # Only a copy that lacks blobs itself, with nowhere to fetch them from, passes the lack on.
+        missing = ["--missing=allow-any"] if store.git is store.local_git else []
+        with tempfile.TemporaryFile(dir=store.folder) as pack:
+            options = (
+                "--revs",
+                "--stdout",
+                "--delta-base-offset",
+                "--window=0",
+                "--compression=1",
+                "-q",
+                *missing,
+            )
+            _wait(store.git.start("pack-objects", *options, stdout=pack), "pack-objects", revisions)
+            pack.seek(8)
+            if any(pack.read(4)):
+                os.lseek(pack.fileno(), 0, os.SEEK_SET)
+                _wait(self.repository.git.start("index-pack", "--stdin", stdin=pack), "index-pack")
+
+    def move_branch(self, branch: str, new: str, old: str | None, reason: str) -> None:
+        """Moves the branch only if it still stands at `old`."""
+        name, _, email = self.config.identity.removesuffix(">").partition(" <")
+        git: SealedGit = self.repository.git.with_(GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email)
+        arguments = ("--create-reflog", "--no-deref", "-m", REFLOG_PREFIX + reason, f"refs/heads/{branch}")
+        # Killed halfway, git would leave the ref locked against the next run.
+        answer = git.run("update-ref", *arguments, new, old or "", ok=None, finish=True)
+        if answer.returncode:
+            cause = decode(answer.stderr).strip().removeprefix("fatal: ")
+            raise EnvironmentFault(
+                f"cannot move {branch} in {self.path}: {cause}",
+                "nothing was changed; if another run was at work, run this again",
+            )
+
+
+def _wait(process: subprocess.Popen[bytes], command: str, stdin: bytes | None = None) -> None:
+    _, stderr = process.communicate(stdin)
+    if process.returncode:
+        raise git_failure(command, decode(stderr))

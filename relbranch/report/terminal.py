@@ -1,0 +1,126 @@
+"""The two consoles, and text that is safe to put on them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.text import Text
+
+from relbranch.errors import RelbranchError
+from relbranch.progress import Advance, Progress
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_PIPED_WIDTH = 120
+_QUIET_SECONDS = 0.4
+# Control characters and direction overrides, with which a commit message could repaint the screen.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that takes no markup from the text it is given."""
+    terminal = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not terminal.is_terminal and terminal.width == 80 and "COLUMNS" not in os.environ:
+        terminal.width = _PIPED_WIDTH
+    return terminal
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Text from a manifest, a commit or a log, which stays text."""
+    return Text(printable(str(text)), style)
+
+
+def new_table(*headings: str) -> Table:
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        table.add_column(plain(heading), overflow="fold")
+    return table
+
+
+def say(label: str, style: str, message: object, *, stderr: bool = False) -> None:
+    """One labelled line, left for the terminal to wrap so that paths and commands can be copied."""
+    line = Text.assemble((f"{label}: ", style) if label else "", plain(message))
+    console(stderr=stderr).print(line, soft_wrap=True)
+
+
+def print_error(error: RelbranchError) -> None:
+    for fault in error.faults:
+        say("waiting" if fault.kind == "waiting" else "error", "bold red", fault.message, stderr=True)
+        if fault.place:
+            say("", "", f"  --> {fault.place}", stderr=True)
+        for hint in fault.hints:
+            say("hint", "bold cyan", hint, stderr=True)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    sys.stdout.write(json.dumps(document, indent=2) + "\n")
+
+
+def error_json(error: RelbranchError) -> dict[str, Any]:
+    faults = [
+        {
+            "message": fault.message,
+            "hints": list(fault.hints),
+            "file": str(fault.place.file) if fault.place else None,
+            "line": fault.place.line if fault.place else None,
+        }
+        for fault in error.faults
+    ]
+    message = f"{error.place}: {error.message}" if error.place else error.message
+    return {"kind": error.kind, "message": message, "hints": list(error.hints), "faults": faults}
+
+
+class TerminalProgress(Progress):
+    """Draws on standard error, if that is a terminal. Work that ends quickly shows nothing."""
+
+    def __init__(self) -> None:
+        self._busy = False
+
+    @contextmanager
+    def task(self, title: str, total: int | None = None, *, in_bytes: bool = False) -> Iterator[Advance]:
+        if self._busy or not sys.stderr.isatty():
+            yield lambda amount: None
+            return
+        from rich import progress
+
+        amount = progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn()
+        columns = [progress.BarColumn(), amount] if total or in_bytes else [progress.TimeElapsedColumn()]
+        label = progress.TextColumn("{task.description}", markup=False)
+        bar = progress.Progress(
+            progress.SpinnerColumn(), label, *columns, console=console(stderr=True), transient=True
+        )
+        task, started = bar.add_task(printable(title), total=total), time.monotonic()
+
+        def advance(amount: int) -> None:
+            bar.advance(task, amount)
+            if time.monotonic() - started > _QUIET_SECONDS:
+                bar.start()
+
+        self._busy = True
+        try:
+            if total is None:
+                bar.start()
+            yield advance
+        finally:
+            self._busy = False
+            if bar.live.is_started:
+                bar.stop()
+
+    def note(self, message: str) -> None:
+        say("note", "bold", message, stderr=True)
