@@ -13,6 +13,7 @@ from relbranch.files import cache_home, folder_name, write_atomically
 from relbranch.manifest.names import RepoName
 from relbranch.progress import Progress
 from relbranch.repo.clone import Clone, UserConfig
+from relbranch.repo.credentials import find_token, token_config
 from relbranch.repo.fetching import FetchCache, create_in_cache, list_server_refs
 from relbranch.repo.local import LocalRepository
 from relbranch.repo.process import Config
@@ -28,6 +29,11 @@ class Access:
     mirrors: Mapping[RepoName, RepoName] = field(default_factory=dict)
     offline: bool = False
     progress: Progress = field(default_factory=Progress)
+
+    @functools.cached_property
+    def token(self) -> str | None:
+        """For the GitHub server."""
+        return None if self.offline else find_token()
 
     def read_from(self, name: RepoName) -> RepoName:
         return self.mirrors.get(name, name)
@@ -78,7 +84,7 @@ class Project:
     @property
     def transport(self) -> Config:
         """The git config under which this project's servers are reached."""
-        return self.user_config.transport
+        return (*self.user_config.transport, *token_config(self.access.token))
 
     @functools.cached_property
     def clone(self) -> Clone:
