@@ -15,9 +15,10 @@ from relbranch.progress import Progress
 from relbranch.repo.clone import Clone, UserConfig
 from relbranch.repo.credentials import find_token, token_config
 from relbranch.repo.fetching import FetchCache, create_in_cache, list_server_refs
+from relbranch.repo.graph import is_ancestor
 from relbranch.repo.local import LocalRepository
 from relbranch.repo.process import Config
-from relbranch.repo.sources import LocalSource, NetworkSource, RefView, Source
+from relbranch.repo.sources import LastSeenSource, LocalSource, NetworkSource, RefView, Source
 from relbranch.repo.store import Store
 from relbranch.wording import listed, short
 
@@ -48,12 +49,12 @@ class Project:
         """`names[0]` is the repository that `clone`, if given, is a clone of."""
         self.name, self.access, self.user_clone = names[0], access, clone
         self.cache = cache_home() / "projects" / folder_name(self.name.text, self.name.identity)
-        locations = {name: access.read_from(name) for name in names}
+        locations = {name: access.mirrors.get(name) or self.server_of(name) for name in names}
         paths = dict.fromkeys(location.path for location in locations.values() if location.path)
         self._local = {path: LocalRepository.at(path) for path in paths}
         at_hand = [*([clone.repository] if clone else []), *self._local.values()]
         self._fetched = self._open_fetch_cache(
-            at_hand, [each for each in locations.values() if not each.path]
+            at_hand, [each for each in dict.fromkeys(locations.values()) if not each.path]
         )
         at_hand += [self._fetched.repository] if self._fetched else []
         if len({repository.object_format for repository in at_hand}) > 1:
@@ -86,6 +87,12 @@ class Project:
         """The git config under which this project's servers are reached."""
         return (*self.user_config.transport, *token_config(self.access.token))
 
+    def server_of(self, name: RepoName) -> RepoName:
+        """Without a token, the clone's own address for a repository is the one known to work."""
+        if not name.slug or not self.user_clone or self.access.token:
+            return name
+        return next((remote for remote in self.user_clone.remotes.values() if remote == name), name)
+
     @functools.cached_property
     def clone(self) -> Clone:
         """Where branches are written: the user's clone, else one in the cache that borrows its objects."""
@@ -102,7 +109,14 @@ class Project:
         Call this before walking history: it also tells git where to stop.
         """
         store = self.store
-        cut = [oid for oid in self._shallow if not all(map(store.has, store.commit(oid).parents))]
+
+        def is_cut(oid: str) -> bool:
+            return not all(map(store.has, store.commit(oid).parents))
+
+        for source in filter(None, self._sources.values()):
+            for oid in filter(is_cut, self._shallow):
+                source.fetch_commit(oid)
+        cut = list(filter(is_cut, self._shallow))
         if cut:
             (store.git_dir / "shallow").write_text("".join(f"{oid}\n" for oid in cut))
         else:
@@ -112,10 +126,13 @@ class Project:
     def find_commit(self, text: str) -> str:
         """The full id of a commit, given all or the start of it. It is fetched if need be."""
         sources = [source for source in self._sources.values() if source]
+        by_id = [functools.partial(source.fetch_commit, text) for source in sources]
+        # An abbreviated id cannot be asked for, so it has to come with some branch.
+        by_branch = [source.fetch_branches for source in sources]
         found = self._commits_starting(text)
-        for source in sources:
+        for fetch in [*by_id, *by_branch] if self.store.is_full_id(text) else by_branch:
             if not found:
-                source.fetch_commit(text, is_full_id=self.store.is_full_id(text))
+                fetch()
                 found = self._commits_starting(text)
         if len(found) == 1:
             return found[0]
@@ -173,9 +190,9 @@ class Project:
         elif (git_dir / "config").exists():
             object_format = "sha256" if "sha256" in (git_dir / "config").read_text() else "sha1"
         else:
-            tips = list_server_refs(servers[0].location, self.transport, "refs/heads/*").values()
-            object_format = "sha256" if any(len(oid) == 64 and "/" not in oid for oid in tips) else "sha1"
-        return FetchCache(git_dir, object_format, self.transport)
+            tips = list_server_refs(servers[0], self.transport, "refs/heads/*").values()
+            object_format = "sha256" if any(len(oid) == 64 for oid in tips) else "sha1"
+        return FetchCache(git_dir, object_format, self.transport, servers)
 
     def _open_source(self, name: RepoName, location: RepoName) -> Source | None:
         if location.path:
@@ -184,11 +201,17 @@ class Project:
             tracking = [RefView.tracking(repository, "origin")] if is_checkout else []
             return LocalSource(name, [RefView.own(repository), *tracking], is_current=True)
         if self._fetched and not self.access.offline:
-            return NetworkSource(name, location.location, self._fetched, self.access.progress)
+            return NetworkSource(name, location, self._fetched, self.access.progress)
         views = self._views_of_clone(name, location)
-        if self._fetched and self._fetched.repository.refs(prefix := self._fetched.prefix(location.location)):
-            views.append(RefView(self._fetched.repository, f"{prefix}heads/", f"{prefix}HEAD", prefix))
-        return LocalSource(name, views, is_current=False) if views else None
+        cloned = LocalSource(name, views, is_current=False)
+        if self._fetched and self._fetched.repository.refs(prefix := self._fetched.prefix(location)):
+            view = RefView(self._fetched.repository, f"{prefix}heads/", f"{prefix}HEAD", prefix)
+            return LastSeenSource(cloned, LocalSource(name, [view], is_current=False), self._is_ancestor)
+        return cloned if views else None
+
+    def _is_ancestor(self, older: str, newer: str) -> bool:
+        self.cut_commits()
+        return is_ancestor(self.store, older, newer)
 
     def _views_of_clone(self, name: RepoName, location: RepoName) -> list[RefView]:
         if not (clone := self.user_clone):

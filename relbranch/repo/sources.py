@@ -5,13 +5,14 @@ from __future__ import annotations
 import fnmatch
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from relbranch.manifest.names import RepoName
 from relbranch.progress import Progress
 from relbranch.repo.fetching import FetchCache, list_server_refs
 from relbranch.repo.local import LocalRepository
+from relbranch.wording import short
 
 
 def _matching(branches: dict[str, str], globs: Sequence[str]) -> dict[str, str]:
@@ -40,8 +41,12 @@ class Source(ABC):
     def branch(self, name: str) -> str | None:
         return self.ref(f"refs/heads/{name}")
 
-    def fetch_commit(self, text: str, *, is_full_id: bool) -> None:
-        """Tries to get a commit that no ref read so far leads to."""
+    def fetch_commit(self, oid: str) -> None:
+        """Tries to get a commit that no ref read so far leads to, with its history."""
+        return
+
+    def fetch_branches(self) -> None:
+        """Gets every branch, for a commit that cannot be asked for by its full id."""
         return
 
     def refresh(self) -> None:
@@ -104,25 +109,51 @@ class LocalSource(Source):
         return None
 
 
+class LastSeenSource(Source):
+    """Offline: the clone's copy of a ref or the cache's, whichever is further on."""
+
+    is_current = False
+
+    def __init__(self, clone: Source, cache: Source, is_ancestor: Callable[[str, str], bool]) -> None:
+        self.name, self._clone, self._cache, self._is_ancestor = clone.name, clone, cache, is_ancestor
+
+    def ref(self, name: str) -> str | None:
+        cloned, cached = self._clone.ref(name), self._cache.ref(name)
+        return self._later(cloned, cached) if cloned else cached
+
+    def branches(self, *globs: str) -> dict[str, str]:
+        cached = self._cache.branches(*globs)
+        cloned = self._clone.branches(*globs)
+        return cached | {name: self._later(oid, cached.get(name)) for name, oid in cloned.items()}
+
+    def default_branch(self) -> str | None:
+        return self._cache.default_branch() or self._clone.default_branch()
+
+    def _later(self, cloned: str, cached: str | None) -> str:
+        return cached if cached and cached != cloned and self._is_ancestor(cloned, cached) else cloned
+
+
 class NetworkSource(Source):
     is_current = True
 
-    def __init__(self, name: RepoName, url: str, cache: FetchCache, progress: Progress) -> None:
-        self.name, self.url, self._cache, self._progress = name, url, cache, progress
+    def __init__(self, name: RepoName, server: RepoName, cache: FetchCache, progress: Progress) -> None:
+        self.name, self._server, self._cache, self._progress = name, server, cache, progress
         self._fetched: dict[str, str | None] = {}
-        cache.remote_name(url)
+        self._listing: dict[str, str] | None = None
 
     def ref(self, name: str) -> str | None:
         if name not in self._fetched:
             with self._progress.task(f"Fetching {name.removeprefix('refs/heads/')} of {self.name}"):
-                self._fetched[name] = self._cache.fetch_ref(self.url, name)
+                self._fetched[name] = self._cache.fetch_ref(self._server, name)
         return self._fetched[name]
 
     def branches(self, *globs: str) -> dict[str, str]:
         with self._progress.task(f"Fetching branches of {self.name}"):
-            listing = list_server_refs(self.url, self._cache.transport, "refs/heads/*")
-            found = _matching({ref.removeprefix("refs/heads/"): oid for ref, oid in listing.items()}, globs)
-            self._cache.fetch_refs(self.url, {f"refs/heads/{name}": oid for name, oid in found.items()})
+            if self._listing is None:
+                refs = list_server_refs(self._server, self._cache.transport, "refs/heads/*")
+                self._listing = {ref.removeprefix("refs/heads/"): oid for ref, oid in refs.items()}
+            found = _matching(self._listing, globs)
+            self._cache.fetch_branches(self._server, self._listing, list(found))
         return found
 
     def default_branch(self) -> str | None:
@@ -130,17 +161,19 @@ class NetworkSource(Source):
 
     @functools.cached_property
     def _default_branch(self) -> str | None:
-        target = list_server_refs(self.url, self._cache.transport, "HEAD").get("HEAD", "")
+        target = list_server_refs(self._server, self._cache.transport, "HEAD").get("HEAD", "")
         if not target.startswith("refs/heads/"):
             return None
-        self._cache.remember_default_branch(self.url, target)
+        self._cache.remember_default_branch(self._server, target)
         return target.removeprefix("refs/heads/")
 
-    def fetch_commit(self, text: str, *, is_full_id: bool) -> None:
-        # An abbreviated id cannot be asked for, so it has to come with some branch.
-        with self._progress.task(f"Fetching {text} from {self.name}"):
-            if not (is_full_id and self._cache.fetch_commit(self.url, text)):
-                self.branches("*")
+    def fetch_commit(self, oid: str) -> None:
+        with self._progress.task(f"Fetching {short(oid)} from {self.name}"):
+            self._cache.fetch_commit(self._server, oid)
+
+    def fetch_branches(self) -> None:
+        self.branches("*")
 
     def refresh(self) -> None:
         self._fetched.clear()
+        self._listing = None

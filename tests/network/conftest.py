@@ -1,0 +1,1 @@
+from tests.support.github.fixtures import github  # noqa: F401
