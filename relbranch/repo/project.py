@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -126,7 +126,7 @@ class Project:
     def find_commit(self, text: str) -> str:
         """The full id of a commit, given all or the start of it. It is fetched if need be."""
         sources = [source for source in self._sources.values() if source]
-        by_id = [functools.partial(source.fetch_commit, text) for source in sources]
+        by_id: list[Callable[[], None]] = [functools.partial(source.fetch_commit, text) for source in sources]
         # An abbreviated id cannot be asked for, so it has to come with some branch.
         by_branch = [source.fetch_branches for source in sources]
         found = self._commits_starting(text)
