@@ -11,6 +11,7 @@ from relbranch.manifest.names import RepoName
 from relbranch.manifest.placeholders import placeholders_in
 
 DEFAULT_TIMEOUT_SECONDS = 6 * 3600
+PLATFORMS = ("rocm", "cuda", "gpu", "tpu")
 
 Cell = Mapping[str, str]
 """One value for each key of a gate's matrix. A gate without a matrix has one empty cell."""

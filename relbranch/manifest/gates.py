@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from relbranch.manifest.gate_model import (
     DEFAULT_TIMEOUT_SECONDS,
+    PLATFORMS,
     Baseline,
     Cell,
     Checks,
@@ -41,7 +42,6 @@ GATE_KEYS = tuple(dict.fromkeys((*KIND_KEYS, *COMMON_KEYS, *itertools.chain(*KIN
 DEVICE_KEYS = ("platform", "evidence", "fallback")
 BASELINE_KEYS = ("logs", "ref", "inputs")
 WAIVER_KEYS = ("test", "job", "cell", "reason", "link")
-PLATFORMS = ("rocm", "cuda", "gpu", "tpu")
 
 _WORKFLOW = re.compile(r"(?:(?P<repo>[\w-]+/[\w.-]+)/)??(?:\.github/workflows/)?(?P<file>[\w.-]+\.ya?ml)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}

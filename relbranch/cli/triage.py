@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from relbranch.cli.options import Json
+
+
+def triage(
+    logs: Annotated[
+        list[Path],
+        typer.Argument(metavar="LOG...", help="Test logs or JUnit reports. Several are repeats of one run."),
+    ],
+    baseline: Annotated[
+        list[Path] | None,
+        typer.Option("--baseline", metavar="LOG", help="The same run on the base. Repeatable."),
+    ] = None,
+    device: Annotated[
+        str | None,
+        typer.Option("--device", metavar="PLATFORM", help="Demand evidence of rocm, cuda, gpu or tpu."),
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    """Sort the tests in saved logs into new failures, old ones, flakes and the rest."""
+    from relbranch.gates.results import exit_code
+    from relbranch.gates.triage import triage_logs
+    from relbranch.report.judgements import judgement_json, print_triage
+    from relbranch.report.terminal import TerminalProgress, print_json
+
+    judgement = triage_logs(logs, baseline or [], device, TerminalProgress())
+    if as_json:
+        print_json({"ok": judgement.ok, **judgement_json(judgement)})
+    else:
+        print_triage(judgement)
+    return exit_code([judgement])

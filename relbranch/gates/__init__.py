@@ -1,0 +1,1 @@
+"""Running gates, reading their logs, and judging the results."""

@@ -1,0 +1,111 @@
+"""Each test's status, from the runs of one job and those of the same job on the base."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from relbranch.gates.logs.reading import Reading, Suite, Tally, TestKey
+from relbranch.gates.results import Status, TestResult
+from relbranch.wording import counted
+
+UNNAMED_FAILURES = "(unnamed failures)"
+
+
+def compare(head: Sequence[Reading], base: Sequence[Reading], job: str) -> list[TestResult]:
+    """Several readings are repeats of one run. Passes that no log names are left out."""
+    runners = {key: tally.runner for reading in (*head, *base) for key, tally in reading.tests.items()}
+    shortfall = _shortfall(head, base)
+    is_whole = not any(reading.gaps for reading in head)
+    results = []
+    for key, runner in runners.items():
+        now, before = _total(head, key, runner), _total(base, key, runner)
+        suite = Suite(key.within, runner)
+        if not any(key in reading.tests for reading in head):
+            # It may be among the unnamed passes, but that shows a fix only if no test has gone.
+            if not before.runs or (now.runs and (not before.failures or suite in shortfall)):
+                continue
+            now.message = "" if now.runs else "it ran on the base, and is absent"
+        elif before.runs and not now.runs:
+            now.message = "it ran on the base, and is skipped"
+        status = _status(now, before, is_whole)
+        results.append(
+            TestResult(
+                *(key.id, status, now.runs, now.failures, now.message, key.within, job),
+                base_runs=before.runs,
+                base_failures=before.failures,
+                base_message=before.message,
+            )
+        )
+    shortfall -= Counter(
+        Suite(test.within, runners[TestKey(test.within, test.id)])
+        for test in results
+        if test.status == "missing"
+    )
+    for suite, fewer in shortfall.items():
+        message = f"{counted(fewer, 'test')} fewer ran than on the base; a verbose log would name them"
+        name = f"(unnamed {suite.runner} tests)"
+        results.append(TestResult(name, "missing", message=message, within=suite.within, job=job))
+    if unnamed := max((reading.unnamed_failures for reading in head), default=0):
+        message = f"the summary counts {counted(unnamed, 'failure')} that the log does not name"
+        failures = sum(reading.unnamed_failures > 0 for reading in head)
+        results.append(TestResult(UNNAMED_FAILURES, "failed", len(head), failures, message, job=job))
+    return results
+
+
+def _status(now: Tally, before: Tally, is_whole: bool) -> Status:
+    # One failure in several runs on the base does not excuse a test that now always fails.
+    was_broken = 0 < before.runs == before.failures
+    if not now.runs:
+        return "missing" if before.runs else "skipped"
+    if not now.failures:
+        return "fixed" if was_broken else "passed"
+    if now.failures < now.runs:
+        return "flaky"
+    if now.crashes:
+        return "pre-existing" if was_broken and before.crashes and is_whole else "crashed"
+    return "pre-existing" if was_broken else "failed"
+
+
+def _total(readings: Sequence[Reading], key: TestKey, runner: str) -> Tally:
+    total = Tally(runner)
+    for reading in readings:
+        if tally := reading.tests.get(key):
+            total.add(tally)
+        elif passed_unnamed(reading, Suite(key.within, runner)):
+            total.runs += 1
+    return total
+
+
+def passed_unnamed(reading: Reading, suite: Suite) -> bool:
+    """Whether a test of that suite, which the log does not name, may be taken to have passed."""
+    if suite in reading.unnamed_passes:
+        return reading.unnamed_passes[suite] > 0 and not reading.gaps and not reading.unnamed_failures
+    return _is_hidden(reading, suite)
+
+
+def _is_hidden(reading: Reading, suite: Suite) -> bool:
+    """ctest and Bazel are usually told to print only the output of what failed."""
+    container = reading.tests.get(TestKey("", suite.within))
+    return bool(container and container.runs > container.failures and suite not in reading.unnamed_passes)
+
+
+def _shortfall(head: Sequence[Reading], base: Sequence[Reading]) -> Counter[Suite]:
+    """How many fewer tests ran, in the suites where names alone cannot show it."""
+    quiet = {suite for each in (*head, *base) for suite, passes in each.unnamed_passes.items() if passes}
+    fewer = _most_run(base) - _most_run(head)
+    return Counter(
+        {
+            suite: fewer[suite]
+            for suite in fewer
+            if suite in quiet and not any(_is_hidden(r, suite) for r in head)
+        }
+    )
+
+
+def _most_run(readings: Sequence[Reading]) -> Counter[Suite]:
+    most: Counter[Suite] = Counter()
+    for reading in readings:
+        ran = Counter(Suite(key.within, tally.runner) for key, tally in reading.tests.items() if tally.runs)
+        most |= ran + Counter(reading.unnamed_passes)
+    return most

@@ -1,0 +1,70 @@
+"""Proof that tests ran on the accelerator. On AMD hardware JAX can fall back to the CPU without a word."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from relbranch.gates.logs.reading import Reading
+from relbranch.manifest.gate_model import Device
+
+EVIDENCE, FALLBACK = "evidence", "fallback"
+
+_PLATFORMS = {"rocm": ("rocm",), "cuda": ("cuda",), "tpu": ("tpu",), "gpu": ("rocm", "cuda", "gpu")}
+# A line that sets it, as Actions, `env` or `set -x` print one, and no advice that mentions it.
+_SETTING = r"""\n[ +]*(?:export )?JAX_PLATFORM{}(?:=|: )["']?(?:{})["']?(?![^ \n])"""
+_SIGNS_OF_CPU = (
+    r"Falling back to cpu",
+    r"No GPU/TPU found",
+    r"not compatible with the installed jaxlib",
+    # The list of all devices, and not that of the CPU's, which is there beside any GPU.
+    r"\n(?:\S+::\S+ )?(?:(?:jax\.|JAX |[Ll]ocal |[Aa]vailable )?[Dd]evices(?:\(\))?[:=]? ?)?"
+    r"\[CpuDevice\(id=0\)",
+    _SETTING.format("(?:S|_NAME)", "cpu"),
+)
+_OWN_SIGNS = {"rocm": (r"No AMD GPUs were found",), "cuda": (r"CUDA backend failed to initialize",)}
+
+
+def device_watches(device: Device) -> dict[str, str]:
+    evidence, fallback = list(device.evidence), list(device.fallback)
+    if device.platform:
+        names = _PLATFORMS[device.platform]
+        # A pattern of the user's asks for more, such as one model, so ours must not stand in for it.
+        evidence = evidence or [
+            *(rf"{name.capitalize()}Device\(id=\d" for name in names),
+            rf"\[(?:{'|'.join(names)})\(id=\d",
+            rf"initialized for platform (?:{'|'.join(names).upper()})\b",
+            _SETTING.format("S", "|".join(names)),
+        ]
+        fallback += _SIGNS_OF_CPU
+        if device.platform != "gpu":
+            # A machine with one kind of GPU says these of the other kind, harmlessly.
+            others = "|".join(name for name in ("rocm", "cuda", "tpu") if name != device.platform)
+            fallback += [
+                *_OWN_SIGNS.get(device.platform, ()),
+                f"Unable to initialize backend '{device.platform}'",
+                f"Jax plugin configuration error(?!.*(?:{others}))",
+            ]
+    kinds = ((EVIDENCE, evidence), (FALLBACK, fallback))
+    return {f"{kind} {number}": text for kind, patterns in kinds for number, text in enumerate(patterns)}
+
+
+def sighting(reading: Reading, kind: str) -> str | None:
+    return next((line for name, line in reading.sightings.items() if name.startswith(f"{kind} ")), None)
+
+
+def sightings_in_environment(
+    device: Device, arguments: Sequence[str], env: Mapping[str, str]
+) -> dict[str, str]:
+    """JAX stops if it cannot have the one platform named. A wrapper such as ssh may drop the variable."""
+    platform = env.get("JAX_PLATFORMS")
+    if not device.platform or any("JAX_PLATFORM" in argument for argument in arguments):
+        return {}
+    for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME"):
+        if env.get(name) == "cpu":
+            return {f"{FALLBACK} in the environment": f"{name}=cpu"}
+    is_direct = re.fullmatch(r"pytest|python[\d.]*", os.path.basename(arguments[0]))
+    if is_direct and platform in _PLATFORMS[device.platform] and not device.evidence:
+        return {f"{EVIDENCE} in the environment": f"JAX_PLATFORMS={platform}"}
+    return {}

@@ -1,0 +1,94 @@
+"""googletest's output, and absltest's and unittest's, which borrow its brackets or share their summary."""
+
+from __future__ import annotations
+
+import itertools
+import re
+
+from relbranch.gates.logs.reader import NEVER_FINISHED, Following, Reader
+from relbranch.gates.logs.reading import Outcome, Reading
+
+_TAGS = r" RUN      |       OK |  FAILED  |  SKIPPED |  PASSED  | DISABLED |=========="
+_LINE = re.compile(rf".*\[({_TAGS})\] (.*)")
+_OUTCOMES: dict[str, Outcome] = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
+_TIME = re.compile(r" \(\d+ ms\) *$")
+_COUNT = re.compile(r"(\d{1,9}) tests?\b")
+
+
+class GoogletestReader(Reader):
+    runner = "googletest"
+    starts = rb"Ran \d+ tests? in "
+    anywhere = (rb"\[(?:%s)\] " % _TAGS.encode(), rb": Failure\n")
+
+    def __init__(self, reading: Reading, within: str = "") -> None:
+        super().__init__(reading, within)
+        self._open = False
+        self._running: str | None = None
+        self._message = ""
+        self._passes = 0
+        self._failed: set[str] = set()
+
+    def feed(self, line: str, following: Following) -> None:
+        if match := _LINE.match(line):
+            self._feed_tagged(match[1].strip(), match[2])
+        elif line.endswith(": Failure"):
+            lines = itertools.takewhile(lambda text: text and not _LINE.match(text), following()[:5])
+            self._message = self._message or " ".join(lines)
+        elif total := re.match(r"Ran (\d{1,9}) ", line):
+            self._feed_unittest_summary(int(total[1]), following()[:3])
+
+    def finish(self) -> None:
+        self._abandon_running()
+        if self._open:
+            self.cut_short()
+        self._start_afresh()
+
+    def _feed_tagged(self, tag: str, text: str) -> None:
+        test, count = _TIME.sub("", text).partition(", where ")[0].strip(), _COUNT.match(text)
+        if tag == "RUN":
+            self._abandon_running()
+            self._open, self._running, self._message = True, test, ""
+        elif tag == "DISABLED":
+            self.record(test, "skipped")
+        elif tag.startswith("="):
+            if text.startswith("Running"):
+                self.finish()
+            self._abandon_running()
+            self._open = text.startswith("Running")
+            self.count_unnamed()
+        elif count and tag == "PASSED":
+            self.count_unnamed(passes=int(count[1]) - self._passes)
+            self._passes = 0
+        elif count:
+            # It says that 0 tests failed when the set-up that they share did.
+            self.count_unnamed(failures=tag == "FAILED" and count[1] == "0")
+        elif tag in _OUTCOMES and (test == self._running or _TIME.search(text)):
+            self._end(test, _OUTCOMES[tag])
+            self._open = True
+        elif tag == "FAILED" and test not in self._failed:
+            self._end(test, "failed")
+
+    def _end(self, test: str, outcome: Outcome) -> None:
+        self.record(test, outcome, self._message)
+        self._passes += outcome == "passed"
+        if outcome == "failed":
+            self._failed.add(test)
+        self._running, self._message = None, ""
+
+    def _feed_unittest_summary(self, total: int, ending: list[str]) -> None:
+        verdict = next((line for line in ending if line.startswith(("OK", "FAILED", "NO TESTS"))), None)
+        if verdict is None:
+            self._open = True
+            return
+        counts = {word: int(number) for word, number in re.findall(r"(\w[\w ]*)=(\d{1,9})", verdict)}
+        failures = sum(counts.get(word, 0) for word in ("failures", "errors", "unexpected successes"))
+        self.count_unnamed(total - sum(counts.values()) - self._passes, failures - len(self._failed))
+        self._start_afresh()
+
+    def _abandon_running(self) -> None:
+        if self._running:
+            self.record(self._running, "crashed", self._message or NEVER_FINISHED)
+            self._running = None
+
+    def _start_afresh(self) -> None:
+        self._open, self._running, self._passes, self._failed = False, None, 0, set()

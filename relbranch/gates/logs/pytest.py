@@ -1,0 +1,215 @@
+"""pytest's terminal output, at any verbosity, with or without xdist."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from relbranch.gates.logs.reader import NEVER_FINISHED, Following, Reader
+from relbranch.gates.logs.reading import MAX_TESTS, Outcome, Reading
+
+_OUTCOMES: dict[str, Outcome] = {
+    "PASSED": "passed",
+    "XPASS": "passed",
+    "SKIPPED": "skipped",
+    "XFAIL": "skipped",
+    "FAILED": "failed",
+    "ERROR": "failed",
+    "SUBFAILED": "failed",
+    "SUBFAIL": "failed",
+}
+_WORDS = "|".join([*_OUTCOMES, "RERUN"])
+_WORD = rf"(?P<word>{_WORDS})(?:(?:(?<=SUBFAILED)|(?<=SUBFAIL)) ?[\[(].*?[\])])?"
+_ID = r"(?P<id>[^\s:]+\.\w+::[^\s\[]+(?:\[.*?\])?)"
+_PROGRESS = r"\[ *\d+(?:%|/\d+)\]"
+_END = rf"(?: \(.*\))?(?: +(?:{_PROGRESS}|[\d.]+[mu]?s))? *"
+_RESULT = re.compile(rf"{_ID}(?: <- \S+)? {_WORD}{_END}")
+_STARTED = re.compile(rf"{_ID} ")
+_BARE_RESULT = re.compile(_WORD + _END)
+_WORKER_RESULT = re.compile(rf"\[gw\d+\] (?:{_PROGRESS} )?{_WORD} (?P<id>\S+?::.*?)(?: <- \S+)? *")
+_LISTED = re.compile(rf"{_WORD} (?P<rest>[^\s\[].*)")
+_DOTS = re.compile(rf"[.FEsxXRuy,-]+ +{_PROGRESS}")
+_SUMMARY = re.compile(
+    r"(?:=+ )?(?P<counts>no tests ran"
+    r"|\d+ (?:failed|passed|skipped|deselected|xfailed|xpassed|warnings?|errors?)"
+    r"(?:, \d+ [a-z ]+)*) in [\d.]+(?:s| seconds)(?: \(.*\))?(?: =+)? *"
+)
+_COLLECTED = re.compile(r"(?:collected |workers? \[)(\d{1,9}) items?(?:.* (\d{1,9}) selected)?")
+_FRAME = re.compile(r' +File "(?P<file>[^"]+)", line \d+ in (?P<function>test\w*)')
+_REPORT_HEADINGS = ("FAILURES", "ERRORS", "PASSES", "XFAILURES", "XPASSES", "short test summary info")
+_GRAVITY = ("passed", "skipped", "failed", "crashed")
+
+
+@dataclass
+class _Session:
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    messages: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    """The first `E` line under each title of the report."""
+    failures: Counter[str] = field(default_factory=Counter)
+    """How many failures each section named. One test can fail twice, in its call and its teardown."""
+    passes: set[str] = field(default_factory=set)
+    section: str = ""
+    title: str = ""
+    latest: str | None = None
+    running: bool = False
+    has_workers: bool = False
+    selected: int = 0
+    fatal: str = ""
+    stopped: str = ""
+
+
+class PytestReader(Reader):
+    runner = "pytest"
+    starts = (
+        rb"=+ \w|_+ \S|E  |!+ \w|\[gw\d|collect(?:ed|ing) |%s|[^\s:]+::"
+        rb"|\d+ (?:[a-z]+(?:,| in \d)|workers? \[)|no tests ran|[.FEsxXRuy,-]+ +\[" % _WORDS.encode()
+    )
+    anywhere = (rb"Fatal Python error: ",)
+
+    def __init__(self, reading: Reading, within: str = "") -> None:
+        super().__init__(reading, within)
+        self.sessions = 0
+        self._open: _Session | None = None
+        self._nested = 0
+
+    @property
+    def _session(self) -> _Session:
+        """`-q` prints no heading, so any of pytest's lines may be the first of a session."""
+        if self._open is None:
+            self._open = _Session()
+            self.sessions += 1
+        return self._open
+
+    def feed(self, line: str, following: Following) -> None:
+        session = self._open
+        if line.startswith("=") and " test session starts " in line:
+            if session and session.section:
+                # The captured output of a test that runs pytest.
+                self._nested += 1
+            else:
+                self.finish()
+                self._session.section = ""
+        elif summary := _SUMMARY.fullmatch(line):
+            if self._nested:
+                self._nested -= 1
+            else:
+                self._close(summary["counts"])
+        elif self._nested:
+            pass
+        elif session and line.startswith("!"):
+            session.stopped = line.strip("! ")
+        elif session and line.startswith("=") and (heading := line.strip("= ")) in _REPORT_HEADINGS:
+            session.section, session.running = heading, False
+        elif session and session.section:
+            self._feed_report(session, line)
+        elif "short test summary info" in line:
+            self._session.section = "short test summary info"
+        else:
+            self._feed_progress(line, following)
+
+    def feed_last(self, line: str) -> None:
+        """A bare row of dots is too common to select, but as a log's last line it is a run cut short."""
+        if self.sessions and re.fullmatch(r"[.FEsxX]+", line):
+            self._session.section = ""
+
+    def finish(self) -> None:
+        if session := self._open:
+            if session.latest and session.running and not session.has_workers:
+                session.outcomes[session.latest] = "crashed"
+                session.messages[session.latest] = session.fatal or NEVER_FINISHED
+            self._record(session)
+            self.cut_short()
+
+    def _feed_progress(self, line: str, following: Following) -> None:
+        if result := _RESULT.fullmatch(line):
+            self._note(result["id"], result["word"])
+        elif result := _WORKER_RESULT.fullmatch(line):
+            self._session.has_workers = True
+            self._note(result["id"], result["word"])
+        elif (started := _STARTED.match(line)) and (self._open or ".py::" in line):
+            self._session.latest, self._session.running = started["id"], True
+        elif self._open and self._open.latest and (result := _BARE_RESULT.fullmatch(line)):
+            self._note(self._open.latest, result["word"])
+        elif self._open and (collected := _COLLECTED.search(line)):
+            self._open.selected = int(collected[2] or collected[1])
+            self._open.has_workers = "worker" in line
+        elif _DOTS.fullmatch(line):
+            self._session.running = False
+        if (at := line.find("Fatal Python error: ")) >= 0:
+            self._note_death(line[at:], following())
+
+    def _note_death(self, message: str, traceback: list[str]) -> None:
+        frame = next(filter(None, map(_FRAME.fullmatch, traceback)), None)
+        if not (self._open or frame or any("_pytest" in line for line in traceback)):
+            self.reading.add_gap(f"a process died: {message}")
+            return
+        session = self._session
+        session.fatal = message
+        if frame and not session.running:
+            # Without -v, only the traceback says which test it was.
+            session.latest = f"{frame['file'].rpartition('/')[2]}::{frame['function']}"
+            session.running = True
+
+    def _feed_report(self, session: _Session, line: str) -> None:
+        if line.startswith("_"):
+            session.title = re.sub(r"^ERROR (?:at \w+ of|collecting) ", "", line.strip("_ "))
+        elif line.startswith("E  "):
+            session.errors.setdefault(session.title, line[1:].strip())
+        elif session.section.startswith("short") and (listed := _LISTED.fullmatch(line)):
+            test, message = _split_message(listed["rest"], session)
+            if "::" in test or re.fullmatch(r"[^\s:]+", test):
+                self._note(test, listed["word"])
+                session.messages.setdefault(test, message)
+
+    def _note(self, test: str, word: str) -> None:
+        session = self._session
+        session.latest, session.running = test, word.startswith("SUB") and not session.section
+        if word == "RERUN":
+            if not session.section:
+                self.record(test, "failed", "it failed, and pytest ran it again")
+            return
+        outcome = _OUTCOMES[word]
+        if len(session.outcomes) <= MAX_TESTS:
+            earlier = session.outcomes.setdefault(test, outcome)
+            if earlier != outcome:
+                session.outcomes[test] = max(earlier, outcome, key=_GRAVITY.index)
+        if outcome == "failed":
+            session.failures[session.section] += 1
+        elif outcome == "passed" and len(session.passes) <= MAX_TESTS:
+            session.passes.add(test)
+
+    def _close(self, summary: str) -> None:
+        session = self._session
+        counts = Counter({word: int(number) for number, word in re.findall(r"(\d{1,9}) ([a-z ]+)", summary)})
+        failures = counts["failed"] + counts["error"] + counts["errors"] + counts["subtests failed"]
+        passes = counts["passed"] + counts["xpassed"]
+        self.count_unnamed(passes - len(session.passes), failures - max(session.failures.values(), default=0))
+        ran = passes + failures + counts["skipped"] + counts["xfailed"]
+        if session.stopped:
+            self.gap(f"stopped early: {session.stopped}")
+        elif ran < session.selected:
+            self.gap(f"ran only {ran} of the {session.selected} tests that it collected")
+        self._record(session)
+
+    def _record(self, session: _Session) -> None:
+        for test, outcome in session.outcomes.items():
+            message = session.messages.get(test, "")
+            if re.match(r"worker 'gw\d+' cra", message):
+                outcome, message = "crashed", session.fatal or "its xdist worker crashed"
+            elif outcome == "failed" and (not message or message.endswith("...")):
+                # The closing list is cut to the terminal's width.
+                name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
+                message = session.errors.get(name.replace("::", ".") + bracket + parameters, message)
+            self.record(test, outcome, message)
+        self._open, self._nested = None, 0
+
+
+def _split_message(text: str, session: _Session) -> tuple[str, str]:
+    """` - ` ends the id, but may stand in its parameters too."""
+    ends = [*(dash.start() for dash in re.finditer(" - ", text)), len(text)]
+    known = (end for end in ends if text[:end] in session.outcomes)
+    closed = (end for end in ends if "[" not in text[:end] or text[end - 1] == "]")
+    end = next(known, None) or next(closed, len(text))
+    return text[:end], text[end + 3 :]

@@ -1,0 +1,48 @@
+"""What the readers of the several runners have in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+from relbranch.gates.logs.reading import Outcome, Reading, Suite
+
+NEVER_FINISHED = "it started and never finished: the process died, or the log ends here"
+
+Following = Callable[[], list[str]]
+"""Gives the next few lines of the same output."""
+
+
+class Reader(ABC):
+    """Is fed only the lines that its patterns select: most of a log is never decoded."""
+
+    runner: ClassVar[str]
+    starts: ClassVar[bytes] = b""
+    """A pattern for the start of a line, with no capturing group."""
+    anywhere: ClassVar[tuple[bytes, ...]] = ()
+    """Patterns for any place in a line. Each costs a pass, which is quick if it starts with a literal."""
+
+    def __init__(self, reading: Reading, within: str = "") -> None:
+        self.reading = reading
+        self.suite = Suite(within, self.runner)
+
+    @abstractmethod
+    def feed(self, line: str, following: Following) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> None:
+        """The output has ended."""
+
+    def record(self, test: str, outcome: Outcome, message: str = "") -> None:
+        self.reading.record(self.suite, test, outcome, message)
+
+    def count_unnamed(self, passes: int = 0, failures: int = 0) -> None:
+        self.reading.count_unnamed(self.suite, passes, failures)
+
+    def gap(self, what: str) -> None:
+        self.count_unnamed()
+        self.reading.add_gap(f"{self.runner}{self.suite.within and ' in ' + self.suite.within} {what}")
+
+    def cut_short(self) -> None:
+        self.gap("never printed its summary: it died, or the log is cut short")

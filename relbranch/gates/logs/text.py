@@ -1,0 +1,69 @@
+"""A log's bytes as clean UTF-8, a piece at a time: no byte order mark, timestamp, colour or CR."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+
+from relbranch.files import text_encoding
+
+SCRIPT = b"##[script]"
+"""Put before each line of a step's script that Actions echoes, which is no output of the step."""
+
+_MAX_LINE_BYTES = 2**20
+_DATE = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
+_STAMP = re.compile(
+    rb"\n(?:%s\.\d{7}Z ?|\[%s[.\d]*(?:Z|[+-][\d:]+)\] ?|\[?\d\d:\d\d:\d\d\]? {1,2})" % (_DATE, _DATE)
+)
+# `gh run view --log` puts the job and the step before the timestamp.
+_HAS_COLUMNS = re.compile(rb"\t%s\.\d{7}Z" % _DATE)
+_COLUMNS = re.compile(rb"\n[^\t\n]*\t[^\t\n]*\t(?=%s)" % _DATE)
+_ESCAPE = re.compile(rb"\x1b(?:\[8mha:[\w+/=]*|\[[0-9;?]*[ -/]?[@-~]|\(B)")
+# One at the very end may be half of a CRLF.
+_RETURN = re.compile(rb"\r(?!\Z)")
+_ECHO = b"\n\x1b[36;1m"
+
+
+def as_utf8(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    stream, head = iter(pieces), b""
+    for piece in stream:
+        head += piece
+        if len(head) >= 4:
+            break
+    mark, encoding = text_encoding(head)
+    head = head[len(mark) :]
+    if encoding == "utf-8":
+        yield head
+        yield from stream
+        return
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    yield decoder.decode(head).encode()
+    yield from (decoder.decode(piece).encode() for piece in stream)
+
+
+def clean_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Whole lines, each with its newline before it and not after, so that a pattern can start with one."""
+    rest, in_actions = b"\n", False
+    for piece in pieces:
+        text = rest + piece
+        if b"\r" in text:
+            text = _RETURN.sub(b"\n", text.replace(b"\r\n", b"\n"))
+        end = text.rfind(b"\n")
+        text, rest = text[:end], text[end:]
+        if len(rest) > _MAX_LINE_BYTES:
+            rest = rest[: _MAX_LINE_BYTES // 4] + rest[-_MAX_LINE_BYTES // 4 :]
+        in_actions = in_actions or b"##[group]Run " in text
+        yield _undecorated(text, in_actions)
+    yield _undecorated(rest.removesuffix(b"\r"), in_actions)
+
+
+def _undecorated(text: bytes, in_actions: bool) -> bytes:
+    if b"\xef" in text:
+        text = text.replace(codecs.BOM_UTF8, b"")
+    if b"\t" in text and _HAS_COLUMNS.search(text):
+        text = _COLUMNS.sub(b"\n", text)
+    text = _STAMP.sub(b"\n", text)
+    if b"\x1b" in text:
+        text = _ESCAPE.sub(b"", text.replace(_ECHO, b"\n" + SCRIPT) if in_actions else text)
+    return text
