@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from relbranch.errors import ManifestError, OutOfReach
+from relbranch.forge.client import GitHub
+from relbranch.forge.facts import PullFacts, read_pull_facts
 from relbranch.manifest.model import Manifest
 from relbranch.manifest.names import PullRef, RepoName
 from relbranch.repo.clone import Clone
@@ -26,6 +28,17 @@ class Workspace:
         pulls = (entry.change.repo for entry in manifest.entries if isinstance(entry.change, PullRef))
         self.project = self._open([manifest.repo, manifest.upstream, *pulls], clone_path)
         self.store = self.project.store
+        self.github = GitHub(access)
+        resources.callback(self.github.close)
+        self._facts: dict[PullRef, PullFacts | None] = {}
+
+    def pull_facts(self, pull: PullRef) -> PullFacts | None:
+        """What GitHub says of a PR. None offline, or if GitHub does not have it."""
+        if self.access.offline or not pull.repo.slug:
+            return None
+        if pull not in self._facts:
+            self._facts[pull] = read_pull_facts(self.github, pull)
+        return self._facts[pull]
 
     def other_project(self, name: RepoName, clone_path: Path | None = None) -> Project:
         """A repository with a history of its own, such as a consumer."""

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.cli import Cli
+from tests.support.github.fixtures import github  # noqa: F401
 from tests.support.repos import World
 
 settings.register_profile(

@@ -41,6 +41,7 @@ class Pick:
     warnings: tuple[str, ...] = ()
     obstacles: tuple[str, ...] = ()
     """Why a strategy or a record did not resolve the conflict."""
+    other_revision: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class EntryResult:
     provisional: bool
     """An earlier entry is in conflict, and resolving it may change this result."""
     advice: tuple[Advice, ...] = ()
+    cautions: tuple[str, ...] = ()
+    """Warnings about the entry as a whole."""
 
     @property
     def status(self) -> Status:
@@ -67,11 +70,13 @@ class EntryResult:
 
     @property
     def sources(self) -> tuple[str, ...]:
-        return tuple(change.commit for change in self.origin.changes) if self.origin else ()
+        return (
+            tuple(change.commit for change in self.origin.changes if not change.patch) if self.origin else ()
+        )
 
     @property
     def commits(self) -> tuple[str, ...]:
-        return tuple(pick.commit for pick in self.picks if pick.commit)
+        return () if self.status == "conflict" else tuple(pick.commit for pick in self.picks if pick.commit)
 
     @property
     def conflicts(self) -> tuple[str, ...]:
@@ -86,8 +91,17 @@ class EntryResult:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        own = self.origin.warnings if self.origin else ()
-        return tuple(dict.fromkeys((*own, *(warning for pick in self.picks for warning in pick.warnings))))
+        of_picks = (warning for pick in self.picks for warning in pick.warnings)
+        return tuple(dict.fromkeys((*self.cautions, *of_picks)))
+
+    @property
+    def fidelity(self) -> Fidelity | None:
+        found = {pick.fidelity for pick in self.picks if pick.commit in self.commits}
+        if "adapted" in found:
+            return "adapted"
+        if found and ("partial" in found or any(not pick.commit for pick in self.picks)):
+            return "partial"
+        return "identical" if "identical" in found else None
 
 
 @dataclass(frozen=True)
@@ -101,6 +115,7 @@ class Assembly:
     unused_records: tuple[Path, ...] = ()
     lock_differences: tuple[str, ...] = ()
     """How the stored lock differs from this result."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:

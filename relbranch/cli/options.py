@@ -36,6 +36,10 @@ Mirrors = Annotated[
     ),
 ]
 Offline = Annotated[bool, typer.Option("--offline", help="Make no API call, download or network fetch.")]
+Locked = Annotated[bool, typer.Option("--locked", help="Fail if the lock is missing or stale.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Show the commits and differences behind the advice.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, on failure too.")]
 
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
-
-from relbranch.repo.store import Store
+from typing import Literal, get_args
 
 Landing = Literal["copybara", "squash", "merge", "rebase", "open", "head", "commit", "patch"]
+LANDINGS = get_args(Landing)
 
 
 @dataclass(frozen=True)
@@ -16,13 +15,12 @@ class Change:
 
     commit: str
     since: str | None = None
+    patch: str | None = None
+    """For a patch file, the id of its diff. Its commit is then a stand-in that depends on the branch."""
 
-    def start(self, store: Store) -> str | None:
-        return self.since or store.commit(self.commit).parent
-
-    def trees(self, store: Store) -> tuple[str, str]:
-        """Before and after."""
-        return store.tree_of(self.start(store)), store.tree_of(self.commit)
+    @property
+    def key(self) -> str:
+        return self.patch or self.commit
 
 
 @dataclass(frozen=True)
@@ -31,4 +29,3 @@ class Origin:
     changes: tuple[Change, ...]
     head: str | None = None
     """The revision of the PR, where its own commits are used in place of what landed."""
-    warnings: tuple[str, ...] = ()

@@ -1,7 +1,8 @@
-"""Questions about ancestry that git answers quickly for nearby commits."""
+"""Walking history with git."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from relbranch.repo.process import decode
 from relbranch.repo.store import Store
 
 
@@ -22,3 +23,37 @@ def is_ancestor(store: Store, older: str, newer: str) -> bool:
 def merge_base(store: Store, commit: str, *others: str) -> str | None:
     """The newest ancestor of `commit` that any of the others has."""
     return store.git.run("merge-base", commit, *others, ok=(0, 1)).stdout.decode().strip() or None
+
+
+def messages_between(
+    store: Store, excluded: Iterable[str], tips: Iterable[str]
+) -> Iterator[tuple[str, list[str], str]]:
+    """Each commit's id, parents and message, parents first."""
+    revisions = "".join([*(f"{tip}\n" for tip in tips), *(f"^{oid}\n" for oid in excluded)]).encode()
+    log = store.git(
+        "rev-list",
+        "--topo-order",
+        "--reverse",
+        "--no-commit-header",
+        "--format=%H %P%n%B%x00",
+        "--stdin",
+        stdin=revisions,
+    )
+    for record in log.split(b"\0\n")[:-1]:
+        ids, _, message = record.decode("utf-8", "replace").partition("\n")
+        oid, *parents = ids.split()
+        yield oid, parents, message
+
+
+def paths_touched(store: Store, commits: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each commit with each path that it changed. Merges and root commits give none."""
+    asked = "".join(f"{oid}\n" for oid in commits).encode()
+    fields = iter(
+        decode(store.git("diff-tree", "--stdin", "-r", "-z", "--no-renames", stdin=asked)).split("\0")
+    )
+    commit = ""
+    for field in fields:
+        if field.startswith(":"):
+            yield commit, next(fields)
+        else:
+            commit = field

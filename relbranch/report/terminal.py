@@ -72,16 +72,13 @@ def print_json(document: dict[str, Any]) -> None:
     sys.stdout.write(json.dumps(document, indent=2) + "\n")
 
 
+def fault_json(fault: RelbranchError) -> dict[str, Any]:
+    file, line = (str(fault.place.file), fault.place.line) if fault.place else (None, None)
+    return {"message": fault.message, "hints": list(fault.hints), "file": file, "line": line}
+
+
 def error_json(error: RelbranchError) -> dict[str, Any]:
-    faults = [
-        {
-            "message": fault.message,
-            "hints": list(fault.hints),
-            "file": str(fault.place.file) if fault.place else None,
-            "line": fault.place.line if fault.place else None,
-        }
-        for fault in error.faults
-    ]
+    faults = list(map(fault_json, error.faults))
     message = f"{error.place}: {error.message}" if error.place else error.message
     return {"kind": error.kind, "message": message, "hints": list(error.hints), "faults": faults}
 

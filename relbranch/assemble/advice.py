@@ -1,0 +1,158 @@
+"""What upstream has done with an entry since: reverts, follow-ups, and a PR that moved or merged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from relbranch.assemble.fidelity import difference
+from relbranch.assemble.result import Advice, Assembly, EntryResult
+from relbranch.errors import Finding, OutOfReach
+from relbranch.history.changes import Change, Origin
+from relbranch.history.followups import follow_ups
+from relbranch.history.history import History, as_claim
+from relbranch.history.presence import presence
+from relbranch.history.pulls import landed_origin, pull_head, pull_origin
+from relbranch.history.reverts import fate
+from relbranch.manifest.names import PullRef
+from relbranch.repo.diffs import Size, sizes
+from relbranch.wording import listed, short
+
+
+def advise(history: History, assembly: Assembly, result: EntryResult) -> EntryResult:
+    origin, change = result.origin, result.entry.change
+    if not origin or origin.landing == "patch":
+        return result
+    pull = change if isinstance(change, PullRef) else None
+    landed = _landed_now(history, pull) if pull else None
+    # Upstream speaks of the form that landed, even where the PR's own commits are picked.
+    forms = list(dict.fromkeys([*origin.changes, *(landed.changes if landed and origin.head else ())]))
+    advice = [*_reverts(history, assembly, forms, landed), *_follow_ups(history, assembly, forms, pull)]
+    cautions = []
+    if pull:
+        advice += _moves(history, result, pull, landed)
+        if origin.head and not landed:
+            cautions += _unmerged(history, pull, origin.head)
+    elif any(len(history.store.commit(each.commit).parents) > 1 for each in origin.changes):
+        cautions.append("a merge commit is picked as its change to its first parent")
+    if result.status in ("picked", "resolved"):
+        idle = sorted(result.entry.resolve.keys() - set(result.conflicts))
+        cautions += [f"`resolve` names {listed(idle)}, which did not conflict"] if idle else []
+    return replace(result, advice=(*result.advice, *advice), cautions=tuple(cautions))
+
+
+def _landed_now(history: History, pull: PullRef) -> Origin | None:
+    """A locked entry builds without this, so an answer that cannot be had is no error."""
+    try:
+        return landed_origin(history, pull) if history.upstream else None
+    except (OutOfReach, Finding):
+        return None
+
+
+def _has(history: History, assembly: Assembly, commit: str) -> bool:
+    """The branch has the commit, or the manifest has dealt with it."""
+    pull = history.pull_of(commit)
+    for result in assembly.entries:
+        is_named = result.entry.change == pull or commit.startswith(result.entry.ref)
+        if commit in result.sources or (is_named and (result.entry.skip or result.entry.head)):
+            return True
+    return presence(history, Change(commit), assembly.base, assembly.head).status == "present"
+
+
+def _reverts(
+    history: History, assembly: Assembly, forms: list[Change], landed: Origin | None
+) -> Iterator[Advice]:
+    if not history.upstream:
+        return
+    for change in forms:
+        ended = fate(history, change, history.upstream)
+        again = (
+            [each.commit for each in landed.changes if each not in forms] if landed and ended.revert else []
+        )
+        if ended.revert and not again and not ended.partly:
+            message = f"upstream reverted it in {history.title(ended.revert)}, and has not relanded it"
+            yield Advice("reverted", (ended.revert,), message)
+        elif ended.revert and ended.partly and not _has(history, assembly, ended.revert):
+            yield Advice(
+                "follow-up",
+                (ended.revert,),
+                f"upstream reverted a part of it in {history.title(ended.revert)}",
+            )
+        for reland in filter(None, [ended.reland, *again]):
+            if history.footprint(Change(reland)) != history.footprint(change) and not _has(
+                history, assembly, reland
+            ):
+                message = f"upstream reverted it, and relanded it with changes in {history.title(reland)}"
+                yield Advice("follow-up", (reland,), message)
+
+
+def _follow_ups(
+    history: History, assembly: Assembly, forms: list[Change], pull: PullRef | None
+) -> Iterator[Advice]:
+    commits = [change.commit for change in forms]
+    pull = pull or (history.pull_of(commits[0]) if len(commits) == 1 else None)
+    is_upstreams = pull and pull.repo == history.workspace.manifest.upstream
+    for commit in follow_ups(history, commits, as_claim(pull) if pull and is_upstreams else None):
+        if not _has(history, assembly, commit):
+            yield Advice(
+                "follow-up", (commit,), f"followed up by {history.title(commit)}, which the branch lacks"
+            )
+
+
+def _moves(history: History, result: EntryResult, pull: PullRef, landed: Origin | None) -> Iterator[Advice]:
+    origin = result.origin
+    assert origin
+    cure = "remove `head` to take that" if result.entry.head else "`relbranch build --update` takes that"
+    if landed and landed.changes != origin.changes:
+        commits = tuple(change.commit for change in landed.changes)
+        landing = listed(map(short, commits))
+        ours, theirs = ([history.trees(change) for change in each.changes] for each in (origin, landed))
+        details = difference(history, ours, theirs, ("as picked", "as merged"))
+        if details:
+            picked, merged = (sum(sizes(history.store, trees), Size()) for trees in (ours, theirs))
+            message = f"it has since merged differently, as {landing} ({merged}, against {picked} here)"
+            yield Advice("moved", commits, f"{message}: {cure}", tuple(details))
+        elif origin.head:
+            yield Advice(
+                "moved",
+                commits,
+                f"it has since merged with the same change, as {landing}",
+            )
+    elif origin.head and not landed and (head := _head_now(history, pull)) not in (None, origin.head):
+        assert head
+        yield Advice(
+            "moved",
+            (head,),
+            f"its head has moved from {short(origin.head)} to {short(head)}: {cure}",
+            _head_difference(history, pull, origin, head),
+        )
+    if any(pick.other_revision for pick in result.picks):
+        yield Advice(
+            "moved", result.sources, "the branch has an earlier revision of it, not the one that merged"
+        )
+
+
+def _head_difference(history: History, pull: PullRef, origin: Origin, head: str) -> tuple[str, ...]:
+    ours, theirs = (
+        [history.trees(change) for change in each.changes]
+        for each in (origin, pull_origin(history, pull, head))
+    )
+    return tuple(difference(history, ours, theirs, ("as picked", "as it is now")))
+
+
+def _head_now(history: History, pull: PullRef) -> str | None:
+    try:
+        return pull_head(history, pull)
+    except OutOfReach:
+        return None
+
+
+def _unmerged(history: History, pull: PullRef, head: str) -> list[str]:
+    facts = history.workspace.pull_facts(pull)
+    if facts is None:
+        return [f"it is not merged, and whether {short(head)} was approved is not known"]
+    if facts.approved and facts.head == head:
+        return [] if facts.state == "open" else ["it was closed without being merged"]
+    return [
+        f"it is {'not merged' if facts.state == 'open' else 'closed and not merged'}, and {short(head)} is not approved"
+    ]

@@ -1,0 +1,104 @@
+"""From a manifest to an assembly. Nothing is written outside the cache."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from relbranch.assemble.advice import advise
+from relbranch.assemble.lock import differences, read_lock
+from relbranch.assemble.picking import Picker
+from relbranch.assemble.plan import located, make_plan
+from relbranch.assemble.record_files import load_records
+from relbranch.assemble.result import Assembly, EntryResult
+from relbranch.errors import Finding, Place
+from relbranch.history.history import History
+from relbranch.manifest.model import Manifest
+from relbranch.wording import listed
+from relbranch.workspace import Workspace
+
+
+def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Assembly:
+    """With `update`, PRs and the default base are resolved afresh. With `locked`, a stale lock is a finding."""
+    history = History(workspace)
+    assembly = pick_all(history, update=update)
+    entries = []
+    for result in assembly.entries:
+        with located(result.entry.place):
+            entries.append(advise(history, assembly, result))
+    findings = [finding for result in entries for finding in _findings(workspace.manifest, result)]
+    if locked and assembly.lock_differences:
+        findings.append(stale_lock(assembly))
+    return replace(
+        assembly,
+        entries=tuple(entries),
+        findings=tuple(findings),
+        warnings=tuple(_warnings(history, assembly)),
+    )
+
+
+def pick_all(history: History, *, update: bool = False) -> Assembly:
+    """The picks alone, with no advice and no findings."""
+    manifest = history.workspace.manifest
+    lock, records = read_lock(manifest), load_records(manifest)
+    plan = make_plan(history, lock, update=update)
+    picker = Picker(history, plan.base, plan.steps, records)
+    results = []
+    with history.workspace.progress.task("Picking", len(plan.steps)) as advance:
+        history.index.add([plan.base])
+        for step in plan.steps:
+            results.append(picker.take(step))
+            advance(1)
+    assembly = Assembly(manifest, plan.base, history.store.tree_of(plan.base), tuple(results))
+    if not assembly.complete:
+        return assembly
+    used = {pick.record for result in results for pick in result.picks}
+    unused = tuple(path for path in records if path not in used)
+    return replace(assembly, unused_records=unused, lock_differences=tuple(differences(lock, assembly)))
+
+
+def command_for(name: str, manifest: Manifest) -> str:
+    return f"relbranch {name} {shlex.quote(str(manifest.path))}"
+
+
+def stale_lock(assembly: Assembly) -> Finding:
+    manifest = assembly.manifest
+    return Finding(
+        f"the lock is {'stale' if manifest.lock_path.exists() else 'missing'}: {listed(assembly.lock_differences)}",
+        f"run `{command_for('build', manifest)}`, and commit {manifest.lock_path.name}",
+        place=Place(manifest.path),
+    )
+
+
+def conflict_finding(manifest: Manifest, result: EntryResult) -> Finding:
+    hints = [obstacle for pick in result.picks for obstacle in pick.obstacles]
+    hints += [advice.message for advice in result.advice if advice.kind == "prerequisite"]
+    if result.provisional:
+        hints.append("this is provisional: it may go away once the conflict above is resolved")
+    else:
+        hints.append(f"{'or ' if hints else ''}resolve it once, by hand: {command_for('resolve', manifest)}")
+    return Finding(
+        f"{result.entry.ref} conflicts in {listed(result.conflicts)}", *hints, place=result.entry.place
+    )
+
+
+def _findings(manifest: Manifest, result: EntryResult) -> Iterator[Finding]:
+    if result.status == "conflict":
+        yield conflict_finding(manifest, result)
+    for advice in result.advice:
+        if advice.kind == "reverted" and not result.entry.force:
+            yield Finding(
+                f"{result.entry.ref}: {advice.message}",
+                "leave it out with `skip: REASON`, or keep it with `force: REASON`",
+                place=result.entry.place,
+            )
+
+
+def _warnings(history: History, assembly: Assembly) -> Iterator[str]:
+    manifest = assembly.manifest
+    if not history.upstream and any(result.sources for result in assembly.entries):
+        yield f"reverts and follow-ups were not checked: the main branch of {manifest.upstream} is not at hand"
+    elif history.upstream and history.index.is_cut(history.upstream):
+        yield f"reverts and follow-ups may be missed: the history of {manifest.upstream} is cut short"
+    yield from (f"the record {path} is unused, and can be deleted" for path in assembly.unused_records)

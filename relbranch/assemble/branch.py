@@ -1,0 +1,71 @@
+"""The guarded move of a work branch."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection, Iterable
+
+from relbranch.errors import EnvironmentFault, Finding
+from relbranch.repo.graph import commits_between
+from relbranch.repo.objects import Signature
+from relbranch.repo.project import Project
+from relbranch.repo.store import Store
+from relbranch.wording import counted, listed, short
+
+
+def likeness(store: Store, oid: str) -> tuple[str, Signature, str]:
+    """What a commit shares with its signed twin."""
+    commit = store.commit(oid)
+    return commit.tree, commit.author, commit.message
+
+
+def foreign_commits(
+    store: Store, tip: str, accounted_for: Iterable[str], ours: Iterable[str] = ()
+) -> list[str]:
+    """The commits under `tip` that relbranch did not make, oldest first.
+
+    `accounted_for` are tips whose whole history may be let go. `ours` are built commits, whose twins count too.
+    """
+    candidates = commits_between(store, filter(store.has, set(accounted_for)), tip)
+    known = {likeness(store, commit) for commit in ours if candidates and store.has(commit)}
+    return [commit for commit in candidates if likeness(store, commit) not in known]
+
+
+def write_work_branch(
+    project: Project,
+    branch: str,
+    head: str,
+    base: str,
+    reason: str,
+    earlier: Collection[str] = (),
+    kept: Collection[str] = (),
+) -> bool:
+    """Points the clone's branch at `head`, or changes nothing. True if it moved.
+
+    `earlier` are tips that relbranch made before, beyond those in the branch's reflog. `kept` are other
+    people's commits that `head` carries as picks, so that nothing is lost with them.
+    """
+    clone, store = project.clone, project.store
+    old = clone.branch_tip(branch)
+    if old == head:
+        return False
+    if checkout := clone.checkout_of(branch):
+        raise EnvironmentFault(
+            f"{branch} is checked out in {checkout}, so it was not moved",
+            "switch to another branch there (git switch --detach), and run this again",
+        )
+    store.borrow(clone.repository.objects)
+    if old and (store.has(old) or not clone.in_cache):
+        tips = [head, *earlier, *clone.tips_we_wrote(branch)]
+        ours = [*commits_between(store, [base], head), *earlier, *kept]
+        if foreign := foreign_commits(store, old, tips, ours):
+            subjects = (f"{short(commit)} ({store.commit(commit).subject})" for commit in foreign)
+            count = counted(len(foreign), "commit")
+            raise Finding(
+                f"{branch} holds {count} that relbranch did not make: {listed(subjects, most=3)}",
+                f"to keep one, list it in the manifest: `- commit: {short(foreign[0])}`",
+                f"to drop them, move the branch aside: git branch -m {shlex.quote(branch)} OTHER-NAME",
+            )
+    clone.receive(store, head, [base])
+    clone.move_branch(branch, head, old, reason)
+    return True

@@ -1,0 +1,57 @@
+"""Building: the lock and the work branch move together, or neither does."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from relbranch.assemble.assembler import assemble, conflict_finding, stale_lock
+from relbranch.assemble.branch import write_work_branch
+from relbranch.assemble.lock import format_lock, lock_of, read_lock
+from relbranch.assemble.result import Assembly
+from relbranch.errors import Place
+from relbranch.files import require_inside, staged_write
+from relbranch.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Build:
+    assembly: Assembly
+    clone: Path | None = None
+    """Where the work branch is. None if a finding stopped the build."""
+    moved_branch: bool = False
+    wrote_lock: bool = False
+
+
+def build(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Build:
+    manifest, assembly = workspace.manifest, assemble(workspace, update=update, locked=locked)
+    if not assembly.ok:
+        return Build(assembly)
+    old = read_lock(manifest)
+    earlier = [old.base, *(commit for entry in old.entries for commit in entry.commits)] if old else []
+    kept = {source for result in assembly.entries for source in result.sources}
+    is_stale = bool(assembly.lock_differences)
+    require_inside(manifest.lock_path, manifest.folder, "lock", Place(manifest.lock_path))
+    with staged_write(manifest.lock_path, format_lock(lock_of(assembly))) if is_stale else nullcontext():
+        moved = write_work_branch(
+            workspace.project, manifest.work_branch, assembly.head, assembly.base, "build", earlier, kept
+        )
+    return Build(assembly, workspace.project.clone.path, moved, is_stale)
+
+
+def completed(workspace: Workspace) -> Assembly:
+    """What `build` would make. Raises if a conflict is open."""
+    assembly = assemble(workspace)
+    for result in assembly.entries:
+        if result.status == "conflict":
+            raise conflict_finding(workspace.manifest, result)
+    return assembly
+
+
+def built(workspace: Workspace) -> Assembly:
+    """What `build` last made, made again from the lock. Raises if the manifest has changed since."""
+    assembly = completed(workspace)
+    if assembly.lock_differences:
+        raise stale_lock(assembly)
+    return assembly

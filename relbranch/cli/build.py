@@ -1,0 +1,37 @@
+from typing import Annotated
+
+import typer
+
+from relbranch.cli.options import Json, Locked, ManifestPath, Mirrors, Offline, Repo, Verbose, workspace_from
+from relbranch.errors import EXIT_FINDING
+
+
+def build(
+    manifest: ManifestPath,
+    update: Annotated[
+        bool, typer.Option("--update", help="Resolve PRs and the default base afresh.")
+    ] = False,
+    locked: Locked = False,
+    verbose: Verbose = False,
+    repo: Repo = None,
+    mirror: Mirrors = None,
+    offline: Offline = False,
+    as_json: Json = False,
+) -> int:
+    """Assemble the work branch, and write the lock."""
+    from relbranch.assemble import building
+    from relbranch.report.assembly import assembly_json, print_assembly, print_build
+    from relbranch.report.terminal import print_json
+
+    with workspace_from(manifest, repo, mirror, offline) as workspace:
+        result = building.build(workspace, update=update, locked=locked)
+        if as_json:
+            written = {
+                "clone": result.clone and str(result.clone),
+                "changed": result.moved_branch or result.wrote_lock,
+            }
+            print_json(assembly_json(result.assembly) | written)
+        else:
+            print_assembly(result.assembly, workspace.store, verbose=verbose)
+            print_build(result)
+    return 0 if result.assembly.ok else EXIT_FINDING

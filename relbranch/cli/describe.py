@@ -1,0 +1,31 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, workspace_from
+
+
+def describe(
+    manifest: ManifestPath,
+    full: Annotated[bool, typer.Option("--full", help="Do not cut the text to GitHub's limit.")] = False,
+    repo: Repo = None,
+    mirror: Mirrors = None,
+    offline: Offline = False,
+    as_json: Json = False,
+) -> int:
+    """Print the combined pull request's text, as Markdown."""
+    from relbranch.assemble.building import completed
+    from relbranch.report import description
+    from relbranch.report.terminal import print_json
+
+    with workspace_from(manifest, repo, mirror, offline) as workspace:
+        assembly = completed(workspace)
+        if assembly.lock_differences:
+            workspace.progress.note("the lock is missing or stale, so this describes what `build` would make")
+        body = description.describe(workspace, assembly, limit=sys.maxsize if full else description.GITHUB_BODY_LIMIT)
+    if as_json:
+        print_json({"ok": True, "title": workspace.manifest.pull_request.title, "body": body})
+    else:
+        sys.stdout.write(body)
+    return 0

@@ -1,0 +1,167 @@
+"""What a commit message says about other commits and PRs. A claim is a lead, and content confirms it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+_ID = r"[0-9a-f]{7,64}\b"
+_NUMBER = r"[0-9]{1,9}\b"
+_PROJECT = r"[\w.-]{1,100}/[\w.-]{1,100}"
+_PULL_URL = rf"https?://[^/\s]+/({_PROJECT})/pull/({_NUMBER})"
+
+_IMPORT_SUBJECT = re.compile(rf"PR #({_NUMBER}):")
+_IMPORT_URL = re.compile(rf"^(?:Imported from GitHub PR |COPYBARA_INTEGRATE_REVIEW=){_PULL_URL}", re.M)
+_REVIEW = re.compile(rf"^COPYBARA_INTEGRATE_REVIEW={_PULL_URL}(?: from \S+ ({_ID}))?", re.M)
+_LISTED = re.compile(r"^([0-9a-f]{40,64}) by [^\n<]*<[^\n]*>:[ \r]*\n\s*([^\n]*)", re.M)
+_MERGE_SUBJECT = re.compile(rf"(?:Merge pull request|Merge PR|Merged? |Auto merge of) ?#({_NUMBER})")
+_SQUASH_SUBJECT = re.compile(rf"\(#({_NUMBER})\)\s*$")
+_SQUASH_TRAILER = re.compile(rf"^(?:Pull Request resolved|Pull-Request|PR-URL): {_PULL_URL}", re.M)
+_COPY = re.compile(
+    rf"^[ \t*>-]*(?:\(?cherry[ -]picked from(?: commit)?:? ({_ID})"
+    rf"|\[ ?upstream commit ({_ID})|commit ({_ID}) upstream)",
+    re.M | re.I,
+)
+_CHANGE_ID = re.compile(r"^[ \t]*(PiperOrigin-RevId|GitOrigin-RevId|Change-Id): *(\w+)", re.M)
+_REVERT = re.compile(
+    r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)? ?back|back(?:s|ed)? out)(?: of)?:? "
+    rf"(?:(?:changelist |cl/)([0-9]+)|(?:commit |https?://\S+/commit/)?({_ID})"
+    rf"|(?:PR |pull request )?(?:{_PULL_URL}|({_PROJECT})?#({_NUMBER})))",
+    re.I,
+)
+_CITED_PULL = re.compile(rf"(?:#|/pull/|PR )({_NUMBER})")
+_PROJECT_BEFORE = re.compile(rf"({_PROJECT})$")
+_CITED_COMMIT = re.compile(rf"\b{_ID}")
+
+
+class Pull(NamedTuple):
+    project: str
+    """`owner/name` in lower case, or empty where the message does not say."""
+    number: int
+
+    def may_be(self, other: Pull) -> bool:
+        return self.number == other.number and (
+            self.project == other.project or not (self.project and other.project)
+        )
+
+
+@dataclass(frozen=True)
+class Claims:
+    lands: dict[Pull, Literal["copybara", "squash", "merge"]]
+    copies: tuple[str, ...]
+    """The commits that it says it was picked from."""
+    change_ids: tuple[str, ...]
+    """Ids that survive copying, such as Copybara's. Its own is the last."""
+    listed: dict[str, str]
+    """The PR commits that a Copybara import lists, with their subjects."""
+    imported_head: str | None
+    reverted_commits: tuple[str, ...]
+    reverted_ids: tuple[str, ...]
+    reverted_pulls: tuple[Pull, ...]
+    cited_commits: tuple[str, ...]
+    cited_pulls: tuple[Pull, ...]
+
+    @property
+    def imported(self) -> Pull | None:
+        return next((pull for pull, how in self.lands.items() if how == "copybara"), None)
+
+    def index_keys(self) -> Iterator[str]:
+        """What the index files this commit under."""
+        yield from (lands_key(pull.number) for pull in self.lands)
+        yield from map(copies_key, (*self.copies, *self.listed))
+        yield from self.change_ids
+        reverted: tuple[str | Pull, ...] = (*self.reverted_commits, *self.reverted_pulls)
+        yield from map(reverts_key, reverted)
+        yield from (f"reverts {change_id}" for change_id in self.reverted_ids)
+        cited: tuple[str | Pull, ...] = (*self.cited_commits, *self.cited_pulls)
+        yield from map(cites_key, cited)
+
+
+def lands_key(number: int) -> str:
+    return f"lands #{number}"
+
+
+def copies_key(commit: str) -> str:
+    return f"copies {commit[:7]}"
+
+
+def reverts_key(target: str | Pull) -> str:
+    return f"reverts {_handle(target)}"
+
+
+def cites_key(target: str | Pull) -> str:
+    return f"cites {_handle(target)}"
+
+
+def _handle(target: str | Pull) -> str:
+    # A message may abbreviate an id, so commits are filed under the shortest form.
+    return f"#{target.number}" if isinstance(target, Pull) else target[:7]
+
+
+def names(abbreviations: tuple[str, ...] | dict[str, str], commit: str) -> bool:
+    return any(commit.startswith(each) or each.startswith(commit) for each in abbreviations)
+
+
+def read_claims(message: str, *, is_merge: bool = False) -> Claims:
+    # Each test for a word saves a pattern's scan of most messages.
+    lowered = message.lower()
+    reviews = _REVIEW.findall(message) if "COPYBARA" in message else []
+    listed = {oid: subject.strip() for oid, subject in _LISTED.findall(message)} if ">:" in message else {}
+    has_copies = "picked from" in lowered or "upstream" in lowered
+    copies = tuple("".join(match).lower() for match in _COPY.findall(message)) if has_copies else ()
+    change_ids = tuple(f"{kind} {value}" for kind, value in _CHANGE_ID.findall(message))
+    reverts = _REVERT.findall(message) if "revert" in lowered or "back" in lowered else []
+    lands = _landings(message, reviews, is_merge)
+    head = reviews[-1][2] if reviews else None
+    not_cited = {*copies, *listed, head, *(change_id.partition(" ")[2] for change_id in change_ids)}
+    return Claims(
+        lands=lands,
+        copies=copies,
+        change_ids=change_ids,
+        listed=listed or ({head: ""} if head else {}),
+        imported_head=head or None,
+        reverted_commits=tuple(
+            match[1].lower() for match in reverts if match[1] and not names(listed, match[1])
+        ),
+        reverted_ids=tuple(f"PiperOrigin-RevId {match[0]}" for match in reverts if match[0]),
+        reverted_pulls=tuple(
+            Pull((match[2] or match[4]).lower(), int(match[3] or match[5]))
+            for match in reverts
+            if match[3] or match[5]
+        ),
+        cited_commits=tuple(
+            oid for oid in dict.fromkeys(_CITED_COMMIT.findall(message)) if oid not in not_cited
+        ),
+        cited_pulls=tuple(
+            pull for pull in dict.fromkeys(_cited_pulls(message)) if not any(map(pull.may_be, lands))
+        ),
+    )
+
+
+def _cited_pulls(message: str) -> Iterator[Pull]:
+    for match in _CITED_PULL.finditer(message):
+        before = message[max(match.start() - 200, 0) : match.start()].rpartition(" ")[2]
+        project = _PROJECT_BEFORE.search(before) if "/" in before else None
+        yield Pull(project[1].lower() if project else "", int(match[1]))
+
+
+def _landings(
+    message: str, reviews: list[tuple[str, str, str]], is_merge: bool
+) -> dict[Pull, Literal["copybara", "squash", "merge"]]:
+    subject = message.lstrip().partition("\n")[0]
+    if is_merge and (merge := _MERGE_SUBJECT.match(subject) or _SQUASH_SUBJECT.search(subject)):
+        return {Pull("", int(merge[1])): "merge"}
+    lands: dict[Pull, Literal["copybara", "squash", "merge"]] = {}
+    # The subject decides: an import can quote the trailers of another that it was built on.
+    if imported := _IMPORT_SUBJECT.match(subject):
+        projects = (project for project, number in _IMPORT_URL.findall(message) if number == imported[1])
+        lands[Pull(next(projects, "").lower(), int(imported[1]))] = "copybara"
+    elif reviews:
+        lands[Pull(reviews[-1][0].lower(), int(reviews[-1][1]))] = "copybara"
+    if "/pull/" in message and (trailers := _SQUASH_TRAILER.findall(message)):
+        lands.setdefault(Pull(trailers[-1][0].lower(), int(trailers[-1][1])), "squash")
+    elif squash := _SQUASH_SUBJECT.search(subject):
+        lands.setdefault(Pull("", int(squash[1])), "squash")
+    return lands

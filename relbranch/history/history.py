@@ -1,0 +1,100 @@
+"""A project's history, with the means of asking it things."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from relbranch.errors import EnvironmentFault, ManifestError, OutOfReach
+from relbranch.history.changes import Change
+from relbranch.history.claims import Claims, Pull, read_claims
+from relbranch.history.footprints import Footprint, Footprints
+from relbranch.history.index import Index
+from relbranch.manifest.names import PullRef
+from relbranch.repo.merging import Merge, Merger
+from relbranch.repo.trees import Changes
+from relbranch.wording import short
+from relbranch.workspace import Workspace
+
+
+class History:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.store = workspace, workspace.store
+        self.merger = Merger(self.store)
+        self.footprints = Footprints(self.store)
+        self.claims = functools.cache(self._claims)
+
+    @functools.cached_property
+    def upstream(self) -> str | None:
+        """Upstream's tip. Commits can be picked without it, so being out of reach is no error here."""
+        try:
+            return self.workspace.upstream_tip
+        except (OutOfReach, ManifestError) as error:
+            if isinstance(error, ManifestError) and self.workspace.manifest.upstream_branch:
+                raise
+            return None
+
+    @functools.cached_property
+    def index(self) -> Index:
+        # Fetching upstream comes first, as it may complete a shallow clone's history.
+        _ = self.upstream
+        index = Index(self.workspace.project)
+        self.workspace.resources.callback(index.close)
+        return index
+
+    def is_upstream(self, commit: str) -> bool:
+        return self.upstream is not None and self.index.contains(self.upstream, commit)
+
+    def trees(self, change: Change) -> tuple[str, str]:
+        """Before and after."""
+        store = self.store
+        start = change.since or store.commit(change.commit).parent
+        if start and change.commit in self.index.cut and not store.has(start):
+            raise EnvironmentFault(
+                f"history is cut at {short(change.commit)}, so what it changes is not known",
+                "deepen the shallow copy (git fetch --unshallow), or drop --offline",
+            )
+        return store.tree_of(start), store.tree_of(change.commit)
+
+    def files(self, change: Change) -> Changes:
+        return self.footprints.changes(*self.trees(change))
+
+    def footprint(self, change: Change) -> Footprint:
+        return self.footprints.of(*self.trees(change))
+
+    def footprint_near(self, commit: str, change: Change) -> Footprint:
+        """What a commit does to the files of a change."""
+        return self.footprints.near(*self.trees(Change(commit)), self.files(change))
+
+    def pick(self, change: Change, tree: str) -> Merge:
+        before, after = self.trees(change)
+        return self.merger.merge(before, tree, after)
+
+    def changes_nothing(self, change: Change, tree: str) -> bool:
+        merge = self.pick(change, tree)
+        return merge.tree == tree and not merge.conflicts
+
+    def label(self, commit: str) -> str:
+        """The upstream PR that a commit landed, else its short id."""
+        return str(self.pull_of(commit) or short(commit))
+
+    def title(self, commit: str) -> str:
+        """The label with the subject, less any number that the label gives."""
+        subject = re.sub(r"^PR #[0-9]+: ", "", self.store.commit(commit).subject)
+        return f"{self.label(commit)} ({subject})"
+
+    def pull_of(self, commit: str) -> PullRef | None:
+        """The upstream PR that a commit landed."""
+        upstream = self.workspace.manifest.upstream
+        for pull in self.claims(commit).lands if self.is_upstream(commit) else ():
+            if pull.may_be(as_claim(PullRef(upstream, pull.number))):
+                return PullRef(upstream, pull.number)
+        return None
+
+    def _claims(self, oid: str) -> Claims:
+        commit = self.store.commit(oid)
+        return read_claims(commit.message, is_merge=len(commit.parents) > 1)
+
+
+def as_claim(pull: PullRef) -> Pull:
+    return Pull((pull.repo.slug or "").lower(), pull.number)

@@ -1,0 +1,146 @@
+"""Is this change in that branch?
+
+A carrier is a commit of the branch that brought the change. Carriers are sought from the strongest evidence to
+the weakest, and the first that is whole and was not undone makes the change present.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from relbranch.history.carriers import Carrier, carriers
+from relbranch.history.changes import Change
+from relbranch.history.history import History
+from relbranch.history.reverts import MOSTLY, earlier_landings, fate
+from relbranch.history.standing import standing
+from relbranch.repo.graph import commits_between
+from relbranch.repo.trees import leaf_at
+from relbranch.wording import counted, short
+
+Status = Literal["present", "reverted", "absent", "unknown"]
+
+_NEARLY_ALL = 0.9
+_MOST_UNDOERS = 200
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    evidence: str
+    commit: str | None = None
+    """The commit of the branch that the evidence points at."""
+    other_revision: bool = False
+    """The branch has another revision of the same PR."""
+
+
+def presence(history: History, change: Change, base: str, head: str | None = None) -> Verdict:
+    """`head` is the tip of picks made on `base` in this run, which the index does not hold."""
+    verdict = _own_presence(history, change, base, head or base)
+    if verdict.status != "absent":
+        return verdict
+    for first in earlier_landings(history, change):
+        earlier = _own_presence(history, first, base, head or base)
+        if earlier.status == "present" and history.footprint(first) != history.footprint(change):
+            evidence = f"{earlier.evidence}, but upstream reverted that and landed it again with changes"
+            return Verdict("unknown", evidence, earlier.commit)
+        if earlier.status != "absent":
+            return earlier
+    return verdict
+
+
+def _own_presence(history: History, change: Change, base: str, head: str) -> Verdict:
+    doubts: list[Verdict] = []
+    for carrier in carriers(history, change, base):
+        verdict = Verdict("unknown", carrier.evidence, carrier.commit)
+        if carrier.is_whole:
+            verdict = after_carrier(history, change, carrier, base, head)
+        if verdict.status == "present":
+            return verdict
+        doubts.append(verdict)
+    at_tip = _at_tip(history, change, head)
+    if at_tip and at_tip.status == "present":
+        return at_tip
+    if reverted := [doubt for doubt in doubts if doubt.status == "reverted"]:
+        return at_tip or reverted[-1]
+    if doubt := next(iter(doubts), at_tip):
+        return doubt
+    if history.index.is_cut(base):
+        return Verdict("unknown", "no trace of it, but the branch's history is cut short (a shallow copy)")
+    return Verdict("absent", "no commit of the branch names it or makes its change")
+
+
+def after_carrier(history: History, change: Change, carrier: Carrier, base: str, head: str) -> Verdict:
+    """Present, unless something after the carrier undid it."""
+    ended = fate(history, change, base, carrier.commit)
+    if ended.revert:
+        how = "partly reverted" if ended.partly else "reverted"
+        evidence = f"{carrier.evidence}, then {how} by {short(ended.revert)}"
+        return Verdict("unknown" if ended.partly else "reverted", evidence, ended.revert)
+    if undone := _silently_undone(history, change, carrier, ended.reland or carrier.commit, head):
+        return undone
+    relanded = f", reverted, and relanded by {short(ended.reland)}" if ended.reland else ""
+    return Verdict("present", carrier.evidence + relanded, carrier.commit, carrier.other_revision)
+
+
+def _silently_undone(
+    history: History, change: Change, carrier: Carrier, since: str, head: str
+) -> Verdict | None:
+    """A revert need not say what it is. Code that was only rewritten or moved since is still present."""
+    tree = history.store.tree_of(head)
+    if standing(history, change, tree).has_new_lines or history.changes_nothing(change, tree):
+        return None
+    undone, paths = history.footprint(change).inverse, history.files(change)
+    for commit in commits_between(history.store, [since], head, "--no-merges", paths=paths)[:_MOST_UNDOERS]:
+        made = history.footprint_near(commit, change)
+        if undone.share_in(made) >= _NEARLY_ALL:
+            whole = history.footprint(Change(commit))
+            if undone.lost and (undone.lost & whole.gained).total() >= undone.lost.total() * MOSTLY:
+                return None
+            if made.share_in(undone) >= _NEARLY_ALL:
+                return Verdict("reverted", f"{carrier.evidence}, then undone by {short(commit)}", commit)
+    if history.pick(change, tree).conflicts:
+        return None
+    return Verdict(
+        "unknown", f"{carrier.evidence}, but its lines are gone and it applies again", carrier.commit
+    )
+
+
+def _at_tip(history: History, change: Change, head: str) -> Verdict | None:
+    store, files = history.store, history.files(change)
+    tree = store.tree_of(head)
+    now = {path: leaf_at(store, tree, path) for path in files}
+    if not files or any(now[path] == before for path, (before, _) in files.items()):
+        return None
+    found = standing(history, change, tree)
+    if found.missing_new > found.new * (1 - _NEARLY_ALL) or (not found.new and found.missing):
+        return None
+    if all(now[path] is None for path in files):
+        return None
+    if history.changes_nothing(change, tree):
+        return Verdict("present", "the branch already has its content: picking it changes nothing")
+    if found.new:
+        return Verdict(
+            "unknown", "the lines that it adds are in its files already, but not as it places them"
+        )
+    return None
+
+
+def combined(verdicts: Sequence[Verdict]) -> Verdict:
+    """The verdict on several changes that belong together."""
+    statuses = {verdict.status for verdict in verdicts}
+    if len(statuses) == 1:
+        return Verdict(
+            verdicts[0].status,
+            "; ".join(dict.fromkeys(verdict.evidence for verdict in verdicts)),
+            verdicts[-1].commit,
+            any(verdict.other_revision for verdict in verdicts),
+        )
+    return Verdict("unknown", f"of its {counted(len(verdicts), 'commit')}, {', '.join(_tally(verdicts))}")
+
+
+def _tally(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    for status in ("present", "reverted", "absent", "unknown"):
+        if count := sum(verdict.status == status for verdict in verdicts):
+            yield f"{count} {status}"

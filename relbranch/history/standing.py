@@ -1,0 +1,52 @@
+"""How much of a change's effect a tree shows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from relbranch.history.changes import Change
+from relbranch.history.history import History
+from relbranch.repo.trees import leaf_at
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Counts of the lines that tell the change's two versions apart."""
+
+    new: int
+    missing_new: int
+    gone: int
+    lingering: int
+    untouched: tuple[str, ...]
+    """Files that show nothing of it."""
+
+    @property
+    def missing(self) -> int:
+        return self.missing_new + self.lingering
+
+    @property
+    def share(self) -> float:
+        return 1 - self.missing / (self.new + self.gone or 1)
+
+    @property
+    def has_new_lines(self) -> bool:
+        """Something of it is left: a line that it added or, if it added none, the lack of one that it removed."""
+        return self.missing_new < self.new if self.new else self.lingering < self.gone
+
+
+def standing(history: History, change: Change, tree: str, excused: Collection[bytes] = ()) -> Standing:
+    """An excused line counts as standing, wherever it is."""
+    footprints = history.footprints
+    new = missing_new = gone = lingering = 0
+    untouched = []
+    for path, (before, after) in history.files(change).items():
+        file, item = footprints.of_file(before, after), leaf_at(history.store, tree, path)
+        absent, left = footprints.lacking(file, item)
+        absent = absent.difference(excused) if excused else absent
+        new, missing_new = new + len(file.new), missing_new + len(absent)
+        gone, lingering = gone + len(file.gone), lingering + len(left)
+        is_concerned = item is not None or before is None
+        if is_concerned and (file.new or file.gone) and absent == file.new and left == file.gone:
+            untouched.append(path)
+    return Standing(new, missing_new, gone, lingering, tuple(untouched))
