@@ -7,16 +7,15 @@ from collections.abc import Collection, Iterable
 
 from relbranch.errors import EnvironmentFault, Finding
 from relbranch.repo.graph import commits_between
-from relbranch.repo.objects import Signature
 from relbranch.repo.project import Project
 from relbranch.repo.store import Store
 from relbranch.wording import counted, listed, short
 
 
-def likeness(store: Store, oid: str) -> tuple[str, Signature, str]:
-    """What a commit shares with its signed twin."""
+def likeness(store: Store, oid: str) -> tuple[str, str, int, str]:
+    """What a commit shares with its signed twin. Signing may tidy the author's name, so the address stands for it."""
     commit = store.commit(oid)
-    return commit.tree, commit.author, commit.message
+    return commit.tree, commit.author.identity.rpartition("<")[2], commit.author.time, commit.message
 
 
 def foreign_commits(

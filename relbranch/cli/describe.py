@@ -23,7 +23,9 @@ def describe(
         assembly = completed(workspace)
         if assembly.lock_differences:
             workspace.progress.note("the lock is missing or stale, so this describes what `build` would make")
-        body = description.describe(workspace, assembly, limit=sys.maxsize if full else description.GITHUB_BODY_LIMIT)
+        body = description.describe(
+            workspace, assembly, limit=sys.maxsize if full else description.GITHUB_BODY_LIMIT
+        )
     if as_json:
         print_json({"ok": True, "title": workspace.manifest.pull_request.title, "body": body})
     else:

@@ -74,6 +74,7 @@ def parse_manifest(text: str, path: Path) -> Manifest:
     repo = top["repo"].parsed(lambda text: parse_repo(text, path.parent)) or _UNKNOWN_REPO
     upstream = top["upstream"].parsed(lambda text: parse_repo(text, path.parent)) or repo
     branch = top["branch"].parsed(parse_branch) or ""
+    consumers = read_consumers(top["consumers"])
     manifest = Manifest(
         path=path,
         repo=repo,
@@ -83,8 +84,8 @@ def parse_manifest(text: str, path: Path) -> Manifest:
         base=top["base"].parsed(parse_branch),
         pull_request=_pull_request(top["pull-request"], repo, upstream, branch),
         entries=tuple(_entries(top["picks"], repo, upstream, group=None)),
-        consumers=read_consumers(top["consumers"]),
-        gates=read_gates(top["gates"]),
+        consumers=consumers,
+        gates=read_gates(top["gates"], [consumer.name for consumer in consumers]),
         places={key: top[key].place for key in top},
     )
     document.faults += _repeats(manifest.entries)

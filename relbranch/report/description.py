@@ -32,7 +32,11 @@ def describe(
         "Motivation": writer.motivation(),
         "Commits": writer.commits(),
         "Notes": writer.notes(),
-        "Test Plan": [*(f"- {prose(step)}" for step in workspace.manifest.pull_request.test_plan), "", *gates.splitlines()],
+        "Test Plan": [
+            *(f"- {prose(step)}" for step in workspace.manifest.pull_request.test_plan),
+            "",
+            *gates.splitlines(),
+        ],
     }
     if not any(sections["Test Plan"]):
         sections["Test Plan"] = ["No gate has been run, and the manifest gives no test plan."]
@@ -53,7 +57,9 @@ def _within(limit: int, sections: dict[str, list[str]]) -> str:
     blocks = []
     for title, lines in sections.items():
         what = counted(left_out[title], "more commit" if title == "Commits" else "more line")
-        blocks.append(f"## {title}\n\n" + "\n".join(lines).strip() + (notice.format(what) if left_out[title] else ""))
+        blocks.append(
+            f"## {title}\n\n" + "\n".join(lines).strip() + (notice.format(what) if left_out[title] else "")
+        )
     return "\n\n".join(blocks) + "\n"
 
 
@@ -77,7 +83,9 @@ class _Writer:
         if not built:
             return ["None: there was nothing to pick."]
         pairs = [
-            trees for _, pick in built for trees in (self.history.trees(pick.change), self.history.trees(Change(pick.commit or "")))
+            trees
+            for _, pick in built
+            for trees in (self.history.trees(pick.change), self.history.trees(Change(pick.commit or "")))
         ]
         measured = iter(sizes(self.store, pairs))
         lines, numbers = ["Oldest first."], itertools.count(1)
@@ -142,11 +150,23 @@ class _Writer:
                 yield "Resolved", f" conflicted in {code(path)}: {_STRATEGIES[strategy]} ({code(strategy)})."
             if pick.record:
                 by_hand = [code(path) for path in pick.conflicts if path not in pick.strategies]
-                what = f"conflicted in {listed(by_hand, most=20)}, and was resolved" if by_hand else "was adapted"
-                yield "Resolved", f" {what} as recorded in {code(pick.record.relative_to(self.manifest.folder))}."
+                what = (
+                    f"conflicted in {listed(by_hand, most=20)}, and was resolved"
+                    if by_hand
+                    else "was adapted"
+                )
+                yield (
+                    "Resolved",
+                    f" {what} as recorded in {code(pick.record.relative_to(self.manifest.folder))}.",
+                )
         if result.commits and not any(self._has_upstream_form(result, pick) for pick in result.picks):
             yield "Release-only", f" is not from {prose(self.manifest.upstream.text)}'s main line."
-        reasons = (("Skipped", entry.skip), ("Forced", entry.force), ("Temporary", entry.temporary), ("Note", entry.note))
+        reasons = (
+            ("Skipped", entry.skip),
+            ("Forced", entry.force),
+            ("Temporary", entry.temporary),
+            ("Note", entry.note),
+        )
         yield from ((kind, f": {_sentence(reason)}") for kind, reason in reasons if reason)
         yield from (("Advice", f": {_sentence(advice.message)}") for advice in result.advice)
         yield from (("Warning", f": {_sentence(warning)}") for warning in result.warnings)
@@ -205,5 +225,13 @@ def _pull_link(pull: PullRef) -> str:
 def _sentence(text: str | None) -> str:
     """Our own messages mark commands with backticks. Whatever stands between a pair is safe as a code span."""
     pieces = re.split(r"`([^`]+)`(?=[\s.,;:)]|$)", text or "")
-    written = " ".join(filter(None, (code(piece) if odd else prose(piece) for odd, piece in zip(itertools.cycle((False, True)), pieces))))
+    written = " ".join(
+        filter(
+            None,
+            (
+                code(piece) if odd else prose(piece)
+                for odd, piece in zip(itertools.cycle((False, True)), pieces)
+            ),
+        )
+    )
     return written if written.endswith((".", "!", "?")) else f"{written}."
