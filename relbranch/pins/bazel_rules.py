@@ -1,0 +1,196 @@
+"""What the call of a repository rule says: its source, its digest, its patches and who applies them."""
+
+from __future__ import annotations
+
+import ast
+import base64
+import binascii
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from relbranch.errors import Finding, Place
+from relbranch.pins.model import Copy, Patcher, PatchFile, Series
+from relbranch.pins.starlark.reader import Call, Reader
+from relbranch.pins.starlark.values import UNKNOWN, Foreign, Function, Rule, Text, Value, truth
+from relbranch.pins.urls import Archive, remote_identity
+
+SOURCE_KEYS = ("urls", "url", "remote")
+
+_PATCH_KEYS = ("patch_file", "patch_files", "patches")
+_STOCK_RULES = re.compile(r"(?:new_)?(?:http_archive|git_repository)|(?:archive|git)_override")
+_UNFOLLOWED_KEYS = ("remote_patches", "add_prefix")
+
+
+def integrity_of(sha256: str) -> str:
+    return "sha256-" + base64.b64encode(bytes.fromhex(sha256)).decode()
+
+
+def is_declaration(call: Call) -> bool:
+    is_rule = isinstance(call.callee, Foreign) and _STOCK_RULES.search(call.callee.name)
+    return any(key in call.keywords for key in SOURCE_KEYS) or bool(is_rule and UNKNOWN in call.keywords)
+
+
+class Declaration:
+    """Raises a Finding if the call cannot be understood."""
+
+    def __init__(self, call: Call, reader: Reader) -> None:
+        self.call, self._reader = call, reader
+        self.place = Place(reader.files.shown(call.module.path), call.line)
+        if UNKNOWN in call.keywords:
+            raise self.obscure("some of its arguments are computed")
+        self.urls = [*self._texts("url"), *self._texts("urls")]
+        self.remote, self.commit = self._text("remote"), self._text("commit")
+        self.prefix = self._text("strip_prefix")
+        self.sha256, self.integrity = self._text("sha256"), self._text("integrity")
+        self.patch_labels = [label for key in _PATCH_KEYS for label in self._texts(key) if label.value]
+        self.copy = self._git_copy(self.remote) if self.remote else self._archive_copy()
+
+    def obscure(self, reason: str, *cures: str) -> Finding:
+        return Finding(
+            f"the pin of {self.call.name} cannot be understood: {reason}",
+            *cures or ["write it with string constants, `+`, `%` and `.format`"],
+            place=self.place,
+        )
+
+    def patch_file(self, label: Text) -> PatchFile:
+        files, module = self._reader.files, self.call.module
+        spans = (span for span in (label.listed_at, *(piece.span for piece in label.pieces)) if span)
+        place = next((files.place(span.path, span.start) for span in spans), self.place)
+        path = self._reader.path_of(label.value, module, module.root)
+        return PatchFile(path or label.value, place, is_at_hand=path is not None)
+
+    def _text(self, key: str) -> Text | None:
+        value = self.call.keywords.get(key)
+        if value is not None and not isinstance(value, Text):
+            raise self.obscure(f"its `{key}` is computed")
+        return value
+
+    def _texts(self, key: str) -> list[Text]:
+        value = self.call.keywords.get(key)
+        values: list[Value] = value if isinstance(value, list) else [] if value is None else [value]
+        if not all(isinstance(each, Text) for each in values):
+            raise self.obscure(f"its `{key}` is computed")
+        return values
+
+    def _git_copy(self, remote: Text) -> Copy:
+        if not self.commit or any(truth(self.call.keywords.get(key)) for key in ("tag", "branch")):
+            raise self.obscure("it follows a tag or a branch", 'replace that with `commit = "..."` once')
+        series = self._series(self.prefix.value.strip("/") if self.prefix else "")
+        return Copy(
+            self.place, self.commit.value, remote_identity(remote.value), series, remarks=self._remarks
+        )
+
+    def _archive_copy(self) -> Copy:
+        archives = list(filter(None, (Archive.parse(url.value) for url in self.urls)))
+        if not archives:
+            raise self.obscure(
+                "none of its URLs is that of a git server's archive",
+                "use a URL like https://github.com/OWNER/NAME/archive/COMMIT.tar.gz",
+            )
+        # A mirror's URL has the original's inside it.
+        archive = min(archives, key=lambda each: (not each.is_on_github, len(each.server)))
+        top, _, folder = self.prefix.value.partition("/") if self.prefix else ("", "", "")
+        series = replace(self._series(folder.strip("/")), from_archive=True)
+        if not top:
+            series = replace(series, patcher=None, obstacle="the rule has no `strip_prefix`")
+        digests = list(self._digests())
+        contradictions = [
+            f"its URL {url.value} does not name {archive.revision}"
+            for url in self.urls
+            if archive.revision not in url.value
+        ]
+        if top and archive.names_commit and top != archive.top_folder:
+            contradictions.append(f"its `strip_prefix` is {top}, but the archive holds {archive.top_folder}")
+        if len(set(filter(None, digests))) > 1:
+            contradictions.append("its `sha256` and `integrity` differ")
+        remarks = self._remarks if digests else (*self._remarks, "it has no `sha256` or `integrity`")
+        sha256 = max(digests, key=len, default=None)
+        revision, repository = archive.revision, archive.repository
+        return Copy(self.place, revision, repository, series, archive, sha256, tuple(contradictions), remarks)
+
+    def _digests(self) -> Iterator[str]:
+        if self.sha256:
+            yield self.sha256.value.lower()
+        if self.integrity:
+            algorithm, _, encoded = self.integrity.value.partition("-")
+            if algorithm in ("sha1", "sha384", "sha512", "blake3"):
+                raise self.obscure(f"its `integrity` uses {algorithm}", 'set it to "", and pin again')
+            try:
+                yield base64.b64decode(encoded, validate=True).hex() or self.integrity.value
+            except (binascii.Error, ValueError):
+                yield self.integrity.value
+
+    @property
+    def _remarks(self) -> tuple[str, ...]:
+        unchecked = ("patch_cmds", "remote_patches")
+        return tuple(
+            f"its `{key}` are not checked"
+            for key in unchecked
+            if truth(self.call.keywords.get(key)) is not False
+        )
+
+    def _series(self, folder: str) -> Series:
+        patches = tuple(map(self.patch_file, self.patch_labels))
+        patcher = self._patcher() if patches else Patcher("bazel")
+        if isinstance(patcher, str):
+            return Series(patches, None, patcher, folder)
+        return Series(patches, patcher, None, folder)
+
+    def _patcher(self) -> Patcher | str:
+        """The patcher, or why it is not known."""
+        callee, keywords = self.call.callee, self.call.keywords
+        for key in _UNFOLLOWED_KEYS:
+            if truth(keywords.get(key)) is not False:
+                return f"the rule has `{key}`"
+        if isinstance(callee, Rule):
+            found = set(self._patchers_in(callee.implementation, set()))
+            return found.pop() if len(found) == 1 else "the rule applies patches in a way of its own"
+        if _STOCK_RULES.fullmatch(callee.name):
+            return self._stock_patcher()
+        if callee.name.endswith("_http_archive") and "patch_file" in keywords:
+            return Patcher("bazel")  # TensorFlow's rule, which many projects load from their dependencies.
+        return f"{callee.name} is defined in another repository"
+
+    def _stock_patcher(self) -> Patcher | str:
+        tool = self._text("patch_tool")
+        arguments = [argument.value for argument in self._texts("patch_args")]
+        strip = self.call.keywords.get("patch_strip") or 0
+        if not isinstance(strip, int):
+            raise self.obscure("its `patch_strip` is computed")
+        if not any(argument.startswith("-p") for argument in arguments) and (strip or not arguments):
+            arguments.insert(0, f"-p{strip}")
+        if tool and tool.value and posixpath.basename(tool.value) not in ("patch", "gpatch"):
+            return f"its `patch_tool` is {tool.value}"
+        if (tool and tool.value) or not all(argument.startswith("-p") for argument in arguments):
+            return Patcher("gnu-patch", arguments=tuple(arguments))
+        level = arguments[-1].removeprefix("-p")
+        return Patcher("bazel", int(level)) if re.fullmatch("[0-9]{1,4}", level) else f"it strips {level!r}"
+
+    def _patchers_in(self, function: Value, seen: set[ast.FunctionDef]) -> Iterator[Patcher | str]:
+        """Looks through a rule's implementation, and the functions that it calls, for what patches."""
+        if not isinstance(function, Function) or function.node in seen:
+            return
+        seen.add(function.node)
+        for node in ast.walk(function.node):
+            match node:
+                case ast.Call(ast.Attribute(ast.Name(), "patch"), arguments, keywords):
+                    strips = [*arguments[1:2], *(each.value for each in keywords if each.arg == "strip")]
+                    yield self._native_patcher(strips[0]) if strips else Patcher("bazel", 0)
+                case ast.Call(ast.Name(name), arguments, keywords):
+                    callee = self._reader.global_value(function.module, name)
+                    if isinstance(callee, Foreign) and callee.name == "patch":
+                        is_plain = len(arguments) == 1 and all(each.arg == "auth" for each in keywords)
+                        yield self._stock_patcher() if is_plain else "the rule chooses its patches itself"
+                    yield from self._patchers_in(callee, seen)
+                case ast.List([ast.Constant("patch"), *_]):
+                    yield "the rule runs `patch` itself"
+
+    def _native_patcher(self, strip: ast.expr) -> Patcher | str:
+        match strip:
+            case ast.Constant(int(level)):
+                return Patcher("bazel", level)
+            case ast.Attribute(ast.Attribute(_, "attr"), key) if isinstance(self.call.keywords.get(key), int):
+                return Patcher("bazel", self.call.keywords[key])
+        return "the rule computes how much of a path to strip"

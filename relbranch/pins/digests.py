@@ -1,0 +1,88 @@
+"""The digest of a commit's archive: downloaded and checked, or predicted from git."""
+
+from __future__ import annotations
+
+import hashlib
+import tempfile
+from contextlib import closing
+
+from relbranch.errors import EnvironmentFault, MissingObject
+from relbranch.forge.archives import download_archive
+from relbranch.pins.contents import require_tree
+from relbranch.pins.result import Digest
+from relbranch.pins.urls import Archive
+from relbranch.repo.archiving import TIME_ZONE_HOLDS_SINCE, archive_digest, paths_that_servers_rewrite
+from relbranch.repo.objects import FILE, SUBMODULE, Item, Signature
+from relbranch.repo.project import Access
+from relbranch.repo.store import Store
+from relbranch.repo.trees import edit_tree, list_tree
+from relbranch.wording import counted, listed, short
+
+# What GNU gzip, and git with zlib, make of the sample below. They reproduce GitHub's archives; others do not.
+_SAMPLE_DIGESTS = {
+    False: "acf057a5e2980b6f14a0477f79d659870503c4368bd92d656a5fa0718518dc07",
+    True: "865a302354a345e8ffe0248451211a9bd6479f1cf5d67c531c3728b8a51d7ad4",
+}
+
+
+class Unpredictable(EnvironmentFault):
+    def __init__(self, archive: Archive, reason: str) -> None:
+        super().__init__(
+            f"the digest of {archive.url} cannot be predicted offline: {reason}",
+            "drop --offline to download it, or give it with --sha256",
+        )
+
+
+def digest_of(archive: Archive, store: Store, commit: str, access: Access) -> Digest:
+    if access.offline:
+        return Digest(archive.url, _predicted(archive, store, commit, access), "local")
+    digest = hashlib.sha256()
+    with tempfile.TemporaryFile(dir=store.folder) as file:
+        download_archive(archive.url, file, access)
+        with access.progress.task("Comparing the archive with the commit"):
+            require_tree(file, archive, store, commit)
+        file.seek(0)
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+    return Digest(archive.url, digest.hexdigest(), "download")
+
+
+def _predicted(archive: Archive, store: Store, commit: str, access: Access) -> str:
+    try:
+        if reason := _doubt(archive, store, commit):
+            raise Unpredictable(archive, reason)
+        with access.progress.task("Packing the archive", in_bytes=True) as advance:
+            return archive_digest(store, commit, archive.top_folder, is_zip=archive.is_zip, advance=advance)
+    except MissingObject as error:
+        raise Unpredictable(archive, error.message) from None
+
+
+def _doubt(archive: Archive, store: Store, commit: str) -> str | None:
+    if archive.form not in ("web", "codeload") or not archive.is_on_github or not archive.names_commit:
+        return "the recipe is known only for GitHub's /archive/ URL of a commit"
+    items = {path: item for path, item in list_tree(store, commit).items() if item.mode != SUBMODULE}
+    if missing := [path for path, item in items.items() if not store.has(item.oid)]:
+        return f"{short(commit)} has {counted(len(missing), 'missing blob')} here ({listed(missing, 3)})"
+    if any(path.endswith(".gitattributes") for path in items):
+        for path in paths_that_servers_rewrite(store, commit, list(items)):
+            content = store.blob(items[path].oid)
+            if b"$Format:" in content or content.startswith(b"version https://git-lfs"):
+                return f"the server decides what {path} holds (export-subst, or Git LFS)"
+    if archive.is_zip and store.commit(commit).committer.time < TIME_ZONE_HOLDS_SINCE:
+        return "the time zone of so old a commit's zip is not known"
+    if _sample_digest(archive.is_zip) != _SAMPLE_DIGESTS[archive.is_zip]:
+        program = "git" if archive.is_zip else "gzip"
+        return f"this machine's {program} does not compress as GitHub's does"
+    return None
+
+
+def _sample_digest(is_zip: bool) -> str:
+    """The digest of a fixed commit, long enough to tell compressors apart."""
+    text = "".join(f"{number * number % 7919} {number**3 % 104729:x}\n" for number in range(20_000))
+    nobody = Signature("relbranch <relbranch@localhost>", 1_720_000_000)
+    with closing(Store("sha1")) as store:
+        tree = edit_tree(
+            store, store.empty_tree, {"a/sample": Item(FILE, store.write("blob", text.encode()))}
+        )
+        commit = store.write_commit(tree, [], nobody, nobody, "Sample\n")
+        return archive_digest(store, commit, "sample", is_zip=is_zip, advance=lambda amount: None)

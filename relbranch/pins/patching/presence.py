@@ -1,0 +1,52 @@
+"""Whether the sources have a patch's change already, which is so if it can be taken back exactly."""
+
+from __future__ import annotations
+
+from relbranch.pins.patching.bazel import joined, nearest
+from relbranch.pins.patching.sources import Sources
+from relbranch.pins.patching.unified import Hunk, Section, lines_of, read_sections, without_markers
+
+
+def hunks_present(sources: Sources, patch: bytes, strip: int) -> list[bool]:
+    """An answer for each hunk, and for each change of a file that has none."""
+    sources = sources.fork()
+    sections = read_sections(without_markers(patch), strip)
+    return [answer for section in reversed(sections) for answer in _take_back(sources, section)]
+
+
+def _take_back(sources: Sources, section: Section) -> list[bool]:
+    absent = [False] * max(len(section.hunks), 1)
+    if section.flaw or section.oversight or not section.name or not (section.hunks or section.is_rename):
+        return absent
+    old_name, name = section.old_name, section.name
+    content = sources.read(name)
+    if not section.new_name:
+        # Where the folder is missing too, the patch may be meant for another place.
+        folder = name.rpartition("/")[0]
+        if content is not None or name.endswith('"') or (folder and not sources.is_blocked(folder)):
+            return absent
+        sources.write(name, joined([line for hunk in section.hunks for line in hunk.old]))
+        return [True] * len(absent)
+    if content is None or (section.is_rename and old_name and sources.read(old_name) is not None):
+        return absent
+    lines = lines_of(content)
+    answers = [_take_back_hunk(lines, hunk) for hunk in reversed(section.hunks)]
+    if not old_name and lines:
+        return absent
+    sources.write(name, None)
+    if old_name:
+        sources.write(old_name if section.is_rename else name, joined(lines))
+    return answers or [True]
+
+
+def _take_back_hunk(lines: list[str], hunk: Hunk) -> bool:
+    new, marks, expected = hunk.new, hunk.marks, max(hunk.new_start - 1, 0)
+    position = nearest(lines, new, expected) if new else None
+    if position is None or (" " not in marks and position != expected):
+        return False
+    # Lines removed at the edge of a hunk leave no trace, unless the file ends there too.
+    first, last = marks.partition(" ")[0], marks.rpartition(" ")[2]
+    if (set(first) == {"-"} and position) or (set(last) == {"-"} and position + len(new) < len(lines)):
+        return False
+    lines[position : position + len(new)] = hunk.old
+    return True

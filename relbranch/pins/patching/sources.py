@@ -1,0 +1,83 @@
+"""The dependency's files as its patches find them: a commit's, with earlier patches laid over them."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass, field, replace
+
+from relbranch.repo.archiving import archived_files
+from relbranch.repo.objects import SYMLINK
+from relbranch.repo.process import decode
+from relbranch.repo.store import Store
+from relbranch.repo.trees import item_at, read_file
+
+_MAX_LINKS = 20
+
+
+class Rejected(Exception):
+    """The patcher refuses the patch."""
+
+    def __init__(self, reason: str, file: str | None = None, hunk: str | None = None) -> None:
+        super().__init__(reason)
+        self.reason, self.file, self.hunk = reason, file, hunk
+
+
+@dataclass(frozen=True)
+class Sources:
+    store: Store
+    commit: str
+    folder: str = ""
+    from_archive: bool = False
+    changed: dict[str, bytes | None] = field(default_factory=dict)
+
+    def fork(self) -> Sources:
+        return replace(self, changed=dict(self.changed))
+
+    def read(self, path: str) -> bytes | None:
+        """A file's content, through any links."""
+        path = self._resolved(path)
+        for _ in range(_MAX_LINKS):
+            if (target := self.link_target(path)) is None:
+                return self.changed[path] if path in self.changed else self._original(path)
+            path = self._resolved(posixpath.normpath(posixpath.join(posixpath.dirname(path), target)))
+        return None
+
+    def write(self, path: str, content: bytes | None) -> None:
+        self.changed[self._resolved(path)] = content
+
+    def link_target(self, path: str) -> str | None:
+        item = item_at(self.store, self._tree, posixpath.join(self.folder, path))
+        is_link = item and item.mode == SYMLINK and path not in self.changed
+        return decode(self.store.blob(item.oid)) if item and is_link else None
+
+    def is_blocked(self, path: str) -> bool:
+        """A folder stands there, or a file stands where one of its folders would."""
+        item = item_at(self.store, self._tree, posixpath.join(self.folder, path))
+        parents = (path[:end] for end, character in enumerate(path) if character == "/")
+        return bool(item and item.is_folder) or any(self.read(parent) is not None for parent in parents)
+
+    @property
+    def _tree(self) -> str:
+        return self.store.tree_of(self.commit)
+
+    def _resolved(self, path: str) -> str:
+        """The path without links among its folders."""
+        *folders, name = path.split("/")
+        real = ""
+        for folder in folders:
+            target = self.link_target(posixpath.join(real, folder))
+            real = posixpath.normpath(posixpath.join(real, target or folder))
+        return posixpath.normpath(posixpath.join(real, name))
+
+    def _original(self, path: str) -> bytes | None:
+        full = posixpath.join(self.folder, path)
+        content = read_file(self.store, self._tree, full)
+        if content is not None and self.from_archive and self._may_differ_in_archive(full):
+            return archived_files(self.store, self.commit, [full]).get(full)
+        return content
+
+    def _may_differ_in_archive(self, path: str) -> bool:
+        folders = ["", *(path[: end + 1] for end, character in enumerate(path) if character == "/")]
+        attributes = (read_file(self.store, self._tree, f"{folder}.gitattributes") for folder in folders)
+        words = (b"export-", b"ident", b"crlf", b"encoding")
+        return any(word in text for text in attributes if text for word in words)

@@ -1,0 +1,127 @@
+"""What an expression can stand for. A string remembers where each part of it is written."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from relbranch.pins.starlark.source import Module
+
+MAX_ITEMS = 100_000
+
+Value = Any
+"""A class of this module, or None, a bool, an int, a list, or a dict whose keys are plain."""
+
+
+class Span(NamedTuple):
+    """Bytes of a file."""
+
+    path: str
+    start: int
+    stop: int
+
+    def holds(self, other: Span) -> bool:
+        return self.path == other.path and self.start <= other.start and other.stop <= self.stop
+
+
+class Piece(NamedTuple):
+    value: str
+    span: Span | None = None
+    """None unless the file holds exactly these characters."""
+
+
+@dataclass(frozen=True)
+class Text:
+    value: str
+    pieces: tuple[Piece, ...] = field(compare=False)
+    listed_at: Span | None = field(default=None, compare=False)
+    """The list item that it is the value of."""
+
+    @staticmethod
+    def of(value: str, span: Span | None = None) -> Text:
+        return Text(value, (Piece(value, span),))
+
+    @staticmethod
+    def joined(parts: Iterable[Text]) -> Text:
+        pieces: list[Piece] = []
+        size = 0
+        for part in parts:
+            pieces += (piece for piece in part.pieces if piece.value)
+            size += len(part.value)
+            if size > MAX_ITEMS:
+                raise ValueError("the string is too long")
+        return Text("".join(piece.value for piece in pieces), tuple(pieces))
+
+    def cut(self, start: int | None, stop: int | None = None) -> Text:
+        start, stop, _ = slice(start, stop).indices(len(self.value))
+        kept, position = [], 0
+        for value, span in self.pieces:
+            first, last = max(start - position, 0), min(stop - position, len(value))
+            if first < last:
+                inner = span and Span(span.path, span.start + first, span.start + last)
+                kept.append(Piece(value[first:last], inner))
+            position += len(value)
+        return Text(self.value[start:stop], tuple(kept))
+
+    @property
+    def span(self) -> Span | None:
+        """Where the whole string is written, if that is one place."""
+        whole = self.pieces[0].span if self.pieces else None
+        for _, span in self.pieces[1:]:
+            if not (whole and span) or (span.path, span.start) != (whole.path, whole.stop):
+                return None
+            whole = whole._replace(stop=span.stop)
+        return whole
+
+
+class Unknown:
+    """What only running Bazel could tell."""
+
+
+UNKNOWN = Unknown()
+
+
+@dataclass(frozen=True)
+class Struct:
+    fields: dict[str, Value]
+
+
+@dataclass(frozen=True)
+class Function:
+    module: Module
+    node: ast.FunctionDef
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A repository rule that the files define themselves."""
+
+    implementation: Value
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """Something built into Bazel, or loaded from a file that is not at hand."""
+
+    name: str
+    label: str = ""
+
+
+def plain(value: Value) -> Value:
+    """The value as Python's own, for comparing. Raises ValueError if part of it is not known."""
+    if isinstance(value, Text):
+        return value.value
+    if isinstance(value, list) and not any(isinstance(item, list) for item in value):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, int | str):
+        return value
+    raise ValueError("the value is not known")
+
+
+def truth(value: Value) -> bool | None:
+    if isinstance(value, Unknown | Foreign) or (isinstance(value, list) and UNKNOWN in value):
+        return None
+    return bool(value.value if isinstance(value, Text) else value)

@@ -1,0 +1,84 @@
+"""Which commit to pin: the one that landed on the release branch, or until then the work branch's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from relbranch.assemble.result import Assembly
+from relbranch.errors import Finding, OutOfReach
+from relbranch.pins.urls import is_commit_id
+from relbranch.repo.graph import commits_between, is_ancestor
+from relbranch.repo.trees import changes_between, leaf_at
+from relbranch.wording import listed, short
+from relbranch.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Target:
+    commit: str
+    provisional: bool = False
+    assembly: Assembly | None = None
+    """What was built, unless the user named the commit."""
+    warnings: tuple[str, ...] = ()
+
+
+def named_target(workspace: Workspace, revision: str) -> Target:
+    try:
+        return Target(workspace.project.find_revision(workspace.manifest.repo, revision))
+    except OutOfReach:
+        # A full id is enough for a pin with a given digest and no patches.
+        if not is_commit_id(commit := revision.lower()):
+            raise
+        return Target(commit, warnings=(f"{short(commit)} is not at hand, so it is not known to exist",))
+
+
+def release_target(workspace: Workspace, assembly: Assembly) -> Target:
+    manifest, store = workspace.manifest, workspace.store
+    if landed := landed_commit(workspace, assembly):
+        later = f"{manifest.branch} has moved on since {short(landed)}, and the pin leaves the rest out"
+        return Target(landed, False, assembly, () if landed == workspace.release_tip() else (later,))
+    # Signing gives the published commits other ids than the built ones.
+    published = workspace.project.source(manifest.repo).branch(manifest.work_branch)
+    if published and store.tree_of(published) == assembly.tree:
+        return Target(published, True, assembly)
+    return Target(assembly.head, True, assembly)
+
+
+def landed_commit(workspace: Workspace, assembly: Assembly) -> str | None:
+    """The squash, merge or last pick on the release branch. Raises a Finding if its tree is not as built."""
+    store, tip = workspace.store, workspace.release_tip()
+    if tip is None:
+        return None
+    workspace.project.cut_commits()
+    if assembly.tree == assembly.base_tree:
+        return assembly.base if is_ancestor(store, assembly.base, tip) else None
+    since = commits_between(store, [assembly.base], tip, "--first-parent")
+    for commit in since:
+        if store.tree_of(commit) == assembly.tree:
+            return commit
+    if altered := _landed_otherwise(workspace, assembly, since):
+        paths = changes_between(store, assembly.tree, store.tree_of(altered))
+        raise Finding(
+            f"the picks landed on {workspace.manifest.branch} as {short(altered)}, "
+            f"whose tree is not the one built: it differs in {listed(paths, 3)}",
+            "the branch moved before the merge, or the pull request was edited, so that tree was not tested",
+            f"to pin it all the same: relbranch pin {workspace.manifest.path} --commit {altered}",
+        )
+    return None
+
+
+def _landed_otherwise(workspace: Workspace, assembly: Assembly, since: list[str]) -> str | None:
+    store = workspace.store
+    changes = changes_between(store, assembly.base_tree, assembly.tree)
+    picks = (pick for entry in assembly.entries for pick in entry.picks if pick.commit)
+    unnamed = {pick.change.commit for pick in picks}
+    for commit in since:
+        landed = store.commit(commit)
+        unnamed = {each for each in unnamed if f"cherry picked from commit {each}" not in landed.message}
+        if (
+            not unnamed
+            or all(leaf_at(store, landed.tree, path) == after for path, (_, after) in changes.items())
+            or assembly.head in (commit, *landed.parents)
+        ):
+            return commit
+    return None

@@ -1,0 +1,161 @@
+"""The URLs by which a pin names a repository and a commit, and what they become when it moves."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from relbranch.errors import Finding
+from relbranch.forge.client import api_url
+from relbranch.manifest.names import RepoName, server_url
+
+Form = Literal["web", "api", "codeload", "gitlab"]
+Field = tuple[int, int, str]
+"""A range of a string, and what belongs there."""
+
+_REPOSITORY = r"/(?P<owner>[^/]+)/(?P<name>[^/]+)"
+_SERVER = r"(?P<server>https?://.+?)"
+_FORMS: dict[Form, re.Pattern[str]] = {
+    "gitlab": re.compile(
+        rf"{_SERVER}{_REPOSITORY}/-/archive/(?P<revision>[^/]+)/[^/]+\.(?P<format>tar\.gz|tar\.bz2|zip)"
+    ),
+    "web": re.compile(rf"{_SERVER}{_REPOSITORY}/archive/(?P<revision>.+)\.(?P<format>tar\.gz|zip)"),
+    "api": re.compile(rf"{_SERVER}/repos{_REPOSITORY}/(?P<format>tarball|zipball)/(?P<revision>[^?]+)"),
+    "codeload": re.compile(rf"{_SERVER}{_REPOSITORY}/(?P<format>tar\.gz|zip)/(?P<revision>[^?]+)"),
+}
+_PUBLIC_SERVERS = ("https://github.com", "https://api.github.com", "https://codeload.github.com")
+_REMOTE = re.compile(r"(?P<server>.+[/:])(?P<owner>[^/:]+)/(?P<name>[^/]+?)(?:\.git)?/?")
+_MAX_URL_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Archive:
+    form: Form
+    server: str
+    owner: str
+    name: str
+    revision: str
+    format: str
+
+    @staticmethod
+    def parse(url: str) -> Archive | None:
+        for form, pattern in _FORMS.items():
+            if len(url) <= _MAX_URL_LENGTH and (match := pattern.fullmatch(url)):
+                return Archive(form, **match.groupdict())
+        return None
+
+    @property
+    def url(self) -> str:
+        repository, revision = f"{self.owner}/{self.name}", self.revision
+        path = {
+            "web": f"{repository}/archive/{revision}.{self.format}",
+            "api": f"repos/{repository}/{self.format}/{revision}",
+            "codeload": f"{repository}/{self.format}/{revision}",
+            "gitlab": f"{repository}/-/archive/{revision}/{self.name}-{revision}.{self.format}",
+        }
+        return f"{self.server}/{path[self.form]}"
+
+    @property
+    def is_zip(self) -> bool:
+        return self.format.startswith("zip")
+
+    @property
+    def is_on_github(self) -> bool:
+        return self.server in (*_PUBLIC_SERVERS, server_url(), api_url())
+
+    @property
+    def repository(self) -> str:
+        server = server_url() if self.server == api_url() else self.server
+        server = _PUBLIC_SERVERS[0] if server in _PUBLIC_SERVERS else server
+        return remote_identity(f"{server}/{self.owner}/{self.name}")
+
+    @property
+    def names_commit(self) -> bool:
+        return is_commit_id(self.revision)
+
+    @property
+    def top_folder(self) -> str:
+        """The one folder that the archive of a commit holds."""
+        return "-".join(self.folder_parts)
+
+    @property
+    def folder_parts(self) -> tuple[str, ...]:
+        if self.form == "api":
+            return self.owner, self.name, self.revision[:7]
+        return self.name, self.revision
+
+    def moved(self, repo: RepoName, commit: str) -> Archive:
+        if not repo.slug:
+            if not repo.path and remote_identity(repo.location) != self.repository:
+                raise Finding(
+                    f"the pin fetches an archive of {self.repository}, and {repo} is not on GitHub",
+                    f"write the URL of an archive of {repo} into the pin once, by hand",
+                )
+            return replace(self, revision=commit)
+        owner, name = repo.slug.split("/")
+        if self.form == "gitlab" or (self.form == "codeload" and server_url() != _PUBLIC_SERVERS[0]):
+            raise Finding(
+                f"the server of {repo} has no URL like {self.url}",
+                f"write the URL of an archive of {repo} into the pin once, by hand",
+            )
+        # Any other server is a proxy of the consumer's choosing.
+        server = self.server
+        if self.is_on_github and self.form != "codeload":
+            server = api_url() if self.form == "api" else server_url()
+        return replace(self, server=server, owner=owner, name=name, revision=commit)
+
+
+def url_fields(url: str, old: Archive, new: Archive) -> list[Field]:
+    """What to replace in one of a rule's URLs, which is that of `old` or of a mirror of it."""
+    match = _FORMS[old.form].fullmatch(url) if len(url) <= _MAX_URL_LENGTH else None
+    if not match:
+        return [(*found.span(), new.revision) for found in re.finditer(re.escape(old.revision), url)]
+    fields = [(*match.span(part), getattr(new, part)) for part in ("owner", "name", "revision")]
+    old_host, new_host = (archive.server.partition("://")[2] for archive in (old, new))
+    if match["server"] == old.server:
+        fields.append((*match.span("server"), new.server))
+    elif match["server"].endswith(f"/{old_host}"):
+        fields.append((match.end("server") - len(old_host), match.end("server"), new_host))
+    if old.form == "gitlab" and url.endswith(file := f"{old.revision}.{old.format}"):
+        fields.append((len(url) - len(file), match.start("format") - 1, new.revision))
+    return fields
+
+
+def prefix_fields(prefix: str, old: Archive, new: Archive) -> list[Field]:
+    """What to replace in a `strip_prefix`. It is matched by its shape: it may name a stale commit."""
+    top = prefix.partition("/")[0]
+    named = "-".join(f"({re.escape(part)})" for part in old.folder_parts[:-1])
+    if match := re.fullmatch(f"{named}-(.+)", top, re.IGNORECASE):
+        return [(*match.span(number), part) for number, part in enumerate(new.folder_parts, 1)]
+    if match := re.fullmatch(r"(.+)-([0-9a-f]{7,64})", top):
+        return [(*match.span(1), "-".join(new.folder_parts[:-1])), (*match.span(2), new.folder_parts[-1])]
+    return [(0, len(top), new.top_folder)]
+
+
+def remote_fields(remote: str, repo: RepoName) -> list[Field]:
+    """What to replace in a git URL. Its protocol stays where the server does."""
+    old, new = remote_identity(remote), remote_identity(repo.location)
+    if repo.path or old == new:
+        return []
+    match = _REMOTE.fullmatch(remote) if len(remote) <= _MAX_URL_LENGTH else None
+    if match and repo.slug and old.rsplit("/", 2)[0] == new.rsplit("/", 2)[0]:
+        owner, name = repo.slug.split("/")
+        return [(*match.span("owner"), owner), (*match.span("name"), name)]
+    return [(0, len(remote), repo.location)]
+
+
+def remote_identity(remote: str) -> str:
+    """`host/owner/name`, for any spelling of a repository's URL."""
+    bare = re.sub(r"^(?:\w+://)?(?:[^/@]+@)?(?:www\.)?", "", remote.lower()).rstrip("/").removesuffix(".git")
+    return bare if "://" in remote else bare.replace(":", "/", 1)
+
+
+def with_fields(text: str, fields: list[Field]) -> str:
+    for start, stop, value in sorted(fields, reverse=True):
+        text = text[:start] + value + text[stop:]
+    return text
+
+
+def is_commit_id(text: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text) is not None

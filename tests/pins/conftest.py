@@ -1,0 +1,11 @@
+from contextlib import closing
+
+import pytest
+
+from relbranch.repo.store import Store
+
+
+@pytest.fixture
+def store():
+    with closing(Store("sha1")) as opened:
+        yield opened
