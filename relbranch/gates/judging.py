@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from relbranch.gates.comparison import compare
+from relbranch.gates.comparison import UNNAMED_FAILURES, compare
 from relbranch.gates.device import EVIDENCE, FALLBACK, sighting
 from relbranch.gates.logs.reading import Reading
 from relbranch.gates.logs.scanning import Watches, read_log
@@ -82,7 +82,7 @@ def judge(jobs: Jobs, base: Jobs, demands: Demands) -> Judgement:
             for flaw in flaws_of({name: attempts}):
                 findings.add("inconclusive", about + flaw)
         if (last := attempts[-1]).ending == "unfinished" or (last.ending == "skipped" and demands.every_job):
-            findings.add("inconclusive", f"{name} ended as {last.detail}")
+            findings.add("inconclusive", about + last.detail)
         own += _unexplained_failure(name, attempts, before, own, demands, findings)
         tests += waive(own, demands.waivers)
     for name in sorted(base.keys() - counterparts.values()):
@@ -99,6 +99,7 @@ def judge(jobs: Jobs, base: Jobs, demands: Demands) -> Judgement:
         tests=tuple(tests),
         unnamed_passes=unnamed,
         device=evidence,
+        is_whole=not flaws_of(jobs) and all(test.id != UNNAMED_FAILURES for test in tests),
         logs=tuple(attempt.log for attempts in jobs.values() for attempt in attempts if attempt.log),
     )
 
@@ -108,6 +109,10 @@ def with_reason(judgement: Judgement, verdict: Verdict, reason: str) -> Judgemen
     return replace(
         judgement, verdict=gravest((judgement.verdict, verdict)), reasons=(*judgement.reasons, reason)
     )
+
+
+def with_note(judgement: Judgement, note: str | None) -> Judgement:
+    return replace(judgement, notes=(*judgement.notes, note)) if note else judgement
 
 
 def _decisive(attempts: Sequence[Attempt]) -> Sequence[Attempt]:
@@ -144,6 +149,11 @@ def _failure_of(attempt: Attempt) -> str | None:
     return attempt.detail if attempt.ending == "failure" else None
 
 
+def _failed_in_setup(attempt: Attempt) -> bool:
+    """On a CI runner that is mostly a download, and running the job again is the honest cure."""
+    return not (attempt.reading.has_runner or attempt.reading.gaps or attempt.unread)
+
+
 def _unexplained_failure(
     name: str,
     attempts: Sequence[Attempt],
@@ -161,7 +171,7 @@ def _unexplained_failure(
         is_superseded = attempt.ending is not None and attempt is not attempts[-1]
         if not failure:
             continue
-        if is_superseded and not reading.has_runner and not attempt.unread and _has_tests(attempts):
+        if is_superseded and attempt.identity and _failed_in_setup(attempt) and _has_tests(attempts):
             findings.notes.append(f"an earlier attempt of {name} ended with {failure} before any test")
         elif attempt.unread and demands.tests is not False and not is_superseded:
             findings.add("inconclusive", f"{name} ended with {failure}")

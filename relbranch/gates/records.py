@@ -27,7 +27,7 @@ class Attempt:
     log: str | None = None
     """A path or a URL."""
     identity: str | None = None
-    """Set once there is no more to learn about it from GitHub."""
+    """Tells it from the job's other attempts on GitHub."""
     unread: str | None = None
     """Why its log could not be read."""
 
@@ -46,6 +46,10 @@ class Dispatch:
     run: int | None = None
     inferred: bool = False
     """GitHub did not name the run: it was the only one that fitted."""
+    branches: dict[str, str] = field(default_factory=dict)
+    """The branch that each placeholder stood for, until it is known not to have moved."""
+    read: int = 0
+    """The attempt whose jobs were last read."""
     rerun_of: int = 0
     """The attempt whose failed jobs we asked to have run again."""
 

@@ -60,6 +60,8 @@ class Judgement:
     device: str | None = None
     """The evidence of it."""
     logs: tuple[str, ...] = ()
+    is_whole: bool = False
+    """Every job ran to its end, and its log names every failure."""
 
     @property
     def ok(self) -> bool:

@@ -47,7 +47,7 @@ _WORKFLOW = re.compile(r"(?:(?P<repo>[\w-]+/[\w.-]+)/)??(?:\.github/workflows/)?
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
-def read_gates(section: Value, consumers: Collection[str] | None = None) -> tuple[Gate, ...]:
+def read_gates(section: Value, consumers: Collection[str]) -> tuple[Gate, ...]:
     """In the order written, except that a gate comes after those it needs."""
     values = section.pairs()
     fields = {name: value.fields(GATE_KEYS) for name, value in values.items()}
@@ -108,14 +108,14 @@ def _gate(
     value: Value,
     fields: Fields,
     names: Collection[str],
-    consumers: Collection[str] | None,
+    consumers: Collection[str],
 ) -> Gate:
     needs = tuple(dict.fromkeys(fields["needs"].texts()))
     for need in needs:
         if need not in names:
             fields["needs"].fault(f"there is no gate {need!r}", nearest_cure(need, names))
     consumer = fields["consumer"].text()
-    if consumer and consumers is not None and consumer not in consumers:
+    if consumer and consumer not in consumers:
         cure = nearest_cure(consumer, consumers) if consumers else "add it under `consumers`"
         fields["consumer"].fault(f"there is no consumer {consumer!r}", cure)
     cells = _cells(fields["matrix"])

@@ -1,0 +1,103 @@
+"""A workflow's inputs, checked against its file: a refused dispatch halfway through a matrix wastes the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from relbranch.errors import ManifestError, SeveralFaults
+from relbranch.files import decode_text
+from relbranch.manifest.gate_model import Cell, Gate, Workflow
+from relbranch.manifest.nodes import Document, Value, nearest_cure
+from relbranch.manifest.placeholders import fill, placeholders_in
+
+MAX_INPUTS = 25
+
+
+@dataclass(frozen=True)
+class Input:
+    kind: str
+    is_required: bool
+    default: str | None
+    options: tuple[str, ...]
+
+
+Declared = Mapping[str, Input]
+
+
+def declared_inputs(text: bytes, name: str) -> Declared | None:
+    """None if the workflow cannot be dispatched. It is read as nodes, so `on` and `3.10` stay as typed."""
+    path = Path(name)
+    # Faults in parts that are not ours to judge are noted on the document, and left there.
+    triggers = Document(path, decode_text(text, path)).root().pairs().get("on")
+    if triggers is None or "workflow_dispatch" not in (triggers.pairs() or triggers.texts()):
+        return None
+    dispatch = triggers.pairs().get("workflow_dispatch")
+    inputs = dispatch and dispatch.pairs().get("inputs")
+    return {key: _input(value.pairs()) for key, value in inputs.pairs().items()} if inputs else {}
+
+
+def _input(fields: Mapping[str, Value]) -> Input:
+    kind, required, default, options = map(fields.get, ("type", "required", "default", "options"))
+    return Input(
+        kind=(kind.text() if kind else None) or "string",
+        is_required=bool(required and required.boolean()),
+        default=default.text() if default else None,
+        options=options.texts() if options else (),
+    )
+
+
+def inputs_for(
+    workflow: Workflow, cell: Cell, declared: Declared, values: Mapping[str, str]
+) -> dict[str, str]:
+    """A key of the matrix is sent as the input of that name. A placeholder not in `values` is left as it is."""
+    known = {**values, **{f"matrix.{key}": value for key, value in cell.items()}}
+    inputs = {key: value for key, value in cell.items() if key in declared}
+    for key, text in workflow.inputs.items():
+        inputs[key] = fill(text, lambda name: known.get(name, f"${{{{ {name} }}}}"))
+    return {
+        key: value.lower() if key in declared and declared[key].kind == "boolean" else value
+        for key, value in inputs.items()
+    }
+
+
+def check_inputs(
+    gate: Gate, workflow: Workflow, declared: Declared, *cells_inputs: Mapping[str, str]
+) -> None:
+    problems = dict.fromkeys(
+        problem for inputs in cells_inputs for problem in _problems(gate, workflow, declared, inputs)
+    )
+    if problems:
+        raise SeveralFaults(
+            ManifestError(f"gate {gate.name}: {message}", cure, place=gate.place)
+            for message, cure in problems
+        )
+
+
+def _problems(
+    gate: Gate, workflow: Workflow, declared: Declared, inputs: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    # A key that reaches no input would make cells that differ only in name.
+    unused = [key for key in gate.cells[0] if key not in inputs and f"matrix.{key}" not in gate.placeholders]
+    for key in (*inputs, *unused):
+        if key not in declared:
+            yield (
+                f"{workflow.file} has no input {key!r}",
+                nearest_cure(key, declared) if declared else "remove it",
+            )
+    for key, each in declared.items():
+        value = inputs.get(key)
+        if each.is_required and not (each.default if value is None else value):
+            yield f"{workflow.file} requires the input {key!r}", "give it under `inputs`"
+        elif value is None or placeholders_in(value):
+            continue
+        elif each.kind == "choice" and value not in each.options:
+            yield f"the input {key!r} cannot be {value!r}", f"use one of: {', '.join(each.options)}"
+        elif each.kind == "boolean" and value not in ("true", "false"):
+            yield f"the input {key!r} cannot be {value!r}", "write true or false"
+        elif each.kind == "number" and not re.fullmatch(r"-?\d+(\.\d+)?", value):
+            yield f"the input {key!r} cannot be {value!r}", "write a number"
+    if len(inputs) > MAX_INPUTS:
+        yield f"it gives {len(inputs)} inputs, and GitHub takes {MAX_INPUTS}", "leave some to their defaults"

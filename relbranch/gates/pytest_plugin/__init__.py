@@ -1,0 +1,1 @@
+"""Put on the PYTHONPATH of a gate's pytest, so it holds nothing else."""

@@ -1,0 +1,314 @@
+"""Takes a manifest's gates as far as they can go, from their records. It can be stopped at any point."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from relbranch.assemble.result import Assembly
+from relbranch.errors import UsageError
+from relbranch.files import folder_name, require_inside, state_home
+from relbranch.forge.client import RateLimited, Unanswered
+from relbranch.gates.checks import read_checks
+from relbranch.gates.commands import CannotStart, is_test_runner, run_command
+from relbranch.gates.judging import Demands, Jobs, judge, saved_logs, with_note, with_reason
+from relbranch.gates.processes import locked
+from relbranch.gates.records import Record, load_record
+from relbranch.gates.results import CellResult, GateResult, Judgement
+from relbranch.gates.subjects import NotReady, Revision, Subjects, actions_of, is_tied, needed_by
+from relbranch.gates.task import OUTPUT, Task
+from relbranch.gates.waivers import unused_waivers, waivers_for
+from relbranch.gates.workflows import Workflows
+from relbranch.manifest.gate_model import Cell, Checks, Command, Gate, Workflow, agreeing_cells, cell_label
+from relbranch.manifest.nodes import nearest_cure
+from relbranch.wording import listed
+from relbranch.workspace import Workspace
+
+POLL_SECONDS = 20.0
+_MOST_FAILED_POLLS = 30
+_NOT_RUN = "not run yet"
+_UNTIED = (
+    "nothing ties this gate to the built code: give an input ${{ commit }}, ${{ pin.commit }}, "
+    "or an output of a gate that builds it"
+)
+
+Observer = Callable[[str, str, str], None]
+"""Is given a gate's name, a cell's label and what is happening there."""
+
+
+@dataclass(frozen=True)
+class Options:
+    again: bool = False
+    """Run the named gates once more. What they showed before still counts."""
+    forget: bool = False
+    """Discard what the named gates showed before."""
+    adopt: Collection[int] = ()
+    observer: Observer = lambda gate, cell, state: None
+
+
+def stored_gates(workspace: Workspace, assembly: Assembly) -> tuple[GateResult, ...]:
+    """Runs nothing and calls no API. A gate that has not run is pending."""
+    return Session(workspace, assembly, None).look(workspace.manifest.gates)
+
+
+def run_gates(
+    workspace: Workspace,
+    assembly: Assembly,
+    names: Sequence[str] = (),
+    *,
+    wait: bool = False,
+    poll_seconds: float = POLL_SECONDS,
+    options: Options | None = None,
+) -> tuple[GateResult, ...]:
+    """Runs the named gates, or all, with those they need. What has a result for this tree is not run again."""
+    session = Session(workspace, assembly, options or Options(), names)
+    gates = session.with_needs(names)
+    session.check(gates)
+    results, failed_polls = session.look(gates), 0
+    if unfitting := session.workflows.unadopted:
+        raise UsageError(f"no cell is in doubt about the run {listed(map(str, unfitting))}", "check the id")
+    while wait and any(cell.in_progress for result in results for cell in result.cells):
+        time.sleep(poll_seconds)
+        try:
+            results, failed_polls = session.look(gates), 0
+        except (Unanswered, RateLimited):
+            # A wait of hours outlasts most outages.
+            if (failed_polls := failed_polls + 1) > _MOST_FAILED_POLLS:
+                raise
+    return results
+
+
+class _Blocked(Exception):
+    def __init__(self, result: CellResult) -> None:
+        self.result = result
+
+
+class Session:
+    def __init__(
+        self, workspace: Workspace, assembly: Assembly, options: Options | None, names: Collection[str] = ()
+    ) -> None:
+        """Without options it only reads."""
+        manifest = workspace.manifest
+        self._workspace, self._options = workspace, options
+        self.gates = {gate.name: gate for gate in manifest.gates}
+        self._named = set(names or self.gates)
+        self.subjects = Subjects(workspace, assembly)
+        self._home = state_home() / "gates" / folder_name(manifest.repo.text, manifest.repo.identity)
+        self.workflows = Workflows(workspace.github, self._home.parent, options.adopt if options else ())
+        self._settled: dict[str, Record] = {}
+        """By key: the records that this session has no need to look at again."""
+        self._touched: set[str] = set()
+        self._results: dict[tuple[str, tuple[str, ...], Revision], CellResult] = {}
+        self.runs: set[str] = set()
+        """The trees on which this session has run a command."""
+
+    def with_needs(self, names: Sequence[str]) -> list[Gate]:
+        for name in names:
+            if name not in self.gates:
+                cure = nearest_cure(name, self.gates) if self.gates else "add one under `gates`"
+                raise UsageError(f"the manifest has no gate {name!r}", cure)
+        wanted = set(names or self.gates)
+        for gate in reversed(self.gates.values()):
+            wanted.update(gate.needs if gate.name in wanted else ())
+        return [gate for gate in self.gates.values() if gate.name in wanted]
+
+    def check(self, gates: Sequence[Gate]) -> None:
+        """Refuses a wrong workflow or input before anything is run or dispatched."""
+        stored = Session(self._workspace, self.subjects.assembly, None)
+        stored.subjects = self.subjects
+        is_anew = self._options and (self._options.again or self._options.forget)
+        for gate, result in zip(gates, stored.look(gates), strict=True):
+            is_due = is_anew or any(cell.key is None for cell in result.cells)
+            if isinstance(gate.action, Workflow) and is_due and not self._workspace.access.offline:
+                try:
+                    subject = self.subjects.of(gate, self.subjects.release)
+                except NotReady:
+                    continue
+                for variant in (gate, _for_base(gate)):
+                    assert isinstance(variant.action, Workflow)
+                    self.workflows.check(variant, variant.action, subject)
+                if not is_tied(gate, self.gates, subject.repo) and not gate.untied:
+                    self._workspace.progress.note(f"{gate.name} cannot pass: {_UNTIED}")
+
+    def look(self, gates: Sequence[Gate]) -> tuple[GateResult, ...]:
+        """Does whatever can be done now, without waiting for GitHub."""
+        self._results = {key: each for key, each in self._results.items() if not each.in_progress}
+        # Dispatching first lets GitHub's runners work while this machine does.
+        for gate in sorted(gates, key=lambda gate: isinstance(gate.action, Command)):
+            for cell in gate.cells:
+                self.result(gate, cell, self.subjects.release)
+        cells = {
+            gate.name: tuple(self.result(gate, cell, self.subjects.release) for cell in gate.cells)
+            for gate in gates
+        }
+        return tuple(
+            GateResult(gate, cells[gate.name], unused_waivers(gate.waivers, cells[gate.name]))
+            for gate in gates
+        )
+
+    def result(self, gate: Gate, cell: Cell, revision: Revision) -> CellResult:
+        key = (gate.name, tuple(cell.values()), revision)
+        if key not in self._results:
+            try:
+                result = self._judged(gate, cell, revision)
+            except _Blocked as blocked:
+                result = blocked.result
+            self._results[key] = result
+            verdict, reasons = result.judgement.verdict, result.judgement.reasons
+            self._reporter(gate, cell, revision)(reasons[0] if verdict == "pending" else verdict)
+        return self._results[key]
+
+    def _reporter(self, gate: Gate, cell: Cell, revision: Revision) -> Callable[[str], None]:
+        label, options = ", ".join(filter(None, (cell_label(cell), revision.label))), self._options
+        return lambda state: options.observer(gate.name, label, state) if options else None
+
+    def _judged(self, gate: Gate, cell: Cell, revision: Revision) -> CellResult:
+        task, record = self._observed(gate, cell, revision)
+        base, remark, is_base_running = self._baseline(task, record, revision)
+        result = CellResult(cell, Judgement("pending"), task.subject.tree, record.url, key=task.key)
+        if record.waiting or is_base_running:
+            waiting = Judgement("pending", (record.waiting or "waiting for its run on the base",))
+            return replace(result, judgement=waiting, in_progress=self._is_online)
+        if record.doubt and not record.jobs:
+            return replace(result, judgement=Judgement("inconclusive", (record.doubt,)))
+        judgement = with_note(judge(record.jobs, base, _demands(gate, cell)), remark)
+        if record.doubt:
+            judgement = with_reason(judgement, "inconclusive", record.doubt)
+        if not is_tied(gate, self.gates, task.subject.repo):
+            excuse = gate.untied and f"it is not tied to the built code: {gate.untied}"
+            judgement = with_reason(judgement, "waived" if excuse else "inconclusive", excuse or _UNTIED)
+        outputs = _outputs(task, record)
+        if judgement.ok and (absent := [name for name in gate.outputs if name not in outputs]):
+            judgement = with_reason(judgement, "inconclusive", f"its log has no output {listed(absent)}")
+        return replace(result, judgement=judgement, outputs=outputs)
+
+    @property
+    def _is_online(self) -> bool:
+        return self._options is not None and not self._workspace.access.offline
+
+    def _baseline(self, task: Task, record: Record, revision: Revision) -> tuple[Jobs, str | None, bool]:
+        """The base's jobs, why there are none, and whether they are still to come."""
+        gate, manifest = task.gate, self._workspace.manifest
+        if gate.baseline is None or gate.tests is False or revision != self.subjects.release:
+            return {}, None, False
+        if gate.baseline.logs:
+            paths = [manifest.folder / task.fill(name) for name in gate.baseline.logs]
+            for path in paths:
+                require_inside(path, manifest.folder, "baseline log", gate.place)
+            return saved_logs(paths), None, False
+        if isinstance(gate.action, Command) and not any(
+            attempt.reading.has_runner for attempts in record.jobs.values() for attempt in attempts
+        ):
+            return {}, None, False
+        on_base = _for_base(gate)
+        is_same = self.subjects.of(gate, self.subjects.base).tree == task.subject.tree
+        if on_base.action == gate.action and (is_same or not is_tied(gate, self.gates, task.subject.repo)):
+            return {}, "there is no baseline: the gate would test the same code on the base", False
+        try:
+            _, base = self._observed(on_base, task.cell, self.subjects.base)
+        except _Blocked as blocked:
+            is_due = blocked.result.in_progress or blocked.result.judgement.reasons == (_NOT_RUN,)
+            return {}, f"there is no baseline: {blocked.result.judgement.reasons[0]}", is_due
+        self._reporter(gate, task.cell, self.subjects.base)(base.waiting or "done")
+        if base.doubt and not (isinstance(gate.action, Checks) and base.jobs):
+            return {}, f"there is no baseline: {base.doubt}", False
+        return base.jobs, None, bool(base.waiting)
+
+    def _observed(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[Task, Record]:
+        try:
+            task = Task(
+                gate=gate,
+                cell=cell,
+                built=self.subjects.built(revision),
+                subject=self.subjects.of(gate, revision),
+                needed=self._needed(gate, cell, revision),
+                home=self._home,
+                is_base=revision == self.subjects.base,
+                report=self._reporter(gate, cell, revision),
+            )
+            record = self._settled.get(task.key) or self._advanced(task, revision)
+        except NotReady as reason:
+            pending = Judgement("pending", (str(reason),))
+            raise _Blocked(CellResult(cell, pending, in_progress=reason.in_progress)) from None
+        except CannotStart as reason:
+            raise _Blocked(CellResult(cell, Judgement("inconclusive", (str(reason),)))) from None
+        if not record.waiting:
+            self._settled[task.key] = record
+        return task, record
+
+    def _needed(self, gate: Gate, cell: Cell, revision: Revision) -> dict[str, str]:
+        values = {}
+        for need in map(self.gates.__getitem__, gate.needs):
+            results = [self.result(need, other, revision) for other in agreeing_cells(need, cell)]
+            if unmet := [each for each in results if not each.judgement.ok]:
+                verdict = GateResult(need, tuple(unmet)).verdict
+                if verdict == "pending":
+                    in_progress = all(each.in_progress for each in unmet)
+                    raise NotReady(f"waiting for {need.name}", in_progress=in_progress)
+                reason = f"not run: it needs {need.name}, which is {verdict}".replace("is failed", "failed")
+                raise _Blocked(CellResult(cell, Judgement("inconclusive", (reason,))))
+            values[f"keys of {need.name}"] = " ".join(each.key or "" for each in results)
+            used = (name for name in gate.placeholders if needed_by(name) == need.name)
+            values |= {name: results[0].outputs[name.rpartition(".")[2]] for name in used}
+        return values
+
+    def _advanced(self, task: Task, revision: Revision) -> Record:
+        options, action = self._options, task.gate.action
+        if options is None or not (isinstance(action, Command) or self._is_online):
+            if record := load_record(task.record_path):
+                return record
+            raise NotReady("it needs GitHub, and the run is offline" if options else _NOT_RUN)
+        is_asked = task.gate.name in self._named and task.key not in self._touched
+        again = is_asked and options.again and revision == self.subjects.release
+        waiting = "waiting for another relbranch that is running it"
+        with locked(task.folder.with_suffix(".lock"), lambda: task.report(waiting)) as lock:
+            if is_asked and options.forget:
+                shutil.rmtree(task.folder, ignore_errors=True)
+            task.folder.mkdir(exist_ok=True)
+            record = load_record(task.record_path) or Record()
+            if isinstance(action, Workflow):
+                self.workflows.advance(task, action, record, again=again)
+            elif isinstance(action, Checks):
+                read_checks(
+                    task, action, record, actions_of(self._workspace.github, task.subject.repo, task.gate)
+                )
+            elif again or not record.jobs:
+                self.runs.add(task.built.tree)
+                run_command(task, action, record, lock)
+        self._touched.add(task.key)
+        return record
+
+
+def _for_base(gate: Gate) -> Gate:
+    """The gate with its baseline's changes. It no longer needs a build whose outputs those replace."""
+    baseline, action = gate.baseline, gate.action
+    if not (baseline and isinstance(action, Workflow) and (baseline.ref or baseline.inputs)):
+        return gate
+    changed = replace(
+        gate,
+        action=replace(action, ref=baseline.ref or action.ref, inputs={**action.inputs, **baseline.inputs}),
+    )
+    used = set(map(needed_by, changed.placeholders))
+    return replace(changed, needs=tuple(name for name in gate.needs if name in used))
+
+
+def _demands(gate: Gate, cell: Cell) -> Demands:
+    action, tests = gate.action, gate.tests
+    if tests is None and (
+        isinstance(action, Workflow) or (isinstance(action, Command) and is_test_runner(action))
+    ):
+        tests = True
+    return Demands(
+        tests, gate.device is not None, isinstance(action, Checks), waivers_for(gate.waivers, cell)
+    )
+
+
+def _outputs(task: Task, record: Record) -> Mapping[str, str]:
+    outputs = {"artifacts": str(task.artifacts)} if isinstance(task.gate.action, Command) else {}
+    for attempts in record.jobs.values():
+        for name, value in attempts[-1].reading.sightings.items():
+            if name.startswith(f"{OUTPUT} "):
+                outputs[name.removeprefix(f"{OUTPUT} ")] = value
+    return outputs

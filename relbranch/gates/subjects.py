@@ -1,0 +1,132 @@
+"""The code that a gate tests, and whether anything ties the gate to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from relbranch.assemble.result import Assembly
+from relbranch.errors import Finding, ManifestError, OutOfReach
+from relbranch.forge.actions import Actions
+from relbranch.forge.client import GitHub
+from relbranch.manifest.gate_model import Gate, Workflow
+from relbranch.manifest.names import RepoName
+from relbranch.pins.pinning import written_pin
+from relbranch.pins.result import PinCommit
+from relbranch.pins.target import release_target
+from relbranch.repo.project import Project
+from relbranch.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Subject:
+    project: Project
+    repo: RepoName
+    commit: str
+    branches: tuple[str, ...]
+    """Where it may be published, likeliest first."""
+
+    @property
+    def tree(self) -> str:
+        return self.project.store.tree_of(self.commit)
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The release, its base, or a commit between the two."""
+
+    commit: str
+    label: str
+    """Empty for the release."""
+
+
+class Subjects:
+    def __init__(self, workspace: Workspace, assembly: Assembly) -> None:
+        self._workspace, self.assembly = workspace, assembly
+        self.release, self.base = Revision(assembly.head, ""), Revision(assembly.base, "on the base")
+        self._pins: dict[str, PinCommit | str] = {}
+
+    def built(self, revision: Revision) -> Subject:
+        manifest = self._workspace.manifest
+        branches = (manifest.branch,) if revision == self.base else (manifest.work_branch, manifest.branch)
+        return Subject(self._workspace.project, manifest.repo, revision.commit, branches)
+
+    def of(self, gate: Gate, revision: Revision) -> Subject:
+        if gate.consumer is None:
+            return self.built(revision)
+        consumers = {consumer.name: consumer for consumer in self._workspace.manifest.consumers}
+        consumer = consumers[gate.consumer]
+        if consumer.name not in self._pins:
+            try:
+                written = written_pin(
+                    self._workspace, consumer, release_target(self._workspace, self.assembly)
+                )
+                self._pins[consumer.name] = (
+                    written or f"{consumer.name} has no pin of this build: run `relbranch pin`"
+                )
+            except (OutOfReach, Finding) as error:
+                self._pins[consumer.name] = error.message
+        if isinstance(pin := self._pins[consumer.name], str):
+            raise NotReady(pin)
+        if revision == self.base:
+            return Subject(pin.project, consumer.repo, pin.base, (consumer.branch,))
+        return Subject(pin.project, consumer.repo, pin.commit, (pin.branch, consumer.branch))
+
+
+class NotReady(Exception):
+    """A gate cannot start until somebody has done what the message says."""
+
+    def __init__(self, message: str, *, in_progress: bool = False) -> None:
+        super().__init__(message)
+        self.in_progress = in_progress
+        """Waiting is all that is needed."""
+
+    @staticmethod
+    def unpublished(subject: Subject) -> NotReady:
+        where = f"{subject.branches[0]} of {subject.repo}"
+        return NotReady(f"{where} does not have the tree under test: run `relbranch publish`")
+
+
+@dataclass(frozen=True)
+class Published:
+    commit: str
+    """It has the subject's tree. Signing or a squash gives it another id."""
+    branch: str | None
+
+
+def actions_of(github: GitHub, repo: RepoName, gate: Gate) -> Actions:
+    if not repo.slug:
+        message = f"the gate {gate.name} needs GitHub, and {repo} is not there"
+        raise ManifestError(message, "use a `run` gate, or set GITHUB_SERVER_URL", place=gate.place)
+    return Actions(github, repo.slug)
+
+
+def find_published(actions: Actions, subject: Subject, known: str | None = None) -> Published | None:
+    """`known` is a commit on the server that is known to have the tree."""
+    for branch in subject.branches:
+        if (tip := actions.branch_tip(branch)) and actions.tree_of(tip) == subject.tree:
+            return Published(tip if branch == subject.branches[0] else known or tip, branch)
+    commit = known or (subject.commit if actions.tree_of(subject.commit) else None)
+    return Published(commit, None) if commit else None
+
+
+def is_tied(gate: Gate, gates: Mapping[str, Gate], repo: RepoName) -> bool:
+    """Whether the gate's result depends on the built code. `repo` is that of its subject."""
+    action = gate.action
+    if not isinstance(action, Workflow) or runs_on_subject(action, repo):
+        return True
+    for name in gate.placeholders:
+        if name in ("commit", "branch", "pin.commit", "pin.branch"):
+            return True
+        # A gate that it needs has passed, which an untied one does only if the manifest says why it may.
+        if (need := needed_by(name)) and not gates[need].untied:
+            return True
+    return False
+
+
+def runs_on_subject(workflow: Workflow, repo: RepoName) -> bool:
+    return workflow.repo in (None, repo) and workflow.ref is None
+
+
+def needed_by(placeholder: str) -> str | None:
+    return placeholder.removeprefix("needs.").rpartition(".")[0] if placeholder.startswith("needs.") else None

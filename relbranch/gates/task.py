@@ -1,0 +1,85 @@
+"""One cell of one gate on one tree: what its runner needs, and where its record is kept."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from relbranch.gates.device import device_watches
+from relbranch.gates.records import Record, save_record
+from relbranch.gates.subjects import Subject
+from relbranch.manifest.gate_model import Cell, Command, Gate
+from relbranch.manifest.placeholders import fill
+
+OUTPUT = "output"
+
+
+@dataclass(frozen=True)
+class Task:
+    gate: Gate
+    cell: Cell
+    built: Subject
+    """A commit of the manifest's repository."""
+    subject: Subject
+    """The same, or the consumer's commit that pins it."""
+    needed: Mapping[str, str]
+    """The values of the `needs.` placeholders, and the keys of the needed cells."""
+    home: Path
+    is_base: bool
+    report: Callable[[str], None]
+    """Tells whoever is watching what it is doing."""
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Covers whatever can change what a run does or what is read from its log, and no more."""
+        gate, action = self.gate, self.gate.action
+        action = replace(action, lock=None) if isinstance(action, Command) else action
+        definition = {
+            "gate": [gate.name, action.kind, gate.repeat, gate.outputs],
+            "action": {name: value for name, value in vars(action).items() if value},
+            "device": gate.device and dataclasses.asdict(gate.device),
+            "cell": self.cell,
+            "trees": [self.built.tree, self.subject.tree],
+            "needed": self.needed,
+        }
+        text = json.dumps(definition, sort_keys=True, default=lambda repo: repo.identity)
+        return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+    @property
+    def folder(self) -> Path:
+        return self.home / self.subject.tree / self.key
+
+    @property
+    def record_path(self) -> Path:
+        return self.folder / "result.json"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.folder / "artifacts"
+
+    def save(self, record: Record) -> None:
+        save_record(self.record_path, record)
+
+    @property
+    def values(self) -> dict[str, str]:
+        """The placeholders, as this machine knows the commits."""
+        values = {f"matrix.{key}": value for key, value in self.cell.items()}
+        for prefix, subject in (("", self.built), ("pin.", self.subject)):
+            known = {"repo": str(subject.repo), "branch": subject.branches[0], "commit": subject.commit}
+            values |= {prefix + name: value for name, value in known.items()}
+        return {**values, **self.needed, "tree": self.built.tree, "artifacts": str(self.artifacts)}
+
+    def fill(self, text: str) -> str:
+        return fill(text, self.values.__getitem__)
+
+    @property
+    def watches(self) -> dict[str, str]:
+        patterns = {f"{OUTPUT} {name}": pattern for name, pattern in self.gate.outputs.items()}
+        patterns |= device_watches(self.gate.device) if self.gate.device else {}
+        return {name: fill(text, lambda key: re.escape(self.values[key])) for name, text in patterns.items()}

@@ -1,0 +1,348 @@
+"""`run` gates, through the command line."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from relbranch.gates import processes
+from tests.gates.support import PYTEST, QUICK, gates_yaml, statuses, verbose_log
+from tests.support.repos import Executable
+
+WAIVER = {"reason": "A fault of that model.", "link": "https://example.com/issues/1"}
+
+
+class Release:
+    def __init__(self, world):
+        self.world, self.picks = world, []
+        self.diary = world.folder / "diary"
+        self.diary.touch()
+
+    def start(self, base, *changes, **gates):
+        self.world.start({"README": "A library.\n", **base})
+        self.picks = [
+            self.world.repo.commit(f"Change {n}", files) for n, files in enumerate(changes or [{"new": "1"}])
+        ]
+        self.set_gates(**gates)
+
+    def set_gates(self, **gates):
+        self.world.write_manifest(*self.picks, base=self.world.base, extra=gates_yaml(**gates))
+        self.world.run("build")
+
+    def shell(self, script, **keys):
+        """A gate that notes each of its runs in the diary."""
+        return {"run": ["sh", "-c", f"echo run >> '{self.diary}'; {script}"], **keys}
+
+    @property
+    def runs(self):
+        return len(self.diary.read_text().splitlines())
+
+    def gate(self, *arguments, code=0):
+        return self.world.json("gate", *arguments, code=code)["gates"][-1]
+
+
+@pytest.fixture
+def release(world):
+    return Release(world)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+def test_a_plain_command_passes_on_its_exit_code_in_a_checkout_of_the_built_commit(release):
+    script = Executable(
+        '#!/bin/sh\ntest -f new && test "$(git rev-parse HEAD)" = "$1" && git diff --quiet HEAD\n'
+    )
+    release.start({"build": script}, build={"run": ["./build", "${{ commit }}"]})
+    gate = release.gate()
+    assert (gate["name"], gate["verdict"], gate["tests"]) == ("build", "passed", [])
+
+
+def test_a_plain_command_fails_on_its_exit_code_and_its_log_is_kept(release):
+    release.start({}, build=release.shell("echo no compiler; exit 3"))
+    gate = release.gate(code=1)
+    assert (gate["verdict"], gate["reasons"]) == ("failed", ["it ended with exit code 3"])
+    assert Path(gate["cells"][0]["logs"][0]).read_text() == "no compiler\n"
+
+
+def test_a_result_is_kept_by_tree_and_definition(release):
+    release.start({}, build=release.shell("true"))
+    release.gate()
+    # Other commits with the same tree, as after a squash.
+    release.world.repo.switch("squashed", release.world.base)
+    release.picks = [release.world.repo.commit("Squashed", {"new": "1"})]
+    release.set_gates(build=release.shell("true", waivers=[{"test": "x", **WAIVER}]))
+    assert release.gate()["unused_waivers"][0]["test"] == "x"
+    assert release.runs == 1
+    release.set_gates(build=release.shell("true; true"))
+    release.gate()
+    assert release.runs == 2
+    release.picks.append(release.world.repo.commit("More", {"new": "2"}))
+    release.set_gates(build=release.shell("true; true"))
+    release.gate()
+    assert release.runs == 3
+
+
+@pytest.mark.parametrize(
+    ("gate", "reason"),
+    [
+        ({"run": [*PYTEST, "-k", "nothing"], "env": QUICK}, "pytest found no tests"),
+        ({"run": ["cat", "empty.log"]}, "no tests ran"),
+        ({"run": ["head", "-n3", "whole.log"]}, "cut short"),
+        ({"run": ["true"], "tests": True}, "no output of pytest"),
+        ({"run": ["sh", "-c", "true || pytest -q"]}, "no output of pytest"),
+        ({"run": ["cat", "whole.log"], "reports": "out/*.xml"}, "wrote no report at out/*.xml"),
+        ({"run": ["true"], "outputs": {"version": "version=(.*)"}}, "no output version"),
+        ({"run": ["no-such-program"]}, "cannot start no-such-program"),
+    ],
+)
+def test_no_tests_or_a_cut_log_is_never_a_pass(release, gate, reason):
+    stale = '<testsuite><testcase name="old"/></testsuite>'
+    files = {
+        "empty.log": verbose_log(),
+        "whole.log": verbose_log(a="PASSED", b="PASSED"),
+        "out/old.xml": stale,
+    }
+    release.start(files, smoke=gate | {"baseline": False})
+    result = release.gate(code=1)
+    assert result["verdict"] == "inconclusive"
+    assert reason in result["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [("cat passing.log; exit 7", "exit code 7, though no test failed"), ("cat failing.log", "1 test failed")],
+)
+def test_the_exit_code_and_the_log_must_both_say_passed(release, script, reason):
+    files = {"passing.log": verbose_log(a="PASSED"), "failing.log": verbose_log(a="PASSED", b="FAILED")}
+    release.start(files, smoke=release.shell(script, baseline=False))
+    assert reason in release.gate(code=1)["reasons"][0]
+
+
+def test_tests_are_triaged_against_the_base_which_runs_once(release):
+    base = verbose_log(old="FAILED", mended="FAILED", broken="PASSED", dropped="PASSED", fine="PASSED")
+    head = verbose_log(old="FAILED", mended="PASSED", broken="FAILED", fine="PASSED")
+    release.start({"log": base}, {"log": head}, smoke=release.shell("cat log; exit 1"))
+    assert statuses(release.gate(code=1)) == {
+        "t.py::old": "pre-existing",
+        "t.py::mended": "fixed",
+        "t.py::broken": "failed",
+        "t.py::dropped": "missing",
+    }
+    release.picks.append(release.world.repo.commit("Mend", {"log": base}))
+    release.picks.append(release.world.repo.commit("Other", {"other": "1"}))
+    release.set_gates(smoke=release.shell("cat log; exit 1"))
+    assert statuses(release.gate()) == {"t.py::old": "pre-existing", "t.py::mended": "pre-existing"}
+    assert release.runs == 3
+
+
+def test_an_old_failure_does_not_excuse_another_exit_code(release):
+    files = {"log": verbose_log(old="FAILED", fine="PASSED"), "code": "1"}
+    release.start(files, {"code": "139"}, smoke=release.shell("cat log; exit $(cat code)"))
+    assert "exit code 139, and on the base with exit code 1" in release.gate(code=1)["reasons"][0]
+
+
+def test_a_release_with_no_changes_is_not_its_own_baseline(release):
+    release.start({"log": verbose_log(a="FAILED", b="PASSED")}, {}, smoke=release.shell("cat log; exit 1"))
+    assert statuses(release.gate(code=1)) == {"t.py::a": "failed"}
+
+
+def test_a_flaky_test_is_rerun_alone_and_is_never_a_pass(release):
+    suite = (
+        f"def note(name):\n    with open({str(release.diary)!r}, 'a+') as file:\n"
+        "        file.write(name + '\\n'); file.seek(0); return file.read().count(name)\n"
+        "def test_conv(): assert note('first') not in (1, 4, 6), 'max error 0.08'\n"
+        "def test_conv_other(): note('second')\n"
+    )
+    gate = {"run": [*PYTEST, "-q", "tests"], "env": QUICK, "repeat": 8, "baseline": False}
+    release.start({"tests/a_test.py": suite}, smoke=gate)
+    (test,) = release.gate(code=1)["tests"]
+    assert (test["id"], test["status"]) == ("tests/a_test.py::test_conv", "flaky")
+    assert release.diary.read_text().count("second") == 1
+    assert "tests/a_test.py::test_conv (failed 3 of 8)" in release.world.run("gate", code=1).text
+    release.set_gates(smoke=gate | {"waivers": [{"test": "*::test_conv", **WAIVER}]})
+    assert release.gate()["verdict"] == "waived"
+    assert release.runs == 9
+
+
+def test_a_rerun_command_gets_the_test_as_one_argument(release):
+    log = verbose_log(**{"t[a; $(false)]": "FAILED", "fine": "PASSED"})
+    rerun = ["sh", "-c", f"echo \"$1\" >> '{release.diary}'; cat log", "-", "${{ test }}"]
+    release.start({"log": log}, smoke={"run": ["cat", "log"], "rerun": rerun, "repeat": 3, "baseline": False})
+    test = release.gate(code=1)["tests"][0]
+    assert (test["status"], test["failures"], test["runs"]) == ("failed", 3, 3)
+    assert release.diary.read_text() == "t.py::t[a; $(false)]\n" * 2
+
+
+def test_running_again_does_not_hide_a_failure_unless_it_is_forgotten(release):
+    release.start({}, build=release.shell(f"test $(wc -l < '{release.diary}') -gt 1"))
+    release.gate(code=1)
+    assert statuses(release.gate("--again", code=1)) == {"build": "flaky"}
+    assert release.gate("--forget")["verdict"] == "passed"
+    assert release.runs == 3
+
+
+def test_reports_name_the_tests_that_a_quiet_log_does_not(release):
+    suite = "class TestConv:\n    def test_a(self): pass\n    def test_b(self): assert 0\n"
+    gate = {
+        "run": [*PYTEST, "-q", "--junitxml=out/r.xml"],
+        "env": QUICK,
+        "reports": "**/*.xml",
+        "baseline": False,
+    }
+    release.start({"tests/a_test.py": suite}, smoke=gate)
+    result = release.gate(code=1)
+    expected = {"tests/a_test.py::TestConv::test_a": "passed", "tests/a_test.py::TestConv::test_b": "failed"}
+    assert statuses(result, leave_out=()) == expected
+    assert result["cells"][0]["counts"] == {"failed": 1, "passed": 1}
+
+
+def test_a_gate_gets_the_outputs_and_files_of_the_cell_that_it_needs(release):
+    matrix = {"gpu": ["mi300", "mi350"]}
+    build = 'echo "version=1.0+${{ matrix.gpu }}"; cp new "${{ artifacts }}/wheel"'
+    check = 'test "$V" = "1.0+${{ matrix.gpu }}" && test -f "${{ needs.build.artifacts }}/wheel"'
+    release.start(
+        {},
+        smoke=release.shell(check, needs="build", matrix=matrix, env={"V": "${{ needs.build.version }}"}),
+        build=release.shell(build, matrix=matrix, outputs={"version": r"^version=(\S+)"}),
+        other=release.shell("false"),
+    )
+    assert [gate["name"] for gate in release.world.json("gate", "smoke")["gates"]] == ["build", "smoke"]
+    assert release.runs == 4
+    assert "did you mean `smoke`" in release.world.run("gate", "smok", code=2).text
+
+
+def test_a_gate_is_not_run_after_one_it_needs_has_failed(release):
+    release.start({}, build=release.shell("false"), smoke=release.shell("true", needs="build"))
+    assert release.gate(code=1)["reasons"] == ["not run: it needs build, which failed"]
+    assert release.runs == 1
+
+
+def test_a_waiver_covers_only_its_cell(release):
+    waivers = [{"test": "t.py::conv[*]", "cell": {"gpu": "mi2*"}, **WAIVER}]
+    gate = release.shell(
+        "cat log; exit 1", matrix={"gpu": ["mi250", "mi300"]}, waivers=waivers, baseline=False
+    )
+    release.start({"log": verbose_log(**{"conv[f16]": "FAILED", "fine": "PASSED"})}, smoke=gate)
+    assert [cell["verdict"] for cell in release.gate(code=1)["cells"]] == ["waived", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "keys", "verdict"),
+    [
+        ("[RocmDevice(id=0)]", {}, "passed"),
+        ("", {}, "inconclusive"),
+        ("[CpuDevice(id=0)]", {}, "failed"),
+        ("", {"env": {"JAX_PLATFORMS": "rocm"}}, "passed"),
+        ("", {"env": {"JAX_PLATFORMS": "cpu"}}, "failed"),
+        ("", {"env": {"JAX_PLATFORMS": "rocm"}, "run": ["env", "-i", "cat", "log"]}, "inconclusive"),
+        ("Name: gfx942", {"device": {"evidence": "Name: +${{ matrix.gpu }}"}}, "passed"),
+        ("Name: gfx90a", {"device": {"evidence": "Name: +${{ matrix.gpu }}"}}, "inconclusive"),
+    ],
+)
+def test_a_declared_device_needs_evidence(release, printed, keys, verdict):
+    gate = {"run": [sys.executable, "-Sc", "print(open('log').read())"], "device": "rocm", "baseline": False}
+    release.start(
+        {"log": verbose_log(before=printed, a="PASSED")}, smoke=gate | keys | {"matrix": {"gpu": "gfx942"}}
+    )
+    assert release.gate(code=verdict != "passed")["verdict"] == verdict
+
+
+def test_the_time_limit_ends_the_whole_process_group(release, monkeypatch):
+    monkeypatch.setattr(processes, "GRACE_SECONDS", 0.1)
+    pid = release.world.folder / "pid"
+    release.start({}, hang=release.shell(f"trap '' TERM; sleep 300 & echo $! > '{pid}'; wait", timeout="1s"))
+    assert "a time-out after 1 s" in release.gate(code=1)["reasons"][0]
+    wait_until(lambda: not is_alive(pid.read_text().strip()))
+
+
+def test_a_lock_is_held_for_as_long_as_the_command_lives(release):
+    world, pid = release.world, release.world.folder / "pid"
+    release.start(
+        {},
+        first={"run": ["sh", "-c", f"echo $$ > '{pid}'; exec sleep 300"], "lock": "gpu0"},
+        second=release.shell("true", lock="gpu0"),
+    )
+
+    def start(name):
+        command = [sys.executable, "-m", "relbranch", "gate", world.manifest, name, *world.options()]
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+    with start("first") as first:
+        wait_until(lambda: pid.exists() and pid.read_text())
+        first.kill()
+    with start("second") as second:
+        try:
+            assert "waiting for the lock gpu0" in second.stderr.readline()
+            assert release.runs == 0
+        finally:
+            os.kill(int(pid.read_text()), signal.SIGKILL)
+        assert second.wait() == 0
+
+
+def test_an_interrupted_gate_ends_its_command_and_stores_nothing(release):
+    world, pid = release.world, release.world.folder / "pid"
+    release.start({}, slow=release.shell(f"test -s '{pid}' || {{ echo $$ > '{pid}'; exec sleep 300; }}"))
+    with subprocess.Popen(
+        [sys.executable, "-m", "relbranch", "gate", world.manifest, *world.options()]
+    ) as process:
+        wait_until(lambda: pid.exists() and pid.read_text())
+        process.terminate()
+    assert process.returncode == 130
+    assert not is_alive(pid.read_text().strip())
+    assert release.gate()["verdict"] == "passed"
+
+
+def test_gates_on_github_are_pending_offline_while_the_others_run(release):
+    release.start({}, ci={"checks": "*"}, wheels={"workflow": "a/b/test.yml"}, build=release.shell("true"))
+    gates = release.world.json("gate", code=4)["gates"]
+    assert [gate["verdict"] for gate in gates] == ["pending", "pending", "passed"]
+
+
+class TestBisect:
+    def start(self, release, logs, script="cat log; ! grep -q FAILED log", **keys):
+        changes = [{f"file{n}": "1", **({"log": logs[n]} if n in logs else {})} for n in range(16)]
+        release.start(
+            {"log": verbose_log(a="PASSED", b="PASSED")}, *changes, smoke=release.shell(script, **keys)
+        )
+
+    def bisect(self, release, *arguments):
+        found = release.world.json("gate", "--bisect", *arguments, code=1)["bisect"]
+        places = {each["test"]: list(map(release.picks.index, each["entries"])) for each in found["culprits"]}
+        return places, found
+
+    def test_sixteen_entries_take_four_more_builds_and_then_none(self, release):
+        self.start(release, {10: verbose_log(a="FAILED", b="FAILED")})
+        places, found = self.bisect(release)
+        assert (places, found["builds"], release.runs) == ({"t.py::a": [10], "t.py::b": [10]}, 4, 6)
+        assert f"{release.picks[10]} (" in release.world.run("gate", "--test", "*::a", code=1).text
+        assert release.runs == 6
+
+    def test_each_test_gets_its_own_entry(self, release):
+        self.start(release, {0: verbose_log(a="FAILED", b="PASSED"), 15: verbose_log(a="FAILED", c="PASSED")})
+        assert self.bisect(release)[0] == {"t.py::a": [0], "t.py::b": [15]}
+
+    def test_entries_that_do_not_build_leave_a_range(self, release):
+        self.start(release, {6: "FAILED to compile\n", 8: verbose_log(a="FAILED", b="PASSED")})
+        assert self.bisect(release)[0] == {"t.py::a": [6, 7, 8]}
+
+    def test_a_plain_command_is_bisected_by_its_exit_code(self, release):
+        self.start(release, {}, script="test ! -f file5")
+        assert self.bisect(release)[0] == {"smoke": [5]}
+
+    def test_no_entry_is_blamed_for_what_fails_on_the_base(self, release):
+        self.start(release, {}, script="false")
+        assert self.bisect(release)[1]["culprits"][0]["obstacle"] == "it fails on the base too"
