@@ -11,12 +11,13 @@ from relbranch.errors import Finding, OutOfReach
 from relbranch.history.changes import Change, Origin
 from relbranch.history.followups import follow_ups
 from relbranch.history.history import History, as_claim
+from relbranch.history.prerequisites import prerequisites, proven_subset
 from relbranch.history.presence import presence
 from relbranch.history.pulls import landed_origin, pull_head, pull_origin
 from relbranch.history.reverts import fate
 from relbranch.manifest.names import PullRef
 from relbranch.repo.diffs import Size, sizes
-from relbranch.wording import listed, short
+from relbranch.wording import counted, listed, short
 
 
 def advise(history: History, assembly: Assembly, result: EntryResult) -> EntryResult:
@@ -39,6 +40,44 @@ def advise(history: History, assembly: Assembly, result: EntryResult) -> EntryRe
         idle = sorted(result.entry.resolve.keys() - set(result.conflicts))
         cautions += [f"`resolve` names {listed(idle)}, which did not conflict"] if idle else []
     return replace(result, advice=(*result.advice, *advice), cautions=tuple(cautions))
+
+
+def explain_conflict(history: History, assembly: Assembly, result: EntryResult) -> EntryResult:
+    """Adds what the entry is missing, if a set of commits is proved to clear its conflict."""
+    pick = result.picks[-1]
+    tree = history.store.tree_of(pick.onto)
+    if pick.change.patch or not history.pick(pick.change, tree).conflicts:
+        return result
+    below = {
+        change: later.entry.ref
+        for later in assembly.entries[assembly.entries.index(result) + 1 :]
+        if later.origin and later.origin.landing != "patch" and later.status != "present"
+        for change in later.origin.changes
+    }
+    nearby = [change for change in below if not history.files(change).keys().isdisjoint(pick.conflicts)]
+    with history.workspace.progress.task(f"Looking for what {result.entry.ref} needs"):
+        needed = proven_subset(history, nearby, pick.change, tree) or prerequisites(
+            history, pick.change, assembly.base, pick.onto
+        )
+    if not needed:
+        return result
+    measured = sizes(history.store, [history.trees(change) for change in needed])
+    labels = dict.fromkeys(below.get(change) or history.label(change.commit) for change in needed)
+    if all(change in below for change in needed):
+        message = (
+            f"the entries are in the wrong order: it applies cleanly after {listed(labels)}, listed below it"
+        )
+    else:
+        count = counted(len(needed), "earlier commit")
+        message = f"it applies cleanly after {count} that the branch lacks ({sum(measured, Size())}): {listed(labels)}"
+        message += "; `--verbose` lists them" if len(needed) > 1 else ""
+    details = tuple(
+        f"{history.title(change.commit)}: {size}{'; listed below it' if change in below else ''}"
+        for change, size in zip(needed, measured, strict=True)
+    )
+    return replace(
+        result, advice=(Advice("prerequisite", tuple(change.commit for change in needed), message, details),)
+    )
 
 
 def _landed_now(history: History, pull: PullRef) -> Origin | None:
@@ -107,7 +146,7 @@ def _moves(history: History, result: EntryResult, pull: PullRef, landed: Origin 
         commits = tuple(change.commit for change in landed.changes)
         landing = listed(map(short, commits))
         ours, theirs = ([history.trees(change) for change in each.changes] for each in (origin, landed))
-        details = difference(history, ours, theirs, ("as picked", "as merged"))
+        details = difference(history.store, ours, theirs, ("as picked", "as merged"))
         if details:
             picked, merged = (sum(sizes(history.store, trees), Size()) for trees in (ours, theirs))
             message = f"it has since merged differently, as {landing} ({merged}, against {picked} here)"
@@ -124,7 +163,7 @@ def _moves(history: History, result: EntryResult, pull: PullRef, landed: Origin 
             "moved",
             (head,),
             f"its head has moved from {short(origin.head)} to {short(head)}: {cure}",
-            _head_difference(history, pull, origin, head),
+            _head_difference(history.store, pull, origin, head),
         )
     if any(pick.other_revision for pick in result.picks):
         yield Advice(
@@ -137,7 +176,7 @@ def _head_difference(history: History, pull: PullRef, origin: Origin, head: str)
         [history.trees(change) for change in each.changes]
         for each in (origin, pull_origin(history, pull, head))
     )
-    return tuple(difference(history, ours, theirs, ("as picked", "as it is now")))
+    return tuple(difference(history.store, ours, theirs, ("as picked", "as it is now")))
 
 
 def _head_now(history: History, pull: PullRef) -> str | None:

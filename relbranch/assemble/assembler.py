@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from relbranch.assemble.advice import advise
+from relbranch.assemble.advice import advise, explain_conflict
 from relbranch.assemble.lock import differences, read_lock
 from relbranch.assemble.picking import Picker
 from relbranch.assemble.plan import located, make_plan
@@ -18,15 +18,25 @@ from relbranch.manifest.model import Manifest
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
+_MOST_EXPLAINED = 5
+"""Conflicts whose prerequisites are sought in one run. Later ones are provisional anyway."""
+
 
 def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Assembly:
     """With `update`, PRs and the default base are resolved afresh. With `locked`, a stale lock is a finding."""
     history = History(workspace)
     assembly = pick_all(history, update=update)
+    explained = [result for result in assembly.entries if result.status == "conflict"][:_MOST_EXPLAINED]
     entries = []
     for result in assembly.entries:
         with located(result.entry.place):
-            entries.append(advise(history, assembly, result))
+            entries.append(
+                advise(
+                    history,
+                    assembly,
+                    explain_conflict(history, assembly, result) if result in explained else result,
+                )
+            )
     findings = [finding for result in entries for finding in _findings(workspace.manifest, result)]
     if locked and assembly.lock_differences:
         findings.append(stale_lock(assembly))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import difflib
 
-from relbranch.assemble.result import Fidelity
+from relbranch.assemble.result import Fidelity, Pick
 from relbranch.history.changes import Change
 from relbranch.history.history import History
 from relbranch.repo.diffs import bare_patch
+from relbranch.repo.store import Store
 
 _TELLING_LINE_BYTES = 8
 
@@ -41,16 +42,24 @@ def compare(history: History, change: Change, onto: str, tree: str) -> tuple[Fid
 
 
 def difference(
-    history: History, one: list[tuple[str, str]], other: list[tuple[str, str]], labels: tuple[str, str]
+    store: Store, one: list[tuple[str, str]], other: list[tuple[str, str]], labels: tuple[str, str]
 ) -> list[str]:
     """A diff of two diffs, each given as pairs of trees. Context is left out, since it differs on every branch."""
     first, second = [
         [
             line
             for trees in side
-            for line in bare_patch(history.store, *trees)
+            for line in bare_patch(store, *trees)
             if line.startswith(("+", "-", "Binary", "new ", "old "))
         ]
         for side in (one, other)
     ]
     return list(difflib.unified_diff(first, second, *labels, lineterm=""))
+
+
+def difference_from_source(store: Store, pick: Pick) -> list[str]:
+    start = pick.change.since or store.commit(pick.change.commit).parent
+    source = store.tree_of(start), store.tree_of(pick.change.commit)
+    return difference(
+        store, [source], [(store.tree_of(pick.onto), store.tree_of(pick.commit))], ("source", "built")
+    )

@@ -14,7 +14,7 @@ from relbranch.assemble.result import EntryResult, Pick, Status
 from relbranch.history.carriers import Carrier, neighbours, parts_of
 from relbranch.history.changes import Change, Origin
 from relbranch.history.history import History
-from relbranch.history.presence import Verdict, after_carrier, presence
+from relbranch.history.presence import Verdict, after_carrier, presence, presence_together
 from relbranch.history.reverts import fate
 from relbranch.repo.mailbox import Mail, apply_diff, original_files
 from relbranch.repo.messages import picked_message
@@ -45,8 +45,17 @@ class Picker:
         picks: list[Pick] = []
         with located(step.entry.place):
             parts: Sequence[Change | Mail] = step.origin.changes if step.origin else step.mails
+            whole = (
+                step.origin
+                and not step.entry.force
+                and presence_together(self.history, step.origin.changes, self.base, start)
+            )
             for part in parts:
-                picks.append(self._pick(step, part) if isinstance(part, Change) else self._apply(step, part))
+                picks.append(
+                    self._pick(step, part, whole or None)
+                    if isinstance(part, Change)
+                    else self._apply(step, part)
+                )
                 if picks[-1].status == "conflict":
                     self.tip = start
                     break
@@ -62,8 +71,9 @@ class Picker:
             }
         return result
 
-    def _pick(self, step: Step, change: Change) -> Pick:
-        verdict = None if step.entry.force or change.patch else self._presence(change)
+    def _pick(self, step: Step, change: Change, verdict: Verdict | None = None) -> Pick:
+        if not (verdict or step.entry.force or change.patch):
+            verdict = self._presence(change)
         if verdict and verdict.status == "present":
             return Pick(
                 change, "present", self.tip, evidence=verdict.evidence, other_revision=verdict.other_revision

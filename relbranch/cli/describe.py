@@ -16,16 +16,18 @@ def describe(
 ) -> int:
     """Print the combined pull request's text, as Markdown."""
     from relbranch.assemble.building import completed
+    from relbranch.gates.session import stored_gates
     from relbranch.report import description
+    from relbranch.report.gates import test_plan
     from relbranch.report.terminal import print_json
 
     with workspace_from(manifest, repo, mirror, offline) as workspace:
         assembly = completed(workspace)
         if assembly.lock_differences:
             workspace.progress.note("the lock is missing or stale, so this describes what `build` would make")
-        body = description.describe(
-            workspace, assembly, limit=sys.maxsize if full else description.GITHUB_BODY_LIMIT
-        )
+        gates = test_plan(stored_gates(workspace, assembly))
+        limit = sys.maxsize if full else description.GITHUB_BODY_LIMIT
+        body = description.describe(workspace, assembly, gates=gates, limit=limit)
     if as_json:
         print_json({"ok": True, "title": workspace.manifest.pull_request.title, "body": body})
     else:

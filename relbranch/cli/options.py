@@ -14,10 +14,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from relbranch.manifest.model import Manifest
+    from relbranch.manifest.names import CommitRef, PullRef
     from relbranch.repo.project import Access
     from relbranch.workspace import Workspace
 
 ManifestPath = Annotated[Path, typer.Argument(metavar="MANIFEST", help="The release's YAML manifest.")]
+Refs = Annotated[
+    list[str], typer.Argument(metavar="REF...", help="PR numbers or URLs, commit ids, or ranges A..B.")
+]
 Repo = Annotated[
     Path | None,
     typer.Option(
@@ -38,7 +43,10 @@ Mirrors = Annotated[
 Offline = Annotated[bool, typer.Option("--offline", help="Make no API call, download or network fetch.")]
 Locked = Annotated[bool, typer.Option("--locked", help="Fail if the lock is missing or stale.")]
 Verbose = Annotated[
-    bool, typer.Option("--verbose", "-v", help="Show the commits and differences behind the advice.")
+    bool,
+    typer.Option(
+        "--verbose", "-v", help="Show what lies behind the advice, and how picks differ from their sources."
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, on failure too.")]
 
@@ -64,6 +72,16 @@ def access_from(mirrors: list[str] | None, offline: bool) -> Access:
         except BadName as error:
             raise UsageError(f"the mirror of {name}: {error.message}", error.cure) from None
     return Access(table, offline, TerminalProgress())
+
+
+def changes_from(refs: list[str], manifest: Manifest) -> list[PullRef | CommitRef]:
+    from relbranch.errors import UsageError
+    from relbranch.manifest.names import BadName, parse_change
+
+    try:
+        return [parse_change(ref.strip(), manifest.upstream, manifest.repo) for ref in refs]
+    except BadName as error:
+        raise UsageError(error.message, error.cure) from None
 
 
 def workspace_from(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -57,6 +58,37 @@ def neighbours(history: History, change: Change, tip: str) -> list[str]:
         if commit not in history.index.cut
         and sum(path in files or path.rpartition("/")[2] in moved for path in paths) >= len(files) * MOSTLY
     ]
+
+
+def originals(history: History, change: Change) -> list[Change]:
+    """The commits at hand that this one is a plain copy of, the first original first. A squash is a copy of none."""
+    store = history.store
+    copy, claims = store.commit(change.commit), history.claims(change.commit)
+    named = [store.commit(oid) for oid in map(store.only_commit_starting, claims.copies) if oid]
+    own = _items(copy.message)
+    return [
+        Change(commit.oid)
+        for commit in ([] if change.since else named)
+        if commit.subject and commit.subject in copy.subject and own <= _items(commit.message)
+    ]
+
+
+def _items(message: str) -> set[str]:
+    """The lines of a message's body that start an item, as each commit of a squash does."""
+    return set(re.findall(r"^\* .*\S", message, re.MULTILINE))
+
+
+def is_backport(history: History, commit: str, change: Change) -> bool:
+    """The commit was made from the change, however much was altered on the way."""
+    own, theirs = history.claims(change.commit), history.claims(commit)
+    if any(names(theirs.copies, source) for source in (change.commit, *own.copies, *own.listed)):
+        return True
+    if history.subject(change.commit) in history.subject(commit) or set(own.change_ids) & set(
+        theirs.change_ids
+    ):
+        return not history.files(change).keys().isdisjoint(history.files(Change(commit)))
+    made = history.footprint_near(commit, change)
+    return bool(made.size) and history.footprint(change).share_in(made) >= MOSTLY / 2
 
 
 def parts_of(history: History, change: Change) -> list[str]:

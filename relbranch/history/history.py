@@ -78,10 +78,12 @@ class History:
         """The upstream PR that a commit landed, else its short id."""
         return str(self.pull_of(commit) or short(commit))
 
+    def subject(self, commit: str) -> str:
+        """Without the number that an import puts before it."""
+        return re.sub(r"^PR #[0-9]+: ", "", self.store.commit(commit).subject)
+
     def title(self, commit: str) -> str:
-        """The label with the subject, less any number that the label gives."""
-        subject = re.sub(r"^PR #[0-9]+: ", "", self.store.commit(commit).subject)
-        return f"{self.label(commit)} ({subject})"
+        return f"{self.label(commit)} ({self.subject(commit)})"
 
     def pull_of(self, commit: str) -> PullRef | None:
         """The upstream PR that a commit landed."""

@@ -7,10 +7,11 @@ the weakest, and the first that is whole and was not undone makes the change pre
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
-from relbranch.history.carriers import Carrier, carriers
+from relbranch.history.carriers import Carrier, carriers, originals
 from relbranch.history.changes import Change
 from relbranch.history.history import History
 from relbranch.history.reverts import MOSTLY, earlier_landings, fate
@@ -38,6 +39,12 @@ class Verdict:
 def presence(history: History, change: Change, base: str, head: str | None = None) -> Verdict:
     """`head` is the tip of picks made on `base` in this run, which the index does not hold."""
     verdict = _own_presence(history, change, base, head or base)
+    for original in () if verdict.status == "present" else originals(history, change):
+        theirs = _own_presence(history, original, base, head or base)
+        if theirs.status == "present":
+            return replace(
+                theirs, evidence=f"it is a copy of {short(original.commit)}, and {theirs.evidence}"
+            )
     if verdict.status != "absent":
         return verdict
     for first in earlier_landings(history, change):
@@ -127,8 +134,32 @@ def _at_tip(history: History, change: Change, head: str) -> Verdict | None:
     return None
 
 
-def combined(verdicts: Sequence[Verdict]) -> Verdict:
-    """The verdict on several changes that belong together."""
+def presence_together(
+    history: History, changes: Sequence[Change], base: str, head: str | None = None
+) -> Verdict | None:
+    """A run of commits may have reached the branch as one. Only a `present` is given."""
+    commits = [history.store.commit(change.commit) for change in changes]
+    if (
+        len(commits) < 2
+        or not commits[0].parent
+        or any(new.parent != old.oid for old, new in pairwise(commits))
+    ):
+        return None
+    net = Change(commits[-1].oid, since=commits[0].parent)
+    verdict = _own_presence(history, net, base, head or base) if history.files(net) else None
+    # That the last commit is an ancestor says nothing of what has become of the others.
+    return (
+        verdict
+        if verdict and verdict.status == "present" and not history.index.contains(base, net.commit)
+        else None
+    )
+
+
+def presence_of_all(history: History, changes: Sequence[Change], tip: str) -> Verdict:
+    """The verdict on the commits of one PR or range."""
+    if together := presence_together(history, changes, tip):
+        return together
+    verdicts = [presence(history, change, tip) for change in changes]
     statuses = {verdict.status for verdict in verdicts}
     if len(statuses) == 1:
         return Verdict(

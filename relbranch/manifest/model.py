@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from relbranch.errors import Place
@@ -88,6 +88,10 @@ class Manifest:
     @property
     def resolutions_path(self) -> Path:
         return self.path.with_suffix(".resolutions")
+
+    def with_only(self, changes: Iterable[PullRef | CommitRef]) -> Manifest:
+        """The same release with other entries, for asking about changes that it does not list."""
+        return replace(self, entries=tuple(Entry(change, Place(self.path)) for change in changes))
 
     def place_of(self, key: str) -> Place:
         return self.places.get(key) or Place(self.path)

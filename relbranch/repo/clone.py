@@ -136,24 +136,7 @@ class Clone:
         known = [row.split()[0] for row in answers if " commit " in row]
         if not known:
             known = list(self.repository.refs("refs/heads", "refs/remotes").values())
-        revisions = "".join([f"{head}\n", *(f"^{oid}\n" for oid in known)]).encode()
-        # Only a copy that lacks blobs itself, with nowhere to fetch them from, passes the lack on.
-        missing = ["--missing=allow-any"] if store.git is store.local_git else []
-        with tempfile.TemporaryFile(dir=store.folder) as pack:
-            options = (
-                "--revs",
-                "--stdout",
-                "--delta-base-offset",
-                "--window=0",
-                "--compression=1",
-                "-q",
-                *missing,
-            )
-            _wait(store.git.start("pack-objects", *options, stdout=pack), "pack-objects", revisions)
-            pack.seek(8)
-            if any(pack.read(4)):
-                os.lseek(pack.fileno(), 0, os.SEEK_SET)
-                _wait(self.repository.git.start("index-pack", "--stdin", stdin=pack), "index-pack")
+        copy_objects(store, self.repository.git, [head, *(f"^{oid}" for oid in known)])
 
     def move_branch(self, branch: str, new: str, old: str | None, reason: str) -> None:
         """Moves the branch only if it still stands at `old`."""
@@ -168,6 +151,21 @@ class Clone:
                 f"cannot move {branch} in {self.path}: {cause}",
                 "nothing was changed; if another run was at work, run this again",
             )
+
+
+def copy_objects(store: Store, destination: SealedGit, revisions: Iterable[str]) -> None:
+    """Sends what those revisions reach, as one pack."""
+    # Only a copy that lacks blobs itself, with nowhere to fetch them from, passes the lack on.
+    missing = ["--missing=allow-any"] if store.git is store.local_git else []
+    options = ("--revs", "--stdout", "--delta-base-offset", "--window=0", "--compression=1", "-q", *missing)
+    with tempfile.TemporaryFile(dir=store.folder, buffering=0) as pack:
+        asked = "".join(f"{revision}\n" for revision in revisions).encode()
+        _wait(store.git.start("pack-objects", *options, stdout=pack), "pack-objects", asked)
+        pack.seek(8)
+        is_empty = not any(pack.read(4))
+        pack.seek(0)
+        if not is_empty:
+            _wait(destination.start("index-pack", "--stdin", stdin=pack), "index-pack")
 
 
 def _wait(process: subprocess.Popen[bytes], command: str, stdin: bytes | None = None) -> None:

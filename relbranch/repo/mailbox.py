@@ -28,7 +28,10 @@ class Mail:
 
 
 def read_mails(store: Store, path: Path) -> list[Mail]:
-    data = read_input(path, "patch")
+    return parse_mails(store, read_input(path, "patch"), path)
+
+
+def parse_mails(store: Store, data: bytes, path: Path) -> list[Mail]:
     mark, encoding = text_encoding(data)
     data = (
         data[len(mark) :] if encoding == "utf-8" else data[len(mark) :].decode(encoding, "replace").encode()

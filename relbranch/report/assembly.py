@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any
 
 from relbranch.assemble.building import Build
+from relbranch.assemble.fidelity import difference_from_source
 from relbranch.assemble.result import Assembly, EntryResult, Status
 from relbranch.repo.store import Store
 from relbranch.report.terminal import console, fault_json, new_table, plain, print_error, say
@@ -102,6 +103,8 @@ def print_assembly(assembly: Assembly, store: Store, *, verbose: bool = False) -
         console().print(table)
         console().print()
     _print_remarks(assembly, verbose)
+    if verbose:
+        _print_differences(assembly, store)
     tally = Counter(result.status for result in assembly.entries)
     summary = ", ".join(f"{tally[status]} {status}" for status in _STYLES if status in tally) or "no entries"
     say("", "", f"{summary}; tree {short(assembly.tree)}" if assembly.complete else summary)
@@ -124,6 +127,14 @@ def _print_remarks(assembly: Assembly, verbose: bool) -> None:
             say("temporary", "bold", f"{ref} is still carried: {result.entry.temporary}")
     for warning in assembly.warnings:
         say("warning", "bold yellow", warning)
+
+
+def _print_differences(assembly: Assembly, store: Store) -> None:
+    for result in assembly.entries:
+        for pick in result.picks:
+            if pick.commit and pick.fidelity != "identical":
+                say(pick.fidelity or "", "bold", f"{short_ref(result)} differs from its source:")
+                say("", "", "\n".join(f"  {line}" for line in difference_from_source(store, pick)))
 
 
 def print_build(build: Build) -> None:

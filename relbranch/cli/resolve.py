@@ -1,0 +1,61 @@
+from typing import Annotated
+
+import typer
+
+from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, access_from, changes_from
+from relbranch.errors import UsageError
+
+
+def resolve(
+    manifest: ManifestPath,
+    finish: Annotated[bool, typer.Option("--continue", help="Record the open resolution.")] = False,
+    abort: Annotated[bool, typer.Option("--abort", help="Discard the open resolution.")] = False,
+    backport: Annotated[
+        str | None,
+        typer.Option("--from", metavar="COMMIT", help="Learn it from an earlier backport of the change."),
+    ] = None,
+    edit: Annotated[
+        str | None,
+        typer.Option("--edit", metavar="REF", help="Adapt this entry's pick, even if it is clean."),
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Check out every file, for compiling.")] = False,
+    paths: Annotated[
+        list[str] | None, typer.Option("--path", metavar="PATH", help="Check out this file too. Repeatable.")
+    ] = None,
+    repo: Repo = None,
+    mirror: Mirrors = None,
+    offline: Offline = False,
+    as_json: Json = False,
+) -> int:
+    """Resolve the first open conflict once, and record it beside the manifest."""
+    from relbranch.assemble import resolving
+    from relbranch.history.history import History
+    from relbranch.manifest.reading import read_manifest
+    from relbranch.repo.revisions import typed_revision
+    from relbranch.report.resolving import report_aborted, report_opened, report_recorded
+    from relbranch.workspace import open_workspace
+
+    if finish + abort + bool(backport) > 1 or ((finish or abort) and (edit or full or paths)):
+        raise UsageError(
+            "--continue and --abort each stand alone", "give one of --continue, --abort and --from"
+        )
+    release = read_manifest(manifest)
+    if abort:
+        report_aborted(resolving.abort(release), as_json=as_json)
+        return 0
+    is_listed = not edit or any(entry.ref == edit for entry in release.entries if not entry.ref.isalnum())
+    target = edit if is_listed or not edit else changes_from([edit], release)[0]
+    with open_workspace(release, access_from(mirror, offline), repo) as workspace:
+        history = History(workspace)
+        if finish:
+            report_recorded(release, resolving.finish(history), as_json=as_json)
+        elif backport:
+            commit = typed_revision(workspace.project, backport)
+            report_recorded(release, resolving.learn(history, commit, target), as_json=as_json)
+        else:
+            report_opened(
+                release,
+                resolving.open_conflict(history, target, full=full, extra=paths or []),
+                as_json=as_json,
+            )
+    return 0

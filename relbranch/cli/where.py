@@ -1,0 +1,42 @@
+import glob
+import sys
+from typing import Annotated
+
+import typer
+
+from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Refs, Repo, access_from, changes_from
+
+
+def where(
+    manifest: ManifestPath,
+    refs: Refs,
+    branches: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--branches", metavar="GLOB", help="Branches to search. Repeatable. Default: the release branch."
+        ),
+    ] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
+    repo: Repo = None,
+    mirror: Mirrors = None,
+    offline: Offline = False,
+    as_json: Json = False,
+) -> int:
+    """Tell which release branches have these changes, with the evidence."""
+    from relbranch.history import where as search
+    from relbranch.manifest.reading import read_manifest
+    from relbranch.report.terminal import print_json
+    from relbranch.report.where import print_where, where_json, where_markdown
+    from relbranch.workspace import open_workspace
+
+    release = read_manifest(manifest)
+    changes = changes_from(refs, release)
+    with open_workspace(release.with_only(changes), access_from(mirror, offline), repo) as workspace:
+        found = search.where(workspace, changes, branches or [glob.escape(release.branch)])
+    if as_json:
+        print_json(where_json(found))
+    elif markdown:
+        sys.stdout.write(where_markdown(found))
+    else:
+        print_where(found)
+    return 0

@@ -1,0 +1,1 @@
+"""The small repositories that `relbranch demo` works on."""

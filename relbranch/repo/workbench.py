@@ -1,0 +1,83 @@
+"""A small repository of its own in which a person resolves one conflict.
+
+It borrows nothing, so deleting the cache or pruning the clone cannot harm the work in it.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from relbranch.repo.clone import copy_objects
+from relbranch.repo.merging import Sides
+from relbranch.repo.objects import Signature
+from relbranch.repo.process import Config, SealedGit, decode, encode
+from relbranch.repo.store import Store, lay_out_repository
+
+_TOOL_KEYS = re.compile(r"merge\.(gui)?tool$|mergetool\.|diff\.(gui)?tool$|difftool\.")
+# What is recorded is the bytes in the folder, so nothing may convert them on the way in or out.
+_NO_CONVERSION = "* -text -filter -ident -working-tree-encoding\n"
+_LITTER = "*.orig\n*~\n.*.sw?\n.DS_Store\n*_BACKUP_*\n*_BASE_*\n*_LOCAL_*\n*_REMOTE_*\n"
+
+
+class Workbench:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.git_dir = folder, folder / ".git"
+        self._git = SealedGit(folder, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(folder)})
+
+    def create(
+        self,
+        store: Store,
+        before: str,
+        shown: str,
+        conflicts: Mapping[str, Sides],
+        message: str,
+        user_config: Config,
+    ) -> None:
+        """HEAD has the tree `before`, and the files are those of `shown`, with the conflicts unmerged in the index."""
+        git = self._git
+        lay_out_repository(self.git_dir, store.object_format, bare=False)
+        (self.git_dir / "info/attributes").write_text(_NO_CONVERSION)
+        (self.git_dir / "info/exclude").write_text(_LITTER)
+        tools = [(key, value) for key, value in user_config if _TOOL_KEYS.match(key)]
+        for key, value in (*tools, ("mergetool.keepBackup", "false"), ("gc.auto", "0")):
+            git("config", "--file", str(self.git_dir / "config"), "--", key, value)
+        nobody = Signature("relbranch <relbranch@localhost>", 0)
+        head = store.write_commit(before, [], nobody, nobody, message)
+        stages = [
+            (path, stage, item)
+            for path, sides in conflicts.items()
+            for stage, item in enumerate(sides, 1)
+            if item
+        ]
+        copy_objects(store, git, [head, shown, *(item.oid for _, _, item in stages if store.has(item.oid))])
+        git("update-ref", "HEAD", head)
+        git("read-tree", "--reset", "-u", shown)
+        rows = [f"0 {'0' * len(head)}\t{path}\0" for path in dict.fromkeys(path for path, _, _ in stages)]
+        rows += (f"{item.mode} {item.oid} {stage}\t{path}\0" for path, stage, item in stages)
+        git("update-index", "-z", "--index-info", stdin=encode("".join(rows)))
+
+    def unmerged_paths(self) -> set[str]:
+        return {
+            row.partition("\t")[2] for row in decode(self._git("ls-files", "-u", "-z")).split("\0") if row
+        }
+
+    def snapshot(self, store: Store) -> str:
+        """The tree of the files as they stand, staged or not, readable from the store."""
+        index = store.folder / "workbench-index"
+        shutil.copy2(self.git_dir / "index", index)
+        git = self._git.with_(GIT_INDEX_FILE=str(index))
+        git("add", "--all")
+        tree = git.text("write-tree")
+        store.borrow(self.git_dir / "objects")
+        return tree
+
+    def remove(self) -> None:
+        """Moved aside first, so that a kill cannot leave half of it looking like open work."""
+        aside = Path(tempfile.mkdtemp(dir=self.folder.parent, prefix=".removed-"))
+        os.rename(self.folder, aside / "workbench")
+        shutil.rmtree(aside)
