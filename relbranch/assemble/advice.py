@@ -163,7 +163,7 @@ def _moves(history: History, result: EntryResult, pull: PullRef, landed: Origin 
             "moved",
             (head,),
             f"its head has moved from {short(origin.head)} to {short(head)}: {cure}",
-            _head_difference(history.store, pull, origin, head),
+            _head_difference(history, pull, origin, head),
         )
     if any(pick.other_revision for pick in result.picks):
         yield Advice(
