@@ -97,12 +97,12 @@ def _narrow(last: int, is_broken: Callable[[int], bool | None]) -> tuple[int, in
 def _is_broken(test: TestResult, result: CellResult) -> bool | None:
     judgement = result.judgement
     found = next((each for each in judgement.tests if (each.within, each.id) == (test.within, test.id)), None)
-    if test.id == test.job:
+    if test.is_job:
         return bool(found) if found or judgement.is_whole else None
     if found and found.runs:
         return found.failures > 0 and test.status != "missing"
-    has_tests = judgement.unnamed_passes or any(each.id != each.job for each in judgement.tests)
-    if not judgement.is_whole or not has_tests or any(each.id == each.job for each in judgement.tests):
+    has_tests = judgement.unnamed_passes or any(not each.is_job for each in judgement.tests)
+    if not judgement.is_whole or not has_tests or any(each.is_job for each in judgement.tests):
         return None
     # The run is whole and does not name it: it passed unnamed, or has not been written yet.
     if test.status == "missing":

@@ -12,7 +12,7 @@ from relbranch.gates.device import EVIDENCE, FALLBACK, sighting
 from relbranch.gates.logs.reading import Reading
 from relbranch.gates.logs.scanning import Watches, read_log
 from relbranch.gates.records import Attempt
-from relbranch.gates.results import BLOCKING, Judgement, Status, TestResult, Verdict, gravest
+from relbranch.gates.results import BLOCKING, THE_JOB, Judgement, Status, TestResult, Verdict, gravest
 from relbranch.gates.waivers import waive
 from relbranch.manifest.gate_model import Waiver
 from relbranch.progress import Advance
@@ -20,7 +20,6 @@ from relbranch.wording import counted, listed
 
 Jobs = Mapping[str, Sequence[Attempt]]
 
-_THE_JOB = "(the job)"
 _UNRECOGNISED = "no output of pytest, googletest, ctest, doctest or Bazel, and no JUnit report, was found"
 _IN_WORDS = {
     "crashed": "crashed",
@@ -184,9 +183,9 @@ def _unexplained_failure(
     runs = sum(attempt.ending not in ("unfinished", "skipped") for attempt in attempts)
     has_passed = any(attempt.ending in ("success", None) and not _failure_of(attempt) for attempt in attempts)
     if base_failure:
-        findings.notes.append(f"{name or _THE_JOB} fails on the base too, perhaps for another cause")
+        findings.notes.append(f"{name or THE_JOB} fails on the base too, perhaps for another cause")
     status: Status = "flaky" if has_passed else "failed"
-    return [TestResult(name or _THE_JOB, status, runs, len(failures), failures[-1], job=name)]
+    return [TestResult(name or THE_JOB, status, runs, len(failures), failures[-1], job=name)]
 
 
 def _weigh_tests(
@@ -195,7 +194,7 @@ def _weigh_tests(
     counts = Counter(test.status for test in tests)
     is_cut = "inconclusive" in findings.verdicts
     for status in reversed(BLOCKING):
-        whole_jobs = [test for test in tests if test.status == status and test.id == (test.job or _THE_JOB)]
+        whole_jobs = [test for test in tests if test.status == status and test.is_job]
         reasons = [f"{test.id}: {test.message}" if len(jobs) > 1 else test.message for test in whole_jobs]
         if number := counts[status] - len(whole_jobs):
             reasons.append(f"{counted(number, 'test')} {_IN_WORDS[status]}")

@@ -47,7 +47,7 @@ class Dispatch:
     inferred: bool = False
     """GitHub did not name the run: it was the only one that fitted."""
     branches: dict[str, str] = field(default_factory=dict)
-    """The branch that each placeholder stood for, until it is known not to have moved."""
+    """The branch that each placeholder stood for."""
     read: int = 0
     """The attempt whose jobs were last read."""
     rerun_of: int = 0

@@ -20,6 +20,7 @@ _GRAVITY: tuple[Verdict, ...] = ("passed", "waived", "pending", "inconclusive", 
 BLOCKING: tuple[Status, ...] = ("crashed", "failed", "flaky", "missing")
 STATUSES: tuple[Status, ...] = (*BLOCKING, "waived", "pre-existing", "fixed", "passed", "skipped")
 
+THE_JOB = "(the job)"
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|(?<![A-Za-z\d])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?|/tmp/\S+")
 
 
@@ -38,6 +39,11 @@ class TestResult:
     waiver: Waiver | None = None
     waived_status: Status | None = None
     """What it would be without its waiver."""
+
+    @property
+    def is_job(self) -> bool:
+        """It stands for a job that failed where no test did, or that is gone."""
+        return self.id == (self.job or THE_JOB)
 
     @property
     def is_flaky(self) -> bool:

@@ -269,12 +269,10 @@ class Workflows:
         """A dispatch names a branch, which can move before the run checks it out."""
         if runs_on_subject(workflow, task.subject.repo) and actions.tree_of(run.commit) != task.subject.tree:
             return f"the run tested {short(run.commit)}, which has another tree"
-        branches, dispatch.branches = dispatch.branches, {}
-        for name, branch in branches.items():
+        for name, branch in dispatch.branches.items():
             subject = task.built if name == "branch" else task.subject
             host = actions_of(self._github, subject.repo, task.gate)
             if (tip := host.branch_tip(branch)) and host.tree_of(tip) != subject.tree:
-                dispatch.branches = branches
                 return f"{branch} moved after the dispatch, so the run may have tested another tree"
         return None
 

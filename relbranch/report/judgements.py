@@ -46,7 +46,9 @@ def spans_jobs(judgement: Judgement) -> bool:
 
 def print_tests(judgement: Judgement, indent: str = "") -> None:
     """Whatever did not simply pass, grouped by message."""
-    out, groups, with_job = console(), by_message(judgement.tests), spans_jobs(judgement)
+    out, with_job = console(), spans_jobs(judgement)
+    # The reasons already say why a job failed.
+    groups = by_message(test for test in judgement.tests if not (test.is_job and test.status == "failed"))
     for group in groups[:_SHOWN_GROUPS]:
         status, message = group[0].status, group[0].message or "(no message)"
         heading = Text.assemble(indent, (f"{status}: ", f"bold {STYLES[status]}"), plain(message))

@@ -1,8 +1,14 @@
 import pytest
 
+from tests.gates.hosted import HostedRelease
 from tests.gates.support import Triage
 
 
 @pytest.fixture
 def triage(cli, tmp_path):
     return Triage(cli, tmp_path)
+
+
+@pytest.fixture
+def hosted(world, github):
+    return HostedRelease(world, github)

@@ -9,6 +9,7 @@ import textwrap
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
 # Loading the installed plugins would triple the cost of each run.
 QUICK = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+WAIVER = {"reason": "A fault of that model.", "link": "https://example.com/issues/1"}
 
 
 def pytest_log(folder, source, *options, **environment):

@@ -10,10 +10,8 @@ from pathlib import Path
 import pytest
 
 from relbranch.gates import processes
-from tests.gates.support import PYTEST, QUICK, gates_yaml, statuses, verbose_log
+from tests.gates.support import PYTEST, QUICK, WAIVER, gates_yaml, statuses, verbose_log
 from tests.support.repos import Executable
-
-WAIVER = {"reason": "A fault of that model.", "link": "https://example.com/issues/1"}
 
 
 class Release:
