@@ -1,14 +1,17 @@
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from relbranch.cli.options import Json, Locked, Mirrors, Offline, Repo, Verbose, workspace_from
-from relbranch.errors import EXIT_FINDING
+from relbranch.errors import EXIT_FINDING, RelbranchError
 
 
 def check(
-    manifests: Annotated[list[Path], typer.Argument(metavar="MANIFEST...", help="The manifests to try.")],
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="MANIFEST...", help="The manifests to try, or folders of them.")
+    ],
     locked: Locked = False,
     verbose: Verbose = False,
     repo: Repo = None,
@@ -17,20 +20,34 @@ def check(
     as_json: Json = False,
 ) -> int:
     """The dry run: picks, conflicts, advice and the consumers' patches. Writes only its cache."""
-    from relbranch.assemble.assembler import assemble
-    from relbranch.report.assembly import assembly_json, print_assembly
-    from relbranch.report.terminal import print_error, print_json
+    from relbranch.dryrun import dry_run
+    from relbranch.manifest.folders import find_manifests
+    from relbranch.report.actions import reporting_to_actions
+    from relbranch.report.dryrun import dry_run_json, print_dry_run
+    from relbranch.report.terminal import error_json, print_error, print_json, say
 
+    several = len(paths) > 1 or paths[0].is_dir()
     documents: list[dict[str, Any]] = []
-    for manifest in manifests:
-        with workspace_from(manifest, repo, mirror, offline) as workspace:
-            assembly = assemble(workspace, locked=locked)
-            documents.append(assembly_json(assembly))
-            if not as_json:
-                print_assembly(assembly, workspace.store, verbose=verbose)
-                for finding in assembly.findings:
-                    print_error(finding)
-    ok = all(document["ok"] for document in documents)
-    if as_json:
-        print_json(documents[0] if len(documents) == 1 else {"ok": ok, "manifests": documents})
-    return 0 if ok else EXIT_FINDING
+    code = 0
+    with reporting_to_actions(sys.stderr if as_json else sys.stdout) as actions:
+        for manifest in find_manifests(paths):
+            if several and not as_json:
+                say("\nmanifest" if documents else "manifest", "bold", manifest)
+            try:
+                with workspace_from(manifest, repo, mirror, offline) as workspace:
+                    run = dry_run(workspace, locked=locked)
+                    if not as_json:
+                        print_dry_run(run, workspace.store, verbose=verbose)
+            except RelbranchError as error:
+                actions.add_failure(manifest, error)
+                documents.append({"ok": False, "manifest": str(manifest), "error": error_json(error)})
+                code = max(code, error.exit_code)
+                if not as_json:
+                    print_error(error)
+            else:
+                actions.add_result(run)
+                documents.append(dry_run_json(run))
+                code = max(code, EXIT_FINDING if run.findings else 0)
+        if as_json:
+            print_json({"ok": not code, "manifests": documents} if several else documents[0])
+    return code
