@@ -139,8 +139,15 @@ def git_commit(request, commit):
         ("signature", "payload", "verified_at")
     )
     return {
-        "sha": commit, "node_id": "N", "url": url, "html_url": url, "message": "", "parents": [],
-        "author": person, "committer": person, "verification": unsigned,
+        "sha": commit,
+        "node_id": "N",
+        "url": url,
+        "html_url": url,
+        "message": "",
+        "parents": [],
+        "author": person,
+        "committer": person,
+        "verification": unsigned,
         "tree": {"sha": repo.tree(commit), "url": url},
     }
 
@@ -149,8 +156,14 @@ def git_commit(request, commit):
 def workflow_contents(request, file):
     text, url = _workflow_file(request.repo, request.query["ref"], file), request.repo.api_url
     return {
-        "type": "file", "name": file, "path": f".github/workflows/{file}", "sha": "0" * 40, "url": url,
-        "encoding": "base64", "content": base64.encodebytes(text).decode(), "size": len(text),
+        "type": "file",
+        "name": file,
+        "path": f".github/workflows/{file}",
+        "sha": "0" * 40,
+        "url": url,
+        "encoding": "base64",
+        "content": base64.encodebytes(text).decode(),
+        "size": len(text),
         **links(url, "git html download"),
         "_links": dict.fromkeys(("git", "html", "self"), url),
     }
@@ -269,9 +282,15 @@ def _run_json(run):
         **dict.fromkeys(("created_at", "updated_at"), run.created_at),
         **dict.fromkeys(("repository", "head_repository"), repository_json(repo)),
         **dict.fromkeys(("id", "check_suite_id", "run_number", "workflow_id"), run.id),
-        "head_branch": run.ref, "head_sha": run.commit, "head_commit": None, "pull_requests": [],
-        "status": "completed" if run.is_finished else "in_progress", "conclusion": run.conclusion,
-        "path": f".github/workflows/{run.file}", "display_title": run.file, "event": run.event,
+        "head_branch": run.ref,
+        "head_sha": run.commit,
+        "head_commit": None,
+        "pull_requests": [],
+        "status": "completed" if run.is_finished else "in_progress",
+        "conclusion": run.conclusion,
+        "path": f".github/workflows/{run.file}",
+        "display_title": run.file,
+        "event": run.event,
         "html_url": f"{repo.web_url}/actions/runs/{run.id}",
         "run_attempt": run.attempt,
         "actor": user_json(repo.github, run.actor),
@@ -282,9 +301,13 @@ def _progress_json(run, job):
     url = f"{run.repo.api_url}/actions/jobs/{job.id}"
     return {
         **identified(url),
-        "id": job.id, "name": job.name, "head_sha": run.commit,
-        "status": "completed" if job.conclusion else "in_progress", "conclusion": job.conclusion,
-        "started_at": job.started_at, "completed_at": job.conclusion and job.started_at,
+        "id": job.id,
+        "name": job.name,
+        "head_sha": run.commit,
+        "status": "completed" if job.conclusion else "in_progress",
+        "conclusion": job.conclusion,
+        "started_at": job.started_at,
+        "completed_at": job.conclusion and job.started_at,
         "html_url": f"{run.repo.web_url}/actions/runs/{run.id}/job/{job.id}",
     }
 
@@ -300,21 +323,26 @@ def _job_json(run, job):
         **dict.fromkeys(
             ("runner_id", "runner_name", "runner_group_id", "runner_group_name", "workflow_name")
         ),
-
-            "run_id": run.id,
-            "run_attempt": job.attempt,
-            "head_branch": run.ref,
-            "created_at": job.started_at
-        ,
-        "labels": ["self-hosted"], "steps": steps,
+        "run_id": run.id,
+        "run_attempt": job.attempt,
+        "head_branch": run.ref,
+        "created_at": job.started_at,
+        "labels": ["self-hosted"],
+        "steps": steps,
     }
 
 
 def _check_json(run, job):
     url, github = run.repo.api_url, run.repo.github
     app = {
-        "id": 1, "slug": "github-actions", "node_id": "N", "name": "GitHub Actions", "description": None,
-        "owner": user_json(github, "github"), "permissions": {}, "events": [],
+        "id": 1,
+        "slug": "github-actions",
+        "node_id": "N",
+        "name": "GitHub Actions",
+        "description": None,
+        "owner": user_json(github, "github"),
+        "permissions": {},
+        "events": [],
         **links(url, "external html"),
         **dict.fromkeys(("created_at", "updated_at"), run.created_at),
     }

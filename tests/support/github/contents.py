@@ -42,10 +42,18 @@ def git_over_http(request):
         "CONTENT_LENGTH": str(len(request.body)),
         "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
     }
-    answer = subprocess.run(
-        ["git", "http-backend"], input=request.body, env=os.environ | variables, capture_output=True
+    # Half of all requests ask for the server's capabilities, which never change.
+    is_greeting = (
+        request.query.get("service") == "git-upload-pack" and "version=2" in variables["GIT_PROTOCOL"]
     )
-    head, _, body = answer.stdout.partition(b"\r\n\r\n")
+    if not (answer := is_greeting and request.repo.greeting):
+        command = ["git", "http-backend"]
+        answer = subprocess.run(
+            command, input=request.body, env=os.environ | variables, capture_output=True
+        ).stdout
+    if is_greeting:
+        request.repo.greeting = answer
+    head, _, body = answer.partition(b"\r\n\r\n")
     headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
     if service == "git-receive-pack":
         request.repo.github_notices()

@@ -13,7 +13,14 @@ DESCRIPTION = Path(__file__).parents[3] / ".tools/api.github.com.json"
 @functools.cache
 def _description():
     assert DESCRIPTION.exists(), "run .ci/github.sh, which installs GitHub's API description"
-    return json.loads(DESCRIPTION.read_bytes())
+    return json.loads(DESCRIPTION.read_bytes(), object_hook=_with_null)
+
+
+def _with_null(schema):
+    """GitHub writes `nullable` beside `allOf` to allow null, which by the letter of OpenAPI 3.0 it does not."""
+    if schema.get("nullable") is True and "allOf" in schema:
+        return {"nullable": True, "anyOf": [{"allOf": schema["allOf"]}, {"nullable": True, "enum": [None]}]}
+    return schema
 
 
 def _lookup(reference):
@@ -77,8 +84,8 @@ def _assert_no_unknown_keys(request, operation):
     parameters = [
         _lookup(each["$ref"]) if "$ref" in each else each for each in operation.get("parameters", ())
     ]
-    assert set(request.query) <= {each["name"] for each in parameters}, request
+    assert set(request.query) <= {each["name"] for each in parameters}, str(request)
     if request.body:
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
         known = {key for form in (schema, *schema.get("oneOf", ())) for key in form.get("properties", ())}
-        assert set(request.json) <= known, request
+        assert set(request.json) <= known, str(request)

@@ -199,7 +199,7 @@ class Server:
             if not request.repo or (request.repo.private and not request.user):
                 is_challenged = challenge and not request.user
                 raise Refusal(401 if is_challenged else 404, "Not Found", headers=challenge)
-            if request.repo.slug.lower() != slug.lower():
+            if request.is_api and request.repo.slug.lower() != slug.lower():
                 moved = self.url + request.path.replace(slug, request.repo.slug, 1)
                 location = {"Location": moved + (f"?{urlencode(request.query)}" if request.query else "")}
                 raise Refusal(301 if request.method == "GET" else 307, "Moved", headers=location)

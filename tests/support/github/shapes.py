@@ -56,9 +56,9 @@ def repository_json(repo):
 
 
 def label_json(repo, name):
-    unset = dict.fromkeys(("description", "archived_at", "archived_by"))
+    unset = dict.fromkeys(("archived_at", "archived_by"))
     url = f"{repo.api_url}/labels/{zlib.crc32(name.encode())}"
-    return identified(url) | unset | {"name": name, "color": "ededed", "default": False}
+    return identified(url) | unset | {"name": name, "description": "", "color": "ededed", "default": False}
 
 
 def team_json(repo, slug):

@@ -57,6 +57,7 @@ class Hosted(Repo):
         self.default_branch = default_branch
         self.id = next(github.ids)
         self.pulls = {}
+        self.greeting = None
 
     @property
     def owner(self):

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Holds the fake GitHub to GitHub's published API description, and the workflows to actionlint.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+mkdir -p .tools
+
+if [ ! -e .tools/api.github.com.json ]; then
+    if ! command -v npm >/dev/null; then
+        apt-get update -q && apt-get install -q -y npm
+    fi
+    packed=$(cd .tools && npm pack --silent @octokit/openapi@24.0.0)
+    tar -xzOf ".tools/$packed" package/generated/api.github.com.json >.tools/api.partial
+    mv .tools/api.partial .tools/api.github.com.json
+    rm ".tools/$packed"
+fi
+if [ ! -x .tools/actionlint/bin/actionlint ]; then
+    micromamba create -q -y -p "$PWD/.tools/actionlint" -c conda-forge actionlint shellcheck
+fi
+
+PATH="$PWD/.tools/actionlint/bin:$PATH" .venv/bin/pytest -q -m github_spec

@@ -1,0 +1,46 @@
+"""What one `publish` covers: the release, and once it is merged the pins that `pin` has written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from relbranch.assemble.assembler import command_for
+from relbranch.errors import Finding, OutOfReach, UsageError
+from relbranch.pins.pinning import written_pin
+from relbranch.release.offers import pin_offer, pin_target, publishable, release_offer
+from relbranch.release.publishing import Options, Publication, publish
+from relbranch.release.standing import Standing
+from relbranch.wording import listed
+from relbranch.workspace import Workspace
+
+
+def publish_all(
+    workspace: Workspace, options: Options, fork: str | None, named: Sequence[str], *, direct: bool
+) -> Iterator[Publication]:
+    """With consumers `named`, only their pins, provisional ones too. `direct` is for what was asked for."""
+    manifest, github = workspace.manifest, workspace.github
+    known = [consumer.name for consumer in manifest.consumers]
+    if unknown := [name for name in named if name not in known]:
+        raise UsageError(
+            f"there is no consumer {listed(unknown)}", f"the manifest has {listed(known) or 'none'}"
+        )
+    if direct and (fork or options.force):
+        raise UsageError("--direct only ever fast-forwards the branch itself", "drop --fork and --force")
+    if workspace.access.offline and not named and not manifest.repo.path:
+        raise OutOfReach(f"publishing to {manifest.repo} needs the network", "drop --offline")
+    assembly = publishable(workspace)
+    release = Standing(release_offer(workspace, assembly), github, fork, direct=direct and not named)
+    if not named:
+        yield publish(release, options)
+        if direct or not release.merge_commit:
+            return
+    for consumer in manifest.consumers:
+        if named and consumer.name not in named:
+            continue
+        target, doubt = pin_target(workspace, assembly, release)
+        if pin := written_pin(workspace, consumer, target):
+            offer = pin_offer(workspace, assembly, consumer, pin)
+            yield publish(Standing(offer, github, fork, direct=direct), options)
+        elif named:
+            hint = f"run `{command_for('pin', manifest)}`"
+            raise doubt or Finding(f"{consumer.name} has no pin of this build to publish", hint)

@@ -1,0 +1,224 @@
+"""The stages of a release. `status` looks at each, and `release` also does those that are due."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from relbranch.assemble.assembler import assemble, command_for
+from relbranch.assemble.building import build
+from relbranch.assemble.result import Assembly
+from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
+from relbranch.gates.session import run_gates, stored_gates
+from relbranch.manifest.consumers import Consumer
+from relbranch.pins.pinning import pin_consumers, written_pin
+from relbranch.pins.result import PinCommit
+from relbranch.release.offer import Offer
+from relbranch.release.offers import pin_offer, pin_target, release_offer
+from relbranch.release.publishing import Options, Publication, publish
+from relbranch.release.standing import Standing
+from relbranch.wording import counted, listed, short
+from relbranch.workspace import Workspace
+
+Name = Literal["built", "published", "gated", "merged", "pinned"]
+State = Literal["done", "due", "waiting", "blocked", "unknown", "later", "passed-over"]
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: Name
+    state: State
+    detail: str = ""
+    command: str | None = None
+    hints: tuple[str, ...] = ()
+    consumer: str | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        return self.state in ("done", "passed-over")
+
+
+@dataclass
+class Release:
+    stages: list[Stage] = field(default_factory=list)
+    actions: list[str] = field(default_factory=list)
+    """What this run did."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def next(self) -> Stage | None:
+        """What can be done comes before what must be waited for."""
+        firsts = {stage.consumer: stage for stage in reversed(self.stages) if not stage.is_settled}
+        ready = (
+            [firsts[None]] if None in firsts else [each for each in self.stages if each in firsts.values()]
+        )
+        return min(ready, key=lambda stage: stage.state == "waiting", default=None)
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if not self.next else EXIT_FINDING if self.next.state == "blocked" else EXIT_WAITING
+
+
+class Walk:
+    def __init__(self, workspace: Workspace, fork: str | None, acting: Options | None = None) -> None:
+        """With `acting`, a stage that is due is carried out, once all before it are settled."""
+        self._workspace, self._manifest, self._fork, self._acting = (
+            workspace,
+            workspace.manifest,
+            fork,
+            acting,
+        )
+        self._release = Release()
+
+    def run(self) -> Release:
+        stages = self._release.stages
+        if assembly := self._built():
+            standing = self._offered(assembly, release_offer(self._workspace, assembly))
+            is_merged = all(stage.is_settled for stage in stages)
+        else:
+            stages += [Stage(name, "later") for name in ("published", "gated", "merged")]
+        for consumer in self._manifest.consumers:
+            if assembly and is_merged:
+                self._consumer(assembly, standing, consumer)
+            else:
+                stages.append(Stage("pinned", "later", consumer=consumer.name))
+        return self._release
+
+    def _command(self, name: str, *arguments: str) -> str:
+        fork = ("--fork", self._fork) if self._fork and name == "publish" else ()
+        return " ".join([command_for(name, self._manifest), *map(shlex.quote, (*arguments, *fork))])
+
+    def _built(self) -> Assembly | None:
+        assembly = assemble(self._workspace)
+        if assembly.ok and assembly.lock_differences and self._acting:
+            assembly = replace(build(self._workspace).assembly, lock_differences=())
+            self._release.actions.append(f"build {self._manifest.work_branch}, and write the lock")
+        if assembly.findings:
+            command = self._command("check" if assembly.complete else "resolve")
+            stage = replace(_blocked("built", SeveralFaults(assembly.findings)), command=command)
+        elif assembly.lock_differences:
+            stage = Stage("built", "due", listed(assembly.lock_differences, 3), self._command("build"))
+        else:
+            detail = f"{counted(len(assembly.commits), 'commit')} on {short(assembly.base)}"
+            stage = Stage("built", "done", f"{detail}, tree {short(assembly.tree)}")
+        self._release.stages.append(stage)
+        return assembly if stage.is_settled else None
+
+    def _offered(self, assembly: Assembly, offer: Offer) -> Standing:
+        """The stages that a release and a consumer's pin have alike."""
+
+        def look() -> Standing:
+            return Standing(offer, self._workspace.github, self._fork)
+
+        standing = look()
+        published, publication = self._published(standing, self._acting)
+        is_moot = not offer.consumer and offer.commits and standing.merge_commit
+        gated = self._gated(assembly, offer, run=False)
+        if self._acting and published.is_settled and not (gated.is_settled or is_moot):
+            gated = self._gated(assembly, offer, run=True)
+            # Gates take time, and their results belong in the test plan.
+            published, publication = self._published(standing := look(), self._acting)
+        if is_moot and not gated.is_settled:
+            gated = Stage("gated", "passed-over", f"merged all the same: {gated.detail}")
+        stages = (published, gated, _merged(standing, publication))
+        self._release.stages += (replace(stage, consumer=offer.consumer) for stage in stages)
+        return standing
+
+    def _published(self, standing: Standing, acting: Options | None) -> tuple[Stage, Publication | None]:
+        offer, newest = standing.offer, next(iter(standing.pulls), None)
+        command = self._command("publish")
+        if not standing.target.is_live:
+            if standing.merge_commit:
+                return Stage("published", "done"), None
+            if acting:
+                raise OutOfReach(f"publishing to {standing.target.name} needs the network", "drop --offline")
+            return Stage("published", "unknown", "the server was not asked, offline", command), None
+        was_turned_down = newest and not (standing.open_pull or newest.merge_commit or standing.merge_commit)
+        if newest and was_turned_down:
+            hints = ("reopen it, or publish to open another",)
+            return Stage("published", "blocked", f"{newest.url} was closed unmerged", command, hints), None
+        try:
+            publication = publish(standing, acting or Options(dry_run=True))
+        except Finding as finding:
+            return _blocked("published", finding), None
+        steps = [step.text for step in publication.steps]
+        self._release.warnings += (
+            each for each in publication.warnings if each not in self._release.warnings
+        )
+        if steps and not acting:
+            return Stage("published", "due", "; ".join(steps), command), publication
+        if steps:
+            self._release.actions += steps
+            offer.project.source(offer.project.name).refresh()
+        if publication.pull:
+            return Stage("published", "done", publication.pull.url), publication
+        is_pushed = publication.state == "published"
+        detail = f"{publication.branch} of {publication.repo}" if is_pushed else "nothing to publish"
+        return Stage("published", "done", detail), publication
+
+    def _gated(self, assembly: Assembly, offer: Offer, *, run: bool) -> Stage:
+        names = [gate.name for gate in self._manifest.gates if gate.consumer == offer.consumer]
+        if not names:
+            return Stage("gated", "done", "no gates")
+        results = stored_gates(self._workspace, assembly)
+        if run and (due := [each.gate.name for each in results if each.gate.name in names and not each.ok]):
+            results = run_gates(self._workspace, assembly, due)
+        own = [result for result in results if result.gate.name in names]
+        detail = ", ".join(f"{each.gate.name} {each.verdict if each.started else 'not run'}" for each in own)
+        unmet = [result for result in own if not result.ok]
+        if not unmet:
+            return Stage("gated", "done", detail)
+        state: State = "waiting" if run or all(result.started for result in unmet) else "due"
+        if any(result.verdict != "pending" for result in unmet):
+            state = "blocked"
+        reasons = tuple(f"{result.gate.name}: {reason}" for result in unmet for reason in result.reasons)
+        return Stage(
+            "gated", state, detail, self._command("gate", *(each.gate.name for each in unmet)), reasons
+        )
+
+    def _consumer(self, assembly: Assembly, release: Standing, consumer: Consumer) -> None:
+        try:
+            stage, pin = self._pinned(assembly, release, consumer)
+        except Finding as finding:
+            stage, pin = _blocked("pinned", finding), None
+        except OutOfReach as error:
+            stage, pin = Stage("pinned", "unknown", error.message, hints=error.hints), None
+        self._release.stages.append(replace(stage, consumer=consumer.name))
+        if pin:
+            self._offered(assembly, pin_offer(self._workspace, assembly, consumer, pin))
+
+    def _pinned(
+        self, assembly: Assembly, release: Standing, consumer: Consumer
+    ) -> tuple[Stage, PinCommit | None]:
+        target, doubt = pin_target(self._workspace, assembly, release)
+        pin = written_pin(self._workspace, consumer, target)
+        if not pin and doubt:
+            raise doubt
+        if not pin and self._acting:
+            (result,) = pin_consumers(self._workspace, [consumer], target)
+            if result.findings:
+                return _blocked("pinned", SeveralFaults(result.findings)), None
+            pin = result.pin_commit
+            self._release.actions.append(f"pin {short(target.commit)} in {consumer.repo}")
+            self._release.warnings += result.warnings
+        if not pin:
+            return Stage("pinned", "due", f"to {short(target.commit)}", self._command("pin")), None
+        return Stage("pinned", "done", f"to {short(pin.pinned)}"), pin
+
+
+def _merged(standing: Standing, publication: Publication | None) -> Stage:
+    offer = standing.offer
+    where = f"{offer.branch} of {standing.target.name}"
+    if standing.merge_commit:
+        return Stage("merged", "done", f"{short(standing.merge_commit)} on {where}")
+    if not publication:
+        return Stage("merged", "later")
+    if publication.state == "empty":
+        return Stage("merged", "done", "nothing to merge")
+    what = publication.pull.url if publication.pull else offer.work_branch
+    return Stage("merged", "waiting", f"for a person to merge {what} into {where}")
+
+
+def _blocked(name: Name, error: RelbranchError) -> Stage:
+    return Stage(name, "blocked", error.message, hints=error.hints)

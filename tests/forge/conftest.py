@@ -1,1 +1,0 @@
-from tests.support.github.fixtures import github  # noqa: F401

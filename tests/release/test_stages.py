@@ -1,0 +1,144 @@
+"""`status` and `release`."""
+
+import sys
+
+import pytest
+
+from tests.support.github.site import WORK
+
+PINS = "pins/main/lib"
+
+
+def states(document):
+    names = (" ".join(filter(None, [stage["consumer"], stage["name"]])) for stage in document["stages"])
+    return dict(zip(names, (stage["state"] for stage in document["stages"]), strict=True))
+
+
+def gate(script, **keys):
+    return {"run": [sys.executable, "-c", script], **keys}
+
+
+def test_following_status_leads_through_a_release(site, github):
+    site.add_consumer()
+    site.write(1, gates={"smoke": gate("pass")})
+    told = []
+    while True:
+        github.requests.clear()
+        following = site.json("status")["next"]
+        assert not github.writes
+        if not following:
+            break
+        told.append((following["consumer"], following["name"], following["state"]))
+        assert len(told) < 12, told
+        if following["command"]:
+            site.cli(*following["command"].split()[1:])
+        else:
+            (site.app.pulls[1] if following["consumer"] else site.pull).merge("squash")
+    assert told == [
+        (None, "built", "due"),
+        (None, "published", "due"),
+        (None, "gated", "due"),
+        (None, "published", "due"),  # The test plan has a result now.
+        (None, "merged", "waiting"),
+        ("app", "pinned", "due"),
+        ("app", "published", "due"),
+        ("app", "merged", "waiting"),
+    ]
+    assert "The release is complete." in site.run("status").text
+
+
+def test_release_does_each_step_once_waits_and_never_merges(site, github, tmp_path):
+    site.add_consumer()
+    runs = tmp_path / "runs"
+    count = f"open({str(runs)!r}, 'a').write"
+    site.write(1, 2, gates={"smoke": gate(f"{count}('s')"), "wheels": gate(f"{count}('w')", consumer="app")})
+
+    def twice(code):
+        first = site.json("release", code=code)
+        github.requests.clear()
+        again = site.json("release", code=code)
+        assert (again["actions"], github.writes, again["stages"]) == ([], [], first["stages"])
+        return first
+
+    assert states(twice(4))["merged"] == "waiting"
+    assert (runs.read_text(), site.fork.tip("release"), site.app.pulls) == ("s", site.base, {})
+    assert "| `smoke` | passed |" in site.pull.body
+
+    merged = site.pull.merge("squash", delete_branch=True)
+    assert states(twice(4))["app merged"] == "waiting"
+    assert merged.encode() in site.app.show(PINS, "MODULE.bazel")
+    assert "| `wheels` | passed |" in site.app.pulls[1].body
+
+    site.colleague_pushes("main", hosted=site.app)
+    site.colleague_pushes(PINS, files={"fixup": "1\n"}, hosted=site.app)
+    assert twice(4)["actions"] == []
+    assert (runs.read_text(), site.fork.tip(WORK)) == ("sw", None)
+    site.app.pulls[1].merge("squash")
+    assert twice(0)["done"]
+    assert (len(site.fork.pulls), len(site.app.pulls)) == (1, 1)
+
+
+def test_a_failed_gate_blocks_until_a_person_merges_all_the_same(site):
+    site.write(1, gates={"smoke": gate("raise SystemExit(1)")})
+    result = site.json("release", code=1)
+    assert (result["ok"], result["next"]["name"], result["next"]["state"]) == (False, "gated", "blocked")
+    assert "**failed**" in site.pull.body
+    site.pull.merge("merge")
+    assert states(site.json("release"))["gated"] == "passed-over"
+
+
+def test_a_conflict_stops_release_and_names_resolve(site, github):
+    site.land(4, files={"fix1": "changed\n"})
+    site.write(4)
+    assert f"next: relbranch resolve {site.manifest}" in site.run("release", code=1).text
+    assert not github.writes
+
+
+def test_release_does_not_reopen_what_a_person_closed(site):
+    site.write(1)
+    site.run("release", code=4)
+    site.pull.close()
+    assert "closed unmerged" in site.run("release", code=1).text
+    assert site.steps() == ["open"]
+
+
+@pytest.mark.parametrize("edit", ["release", WORK], ids=["branch-moved", "pull-edited"])
+def test_a_merge_with_another_tree_is_pinned_only_on_request(site, edit):
+    site.add_consumer()
+    site.write(1)
+    site.run("release", code=4)
+    site.colleague_pushes(edit)
+    merged = site.pull.merge("squash")
+    assert f"--commit {merged}" in site.run("release", code=1).text
+    assert not site.app.pulls
+    site.run("pin", "--commit", merged)
+    site.run("release", code=4)
+    assert merged.encode() in site.app.show(site.app.pulls[1].head, "MODULE.bazel")
+
+
+def test_a_provisional_pin_is_pushed_only_when_named_and_gets_no_pull_request(site, github):
+    site.add_consumer()
+    mine = github.create("fork/app", parent=site.app)
+    site.options = ["--fork", "fork"]
+    for picks in ([1], [1, 2]):
+        site.write(*picks)
+        site.cli("build", site.manifest)
+        assert site.json("publish")["consumers"] == []
+        assert "relbranch pin" in site.run("publish", "--consumer", "app", code=1).text
+        site.cli("pin", site.manifest)
+        site.run("publish", "--consumer", "app")
+        assert site.pull.head.encode() in mine.show(f"{PINS}-candidate", "MODULE.bazel")
+    assert not site.app.pulls
+    site.run("publish", "--consumer", "ap", code=2)
+
+
+def test_status_offline_says_what_it_cannot_know(far_site, github):
+    site = far_site
+    site.build(1)
+    site.run("publish")
+    github.requests.clear()
+    assert states(site.json("status", "--offline"))["published"] == "unknown"
+    assert not github.requests
+    site.pull.merge("squash")
+    site.run("build", "--update")
+    assert site.json("status", "--offline")["done"]
