@@ -17,9 +17,9 @@ def _description():
 
 
 def _with_null(schema):
-    """GitHub writes `nullable` beside `allOf` to allow null, which by the letter of OpenAPI 3.0 it does not."""
-    if schema.get("nullable") is True and "allOf" in schema:
-        return {"nullable": True, "anyOf": [{"allOf": schema["allOf"]}, {"nullable": True, "enum": [None]}]}
+    """GitHub writes `nullable` beside `allOf` or `oneOf` to allow null, which by the letter of OpenAPI 3.0 it does not."""
+    if schema.get("nullable") is True and schema.keys() & {"allOf", "oneOf", "anyOf"}:
+        return {"nullable": True, "anyOf": [schema, {"nullable": True, "enum": [None]}]}
     return schema
 
 
