@@ -26,7 +26,7 @@ class Offer:
     when_missing: str
     when_outdated: str
     when_foreign: Callable[[Sequence[str]], Sequence[str]]
-    """These three give the next step, where publishing is refused."""
+    """Each `when_` gives the next step, where publishing is refused for that reason."""
     labels: tuple[str, ...] = ()
     reviewers: tuple[str, ...] = ()
     draft: bool = False
@@ -45,16 +45,17 @@ class Offer:
         if not text:
             return None
         try:
-            fork = parse_repo(text if "/" in text or ":" in text else f"{text}/-", Path(os.getcwd()))
+            fork = parse_repo(text if "/" in text or ":" in text else f"{text}/any", Path.cwd())
         except BadName as error:
             raise UsageError(f"--fork: {error.message}", error.cure) from None
-        if not repo.slug and self.consumer:
+        if fork.slug and repo.slug and (self.consumer or "/" not in text):
+            return parse_repo(
+                f"{fork.slug.partition('/')[0]}/{repo.slug.partition('/')[2]}", Path(os.devnull)
+            )
+        if self.consumer:
             return None
         if bool(fork.slug) != bool(repo.slug):
-            if self.consumer:
-                return None
-            raise UsageError(f"{text} cannot be a fork of {repo}: only one of them is on GitHub")
-        if fork.slug and repo.slug and (self.consumer or "/" not in text):
-            slug = f"{fork.slug.partition('/')[0]}/{repo.slug.partition('/')[2]}"
-            return parse_repo(slug, Path(os.devnull))
+            raise UsageError(
+                f"{text} cannot be a fork of {repo}: only one of them is on GitHub", "correct --fork"
+            )
         return fork

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from relbranch.errors import Finding, OutOfReach
+from relbranch.errors import Finding, OutOfReach, RelbranchError
 from relbranch.forge.client import Refused
 from relbranch.forge.pulls import Pull, Pulls
 from relbranch.manifest.names import RepoName
@@ -50,7 +50,13 @@ class Publication:
 def publish(standing: Standing, options: Options) -> Publication:
     if not standing.target.is_live:
         raise OutOfReach(f"publishing to {standing.target.name} needs the network", "drop --offline")
-    return _Publisher(standing, options).run()
+    publisher = _Publisher(standing, options)
+    try:
+        return publisher.run()
+    except RelbranchError as error:
+        if not options.dry_run:
+            error.hints += tuple(f"done before that: {step.text}" for step in publisher.result.steps)
+        raise
 
 
 class _Publisher:
@@ -58,10 +64,10 @@ class _Publisher:
         self._standing, self._offer, self._options = standing, standing.offer, options
         self._store = self._offer.project.store
         branch = self._offer.branch if standing.direct else self._offer.work_branch
-        self._result = Publication(self._offer, standing.home.name, branch)
+        self.result = Publication(self._offer, standing.home.name, branch)
 
     def run(self) -> Publication:
-        standing, result = self._standing, self._result
+        standing, result = self._standing, self.result
         if obstacle := standing.obstacle():
             raise obstacle
         if not self._offer.commits:
@@ -84,7 +90,7 @@ class _Publisher:
             if self._standing.api:
                 self._standing.github.require_token("publishing a pull request")
             action()
-        self._result.steps.append(Step(kind, text))
+        self.result.steps.append(Step(kind, text))
 
     def _cut_target(self) -> None:
         offer, target = self._offer, self._standing.target
@@ -103,7 +109,7 @@ class _Publisher:
         self._push(standing.landed, self._completed(standing.landed)[-1], standing.target_tip)
 
     def _propose(self) -> None:
-        standing, result = self._standing, self._result
+        standing, result = self._standing, self.result
         kept = self._kept()
         surplus = standing.surplus(kept)
         is_complete = len(kept) == len(self._offer.commits)
@@ -139,7 +145,7 @@ class _Publisher:
                 return kept[: kept.index(unsigned[0])]
             if unsigned:
                 count = counted(len(unsigned), "commit was", "commits were")
-                self._result.warnings.append(f"{count} published unsigned: --force replaces them, signed")
+                self.result.warnings.append(f"{count} published unsigned: --force replaces them, signed")
         return kept
 
     def _require_leave_to_drop(self, surplus: list[str]) -> None:
@@ -172,7 +178,7 @@ class _Publisher:
         return chain[1:]
 
     def _push(self, kept: list[str], head: str, old: str | None, dropped: int = 0) -> None:
-        result, remote = self._result, self._standing.home
+        result, remote = self.result, self._standing.home
         noun = "signed commit" if wants_signatures(self._offer.project) else "commit"
         text = (
             f"push {counted(len(self._offer.commits) - len(kept), noun)} to {result.branch} of {remote.name}"
@@ -183,7 +189,7 @@ class _Publisher:
         result.head = head
 
     def _keep_pull(self, api: Pulls, chain: list[str], text: str) -> None:
-        offer, result = self._offer, self._result
+        offer, result = self._offer, self.result
         if seen := self._standing.open_pull:
             # A push takes time, in which a person may have edited the text, or merged.
             result.pull = pull = api.get(seen.number) if result.steps else seen
@@ -225,7 +231,7 @@ class _Publisher:
         return old.around(stamp, text)
 
     def _invite(self, api: Pulls) -> None:
-        offer, pull = self._offer, self._result.pull
+        offer, pull = self._offer, self.result.pull
         labels, reviewers = (
             api.never_given(pull, offer.labels, offer.reviewers) if pull else (offer.labels, offer.reviewers)
         )
@@ -245,10 +251,10 @@ class _Publisher:
         except Refused as refusal:
             if refusal.status != 422:
                 raise
-            self._result.warnings.append(f"{name} was not asked to review: {refusal.reason}")
+            self.result.warnings.append(f"{name} was not asked to review: {refusal.reason}")
 
     def _close_superseded(self) -> None:
-        result = self._result
+        result = self.result
         if result.state == "empty" or not (result.pull or self._standing.direct or self._options.dry_run):
             return
         for ref in self._offer.supersedes:
@@ -259,7 +265,7 @@ class _Publisher:
                     self._close(api, old)
 
     def _close(self, api: Pulls, old: Pull) -> None:
-        result = self._result
+        result = self.result
         successor = result.pull.url if result.pull else f"{result.repo}@{result.head}"
 
         def close() -> None:

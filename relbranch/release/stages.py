@@ -128,11 +128,9 @@ class Walk:
     def _published(self, standing: Standing, acting: Options | None) -> tuple[Stage, Publication | None]:
         offer, newest = standing.offer, next(iter(standing.pulls), None)
         command = self._command("publish")
-        if not standing.target.is_live:
-            if standing.merge_commit:
-                return Stage("published", "done"), None
-            if acting:
-                raise OutOfReach(f"publishing to {standing.target.name} needs the network", "drop --offline")
+        if not standing.target.is_live and standing.merge_commit:
+            return Stage("published", "done"), None
+        if not standing.target.is_live and not acting:
             return Stage("published", "unknown", "the server was not asked, offline", command), None
         was_turned_down = newest and not (standing.open_pull or newest.merge_commit or standing.merge_commit)
         if newest and was_turned_down:
@@ -183,6 +181,8 @@ class Walk:
         except Finding as finding:
             stage, pin = _blocked("pinned", finding), None
         except OutOfReach as error:
+            if self._acting:
+                raise
             stage, pin = Stage("pinned", "unknown", error.message, hints=error.hints), None
         self._release.stages.append(replace(stage, consumer=consumer.name))
         if pin:
