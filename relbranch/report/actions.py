@@ -90,16 +90,16 @@ class ActionsReport:
 def reporting_to_actions(stream: TextIO) -> Iterator[ActionsReport]:
     """Under Actions, delivers the report when the block ends."""
     report = ActionsReport()
-    if os.environ.get("GITHUB_ACTIONS") != "true":
-        yield report
-        return
+    is_runner = os.environ.get("GITHUB_ACTIONS") == "true"
     # The runner obeys commands in the log, where we print other people's commit messages.
     resume = secrets.token_hex(16)
-    _send(stream, [f"::stop-commands::{resume}"])
+    if is_runner:
+        _send(stream, [f"::stop-commands::{resume}"])
     try:
         yield report
     finally:
-        _send(stream, [f"::{resume}::", *report.annotations()])
+        if is_runner:
+            _send(stream, [f"::{resume}::", *report.annotations()])
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
             with open(path, "ab") as file:
                 file.write(report.summary(SUMMARY_BYTES - file.tell()))

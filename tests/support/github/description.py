@@ -17,7 +17,7 @@ def _description():
 
 
 def _with_null(schema):
-    """GitHub writes `nullable` beside `allOf` or `oneOf` to allow null, which by the letter of OpenAPI 3.0 it does not."""
+    """GitHub writes `nullable` beside `allOf` or `oneOf` to allow null, which in OpenAPI 3.0 it does not."""
     if schema.get("nullable") is True and schema.keys() & {"allOf", "oneOf", "anyOf"}:
         return {"nullable": True, "anyOf": [schema, {"nullable": True, "enum": [None]}]}
     return schema
