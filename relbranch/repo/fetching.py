@@ -6,8 +6,9 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
@@ -15,7 +16,7 @@ from relbranch.files import folder_name
 from relbranch.manifest.names import RepoName
 from relbranch.repo.credentials import HOW_TO_SIGN_IN
 from relbranch.repo.local import LocalRepository
-from relbranch.repo.process import Config, SealedGit, decode, encode, without_credentials
+from relbranch.repo.process import Config, SealedGit, decode, encode, git_failure, without_credentials
 from relbranch.repo.store import lay_out_repository, scratch_folder
 
 STALLED_SECONDS = 120
@@ -39,6 +40,7 @@ _OWN_CONFIG = (
     ("gc.pruneExpire", "never"),
 )
 _NO_SUCH_OBJECT = re.compile(rb"not our ref|unadvertised|no such remote ref|did not send all necessary")
+_UNFETCHED = re.compile(rb"(?:not our ref|could not fetch) ([0-9a-f]{40,64})")
 _NAME_TAKEN = re.compile(rb"exists; cannot create|refname conflict|local refs could not be updated")
 _NOT_ADMITTED = re.compile(r"could not read Username|Authentication failed|not found|error: 40[134]")
 
@@ -153,6 +155,10 @@ class FetchCache:
             for server in self._servers:
                 if _found(server, blind.run(*_FETCH, "--stdin", _remote_name(server), stdin=wanted, ok=None)):
                     return
+        if len(oids) > 1 and len(self._servers) > 1:
+            # A server refuses a whole request for one object that only another has.
+            self.fetch_objects(oids[: len(oids) // 2])
+            self.fetch_objects(oids[len(oids) // 2 :])
 
     def remember_default_branch(self, server: RepoName, ref: str) -> None:
         with self._exclusively() as git:
@@ -186,6 +192,28 @@ class FetchCache:
                 stale.unlink(missing_ok=True)
             environment = {"GIT_DIR": str(git_dir), "GIT_TERMINAL_PROMPT": "0"}
             yield SealedGit(environment=environment, config=(*self.promisors, *_OWN_CONFIG))
+
+
+@dataclass(frozen=True)
+class PersistentGit(SealedGit):
+    """Git asks one server for all the objects that it lacks. Where none has them all, this helps it on."""
+
+    fetch: Callable[[Sequence[str]], None] = field(kw_only=True)
+
+    def run(
+        self, *arguments: str, stdin: bytes = b"", ok: Collection[int] | None = (0,), finish: bool = False
+    ) -> subprocess.CompletedProcess[bytes]:
+        tried: set[bytes] = set()
+        while True:
+            answer = super().run(*arguments, stdin=stdin, ok=None, finish=finish)
+            unfetched = set(_UNFETCHED.findall(answer.stderr)) - tried
+            if not (answer.returncode and unfetched):
+                break
+            tried |= unfetched
+            self.fetch(sorted(map(decode, unfetched)))
+        if ok is not None and answer.returncode not in ok:
+            raise git_failure(arguments[0], decode(answer.stderr))
+        return answer
 
 
 def _remote_name(server: RepoName) -> str:

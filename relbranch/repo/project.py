@@ -14,7 +14,7 @@ from relbranch.manifest.names import RepoName
 from relbranch.progress import Progress
 from relbranch.repo.clone import Clone, UserConfig
 from relbranch.repo.credentials import find_token, token_config
-from relbranch.repo.fetching import FetchCache, create_in_cache, list_server_refs
+from relbranch.repo.fetching import FetchCache, PersistentGit, create_in_cache, list_server_refs
 from relbranch.repo.graph import is_ancestor
 from relbranch.repo.local import LocalRepository
 from relbranch.repo.process import Config
@@ -65,6 +65,10 @@ class Project:
         if self._fetched and not access.offline:
             packs = self._fetched.repository.objects / "pack"
             self.store.fetch_on_demand(self._fetched.promisors, packs, self._fetched.fetch_objects)
+            git = self.store.git
+            self.store.git = PersistentGit(
+                git.cwd, git.environment, git.config, fetch=self._fetched.fetch_objects
+            )
         self._shallow = sorted({oid for repository in at_hand for oid in repository.shallow_commits()})
 
     def close(self) -> None:

@@ -191,6 +191,9 @@ def test_a_failing_server_is_named_and_never_taken_for_a_missing_object(github, 
     monkeypatch.setattr(fetching, "STALLED_SECONDS", 1 if how == "hang" else 60)
     with opened() as (project, server):
         tip = server.branch("main")
-        github.fail("", how, times=9)
+        github.fail("", how, times=99)
         with pytest.raises(EnvironmentFault, match=f"cannot read {lib.url}"):
             content(project, tip)
+        if how != "hang":
+            with pytest.raises(EnvironmentFault, match=f"cannot read {lib.url}"):
+                project.store.git("cat-file", "blob", f"{tip}:src/a")
