@@ -174,7 +174,7 @@ def _unexplained_failure(
             findings.notes.append(f"an earlier attempt of {name} ended with {failure} before any test")
         elif attempt.unread and demands.tests is not False and not is_superseded:
             findings.add("inconclusive", f"{name} ended with {failure}")
-        elif not failing or not (reading.unnamed_failures or any(t.failures for t in reading.tests.values())):
+        elif not failing or not reading.has_failed_test:
             failures.append(f"it ended with {failure}" + ", though no test failed" * reading.has_runner)
         elif failing == {"pre-existing"} and base_failure and failure != base_failure:
             failures.append(f"it ended with {failure}, and on the base with {base_failure}")
@@ -217,9 +217,7 @@ def _weigh_tests(
         return
     for name, attempts in jobs.items():
         for attempt in _decisive(attempts):
-            reading = attempt.reading
-            ran = any(reading.unnamed_passes.values()) or any(tally.runs for tally in reading.tests.values())
-            if reading.has_runner and not ran:
+            if attempt.reading.has_runner and not attempt.reading.ran_tests:
                 findings.add("inconclusive", f"no tests ran in {name or attempt.log}")
 
 

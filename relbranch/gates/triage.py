@@ -25,7 +25,8 @@ def triage_logs(
         base = saved_logs(baseline, advance=advance)
     judgement = judge(jobs, base, Demands(device=platform is not None))
     # The comparison was asked for, so a baseline that cannot give one is more than a remark.
-    if base and not all(attempt.reading.has_runner for attempt in base[""]):
-        cause = f"the baseline is of no use: {flaws_of(base)[0]}"
+    useless = [each for each in base.get("", ()) if not each.reading.ran_tests]
+    if useless:
+        cause = f"the baseline is of no use: {next(iter(flaws_of({'': useless})), 'no tests ran')}"
         return with_reason(replace(judgement, notes=()), "inconclusive", cause)
     return judgement

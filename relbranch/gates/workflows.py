@@ -280,7 +280,7 @@ class Workflows:
         self, task: Task, record: Record, dispatch: Dispatch, actions: Actions, run: Run
     ) -> None:
         latest = [attempts[-1] for attempts in record.jobs.values() if attempts[-1].ending == "failure"]
-        has_failing_test = any(tally.failures for each in latest for tally in each.reading.tests.values())
+        has_failing_test = any(each.reading.has_failed_test for each in latest)
         if has_failing_test and not record.doubt and dispatch.rerun_of < run.attempt < task.gate.repeat:
             dispatch.rerun_of, dispatch.sent_at = run.attempt, time.time()
             record.waiting = "running its failures again"

@@ -57,7 +57,6 @@ class _Session:
     has_workers: bool = False
     selected: int = 0
     fatal: str = ""
-    stopped: str = ""
 
 
 class PytestReader(Reader):
@@ -98,8 +97,9 @@ class PytestReader(Reader):
                 self._close(summary["counts"])
         elif self._nested:
             pass
-        elif session and line.startswith("!"):
-            session.stopped = line.strip("! ")
+        elif line.startswith("!") and re.search("Exit|Interrupt|stopping after", line):
+            # This can come after the summary.
+            self.gap(f"stopped early: {line.strip('! ')}")
         elif session and line.startswith("=") and (heading := line.strip("= ")) in _REPORT_HEADINGS:
             session.section, session.running = heading, False
         elif session and session.section:
@@ -187,9 +187,7 @@ class PytestReader(Reader):
         passes = counts["passed"] + counts["xpassed"]
         self.count_unnamed(passes - len(session.passes), failures - max(session.failures.values(), default=0))
         ran = passes + failures + counts["skipped"] + counts["xfailed"]
-        if session.stopped:
-            self.gap(f"stopped early: {session.stopped}")
-        elif ran < session.selected:
+        if ran < session.selected:
             self.gap(f"ran only {ran} of the {session.selected} tests that it collected")
         self._record(session)
 

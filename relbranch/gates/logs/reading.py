@@ -58,6 +58,14 @@ class Reading:
     def has_runner(self) -> bool:
         return bool(self.unnamed_passes)
 
+    @property
+    def ran_tests(self) -> bool:
+        return any(self.unnamed_passes.values()) or any(tally.runs for tally in self.tests.values())
+
+    @property
+    def has_failed_test(self) -> bool:
+        return bool(self.unnamed_failures) or any(tally.failures for tally in self.tests.values())
+
     def record(self, suite: Suite, test: str, outcome: Outcome, message: str = "") -> None:
         key = TestKey(suite.within, test)
         if (tally := self.tests.get(key)) is None:

@@ -1,0 +1,234 @@
+"""Statuses and verdicts from saved logs."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from relbranch.gates.device import device_watches
+from relbranch.gates.judging import Demands, judge
+from relbranch.gates.logs.scanning import read_pieces
+from relbranch.gates.records import Attempt
+from relbranch.manifest.gate_model import Device
+from tests.gates.support import as_actions, statuses, verbose_log
+
+BAZEL = """\
+INFO: Analyzed 8 targets (0 packages loaded, 0 targets configured).
+FAIL: //gpu:dot_test (see /tmp/test.log)
+==================== Test output for //gpu:dot_test (shard 1 of 2):
+[==========] Running 2 tests from 1 test suite.
+[ RUN      ] Dot.F16
+dot_test.cc:7: Failure
+Mismatch of 0.08
+[  FAILED  ] Dot.F16 (3 ms)
+[ RUN      ] Dot.F32
+noise[       OK ] Dot.F32 (3 ms)
+[==========] 2 tests from 1 test suite ran. (6 ms total)
+[  PASSED  ] 1 test.
+[  FAILED  ] 1 test, listed below:
+[  FAILED  ] Dot.F16
+================================================================================
+INFO: Found 7 test targets...
+//gpu:a_test                                                    (cached) PASSED in 1.2s
+@lib//gpu:a_label_so_long_that_it_is_followed_by_one_space_only_test (2/5 cached) PASSED in 1.2s
+  Stats over 5 runs: max = 1.2s, min = 1.0s, avg = 1.1s, dev = 0.1s
+//gpu:conv_test                                                           FLAKY, failed in 3 out of 8 in 9.0s
+//gpu:dot_test                                                           FAILED in 1 out of 2 in 4.1s
+//gpu:slow_test                                                         TIMEOUT in 300.0s
+//gpu:typo_test                                                 FAILED TO BUILD
+//gpu:tpu_test                                                          SKIPPED
+
+Executed 4 out of 7 tests: 3 tests pass, 1 fails to build, 2 fail locally, and 1 was skipped.
+"""
+BAZEL_PASS = "//gpu:dot_test      PASSED in 1.0s\n\nExecuted 1 out of 1 test: 1 test passes.\n"
+ABSL = """\
+Running tests under Python 3.12.3: /usr/bin/python3
+[ RUN      ] LaxTest.testDot0 (dtype=float32)
+[       OK ] LaxTest.testDot0 (dtype=float32)
+[ RUN      ] LaxTest.testConv
+[  FAILED  ] LaxTest.testConv
+----------------------------------------------------------------------
+Ran 2 tests in 0.1s
+
+FAILED (failures=1)
+"""
+DOCTEST = """\
+[doctest] doctest version is "2.4.9"
+TEST CASE:  conv
+d.cc:4: ERROR: CHECK( 0.08 <= 0.0005 ) is NOT correct!
+[doctest] test cases: 3 | 2 passed | 1 failed | 0 skipped
+"""
+CTEST = """\
+Test project /build
+    Start 1: unit
+1: [ RUN      ] A.B
+1/1 Test #1: unit ......Subprocess aborted***Exception:   0.00 sec
+0% tests passed, 1 tests failed out of 1
+"""
+JUNIT = (
+    '<?xml version="1.0"?>\n<testsuites><testsuite name="s"><testcase classname="a.B" name="ok"/>'
+    '<testcase classname="a.B" name="sometimes"><flakyFailure message="off by 1"/></testcase>'
+    '<testcase classname="a.B" name="bad"><error>Boom</error></testcase></testsuite></testsuites>'
+)
+
+
+def test_every_status_against_the_base(triage):
+    base = verbose_log(a="PASSED", new="PASSED", old="FAILED", mended="FAILED", gone="PASSED", off="PASSED")
+    head = verbose_log(a="PASSED", new="FAILED", old="FAILED", mended="PASSED", off="SKIPPED", tpu="SKIPPED")
+    found = triage(head, base=[base])
+    assert found["verdict"] == "failed"
+    assert {name[6:]: status for name, status in statuses(found, leave_out=()).items()} == {
+        "a": "passed",
+        "new": "failed",
+        "old": "pre-existing",
+        "mended": "fixed",
+        "gone": "missing",
+        "off": "missing",
+        "tpu": "skipped",
+    }
+
+
+def test_an_old_failure_passes_and_a_change_in_its_message_is_noted(triage):
+    base = verbose_log(a="PASSED", old="FAILED error 0.5", other="FAILED error 0.5")
+    found = triage(verbose_log(a="PASSED", old="FAILED error 0.7", other="FAILED ImportError"), base=[base])
+    assert found["verdict"] == "passed"
+    assert found["notes"] == ["t.py::other failed on the base too, but with another message"]
+
+
+def test_old_failures_alone_prove_nothing(triage):
+    log = verbose_log(a="FAILED no GPU", b="FAILED no GPU")
+    assert triage(log, base=[log])["reasons"] == ["no test passed"]
+
+
+def test_three_failures_in_eight_are_flaky_even_if_the_base_has_them(triage):
+    logs = [verbose_log(a="PASSED", conv="FAILED" if run % 3 == 0 else "PASSED") for run in range(8)]
+    found = triage(*logs, base=logs)
+    assert (found["verdict"], statuses(found)) == ("failed", {"t.py::conv": "flaky"})
+    assert "t.py::conv  (failed 3 of 8)" in triage.text(*logs)
+    assert statuses(triage(logs[0], logs[0], base=logs)) == {"t.py::conv": "failed"}
+
+
+def test_one_cut_log_among_the_repeats_is_no_pass(triage):
+    log = verbose_log(a="PASSED", b="PASSED")
+    found = triage(log, log[: log.index("t.py::b")], log)
+    assert found["verdict"] == "inconclusive"
+    assert "1.log: pytest never printed its summary" in found["reasons"][0]
+
+
+def test_what_is_missing_from_a_cut_log_is_not_yet_a_failure(triage):
+    log = verbose_log(a="PASSED", b="PASSED")
+    found = triage(log[: log.index("t.py::b")], base=[log])
+    assert (found["verdict"], statuses(found)) == ("inconclusive", {"t.py::b": "missing"})
+
+
+def test_a_step_that_failed_after_its_tests_passed_is_a_failure(triage):
+    log = as_actions(verbose_log(a="PASSED") + "##[error]Process completed with exit code 139.\n")
+    assert "exit code 139" in triage(log)["reasons"][0]
+
+
+def test_bazel_and_the_tests_inside_its_targets(triage):
+    found = triage(BAZEL)
+    assert statuses(found) == {
+        **dict.fromkeys(("Dot.F16", "//gpu:dot_test", "//gpu:slow_test", "//gpu:typo_test"), "failed"),
+        "//gpu:conv_test": "flaky",
+        "//gpu:tpu_test": "skipped",
+    }
+    assert (found["counts"]["passed"], len(found["reasons"])) == (3, 2)
+    assert "Dot.F16  (in //gpu:dot_test)" in triage.text(BAZEL)
+
+
+def test_a_bazel_target_without_a_status_is_no_pass(triage):
+    assert triage(BAZEL_PASS)["verdict"] == "passed"
+    assert triage("//gpu:late_test      NO STATUS\n" + BAZEL_PASS)["verdict"] == "inconclusive"
+
+
+def test_absltest_and_unittest(triage):
+    found = triage(ABSL)
+    assert (statuses(found), found["reasons"]) == ({"LaxTest.testConv": "failed"}, ["1 test failed"])
+    assert triage("\nRan 3 tests in 0.1s\n\nOK (skipped=1)\n")["counts"] == {"passed": 2}
+    assert triage("\nRan 0 tests in 0.0s\n\nOK\n")["reasons"] == ["no tests ran"]
+
+
+def test_a_junit_report_of_another_runner(triage):
+    found = triage(JUNIT)
+    assert statuses(found) == {"a.B.sometimes": "flaky", "a.B.bad": "failed"}
+    assert found["groups"][0]["message"] == "Boom"
+    assert triage('<testsuite errors="1"><testcase name="a"/></testsuite>')["verdict"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        ("", "is not recognised"),
+        ("<html>Sign in</html>", "is not recognised"),
+        (b"PK\x03\x04", "zip archive"),
+        (b"\x1f\x8b\x08\x00", "cannot read"),
+        ('<!DOCTYPE testsuite [<!ENTITY a "b">]><testsuite><testcase name="&a;"/></testsuite>', "an entity"),
+    ],
+)
+def test_a_log_that_cannot_be_read_is_inconclusive_on_either_side(triage, log, cause):
+    assert triage(log)["verdict"] == "inconclusive"
+    assert cause in triage(log)["reasons"][0]
+    with_base = triage(verbose_log(a="PASSED"), base=[log])
+    assert with_base["verdict"] == "inconclusive"
+    assert cause in with_base["reasons"][0]
+
+
+def test_a_missing_file_is_named(cli):
+    assert "cannot read absent.log: No such file" in cli("triage", "absent.log", code=1).text
+
+
+def test_text_from_a_log_stays_text(triage):
+    text = triage.text(verbose_log(**{"t[[red]x]": "FAILED [bold]\x07\u202eboom"}))
+    assert "t.py::t[[red]x]" in text
+    assert "[bold]\ufffd\ufffdboom" in text
+
+
+@pytest.mark.parametrize(
+    ("platform", "line", "verdict"),
+    [
+        ("rocm", "[RocmDevice(id=0), RocmDevice(id=1)]", "passed"),
+        ("gpu", "[rocm(id=0)]", "passed"),
+        ("rocm", "I0000 service.cc:148] XLA service 0x55 initialized for platform ROCM (this does", "passed"),
+        ("rocm", "+ export JAX_PLATFORMS=rocm", "passed"),
+        ("rocm", "  JAX_PLATFORMS: rocm\nINFO: Unable to initialize backend 'tpu': no libtpu", "passed"),
+        ("rocm", "  JAX_PLATFORMS: rocm\nINFO: No ROCm wheel installation found", "passed"),
+        ("rocm", "[RocmDevice(id=0)]\ncpu devices: [CpuDevice(id=0)]", "passed"),
+        ("cuda", "[CudaDevice(id=0)]\nINFO: Unable to initialize backend 'rocm': absent", "passed"),
+        ("rocm", "[CudaDevice(id=0)]", "inconclusive"),
+        ("rocm", "  JAX_PLATFORMS: rocm,cpu", "inconclusive"),
+        ("rocm", "hint: set JAX_PLATFORMS=rocm", "inconclusive"),
+        ("rocm", "##[group]Run x\n\x1b[36;1mgrep 'RocmDevice(id=0)' devices\x1b[0m", "inconclusive"),
+        ("rocm", "[RocmDevice(id=0)]\nRuntimeError: No AMD GPUs were found", "failed"),
+        ("rocm", "Jax plugin configuration error: Exception when calling jax_plugins.xla_rocm7", "failed"),
+        ("rocm", "  JAX_PLATFORMS: cpu", "failed"),
+        ("cuda", "An NVIDIA GPU may be present on this machine, but ... Falling back to cpu.", "failed"),
+    ],
+)
+def test_evidence_of_the_device_and_signs_of_the_cpu(triage, platform, line, verdict):
+    log = as_actions(verbose_log(before=line, a="PASSED"))
+    assert triage(log, options=["--device", platform])["verdict"] == verdict
+
+
+SAMPLES = [BAZEL, ABSL, DOCTEST, CTEST, verbose_log(before="[RocmDevice(id=0)]", a="PASSED", b="FAILED")]
+LINES = st.sampled_from(
+    [line.encode() for text in (*SAMPLES, JUNIT) for line in text.splitlines(keepends=True)]
+)
+WATCHES = device_watches(Device("rocm")) | {"output": "^(Ran .*)", "anything": "(x*)"}
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(LINES | st.binary(max_size=8) | st.builds(lambda line, n: line[:n], LINES, st.integers(0, 60)))
+)
+def test_no_mixture_of_lines_breaks_the_readers(lines):
+    attempt = Attempt(read_pieces(lines, WATCHES))
+    judgement = judge({"": [attempt]}, {"": [attempt]}, Demands())
+    assert judgement.verdict != "passed" or not attempt.reading.gaps
+
+
+@settings(max_examples=30)
+@given(st.integers(1, 3000))
+def test_the_size_of_the_pieces_changes_nothing(size):
+    log = as_actions("".join(SAMPLES) * 2).encode()
+    pieces = (log[start : start + size] for start in range(0, len(log), size))
+    assert read_pieces(pieces, WATCHES) == read_pieces([log], WATCHES)
