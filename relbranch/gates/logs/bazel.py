@@ -19,7 +19,7 @@ _OUTPUT = re.compile(rf"=+ Test output for ({_LABEL}?)(?: \(.*\))?: *")
 class BazelReader(Reader):
     runner = "Bazel"
     starts = (
-        rb"(?:@[\w.~+@-]*)?//|={20} Test output for |={80}(?=\n)|Executed \d+ out of \d+ test"
+        rb"//|@[\w.~+@-]*//|=={19} Test output for |=={79}(?=\n)|Executed \d+ out of \d+ test"
         rb"|INFO: Found (?:\d+ targets? and )?\d+ test target|ERROR: No test targets"
     )
 

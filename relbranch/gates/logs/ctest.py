@@ -18,7 +18,7 @@ _SUMMARY = re.compile(r"\d+% tests passed(?:, (\d{1,9}) tests? failed)? out of (
 class CtestReader(Reader):
     runner = "ctest"
     starts = (
-        rb" +Start +\d+: | *(?:\d+/\d+ )?Test +#\d|Test project |\d+% tests passed"
+        rb"  *(?:Start +\d+: |Test +#\d|\d+/\d+ Test )|[0-9][0-9/]*(?: Test +#|% tests passed)|Test project "
         rb"|No tests were found|Total Tests: "
     )
 

@@ -62,10 +62,10 @@ class _Session:
 class PytestReader(Reader):
     runner = "pytest"
     starts = (
-        rb"=+ \w|_+ \S|E  |!+ \w|\[gw\d|collect(?:ed|ing) |%s|[^\s:]+::"
-        rb"|\d+ (?:[a-z]+(?:,| in \d)|workers? \[)|no tests ran|[.FEsxXRuy,-]+ +\[" % _WORDS.encode()
+        rb"==* \w|__* \S|E  |!!* \w|\[gw\d|collect(?:ed|ing) |%s|no tests ran"
+        rb"|[0-9][0-9]* (?:[a-z]+(?:,| in \d)|workers? \[)|[.FEsxXRuy,-][.FEsxXRuy,-]* +\[" % _WORDS.encode()
     )
-    anywhere = (rb"Fatal Python error: ",)
+    anywhere = (rb"Fatal Python error: ", rb"\.(?:py|pyi|ipynb|txt|rst|md|ya?ml|test)::")
 
     def __init__(self, reading: Reading, within: str = "") -> None:
         super().__init__(reading, within)

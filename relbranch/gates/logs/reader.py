@@ -18,8 +18,8 @@ class Reader(ABC):
     """Is fed only the lines that its patterns select: most of a log is never decoded."""
 
     runner: ClassVar[str]
-    starts: ClassVar[bytes] = b""
-    """A pattern for the start of a line, with no capturing group."""
+    starts: ClassVar[bytes]
+    """Choices for the start of a line, with no capturing group. `aa*` is passed over quicker than `a+`."""
     anywhere: ClassVar[tuple[bytes, ...]] = ()
     """Patterns for any place in a line. Each costs a pass, which is quick if it starts with a literal."""
 

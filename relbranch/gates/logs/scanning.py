@@ -24,9 +24,9 @@ from relbranch.gates.logs.text import SCRIPT, as_utf8, clean_lines
 from relbranch.progress import Advance
 
 Watches = Mapping[str, str]
-"""Regular expressions to look out for, by name."""
+"""Regular expressions to look out for, by name. One that starts with `(?#WORD)` is tried only near that word."""
 
-_PIECE_BYTES = 2**20
+_PIECE_BYTES = 2**16  # Small enough to stay in the processor's cache through every pass.
 _LOOKAHEAD_BYTES = 2048
 _LINE_BYTES = 2000
 
@@ -39,11 +39,14 @@ _READERS: tuple[type[Reader], ...] = (
     GoogletestReader,
     PytestReader,
 )
-_STARTING = [reader for reader in _READERS if reader.starts]
-# `ctest -V` puts the test's number before each line of its output.
-_NUMBER = rb"(?:\d{1,7}: )?"
-_STARTS = re.compile(rb"\n%s(?:%s)" % (_NUMBER, b"|".join(rb"(?:%s)()" % each.starts for each in _STARTING)))
+_ANY_START = b"|".join(reader.starts for reader in _READERS)
+# This meets every line, and one flat choice is twice as quick as groups. `ctest -V` numbers its tests' lines.
+_STARTS = re.compile(rb"\n(?:%s|[0-9]{1,7}: (?:%s))" % (_ANY_START, _ANY_START))
+_WHOSE_START = re.compile(
+    rb"\n(?:[0-9]{1,7}: )?(?:%s)" % b"|".join(rb"(%s)" % each.starts for each in _READERS)
+)
 _ANYWHERE = [(re.compile(pattern), reader) for reader in _READERS for pattern in reader.anywhere]
+_WORD = re.compile(rb"\(\?#(\w+)\)")
 _NUMBERED = re.compile(r"(\d{1,7}): ")
 
 
@@ -104,9 +107,11 @@ class _Scanner:
 
     def _scan_lines(self, text: bytes, end: int) -> None:
         """Takes the lines that start before `end`, where a newline stands."""
+        starts = (_WHOSE_START.match(text, match.start()) for match in _STARTS.finditer(text, 0, end + 1))
         hits = [
-            (match.start() + 1, _STARTING[(match.lastindex or 0) - 1])
-            for match in _STARTS.finditer(text, 0, end + 1)
+            (match.start() + 1, _READERS[match.lastindex - 1])
+            for match in starts
+            if match and match.lastindex
         ]
         for pattern, kind in _ANYWHERE:
             hits += ((start, kind) for start, _ in _matching_lines(pattern, text, end))
@@ -127,7 +132,8 @@ class _Scanner:
 
     def _watch(self, name: str, pattern: re.Pattern[bytes], text: bytes, end: int) -> None:
         """Keeps the last value of a group, or the first line that a pattern without one matches."""
-        if not pattern.groups and name in self.reading.sightings:
+        word = _WORD.match(pattern.pattern)
+        if (word and word[1] not in text) or (not pattern.groups and name in self.reading.sightings):
             return
         for start, match in _matching_lines(pattern, text, end):
             if not text.startswith((SCRIPT, b"##[group]Run "), start):

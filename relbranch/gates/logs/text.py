@@ -13,12 +13,15 @@ SCRIPT = b"##[script]"
 
 _MAX_LINE_BYTES = 2**20
 _DATE = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
-_STAMP = re.compile(
-    rb"\n(?:%s\.\d{7}Z ?|\[%s[.\d]*(?:Z|[+-][\d:]+)\] ?|\[?\d\d:\d\d:\d\d\]? {1,2})" % (_DATE, _DATE)
+# Two simple patterns take less time than one that does both jobs.
+_ACTIONS_STAMP = re.compile(rb"\n2...-..-..T..:..:..\........Z ?")
+_JENKINS_STAMP = re.compile(
+    rb"\n(?:\[%s[.\d]*(?:Z|[+-][\d:]+)\] ?|\[\d\d:\d\d:\d\d\] |[0-2]\d:\d\d:\d\d  ?)" % _DATE
 )
 # `gh run view --log` puts the job and the step before the timestamp.
 _HAS_COLUMNS = re.compile(rb"\t%s\.\d{7}Z" % _DATE)
 _COLUMNS = re.compile(rb"\n[^\t\n]*\t[^\t\n]*\t(?=%s)" % _DATE)
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m(?!ha:)")
 _ESCAPE = re.compile(rb"\x1b(?:\[8mha:[\w+/=]*|\[[0-9;?]*[ -/]?[@-~]|\(B)")
 # One at the very end may be half of a CRLF.
 _RETURN = re.compile(rb"\r(?!\Z)")
@@ -63,7 +66,7 @@ def _undecorated(text: bytes, in_actions: bool) -> bytes:
         text = text.replace(codecs.BOM_UTF8, b"")
     if b"\t" in text and _HAS_COLUMNS.search(text):
         text = _COLUMNS.sub(b"\n", text)
-    text = _STAMP.sub(b"\n", text)
+    text = _JENKINS_STAMP.sub(b"\n", _ACTIONS_STAMP.sub(b"\n", text))
     if b"\x1b" in text:
-        text = _ESCAPE.sub(b"", text.replace(_ECHO, b"\n" + SCRIPT) if in_actions else text)
-    return text
+        text = _COLOUR.sub(b"", text.replace(_ECHO, b"\n" + SCRIPT) if in_actions else text)
+    return _ESCAPE.sub(b"", text) if b"\x1b" in text else text
