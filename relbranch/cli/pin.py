@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, workspace_from
-from relbranch.errors import EXIT_FINDING, ManifestError, Place, UsageError
+from relbranch.errors import ManifestError, Place, UsageError
 
 if TYPE_CHECKING:
     from relbranch.manifest.consumers import Consumer
@@ -21,7 +21,8 @@ def pin(
         typer.Option(metavar="SHA", help="Pin this commit, with no build. With --check: expect it."),
     ] = None,
     sha256: Annotated[
-        str | None, typer.Option("--sha256", metavar="HEX", help="The archive's digest, taken on trust.")
+        list[str] | None,
+        typer.Option("--sha256", metavar="HEX", help="The archive's digest, taken on trust. One for each."),
     ] = None,
     in_place: Annotated[
         Path | None,
@@ -54,7 +55,7 @@ def pin(
     from relbranch.pins.finding import branch_files
     from relbranch.pins.pinning import PinOptions, pin_consumers, pin_in_place
     from relbranch.pins.target import named_target, release_target
-    from relbranch.report.pins import consumer_json, print_audits, print_pins
+    from relbranch.report.pins import pins_json, print_audits, print_pins
     from relbranch.report.terminal import print_error, print_json
 
     if check and drop_applied:
@@ -63,7 +64,7 @@ def pin(
         raise UsageError(
             "--in-place makes no commit, so --consumer-repo has no use", "leave one of the two out"
         )
-    options = PinOptions(_digest(sha256), drop_applied, consumer_repo)
+    options = PinOptions(tuple(map(_digest, sha256 or ())), drop_applied, consumer_repo)
     with workspace_from(manifest, repo, mirror, offline) as workspace:
         consumers = _chosen(workspace.manifest, consumer or [], only_one=bool(in_place or consumer_repo))
         named = None if commit is None else named_target(workspace, commit)
@@ -80,20 +81,20 @@ def pin(
                 results = [pin_in_place(workspace, consumers[0], target, in_place, options)]
             else:
                 results = list(pin_consumers(workspace, consumers, target, options))
-    findings = [finding for result in results for finding in result.findings]
+    errors = [error for result in results for error in result.errors]
     if as_json:
-        print_json({"ok": not findings, "consumers": [consumer_json(result) for result in results]})
+        print_json(pins_json(results))
     else:
         (print_audits if check else print_pins)(results)
-        for finding in findings:
-            print_error(finding)
-    return EXIT_FINDING if findings else 0
+        for error in errors:
+            print_error(error)
+    return max((error.exit_code for error in errors), default=0)
 
 
-def _digest(text: str | None) -> str | None:
-    if text is not None and not re.fullmatch(r"[0-9a-fA-F]{64}", text.strip()):
+def _digest(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", text.strip()):
         raise UsageError(f"--sha256 is {text!r}", "give 64 hexadecimal digits, as sha256sum prints them")
-    return text and text.strip().lower()
+    return text.strip().lower()
 
 
 def _chosen(manifest: Manifest, names: list[str], *, only_one: bool) -> list[Consumer]:

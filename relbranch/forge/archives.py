@@ -13,7 +13,7 @@ from relbranch.repo.project import Access
 
 MAX_ARCHIVE_BYTES = 16 * 2**30
 # GitHub packs a large tree while the request waits.
-_TIMEOUT_SECONDS = 6 * client.TIMEOUT_SECONDS
+_TIMEOUT_SECONDS = 3 * client.TIMEOUT_SECONDS
 
 
 def download_archive(url: str, into: IO[bytes], access: Access) -> None:

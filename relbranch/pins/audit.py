@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from relbranch.errors import Finding, OutOfReach, UsageError
 from relbranch.manifest.consumers import Consumer
-from relbranch.pins.digests import Unpredictable, digest_of
+from relbranch.pins.digests import Unpredictable, digest_of, given_digests
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.finding import find_pin
 from relbranch.pins.model import Copy
@@ -20,7 +20,7 @@ _CURE = "`relbranch pin` moves every copy together, with the right digest"
 
 
 def audit_pin(
-    workspace: Workspace, consumer: Consumer, files: ConsumerFiles, commit: str | None, sha256: str | None
+    workspace: Workspace, consumer: Consumer, files: ConsumerFiles, commit: str | None, sha256: Sequence[str]
 ) -> ConsumerResult:
     """`commit` and `sha256`, if given, are what the pin must say."""
     copies = tuple(find_pin(files, consumer).copies)
@@ -37,15 +37,13 @@ def audit_pin(
             findings.append(Finding(error.message, _CURE, place=first.place))
     else:
         result = verify_patches(workspace, consumer, files, copies, Target(pinned))
-    digests = []
     # A copy that names another commit has been reported, and must move anyway.
     hashed = [copy for copy in copies if copy.sha256 is not None and copy.revision == first.revision]
-    for archive in dict.fromkeys(copy.archive for copy in hashed if copy.archive):
+    archives = list(dict.fromkeys(copy.archive for copy in hashed if copy.archive))
+    digests = list(given_digests(archives, sha256).values())
+    for archive in archives if pinned and not sha256 else ():
         try:
-            if sha256:
-                digests.append(Digest(archive.url, sha256, "given"))
-            elif pinned:
-                digests.append(digest_of(archive, workspace.store, pinned, workspace.access))
+            digests.append(digest_of(archive, workspace.store, pinned, workspace.access))
         except Unpredictable as error:
             result = replace(result, not_checked=error.message)
     findings += _wrong_digests(hashed, digests)

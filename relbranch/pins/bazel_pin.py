@@ -168,7 +168,7 @@ def _located(declaration: Declaration, text: Text, fields: list[Field]) -> dict[
             if not part.span:
                 raise declaration.obscure(
                     f"{part.value!r} must become {value!r}, and is not written in one piece",
-                    "write it as one plain string",
+                    "write it as one plain string; in place of a tag, write its commit once",
                 )
             located[part.span] = value
     return located

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
 
-from relbranch.errors import EnvironmentFault, MissingObject
+from relbranch.errors import EnvironmentFault, MissingObject, UsageError
 from relbranch.forge.archives import download_archive
 from relbranch.pins.contents import require_tree
 from relbranch.pins.result import Digest
@@ -31,6 +32,15 @@ class Unpredictable(EnvironmentFault):
             f"the digest of {archive.url} cannot be predicted offline: {reason}",
             "drop --offline to download it, or give it with --sha256",
         )
+
+
+def given_digests(archives: Sequence[Archive], given: Sequence[str]) -> dict[Archive, Digest]:
+    if archives and given and len(given) != len(archives):
+        raise UsageError(
+            f"the pin names {counted(len(archives), 'archive')}: {listed(each.url for each in archives)}",
+            "give one --sha256 for each, in that order, or none",
+        )
+    return {each: Digest(each.url, sha256, "given") for each, sha256 in zip(archives, given, strict=False)}
 
 
 def digest_of(archive: Archive, store: Store, commit: str, access: Access) -> Digest:

@@ -8,16 +8,15 @@ from pathlib import Path
 
 from relbranch.assemble.branch import write_work_branch
 from relbranch.assemble.result import Assembly
-from relbranch.errors import Finding, SeveralFaults, UsageError
+from relbranch.errors import EnvironmentFault, Finding, SeveralFaults
 from relbranch.manifest.consumers import Consumer
-from relbranch.pins.digests import digest_of
+from relbranch.pins.digests import digest_of, given_digests
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, FolderFiles
 from relbranch.pins.finding import branch_files, find_pin
 from relbranch.pins.message import pin_message, pin_trailer
 from relbranch.pins.model import Pin
-from relbranch.pins.result import ConsumerResult, Digest, PinCommit
+from relbranch.pins.result import ConsumerResult, PinCommit
 from relbranch.pins.target import Target, release_target
-from relbranch.pins.urls import Archive
 from relbranch.pins.verify import verify_patches
 from relbranch.repo.graph import is_ancestor
 from relbranch.repo.objects import Signature
@@ -27,7 +26,8 @@ from relbranch.workspace import Workspace
 
 @dataclass(frozen=True)
 class PinOptions:
-    sha256: str | None = None
+    sha256: tuple[str, ...] = ()
+    """A digest for each of the pin's archives, or none."""
     drop_applied: bool = False
     clone: Path | None = None
     """The consumer's clone, which gets the branch."""
@@ -39,9 +39,9 @@ _DEFAULTS = PinOptions()
 def pin_consumers(
     workspace: Workspace, consumers: Sequence[Consumer], target: Target, options: PinOptions = _DEFAULTS
 ) -> tuple[ConsumerResult, ...]:
-    """Commits each pin on its consumer's work branch. A finding in any of them leaves all unwritten."""
+    """Commits each pin on its consumer's work branch. An error in any result leaves all unwritten."""
     results = [_committed(workspace, consumer, target, options) for consumer in consumers]
-    if any(result.findings for result in results):
+    if any(result.errors for result in results):
         return tuple(replace(result, files=(), pin_commit=None) for result in results)
     return tuple(map(_written, results))
 
@@ -62,7 +62,7 @@ def consumer_pin(workspace: Workspace, consumer: Consumer, assembly: Assembly) -
         return written
     result = _committed(workspace, consumer, target, _DEFAULTS)
     if not result.pin_commit:
-        raise SeveralFaults(result.findings)
+        raise SeveralFaults(result.errors)
     return result.pin_commit
 
 
@@ -114,31 +114,27 @@ def _planned(
     if result.findings:
         return result, {}
     if missing := next((patch.missing for patch in result.patches if patch.missing), None):
-        raise missing
-    digests = _digests(workspace, pin.archives_at(repo, target.commit), target, options.sha256)
+        return replace(result, fault=missing), {}
+    archives = pin.archives_at(repo, target.commit)
+    try:
+        digests = given_digests(archives, options.sha256) or {
+            archive: digest_of(archive, workspace.store, target.commit, workspace.access)
+            for archive in archives
+        }
+    except EnvironmentFault as fault:
+        return replace(result, fault=fault), {}
     dropped = {patch.patch.path for patch in result.patches if patch.dropped}
     if needed := dropped & {patch.patch.path for patch in result.patches if not patch.dropped}:
         raise Finding(f"{listed(needed)} is redundant in one place, and not in another", "remove it by hand")
     edits = pin.moved(repo, target.commit, {each: digests[each].sha256 for each in digests}, dropped)
     warnings = list(result.warnings)
+    if options.sha256 and not archives:
+        warnings.append("the pin holds no digest, so --sha256 was not used")
     if repo.path:
         warnings.append(f"{repo} is a path, so the pin still fetches from {pin.copies[0].repository}")
     warnings += (f"{place} still names the old commit" for place in pin.leftovers(edits, target.commit))
     result = replace(result, digests=tuple(digests.values()), files=tuple(sorted(edits)))
     return replace(result, warnings=tuple(warnings)), edits
-
-
-def _digests(
-    workspace: Workspace, archives: list[Archive], target: Target, given: str | None
-) -> dict[Archive, Digest]:
-    if not given:
-        return {each: digest_of(each, workspace.store, target.commit, workspace.access) for each in archives}
-    if len(archives) > 1:
-        raise UsageError(
-            f"one --sha256 cannot serve different archives: {listed(each.url for each in archives)}",
-            "drop --sha256 and --offline, to download each",
-        )
-    return {archive: Digest(archive.url, given, "given") for archive in archives}
 
 
 def _committed(
@@ -147,7 +143,7 @@ def _committed(
     """The result, with its commit made in the consumer's store."""
     files = branch_files(workspace, consumer, options.clone)
     result, edits = _planned(workspace, consumer, files, target, options)
-    if result.findings:
+    if result.errors:
         return result
     project, commit = workspace.other_project(consumer.repo, options.clone), files.commit
     if edits:

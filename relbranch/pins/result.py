@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from relbranch.errors import Finding, MissingObject
+from relbranch.errors import EnvironmentFault, Finding, MissingObject, RelbranchError
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.model import Copy, Patcher, PatchFile
 from relbranch.repo.project import Project
@@ -92,3 +92,9 @@ class ConsumerResult:
     pin_commit: PinCommit | None = None
     written_to: str | None = None
     """The clone or the folder."""
+    fault: EnvironmentFault | None = None
+    """What kept the pin from being made, after the patches were judged."""
+
+    @property
+    def errors(self) -> tuple[RelbranchError, ...]:
+        return (*self.findings, *filter(None, [self.fault]))

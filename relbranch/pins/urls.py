@@ -18,9 +18,12 @@ _REPOSITORY = r"/(?P<owner>[^/]+)/(?P<name>[^/]+)"
 _SERVER = r"(?P<server>https?://.+?)"
 _FORMS: dict[Form, re.Pattern[str]] = {
     "gitlab": re.compile(
-        rf"{_SERVER}{_REPOSITORY}/-/archive/(?P<revision>[^/]+)/[^/]+\.(?P<format>tar\.gz|tar\.bz2|zip)"
+        rf"{_SERVER}{_REPOSITORY}/-/archive/(?P<revision>[^/]+)(?P<leaf>/[^/]+)\.(?P<format>tar\.gz|tar\.bz2|zip)"
     ),
-    "web": re.compile(rf"{_SERVER}{_REPOSITORY}/archive/(?P<revision>.+)\.(?P<format>tar\.gz|zip)"),
+    "web": re.compile(
+        rf"{_SERVER}{_REPOSITORY}/archive/(?P<revision>[0-9a-f]{{40}}(?=/)|.+(?=\.(?:tar\.gz|zip)$))"
+        r"(?P<leaf>/[^/]+|)\.(?P<format>tar\.gz|zip)"
+    ),
     "api": re.compile(rf"{_SERVER}/repos{_REPOSITORY}/(?P<format>tarball|zipball)/(?P<revision>[^?]+)"),
     "codeload": re.compile(rf"{_SERVER}{_REPOSITORY}/(?P<format>tar\.gz|zip)/(?P<revision>[^?]+)"),
 }
@@ -37,6 +40,8 @@ class Archive:
     name: str
     revision: str
     format: str
+    leaf: str = ""
+    """A slash and a file name after the revision, which only names the download."""
 
     @staticmethod
     def parse(url: str) -> Archive | None:
@@ -49,10 +54,10 @@ class Archive:
     def url(self) -> str:
         repository, revision = f"{self.owner}/{self.name}", self.revision
         path = {
-            "web": f"{repository}/archive/{revision}.{self.format}",
+            "web": f"{repository}/archive/{revision}{self.leaf}.{self.format}",
             "api": f"repos/{repository}/{self.format}/{revision}",
             "codeload": f"{repository}/{self.format}/{revision}",
-            "gitlab": f"{repository}/-/archive/{revision}/{self.name}-{revision}.{self.format}",
+            "gitlab": f"{repository}/-/archive/{revision}{self.leaf}.{self.format}",
         }
         return f"{self.server}/{path[self.form]}"
 
@@ -86,13 +91,14 @@ class Archive:
         return self.name, self.revision
 
     def moved(self, repo: RepoName, commit: str) -> Archive:
+        bumped = replace(self, revision=commit, leaf=self.leaf.replace(self.revision, commit))
         if not repo.slug:
             if not repo.path and remote_identity(repo.location) != self.repository:
                 raise Finding(
                     f"the pin fetches an archive of {self.repository}, and {repo} is not on GitHub",
                     f"write the URL of an archive of {repo} into the pin once, by hand",
                 )
-            return replace(self, revision=commit)
+            return bumped
         owner, name = repo.slug.split("/")
         if self.form == "gitlab" or (self.form == "codeload" and server_url() != _PUBLIC_SERVERS[0]):
             raise Finding(
@@ -103,23 +109,22 @@ class Archive:
         server = self.server
         if self.is_on_github and self.form != "codeload":
             server = api_url() if self.form == "api" else server_url()
-        return replace(self, server=server, owner=owner, name=name, revision=commit)
+        return replace(bumped, server=server, owner=owner, name=name)
 
 
 def url_fields(url: str, old: Archive, new: Archive) -> list[Field]:
     """What to replace in one of a rule's URLs, which is that of `old` or of a mirror of it."""
     match = _FORMS[old.form].fullmatch(url) if len(url) <= _MAX_URL_LENGTH else None
+    mentions = [(*found.span(), new.revision) for found in re.finditer(re.escape(old.revision), url)]
     if not match:
-        return [(*found.span(), new.revision) for found in re.finditer(re.escape(old.revision), url)]
+        return mentions
     fields = [(*match.span(part), getattr(new, part)) for part in ("owner", "name", "revision")]
     old_host, new_host = (archive.server.partition("://")[2] for archive in (old, new))
     if match["server"] == old.server:
         fields.append((*match.span("server"), new.server))
     elif match["server"].endswith(f"/{old_host}"):
         fields.append((match.end("server") - len(old_host), match.end("server"), new_host))
-    if old.form == "gitlab" and url.endswith(file := f"{old.revision}.{old.format}"):
-        fields.append((len(url) - len(file), match.start("format") - 1, new.revision))
-    return fields
+    return fields + [mention for mention in mentions if mention[0] >= match.end("revision")]
 
 
 def prefix_fields(prefix: str, old: Archive, new: Archive) -> list[Field]:

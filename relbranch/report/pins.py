@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult, PatchResult
-from relbranch.report.terminal import console, error_json, new_table, plain, say
+from relbranch.report.terminal import console, error_json, fault_json, new_table, plain, say
 from relbranch.wording import listed, short
 
 _STYLES = {
@@ -18,11 +18,20 @@ _STYLES = {
 }
 
 
+def pins_json(results: Sequence[ConsumerResult]) -> dict[str, Any]:
+    faults = [result.fault for result in results if result.fault]
+    return {
+        "ok": not any(result.errors for result in results),
+        "consumers": [consumer_json(result) for result in results],
+        **({"error": error_json(faults[0])} if faults else {}),
+    }
+
+
 def consumer_json(result: ConsumerResult) -> dict[str, Any]:
     digest, pin = next(iter(result.digests), None), result.pin_commit
     return {
         "name": result.consumer.name,
-        "ok": not result.findings,
+        "ok": not result.errors,
         "commit": result.commit,
         "provisional": result.provisional,
         "sha256": digest and digest.sha256,
@@ -47,7 +56,7 @@ def consumer_json(result: ConsumerResult) -> dict[str, Any]:
         "written_to": result.written_to,
         "not_checked": result.not_checked,
         "warnings": list(result.warnings),
-        "findings": [error_json(finding)["faults"][0] for finding in result.findings],
+        "findings": [fault_json(finding) for finding in result.findings],
     }
 
 
@@ -86,10 +95,9 @@ def print_consumers(results: Iterable[ConsumerResult]) -> None:
             say("warning", "bold yellow", warning)
 
 
-def print_pins(results: Iterable[ConsumerResult]) -> None:
+def print_pins(results: Sequence[ConsumerResult]) -> None:
     """What `pin` did."""
-    results = list(results)
-    stopped = any(result.findings for result in results)
+    stopped = any(result.errors for result in results)
     for result in results:
         print_consumers([result])
         pin = result.pin_commit

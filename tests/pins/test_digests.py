@@ -5,9 +5,9 @@ import os
 import pytest
 
 from tests.pins.consumers import add_consumer, files_in, packed, sha256, three_files
-from tests.pins.patch_cases import NEW, OLD
+from tests.pins.patch_cases import NEW, OLD, diff
 from tests.support.github.server import Reply
-from tests.support.repos import Executable, Link
+from tests.support.repos import Executable, Link, Repo, numbered
 
 FILES = {"f": OLD, "d/é x": "1\n", "run": Executable("#!/bin/sh\n"), "link": Link("f"), "empty": ""}
 ARCHIVE = "/archive/"
@@ -96,18 +96,38 @@ def test_a_failing_server_is_asked_again_but_not_for_ever(site):
     assert site.pin()["ok"]
 
 
+def test_a_download_that_is_cut_short_is_made_again(site):
+    whole = packed(site.world.repo, site.commit)
+    site.serve(whole[:100], {"Content-Length": len(whole), "Connection": "close"}, times=5)
+    assert "was cut" in site.refusal()
+    assert site.pin()["consumers"][0]["sha256"] == sha256(whole)
+
+
+def test_a_private_fork_and_its_consumer_are_read_from_the_server(site):
+    site.github.repos["fork/lib"].private = True
+    patch = {"third_party/lib/a.patch": diff(OLD, numbered(l3="patched"))}
+    site.app.commit("Patch", three_files(patches=["a.patch"]) | patch)
+    site.github.create("acme/app", site.app)
+    site.github.create("acme/lib", site.world.repo)
+    (result,) = site.world.cli("pin", site.world.manifest, "--commit", site.commit, "--json").json[
+        "consumers"
+    ]
+    assert (result["sha256_source"], result["patches"][0]["status"]) == ("download", "applies")
+    assert site.commit.encode() in Repo(result["written_to"]).show(result["branch"], "MODULE.bazel")
+
+
 def test_each_form_of_archive_gets_its_own_digest(site):
     site.rewrite(
         ("github.com/acme/lib/archive/{commit}.tar.gz", "api.github.com/repos/acme/lib/tarball/{commit}"),
         ('"lib-{commit}".format(commit = LIB_COMMIT)', '"acme-lib-" + LIB_COMMIT[:7]'),
     )
     assert "cannot be predicted offline" in site.refusal("--offline")
-    assert "different archives" in site.pin("--sha256", "ab" * 32, code=2)["error"]["message"]
+    assert "names 2 archives" in site.pin("--sha256", "ab" * 32, code=2)["error"]["message"]
     api, web = site.pin()["consumers"][0]["archives"]
     assert api["url"] == f"{site.github.api_url}/repos/fork/lib/tarball/{site.commit}"
     assert api["sha256"] == sha256(packed(site.world.repo, site.commit, folder=f"fork-lib-{site.commit[:7]}"))
     assert web["sha256"] == sha256(packed(site.world.repo, site.commit))
-    assert site.pin("--check")["ok"]
+    assert site.pin("--check", "--sha256", api["sha256"], "--sha256", web["sha256"])["ok"]
 
 
 def test_a_zip(site):

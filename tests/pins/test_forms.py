@@ -31,6 +31,7 @@ FORMS = {
     "codeload": {
         "WORKSPACE": PLAIN.replace(URL, "https://codeload.github.com/<OWNER>/<NAME>/tar.gz/<COMMIT>")
     },
+    "a file name after the commit": {"WORKSPACE": PLAIN.replace(".tar.gz", "/source-<COMMIT>.tar.gz")},
     "a proxy": {"WORKSPACE": PLAIN.replace("https://github.com", "https://proxy.example.com/github")},
     "mirrors": {
         "WORKSPACE": PLAIN.replace(
