@@ -1,0 +1,101 @@
+"""`init` and `add`."""
+
+import pytest
+
+from relbranch.manifest.reading import read_manifest
+from tests.support.landing import copybara, squash
+from tests.support.repos import numbered
+
+
+@pytest.fixture
+def by_hand(world):
+    """Picks as a person made them, with every way of straying from the source."""
+    repo = world.repo
+    repo.commit("Start", {"f": numbered(), "g": numbered()})
+    in_base = squash(repo, 1, {"one": "1\n\n"}, "In the base")
+    world.base = repo.rev("HEAD")
+    repo.git("branch", "release")
+    clean = copybara(repo, 2, {"two": "2\n"})
+    repo.commit("Not picked", {"f": numbered(l5="first")})
+    conflicting = squash(repo, 3, {"f": numbered(l5="second")}, "Conflicts")
+    adapted = repo.commit("Needs adapting", {"g": numbered(l9="new api")})
+    unmarked = copybara(repo, 4, {"four": "4\n"}, title="Picked without -x")
+
+    repo.switch("picks", "release")
+    repo.commit(f"In the base (#1)\n\n(cherry picked from commit {in_base})", {"one": "1\n"})
+    repo.pick("-x", clean)
+    repo.commit(f"Conflicts (#3)\n\n(cherry picked from commit {conflicting})", {"f": numbered(l5="by hand")})
+    repo.commit(
+        f"Needs adapting\n\n(cherry picked from commit {adapted})",
+        {"g": numbered(l9="old api"), "shim": "s\n"},
+    )
+    repo.pick(unmarked)
+    repo.commit("Release only: 100%", {"local": b"\0binary", "crlf": "a\r\n"})
+    repo.commit(f"From a commit that is gone\n\n(cherry picked from commit {'f' * 40})", {"gone": "g\n"})
+    repo.git("update-ref", "refs/pull/993/head", "HEAD")
+    repo.switch("main")
+    world.adapted = adapted
+    world.mirrors = {"fork/lib": repo, "acme/lib": repo}
+    return world
+
+
+@pytest.mark.parametrize("picks", ["release..refs/pull/993/head", "picks~7..picks", "993"])
+def test_hand_made_picks_become_a_manifest_with_the_same_tree(by_hand, picks):
+    started = by_hand.json("init", "--from", picks)
+
+    assert started["entries"][:5] == ["acme/lib#1", "acme/lib#2", "acme/lib#3", by_hand.adapted, "acme/lib#4"]
+    assert [name.rpartition(".")[2] for name in started["entries"][5:]] == ["patch", "patch"]
+    assert [bool(entry.force) for entry in read_manifest(by_hand.manifest).entries] == [True] + [False] * 6
+    assert by_hand.json("build", clone=by_hand.fresh_clone("fresh.git"))["tree"] == by_hand.repo.tree("picks")
+
+
+def test_the_picks_carry_over_to_the_next_base(by_hand):
+    by_hand.run("init", "--from", "release~0..picks")
+    newer = by_hand.on_release("The next base", {"f": numbered(l25="newer")})
+    by_hand.manifest.write_text(by_hand.manifest.read_text().replace(by_hand.base, newer))
+    by_hand.run("build")
+    assert by_hand.clone.show("picks/release", "f").decode() == numbered(l5="by hand", l25="newer")
+
+
+def test_a_bad_range_or_an_existing_manifest_writes_nothing(by_hand):
+    assert "holds no commit" in by_hand.run("init", "--from", "picks..release", code=2).text
+    assert "has no branch or tag nowhere" in by_hand.run("init", "--from", "release..nowhere", code=2).text
+    assert list(by_hand.manifest.parent.iterdir()) == []
+    by_hand.manifest.write_text("mine")
+    assert "already exists" in by_hand.run("init", code=2).text
+    assert by_hand.manifest.read_text() == "mine"
+
+
+def test_a_starter_is_read_from_the_remotes(world, cli, monkeypatch):
+    world.repo.git("remote", "add", "origin", "git@github.com:fork/lib.git")
+    world.repo.git("remote", "add", "upstream", "https://user:secret@github.com/acme/lib")
+    monkeypatch.chdir(world.repo.path)
+    path = world.folder / "1.10.yaml"
+
+    cli("init", path)
+    cli("add", path, "12", "--offline")
+
+    manifest = read_manifest(path)
+    assert (manifest.repo.text, manifest.upstream.text, manifest.branch) == ("fork/lib", "acme/lib", "1.10")
+    assert [entry.ref for entry in manifest.entries] == ["acme/lib#12"]
+    assert "secret" not in path.read_text()
+
+
+def test_add_takes_numbers_urls_and_commits(by_hand):
+    by_hand.write_manifest(1)
+    before = by_hand.manifest.read_text()
+
+    by_hand.run("add", "3", "https://github.com/acme/lib/pull/4/files", by_hand.adapted[:10].upper())
+
+    added = by_hand.manifest.read_text().removeprefix(before).splitlines()
+    assert added[:2] == ["- pr: 3  # Conflicts (#3)", "- pr: 4  # Picked without -x"]
+    assert read_manifest(by_hand.manifest).entries[3].ref == by_hand.adapted[:10]
+
+
+@pytest.mark.parametrize("refs", [["#2"], ["3", "3"], ["3", "acme/lib#2"], ["main~4"]])
+def test_add_refuses_a_repeat_under_any_name(by_hand, refs):
+    by_hand.write_manifest(2)
+    before = by_hand.manifest.read_text()
+    refs = [by_hand.repo.rev(ref) if "~" in ref else ref for ref in refs]
+    assert "nothing was added" in by_hand.run("add", *refs, code=2).text
+    assert by_hand.manifest.read_text() == before

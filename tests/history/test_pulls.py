@@ -1,0 +1,222 @@
+"""From a PR's number to its commits."""
+
+import pytest
+
+from tests.support.landing import copybara, import_message, merge, open_pull, revert, squash
+from tests.support.repos import numbered
+
+
+@pytest.fixture
+def lib(world):
+    world.start({"f": numbered(), "g": numbered()})
+    return world
+
+
+def entry_for(world, pick, code=0):
+    world.write_manifest(pick)
+    return world.json("check", code=code)["entries"][0]
+
+
+def three_commits(repo, number=7):
+    return open_pull(repo, number, *((f"Part {part}", {f"part{part}": f"{part}\n"}) for part in range(3)))
+
+
+@pytest.mark.field_fault(4)
+def test_a_squash_is_one_commit(lib):
+    three_commits(lib.repo)
+    squash(lib.repo, 70, {"x": "x\n"}, "Follows (#7) and is another")
+    lib.repo.commit("Unrelated", {"y": "y\n"})
+    landed = squash(lib.repo, 7, {f"part{part}": f"{part}\n" for part in range(3)})
+    assert entry_for(lib, 7)["sources"] == [landed]
+
+
+@pytest.mark.parametrize(
+    "message", [None, "Merge #7", "A title, as a merge queue writes it (#7)", "Merge branch 'topic'"]
+)
+def test_a_merge_commit_is_picked_against_its_first_parent(lib, message):
+    three_commits(lib.repo)
+    lib.repo.commit("Unrelated", {"y": "y\n"})
+    landed = merge(lib.repo, 7, message)
+
+    assert entry_for(lib, 7)["sources"] == [landed]
+    lib.repo.switch("oracle", "release")
+    assert lib.json("check")["tree"] == lib.repo.tree(lib.repo.pick("-m1", landed))
+
+
+def test_the_head_of_a_merged_pull_request_gives_its_own_commits(lib):
+    own = three_commits(lib.repo)
+    merge(lib.repo, 7)
+    assert entry_for(lib, {"pr": 7, "head": own[1]})["sources"] == own[:2]
+
+
+@pytest.mark.field_fault(3)
+@pytest.mark.parametrize("dropped", [False, True])
+def test_a_rebase_merge_is_exactly_the_landed_commits(lib, dropped):
+    own = three_commits(lib.repo)
+    lib.repo.commit("Unrelated", {"part1": "1\n"} if dropped else {"y": "y\n"})
+    landed = [lib.repo.pick(commit) for commit in own if not (dropped and commit == own[1])]
+    lib.repo.commit("Later", {"z": "z\n"})
+    assert entry_for(lib, 7)["sources"] == landed
+
+
+@pytest.mark.field_fault(3)
+def test_a_rebase_merge_that_lacks_a_commit_is_refused(lib):
+    own = three_commits(lib.repo)
+    lib.repo.commit("Unrelated", {"y": "y\n"})
+    lib.repo.pick(own[0], own[2])
+    lib.write_manifest(7)
+    assert f"without its commit {own[1][:10]}" in lib.run("check", code=1).text
+
+
+def test_a_fast_forward_is_refused_offline(lib):
+    lib.repo.git("merge", "-q", "--ff-only", three_commits(lib.repo)[-1])
+    lib.write_manifest(7)
+    assert "does not show where it began" in lib.run("check", code=1).text
+
+
+@pytest.mark.field_fault(25)
+@pytest.mark.parametrize("count", [31, 101, 251])
+def test_all_commits_of_a_long_pull_request_are_picked(lib, count):
+    stream = "".join(
+        f"commit refs/pull/7/head\ncommitter A <a@b> {n} +0000\ndata 6\nPart\n\n\n{'' if n else f'from {lib.base}' + chr(10)}"
+        f"M 100644 inline part{n}\ndata 0\n"
+        for n in range(count)
+    )
+    lib.repo.git("fast-import", "--quiet", stdin=stream.encode())
+    entry = entry_for(lib, 7)
+    assert (len(entry["commits"]), entry["landing"]) == (count, "open")
+
+
+@pytest.mark.field_fault(9)
+def test_an_edit_made_in_a_merge_from_main_is_not_lost(lib):
+    repo = lib.repo
+    (first,) = open_pull(repo, 7, ("The work", {"f": numbered(l3="work")}))
+    repo.commit("Main moves on", {"g": numbered(l3="main")})
+    repo.switch("topic", first)
+    repo.git("merge", "-q", "--no-commit", "main")
+    head = repo.commit("Merge main", {"f": numbered(l3="work", l20="made in the merge")})
+    repo.git("update-ref", "refs/pull/7/head", head)
+    lib.write_manifest(7)
+
+    lib.run("build")
+    lib.run("check", "--locked")
+
+    assert lib.clone.show("picks/release", "f").decode() == numbered(l3="work", l20="made in the merge")
+    assert lib.clone.show("picks/release", "g").decode() == numbered()
+    assert lib.clone.git("log", "-1", "--format=%s", "picks/release") == "The work"
+
+
+def test_a_forks_own_pull_request_is_found_on_its_release_branches(lib):
+    squash(lib.repo, 939, {"upstream": "u\n"})
+    lib.repo.switch("older-release", lib.base)
+    landed = squash(lib.repo, 939, {"fork": "f\n"})
+    lib.repo.switch("newer-release", "main")
+    lib.repo.pick("-x", landed)
+    assert entry_for(lib, {"pr": "fork/lib#939"})["sources"] == [landed]
+
+
+def test_two_squashes_with_one_number_are_refused(lib):
+    squash(lib.repo, 7, {"a": "a\n"})
+    squash(lib.repo, 7, {"b": "b\n"})
+    lib.write_manifest(7)
+    assert "acme/lib#7 is claimed by" in lib.run("check", code=1).text
+
+
+DECOYS = {
+    "another project's number": import_message(7, project="tensorflow/tensorflow"),
+    "a second number in the subject": import_message(8, title="Unblock CI after PR #7"),
+    "a body line that starts with the number": import_message(8, body="PR #7: introduced a cast"),
+    "a nested import": import_message(8, body=import_message(7), review=7),
+    "a longer number": import_message(70),
+    "a future trailer": "Internal\n\nFUTURE_COPYBARA_INTEGRATE_REVIEW=https://github.com/acme/lib/pull/7 from a:b abcdef1\n",
+    "a title that ends in a number": import_message(8, title="Port a fix (#7)"),
+    "a quoted revert of its own commit": import_message(
+        8, listed=[("cd" * 20, "x")], body=f"This reverts commit {'cd' * 20}."
+    ),
+    "a revert in name only": import_message(8, body="We may have to revert PR #7 later."),
+}
+
+
+@pytest.mark.parametrize("decoy", DECOYS)
+def test_misleading_imports_are_not_the_pull_request(lib, decoy):
+    lib.repo.commit(DECOYS[decoy], {"before": "b\n"})
+    lib.write_manifest(7)
+    assert "cannot find acme/lib#7" in lib.run("check", code=2).text
+
+    landed = copybara(lib.repo, 7, {"fix": "fix\n"}, title="A title that is cut sho…")
+    lib.repo.commit(DECOYS[decoy], {"after": "a\n"})
+    assert entry_for(lib, 7)["sources"] == [landed]
+
+
+def test_an_import_without_its_subject_is_found_by_its_trailer(lib):
+    landed = lib.repo.commit(
+        "Fix the build\n\n" + import_message(7).partition("Merging")[2], {"fix": "fix\n"}
+    )
+    assert entry_for(lib, 7)["sources"] == [landed]
+
+
+def test_an_import_split_over_several_commits_is_all_of_them(lib):
+    parts = [copybara(lib.repo, 7, {f"part{part}": f"{part}\n"}) for part in range(3)]
+    assert entry_for(lib, 7)["sources"] == parts
+
+
+REVERTS = {
+    "git's own": None,
+    "Copybara's": "Reverts {commit}\n\nPiperOrigin-RevId: 5\n",
+    "only in the body": "Enable something else\n\nReverts {commit}\n\nPiperOrigin-RevId: 5\n",
+    "by changelist": "Reverts changelist {changelist}\n\nPiperOrigin-RevId: 5\n",
+    "in prose": import_message(8, body="That was a workaround.\n\nThis reverts PR #7."),
+    "by URL": "Revert https://github.com/acme/lib/pull/7 due to segfaults\n",
+    "keeping the subject": import_message(7).partition("COPYBARA")[0]
+    + "Reverts {commit}\n\nPiperOrigin-RevId: 5\n",
+}
+
+
+def land_and_revert(repo, wording):
+    landed = copybara(repo, 7, {"f": numbered(l5="the fix")})
+    changelist = repo.git("log", "-1", "--format=%B").split()[-1]
+    return landed, revert(
+        repo, landed, REVERTS[wording] and REVERTS[wording].format(commit=landed, changelist=changelist)
+    )
+
+
+@pytest.mark.field_fault(1)
+@pytest.mark.parametrize("wording", REVERTS)
+def test_a_reverted_pull_request_is_a_finding_unless_forced(lib, wording):
+    landed, reverted = land_and_revert(lib.repo, wording)
+
+    entry = entry_for(lib, 7, code=1)
+
+    assert entry["sources"] == [landed]
+    assert [(each["kind"], each["commits"]) for each in entry["advice"]] == [("reverted", [reverted])]
+    lib.run("build", code=1)
+    assert lib.clone.refs() == ""
+    assert entry_for(lib, {"pr": 7, "force": "We need it."})["status"] == "picked"
+
+
+@pytest.mark.field_fault(1)
+@pytest.mark.parametrize("how", ["git", "Copybara", "a second import"])
+def test_the_reland_is_chosen(lib, how):
+    _, reverted = land_and_revert(lib.repo, "Copybara's")
+    if how == "a second import":
+        reland = copybara(lib.repo, 7, {"f": numbered(l5="the fix", l20="and its repair")})
+    else:
+        reland = revert(lib.repo, reverted, f"Reverts {reverted}\n" if how == "Copybara" else None)
+
+    entry = entry_for(lib, 7)
+
+    assert (entry["sources"], entry["advice"]) == ([reland], [])
+    revert(lib.repo, reland)
+    assert entry_for(lib, 7, code=1)["advice"][0]["kind"] == "reverted"
+
+
+def test_follow_ups_are_named_until_the_branch_has_them(lib):
+    lib.repo.commit("An older mention of #7", {"older": "o\n"})
+    landed = squash(lib.repo, 7, {"fix": "fix\n"})
+    by_id = squash(lib.repo, 8, {"a": "a\n"}, f"Repair\n\nFixes: {landed[:12]} (A fix)\n")
+    by_number = squash(lib.repo, 9, {"b": "b\n"}, "Follow-up to #7")
+    lib.repo.commit("About other/project#7 and #70", {"c": "c\n"})
+
+    assert [each["commits"] for each in entry_for(lib, 7)["advice"]] == [[by_id], [by_number]]
+    lib.write_manifest(7, by_id, {"pr": 9, "skip": "Not needed."})
+    assert lib.json("check")["entries"][0]["advice"] == []
