@@ -2,10 +2,12 @@
 
 import codecs
 import errno
+import glob
 import hashlib
 import os
 import re
 import secrets
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -90,9 +92,10 @@ def require_inside(path: Path, folder: Path, what: str, place: Place) -> None:
 def staged_write(path: Path, data: bytes) -> Iterator[None]:
     """Puts the data on disk first, and in the file's place only if the block succeeds."""
     target = Path(os.path.realpath(path))
-    staged = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    staged = target.with_name(f".{target.name}.{os.getpid()}-{secrets.token_hex(4)}.tmp")
     try:
         try:
+            _sweep(target)
             target.parent.mkdir(parents=True, exist_ok=True)
             if target.is_dir():
                 raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
@@ -106,11 +109,27 @@ def staged_write(path: Path, data: bytes) -> Iterator[None]:
             raise EnvironmentFault(
                 f"cannot write {path}: {error.strerror}", "the file is as it was; fix that and run again"
             ) from None
-        yield
-        staged.replace(target)
+        # Ctrl-C waits, so that the block's work and the file change together.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+        try:
+            yield
+            staged.replace(target)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     finally:
         if staged.exists():
             staged.unlink()
+
+
+def _sweep(target: Path) -> None:
+    """Removes what killed runs had staged."""
+    for staged in target.parent.glob(f".{glob.escape(target.name)}.*-*.tmp"):
+        try:
+            os.kill(int(staged.name.split(".")[-2].partition("-")[0]), 0)
+        except ProcessLookupError:
+            staged.unlink(missing_ok=True)
+        except (PermissionError, ValueError, OverflowError):
+            continue
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 from relbranch.errors import EnvironmentFault, Finding
 from relbranch.repo.graph import commits_between
@@ -38,16 +39,29 @@ def write_work_branch(
     reason: str,
     earlier: Collection[str] = (),
     kept: Collection[str] = (),
+    alongside: AbstractContextManager[None] | None = None,
 ) -> bool:
     """Points the clone's branch at `head`, or changes nothing. True if it moved.
 
     `earlier` are tips that relbranch made before, beyond those in the branch's reflog. `kept` are other
-    people's commits that `head` carries as picks, so that nothing is lost with them.
+    people's commits that `head` carries as picks, so that nothing is lost with them. `alongside` is a staged
+    write that must happen with the move.
     """
-    clone, store = project.clone, project.store
+    clone = project.clone
     old = clone.branch_tip(branch)
-    if old == head:
-        return False
+    if old != head:
+        _require_replaceable(project, branch, old, [head, *earlier], [*earlier, *kept], base)
+        clone.receive(project.store, head, [base])
+    with alongside or nullcontext():
+        if old != head:
+            clone.move_branch(branch, head, old, reason)
+    return old != head
+
+
+def _require_replaceable(
+    project: Project, branch: str, old: str | None, tips: list[str], twins: list[str], base: str
+) -> None:
+    clone, store = project.clone, project.store
     if checkout := clone.checkout_of(branch):
         raise EnvironmentFault(
             f"{branch} is checked out in {checkout}, so it was not moved",
@@ -55,9 +69,8 @@ def write_work_branch(
         )
     store.borrow(clone.repository.objects)
     if old and (store.has(old) or not clone.in_cache):
-        tips = [head, *earlier, *clone.tips_we_wrote(branch)]
-        ours = [*commits_between(store, [base], head), *earlier, *kept]
-        if foreign := foreign_commits(store, old, tips, ours):
+        ours = [*commits_between(store, [base], tips[0]), *twins]
+        if foreign := foreign_commits(store, old, [*tips, *clone.tips_we_wrote(branch)], ours):
             subjects = (f"{short(commit)} ({store.commit(commit).subject})" for commit in foreign)
             count = counted(len(foreign), "commit")
             raise Finding(
@@ -65,6 +78,3 @@ def write_work_branch(
                 f"to keep one, list it in the manifest: `- commit: {short(foreign[0])}`",
                 f"to drop them, move the branch aside: git branch -m {shlex.quote(branch)} OTHER-NAME",
             )
-    clone.receive(store, head, [base])
-    clone.move_branch(branch, head, old, reason)
-    return True

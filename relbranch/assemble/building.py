@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,10 +32,17 @@ def build(workspace: Workspace, *, update: bool = False, locked: bool = False) -
     kept = {source for result in assembly.entries for source in result.sources}
     is_stale = bool(assembly.lock_differences)
     require_inside(manifest.lock_path, manifest.folder, "lock", Place(manifest.lock_path))
-    with staged_write(manifest.lock_path, format_lock(lock_of(assembly))) if is_stale else nullcontext():
-        moved = write_work_branch(
-            workspace.project, manifest.work_branch, assembly.head, assembly.base, "build", earlier, kept
-        )
+    lock = staged_write(manifest.lock_path, format_lock(lock_of(assembly))) if is_stale else None
+    moved = write_work_branch(
+        workspace.project,
+        manifest.work_branch,
+        assembly.head,
+        assembly.base,
+        "build",
+        earlier,
+        kept,
+        alongside=lock,
+    )
     return Build(assembly, workspace.project.clone.path, moved, is_stale)
 
 

@@ -250,10 +250,11 @@ def _leftover_markers(job: _Job, resolved: str, folder: Path) -> list[Finding]:
         item, conflict = leaf_at(store, resolved, path), job.draft.conflicts.get(path)
         if not item or not item.is_file or not store.has(item.oid) or is_binary(store.blob(item.oid)):
             continue
-        inputs = conflict.sides[1:] if conflict else [leaf_at(store, job.draft.tree, path)]
-        allowed = Counter(
-            line for each in inputs if each and each.is_file for line in split_lines(store.blob(each.oid))
+        inputs = conflict.sides if conflict else (None, leaf_at(store, job.draft.tree, path), None)
+        base, ours, theirs = (
+            Counter(split_lines(store.blob(each.oid)) if each and each.is_file else ()) for each in inputs
         )
+        allowed = ours | theirs | (ours + theirs - base)
         for number, line in enumerate(split_lines(store.blob(item.oid)), 1):
             allowed[line] -= 1
             # Outside a conflict, a row of equals signs is a heading's underline.

@@ -89,7 +89,9 @@ class Document:
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> ManifestError:
         last = error.problem_mark.line if error.problem_mark else 0
         first = error.context_mark.line if error.context_mark and "flow" in str(error.context) else last
-        lines = "\n".join(self.text.splitlines()[first : last + 1])
+        rows = self.text.splitlines()
+        first = min(first, len(rows) - 1)
+        lines = "\n".join(rows[first : last + 1])
         if re.search(r"^(?:<{7}|={7}|>{7})", self.text, re.MULTILINE):
             cure = "the file holds merge conflict markers: finish the merge"
         elif "\t" in lines:

@@ -141,11 +141,14 @@ class Clone:
     def move_branch(self, branch: str, new: str, old: str | None, reason: str) -> None:
         """Moves the branch only if it still stands at `old`."""
         name, _, email = self.config.identity.removesuffix(">").partition(" <")
-        git: SealedGit = self.repository.git.with_(GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email)
+        git = self.repository.git.with_(
+            ("core.filesRefLockTimeout", "5000"), GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email
+        )
         arguments = ("--create-reflog", "--no-deref", "-m", REFLOG_PREFIX + reason, f"refs/heads/{branch}")
         # Killed halfway, git would leave the ref locked against the next run.
         answer = git.run("update-ref", *arguments, new, old or "", ok=None, finish=True)
-        if answer.returncode:
+        # Two runs of one manifest race to the same commit, and the loser has nothing left to do.
+        if answer.returncode and self.branch_tip(branch) != new:
             cause = decode(answer.stderr).strip().removeprefix("fatal: ")
             raise EnvironmentFault(
                 f"cannot move {branch} in {self.path}: {cause}",

@@ -71,6 +71,14 @@ class Workbench:
         index = store.folder / "workbench-index"
         shutil.copy2(self.git_dir / "index", index)
         git = self._git.with_(GIT_INDEX_FILE=str(index))
+        # An undecided submodule has no checkout to be read from, so it keeps the branch's side for now.
+        rows = (row for row in git("ls-files", "-u", "-z").split(b"\0") if re.match(rb"160000 \w+ 2\t", row))
+        git(
+            "update-index",
+            "-z",
+            "--index-info",
+            stdin=b"".join(row.replace(b" 2\t", b" 0\t", 1) + b"\0" for row in rows),
+        )
         git("add", "--all")
         tree = git.text("write-tree")
         store.borrow(self.git_dir / "objects")

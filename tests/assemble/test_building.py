@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import shutil
@@ -246,7 +247,7 @@ def test_an_ambiguous_id_names_its_candidates(three):
     stream = "".join(f"commit refs/heads/many\ncommitter A <a@b> {n} +0000\ndata 0\n" for n in range(900))
     three.repo.git("fast-import", "--quiet", stdin=stream.encode())
     ids = sorted(three.repo.git("rev-list", "many").split())
-    one, other = next(pair for pair in zip(ids, ids[1:], strict=False) if pair[0][:4] == pair[1][:4])
+    one, other = next(pair for pair in itertools.pairwise(ids) if pair[0][:4] == pair[1][:4])
     three.write_manifest(one[:4])
 
     text = three.run("check", code=2).text

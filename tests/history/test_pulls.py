@@ -77,9 +77,8 @@ def test_a_fast_forward_is_refused_offline(lib):
 @pytest.mark.field_fault(25)
 @pytest.mark.parametrize("count", [31, 101, 251])
 def test_all_commits_of_a_long_pull_request_are_picked(lib, count):
-    stream = "".join(
-        f"commit refs/pull/7/head\ncommitter A <a@b> {n} +0000\ndata 6\nPart\n\n\n{'' if n else f'from {lib.base}' + chr(10)}"
-        f"M 100644 inline part{n}\ndata 0\n"
+    stream = f"reset refs/pull/7/head\nfrom {lib.base}\n" + "".join(
+        f"commit refs/pull/7/head\ncommitter A <a@b> {n} +0000\ndata 5\nPart\nM 100644 inline part{n}\ndata 0\n"
         for n in range(count)
     )
     lib.repo.git("fast-import", "--quiet", stdin=stream.encode())
@@ -128,7 +127,7 @@ DECOYS = {
     "a body line that starts with the number": import_message(8, body="PR #7: introduced a cast"),
     "a nested import": import_message(8, body=import_message(7), review=7),
     "a longer number": import_message(70),
-    "a future trailer": "Internal\n\nFUTURE_COPYBARA_INTEGRATE_REVIEW=https://github.com/acme/lib/pull/7 from a:b abcdef1\n",
+    "a future trailer": "Internal\n\nFUTURE_COPYBARA_INTEGRATE_REVIEW=https://github.com/acme/lib/pull/7\n",
     "a title that ends in a number": import_message(8, title="Port a fix (#7)"),
     "a quoted revert of its own commit": import_message(
         8, listed=[("cd" * 20, "x")], body=f"This reverts commit {'cd' * 20}."

@@ -1,0 +1,128 @@
+"""Kills, a full disk, races and lost caches: nothing is lost, and the next run just works."""
+
+import itertools
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.landing import squash
+from tests.support.repos import Repo, numbered
+
+# The real git, which signals relbranch and its children once it has been run a given number of times.
+TRIPWIRE = """#!/bin/sh
+echo "$1" >> "$TRIPWIRE_LOG"
+if [ "$(wc -l < "$TRIPWIRE_LOG")" -ne "$TRIPWIRE_AT" ]; then exec {git} "$@"; fi
+if [ "$1" != cat-file ]; then {git} "$@"; fi
+kill -s "$TRIPWIRE_SIGNAL" -- "-$PPID"
+"""
+
+
+@pytest.fixture
+def lib(world):
+    world.start({"f": numbered()})
+    world.on_release("Ours", {"f": numbered(l1="ours")})
+    squash(world.repo, 1, {"one": "1\n"})
+    squash(world.repo, 2, {"f": numbered(l30="theirs")})
+    squash(world.repo, 3, {"f": numbered(l1="theirs", l30="theirs")})
+    world.lock = world.manifest.with_suffix(".lock")
+    return world
+
+
+def start(world, *arguments, **options):
+    command = [sys.executable, "-m", "relbranch", *arguments, world.manifest, *world.options()]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+
+
+def signalled_runs(world, arguments, step, first=2):
+    """Runs the command again and again, signalled later each time, until it gets through."""
+    tools, log = world.folder / "bin", world.folder / "tripwire.log"
+    tools.mkdir(exist_ok=True)
+    (tools / "git").write_text(TRIPWIRE.format(git=shutil.which("git")))
+    (tools / "git").chmod(0o755)
+    for at, name in zip(itertools.count(first, step), itertools.cycle(["KILL", "INT"])):
+        log.unlink(missing_ok=True)
+        variables = {"TRIPWIRE_LOG": str(log), "TRIPWIRE_AT": str(at), "TRIPWIRE_SIGNAL": name}
+        variables["PATH"] = f"{tools}:{os.environ['PATH']}"
+        process = start(
+            world,
+            *arguments,
+            env=os.environ | variables,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        )
+        output = process.communicate()[0]
+        assert process.returncode in (0, 130, -signal.SIGKILL) and "Traceback" not in output, output
+        if len(log.read_text().splitlines()) < at:
+            assert at > first + 2 * step
+            return
+        yield
+
+
+@pytest.mark.field_fault(27)
+def test_a_killed_build_leaves_the_old_or_the_new_and_the_next_run_works(lib):
+    lib.write_manifest(1)
+    old = lib.json("build")["head"]
+    old_lock = lib.lock.read_bytes()
+    lib.write_manifest(1, 2)
+    new = lib.json("check")["head"]
+
+    for _ in signalled_runs(lib, ["build"], step=1, first=8):
+        assert (lib.clone.rev("picks/release"), lib.lock.read_bytes() == old_lock) in {
+            (old, True),
+            (new, True),
+            (new, False),
+        }
+        assert lib.json("build")["head"] == new == lib.clone.rev("picks/release")
+        assert sorted(lib.manifest.parent.iterdir()) == [lib.lock, lib.manifest]
+        lib.clone.git("update-ref", "refs/heads/picks/release", old)
+        lib.lock.write_bytes(old_lock)
+
+
+def test_a_killed_resolve_loses_no_hand_work(lib):
+    lib.write_manifest(3)
+    for _ in signalled_runs(lib, ["resolve"], step=5):
+        assert "no resolution is open" in lib.run("resolve", "--abort", code=2).text
+    lib.run("resolve", "--abort")
+    bench = Repo(lib.json("resolve")["worktree"])
+    bench.write({"f": numbered(l1="both")})
+
+    for _ in signalled_runs(lib, ["resolve", "--continue"], step=5):
+        assert (bench.path / "f").read_text() == numbered(l1="both")
+    lib.run("build")
+    assert lib.clone.show("picks/release", "f").decode() == numbered(l1="both")
+
+
+@pytest.mark.parametrize("room", [0, 150, 400, 20_000])
+def test_a_full_disk_is_named_and_changes_nothing(lib, room):
+    lib.write_manifest(1, 2)
+    process = start(lib, "build", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    output = process.communicate()[0]
+
+    assert process.returncode == 3 and output.startswith("error: "), output
+    assert (lib.clone.refs(), list(lib.manifest.parent.iterdir())) == ("", [lib.manifest])
+    lib.run("build")
+
+
+def test_several_runs_at_once_agree(lib):
+    lib.write_manifest(1, 2)
+    processes = [start(lib, "build") for _ in range(4)]
+    outputs = [process.communicate()[0] for process in processes]
+    assert [process.returncode for process in processes] == [0] * 4, outputs
+    assert lib.json("check", "--locked")["head"] == lib.clone.rev("picks/release")
+
+
+def test_pruning_and_a_deleted_cache_change_nothing(lib, sealed):
+    own = lib.repo.clone(lib.folder / "own")
+    lib.write_manifest(1, 2)
+    head = lib.json("build", clone=own)["head"]
+    own.git("gc", "-q", "--prune=now")
+    lib.repo.git("gc", "-q", "--prune=now")
+    assert lib.json("build", "--locked", clone=own)["changed"] is False
+    shutil.rmtree(sealed / "cache")
+    assert lib.json("build", "--locked", clone=own)["head"] == head
+    assert own.git("fsck", "--no-dangling") == ""

@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import pytest
+
+from relbranch.manifest.editing import NewEntry, append_entries, with_entries
+from relbranch.manifest.names import CommitRef
+
+HEAD = "schema: 1\nrepo: a/b\nbranch: r\n"
+NEW = [NewEntry(CommitRef("0123456"), "A title\nover two lines")]
+LINE = '- commit: "0123456"  # A titleover two lines'
+FLOW = '{commit: "0123456"}'
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "picks:\n  - pr: 1  # why\n\n# Next\ngates:\n",
+            f"picks:\n  - pr: 1  # why\n  {LINE}\n\n# Next\ngates:\n",
+        ),
+        ("picks:\n-   pr: 1", f"picks:\n-   pr: 1\n{LINE}"),
+        (
+            "picks:\n- pr: 1\n  note: |\n    # text\n\ngates:\n",
+            f"picks:\n- pr: 1\n  note: |\n    # text\n{LINE}\n\ngates:\n",
+        ),
+        (
+            "picks:\n- {pr: 1, note: &n x}\n- pr: 2\n  note: *n\n",
+            f"picks:\n- {{pr: 1, note: &n x}}\n- pr: 2\n  note: *n\n{LINE}\n",
+        ),
+        (
+            "picks:\n  - group: G\n    picks:\n      - pr: 1\n",
+            f"picks:\n  - group: G\n    picks:\n      - pr: 1\n  {LINE}\n",
+        ),
+        ("picks: []  # none yet\n", f"picks:  # none yet\n  {LINE}\n"),
+        ("picks:\n# Next\n", f"picks:\n  {LINE}\n# Next\n"),
+        ("picks: [{pr: 1},]\n", f"picks: [{{pr: 1}}, {FLOW},]\n"),
+        ("# The end\n", f"picks:\n  {LINE}\n# The end\n"),
+    ],
+)
+def test_only_the_entry_is_added(before, after):
+    assert with_entries(HEAD + before, Path("m.yaml"), NEW) == HEAD + after
+
+
+def test_a_manifest_in_flow_style():
+    text = "{schema: 1, repo: a/b, branch: r}"
+    assert with_entries(text, Path("m.yaml"), NEW) == f"{text[:-1]}, picks: [{FLOW}]}}"
+
+
+def test_a_group_is_extended_or_made():
+    text = HEAD + "picks:\n- group: G\n  picks:\n  - pr: 1\n- pr: 2\n"
+    assert with_entries(text, Path("m.yaml"), NEW, "G") == text.replace("- pr: 2", f"  {LINE}\n- pr: 2")
+    assert (
+        with_entries(text, Path("m.yaml"), NEW, "From #9")
+        == f'{text}- group: "From #9"\n  picks:\n    {LINE}\n'
+    )
+
+
+def test_encoding_and_line_endings_stay(tmp_path):
+    text = (HEAD + "# é\npicks:\n- pr: 1\n").replace("\n", "\r\n")
+    (tmp_path / "m.yaml").write_bytes(text.encode("utf-16"))
+    append_entries(tmp_path / "m.yaml", NEW)
+    assert (tmp_path / "m.yaml").read_bytes() == f"{text}{LINE}\r\n".encode("utf-16")
