@@ -48,3 +48,49 @@ consumers:
     repo: jax-ml/jax
     branch: release/0.10.2
     dependency: xla
+    # TheRock puts this name in a Docker tag, where a slash is not allowed.
+    work-branch: xla-pin-v0.10.2
+
+gates:
+  xla-ci:
+    checks: [XLA Linux x86 AMD Instinct GPU]  # Its JAX twin is skipped unless the PR is for main.
+
+  # TheRock's test workflows install prebuilt wheels, and no input of theirs names an XLA commit. So the chain is:
+  # this XLA, the JAX commit that pins it, wheels built from that, and tests of those wheels.
+  jax-build:
+    workflow: ROCm/TheRock/multi_arch_build_linux_jax_wheels.yml
+    consumer: jax
+    inputs:
+      jax_repository: ${{ pin.repo }}
+      jax_ref: ${{ pin.branch }}  # The workflow also wants a branch of this name in ROCm/rocm-jax.
+      python_version: "3.12"
+      rocm_version: &rocm 7.14.0.dev0
+      gfx_arch: device-all
+      release_type: dev
+      test_amdgpu_family: ""  # The next gate tests them, on more than one family.
+    tests: false
+    outputs:
+      index: ^OUTPUT package_index_url=(\S+)
+      jax: ^OUTPUT jax_version=(\S+)
+      plugin: ^OUTPUT jax_plugin_version=(\S+)
+      pjrt: ^OUTPUT jax_pjrt_version=(\S+)
+
+  jax-wheels:
+    # test_linux_jax_wheels.yml takes the same versions, but looks in an index for each family, which that build
+    # does not write.
+    workflow: ROCm/TheRock/test_multi_arch_linux_jax_wheels.yml
+    consumer: jax
+    needs: jax-build
+    matrix:
+      - {test_amdgpu_family: gfx94X-dcgpu, runner: linux-gfx942-1gpu-ccs-csp-ossci-rocm}
+      - {test_amdgpu_family: gfx950-dcgpu, runner: linux-gfx950-1gpu-ccs-ossci-rocm}
+    inputs:
+      test_runs_on: ${{ matrix.runner }}
+      package_index_url: ${{ needs.jax-build.index }}
+      jax_version: ${{ needs.jax-build.jax }}
+      jax_plugin_version: ${{ needs.jax-build.plugin }}
+      jax_pjrt_version: ${{ needs.jax-build.pjrt }}
+      jax_ref: rocm-jaxlib-v0.10.2  # The tests, which the pin does not change.
+      python_version: "3.12"
+      rocm_version: *rocm
+    device: rocm
