@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO
 from urllib.parse import quote
@@ -59,6 +59,12 @@ class Actions:
     def branch_tip(self, branch: str) -> str | None:
         ref = self._github.find(f"{self._path}/git/ref/heads/{quote(branch)}")
         return str(ref["object"]["sha"]) if ref else None
+
+    def proposed_heads(self, branch: str, base: str) -> Iterator[str]:
+        """The heads of the open PRs from a branch of that name, in any fork."""
+        for pull in self._github.pages(f"{self._path}/pulls", base=base, state="open"):
+            if pull["head"]["ref"] == branch:
+                yield pull["head"]["sha"]
 
     def tree_of(self, commit: str) -> str | None:
         found = self._github.find(f"{self._path}/git/commits/{commit}")

@@ -25,7 +25,7 @@ _ENDINGS: dict[str | None, Ending] = {
     "error": "failure",
     "skipped": "skipped",
 }
-_TEST_STEP = re.compile(
+NAME_OF_TESTING = re.compile(
     r"(?!post |.*\b(?:upload|publish|report|archive|install|result|log)).*test", re.IGNORECASE
 )
 
@@ -59,7 +59,7 @@ def add_attempt(task: Task, record: Record, actions: Actions, name: str, job: Jo
         failed = next((index for index, (_, result) in enumerate(steps) if result == "failure"), None)
         attempt.detail = detail if failed is None else f"a failure in the step {steps[failed][0]!r}"
         for step, result in steps[len(steps) if failed is None else failed :]:
-            if result == "skipped" and _TEST_STEP.match(step) and attempt.reading.has_runner:
+            if result == "skipped" and NAME_OF_TESTING.match(step) and attempt.reading.has_runner:
                 attempt.reading.add_gap(f"the step {step!r} did not run")
         if job.conclusion == "timed_out":
             attempt.reading.add_gap("the job ran out of time")

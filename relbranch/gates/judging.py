@@ -75,7 +75,9 @@ def judge(jobs: Jobs, base: Jobs, demands: Demands) -> Judgement:
     for name, attempts in jobs.items():
         about = f"{name}: " if len(jobs) > 1 else ""
         before = base[counterparts[name]] if name in counterparts else ()
-        own = [] if demands.tests is False else compare(_readings(attempts), _readings(before), name)
+        # An unread log does not show that the base's tests are missing.
+        is_blank = demands.tests is False or all(attempt.unread for attempt in attempts)
+        own = [] if is_blank else compare(_readings(attempts), _readings(before), name)
         if demands.tests is not False:
             unnamed += _unnamed_passes(attempts[-1].reading, own)
             for flaw in flaws_of({name: attempts}):
@@ -85,7 +87,7 @@ def judge(jobs: Jobs, base: Jobs, demands: Demands) -> Judgement:
         own += _unexplained_failure(name, attempts, before, own, demands, findings)
         tests += waive(own, demands.waivers)
     for name in sorted(base.keys() - counterparts.values()):
-        if _has_tests(base[name]) or (demands.every_job and base[name][-1].ending != "skipped"):
+        if has_tests(base[name]) or (demands.every_job and base[name][-1].ending != "skipped"):
             gone = TestResult(name, "missing", message="this job ran on the base, and is absent", job=name)
             tests += waive([gone], demands.waivers)
     _weigh_tests(jobs, tests, unnamed, demands, findings)
@@ -123,7 +125,7 @@ def _readings(attempts: Sequence[Attempt]) -> list[Reading]:
     return [attempt.reading for attempt in attempts]
 
 
-def _has_tests(attempts: Sequence[Attempt]) -> bool:
+def has_tests(attempts: Sequence[Attempt]) -> bool:
     return any(attempt.reading.has_runner for attempt in attempts)
 
 
@@ -131,7 +133,7 @@ def _counterparts(jobs: Jobs, base: Jobs) -> dict[str, str]:
     """By name. A name may hold the inputs, so one job with tests that is left on each side is a pair."""
     pairs = {name: name for name in jobs if name in base}
     left, base_left = (
-        [name for name in side if name not in pairs and _has_tests(side[name])] for side in (jobs, base)
+        [name for name in side if name not in pairs and has_tests(side[name])] for side in (jobs, base)
     )
     return pairs | ({left[0]: base_left[0]} if len(left) == len(base_left) == 1 else {})
 
@@ -170,7 +172,7 @@ def _unexplained_failure(
         is_superseded = attempt.ending is not None and attempt is not attempts[-1]
         if not failure:
             continue
-        if is_superseded and attempt.identity and _failed_in_setup(attempt) and _has_tests(attempts):
+        if is_superseded and attempt.identity and _failed_in_setup(attempt) and has_tests(attempts):
             findings.notes.append(f"an earlier attempt of {name} ended with {failure} before any test")
         elif attempt.unread and demands.tests is not False and not is_superseded:
             findings.add("inconclusive", f"{name} ended with {failure}")
@@ -205,14 +207,19 @@ def _weigh_tests(
         findings.add("waived", f"{counted(counts['waived'], 'failure')} waived")
     if changed := [test.id for test in tests if test.fails_differently]:
         findings.notes.append(f"{listed(changed)} failed on the base too, but with another message")
-    if demands.tests is False or gravest(findings.verdicts) != "passed":
+    if demands.tests is False or gravest(findings.verdicts) not in ("passed", "waived"):
         return
     decisive = [attempt for attempts in jobs.values() for attempt in _decisive(attempts)]
     if not any(attempt.reading.has_runner for attempt in decisive):
         if demands.tests:
             findings.add("inconclusive", f"{_UNRECOGNISED}; a gate that runs no tests says `tests: false`")
         return
-    if not (counts["passed"] or counts["fixed"] or unnamed):
+    if not (
+        counts["passed"]
+        or counts["fixed"]
+        or unnamed
+        or any(t.waiver and t.runs and not t.is_job for t in tests)
+    ):
         findings.add("inconclusive", "no test passed" if counts["pre-existing"] else "no tests ran")
         return
     for name, attempts in jobs.items():
@@ -223,7 +230,7 @@ def _weigh_tests(
 
 def _weigh_device(jobs: Jobs, findings: _Findings) -> str | None:
     """Every job that ran tests must show the device. Where none did, any job may."""
-    testing = {name: attempts for name, attempts in jobs.items() if _has_tests(attempts)}
+    testing = {name: attempts for name, attempts in jobs.items() if has_tests(attempts)}
     found, lacking, fell_back = [], [], False
     for name, attempts in (testing or jobs).items():
         about = f"{name}: " if len(jobs) > 1 else ""
@@ -233,10 +240,13 @@ def _weigh_device(jobs: Jobs, findings: _Findings) -> str | None:
                 fell_back = True
             elif (evidence := sighting(attempt.reading, EVIDENCE)) is not None:
                 found.append(evidence)
-            else:
+            elif not attempt.unread:
                 lacking.append(about)
     if not testing and (found or fell_back):
         lacking.clear()
+    elif not (found or fell_back or lacking):
+        findings.verdicts.append("inconclusive")
+        findings.reasons += [flaw for flaw in flaws_of(jobs) if not findings.reasons]
     for about in lacking:
         findings.add("inconclusive", f"{about}nothing shows that the device was used; print the device list")
     return found[0] if found and not lacking and not fell_back else None

@@ -6,9 +6,10 @@ import fcntl
 import os
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 GRACE_SECONDS = 5
@@ -46,23 +47,39 @@ def run_limited(
     locks: Sequence[int],
 ) -> int | None:
     """Gives the exit code, or None if time ran out. Nothing of its process group is left either way."""
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            arguments,
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-            pass_fds=locks,
-        )
+    with ExitStack() as stack:
+        with _signals_deferred(), log.open("wb") as output:
+            process = subprocess.Popen(
+                arguments,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                pass_fds=locks,
+            )
+            stack.callback(_end_group, process)
+        with suppress(subprocess.TimeoutExpired):
+            return process.wait(seconds)
+    return None
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Interrupted inside Popen, we would leave a command running and not know its id."""
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {
+        number: signal.signal(number, lambda number, frame: caught.append(number)) for number in numbers
+    }
     try:
-        return process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        return None
+        yield
     finally:
-        _end_group(process)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 def _end_group(process: subprocess.Popen[bytes]) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING
-from relbranch.manifest.gate_model import Cell, Gate, Waiver, cell_label
+from relbranch.manifest.gate_model import Cell, Gate, Waiver
 
 Verdict = Literal["passed", "waived", "pending", "inconclusive", "failed"]
 Status = Literal[
@@ -117,7 +117,7 @@ class GateResult:
         cells: dict[str, list[str]] = {}
         for each in self.cells:
             for reason in each.judgement.reasons:
-                cells.setdefault(reason, []).append(cell_label(each.cell))
+                cells.setdefault(reason, []).append(self.gate.label(each.cell))
         return tuple(
             reason if len(labels) == len(self.cells) else f"{'; '.join(labels)}: {reason}"
             for reason, labels in cells.items()

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import shutil
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from relbranch.assemble.result import Assembly
 from relbranch.errors import UsageError
-from relbranch.files import folder_name, require_inside, state_home
+from relbranch.files import folder_name, require_inside, state_home, write_atomically
 from relbranch.forge.client import RateLimited, Unanswered
 from relbranch.gates.checks import read_checks
 from relbranch.gates.commands import CannotStart, is_test_runner, run_command
-from relbranch.gates.judging import Demands, Jobs, judge, saved_logs, with_note, with_reason
+from relbranch.gates.judging import Demands, Jobs, has_tests, judge, saved_logs, with_note, with_reason
 from relbranch.gates.processes import locked
 from relbranch.gates.records import Record, load_record
 from relbranch.gates.results import CellResult, GateResult, Judgement
@@ -21,14 +23,13 @@ from relbranch.gates.subjects import NotReady, Revision, Subjects, actions_of, i
 from relbranch.gates.task import OUTPUT, Task
 from relbranch.gates.waivers import unused_waivers, waivers_for
 from relbranch.gates.workflows import Workflows
-from relbranch.manifest.gate_model import Cell, Checks, Command, Gate, Workflow, agreeing_cells, cell_label
+from relbranch.manifest.gate_model import Cell, Checks, Command, Gate, Workflow, agreeing_cells
 from relbranch.manifest.nodes import nearest_cure
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
 POLL_SECONDS = 20.0
 _MOST_FAILED_POLLS = 30
-_NOT_RUN = "not run yet"
 _UNTIED = (
     "nothing ties this gate to the built code: give an input ${{ commit }}, ${{ pin.commit }}, "
     "or an output of a gate that builds it"
@@ -94,7 +95,7 @@ class Session:
         self._workspace, self._options = workspace, options
         self.gates = {gate.name: gate for gate in manifest.gates}
         self._named = set(names or self.gates)
-        self.subjects = Subjects(workspace, assembly)
+        self.subjects = Subjects(workspace, assembly, is_lenient=options is None)
         self._home = state_home() / "gates" / folder_name(manifest.repo.text, manifest.repo.identity)
         self.workflows = Workflows(workspace.github, self._home.parent, options.adopt if options else ())
         self._settled: dict[str, Record] = {}
@@ -116,16 +117,14 @@ class Session:
 
     def check(self, gates: Sequence[Gate]) -> None:
         """Refuses a wrong workflow or input before anything is run or dispatched."""
-        stored = Session(self._workspace, self.subjects.assembly, None)
-        stored.subjects = self.subjects
         is_anew = self._options and (self._options.again or self._options.forget)
-        for gate, result in zip(gates, stored.look(gates), strict=True):
-            is_due = is_anew or any(cell.key is None for cell in result.cells)
-            if isinstance(gate.action, Workflow) and is_due and not self._workspace.access.offline:
-                try:
-                    subject = self.subjects.of(gate, self.subjects.release)
-                except NotReady:
-                    continue
+        for gate in gates:
+            if not (isinstance(gate.action, Workflow) and self._can_run(gate)):
+                continue
+            if not is_anew and all(cell.key for cell in self._reader.look([gate])[0].cells):
+                continue
+            with suppress(NotReady):
+                subject = self.subjects.of(gate, self.subjects.release)
                 for variant in (gate, _for_base(gate)):
                     assert isinstance(variant.action, Workflow)
                     self.workflows.check(variant, variant.action, subject)
@@ -161,7 +160,7 @@ class Session:
         return self._results[key]
 
     def _reporter(self, gate: Gate, cell: Cell, revision: Revision) -> Callable[[str], None]:
-        label, options = ", ".join(filter(None, (cell_label(cell), revision.label))), self._options
+        label, options = ", ".join(filter(None, (gate.label(cell), revision.label))), self._options
         return lambda state: options.observer(gate.name, label, state) if options else None
 
     def _judged(self, gate: Gate, cell: Cell, revision: Revision) -> CellResult:
@@ -170,7 +169,7 @@ class Session:
         result = CellResult(cell, Judgement("pending"), task.subject.tree, record.url, key=task.key)
         if record.waiting or is_base_running:
             waiting = Judgement("pending", (record.waiting or "waiting for its run on the base",))
-            return replace(result, judgement=waiting, in_progress=self._is_online)
+            return replace(result, judgement=waiting, in_progress=self._can_run(gate))
         if record.doubt and not record.jobs:
             return replace(result, judgement=Judgement("inconclusive", (record.doubt,)))
         judgement = with_note(judge(record.jobs, base, _demands(gate, cell)), remark)
@@ -184,9 +183,17 @@ class Session:
             judgement = with_reason(judgement, "inconclusive", f"its log has no output {listed(absent)}")
         return replace(result, judgement=judgement, outputs=outputs)
 
-    @property
-    def _is_online(self) -> bool:
-        return self._options is not None and not self._workspace.access.offline
+    def _can_run(self, gate: Gate) -> bool:
+        return self._options is not None and (
+            isinstance(gate.action, Command) or not self._workspace.access.offline
+        )
+
+    @functools.cached_property
+    def _reader(self) -> Session:
+        """The same gates, with nothing run."""
+        reader = Session(self._workspace, self.subjects.assembly, None)
+        reader.subjects = self.subjects
+        return reader
 
     def _baseline(self, task: Task, record: Record, revision: Revision) -> tuple[Jobs, str | None, bool]:
         """The base's jobs, why there are none, and whether they are still to come."""
@@ -198,23 +205,31 @@ class Session:
             for path in paths:
                 require_inside(path, manifest.folder, "baseline log", gate.place)
             return saved_logs(paths), None, False
-        if isinstance(gate.action, Command) and not any(
-            attempt.reading.has_runner for attempts in record.jobs.values() for attempt in attempts
-        ):
-            return {}, None, False
         on_base = _for_base(gate)
         is_same = self.subjects.of(gate, self.subjects.base).tree == task.subject.tree
+        is_plain = isinstance(gate.action, Command) and not has_tests(record.jobs[gate.name])
         if on_base.action == gate.action and (is_same or not is_tied(gate, self.gates, task.subject.repo)):
-            return {}, "there is no baseline: the gate would test the same code on the base", False
+            return {}, None if is_plain else "there is no baseline: the base has the same code", False
         try:
-            _, base = self._observed(on_base, task.cell, self.subjects.base)
+            # A command that shows no tests is not worth a run on the base, but one already made may show some.
+            _, base = (self._reader if is_plain else self)._observed(on_base, task.cell, self.subjects.base)
         except _Blocked as blocked:
-            is_due = blocked.result.in_progress or blocked.result.judgement.reasons == (_NOT_RUN,)
-            return {}, f"there is no baseline: {blocked.result.judgement.reasons[0]}", is_due
+            return ({}, None, False) if is_plain else self._lack_of_baseline(task, blocked.result)
+        if is_plain:
+            return base.jobs, None, False
         self._reporter(gate, task.cell, self.subjects.base)(base.waiting or "done")
         if base.doubt and not (isinstance(gate.action, Checks) and base.jobs):
             return {}, f"there is no baseline: {base.doubt}", False
         return base.jobs, None, bool(base.waiting)
+
+    def _lack_of_baseline(self, task: Task, blocked: CellResult) -> tuple[Jobs, str | None, bool]:
+        """The reason is kept, so that a later look does not take the base's run for still to come."""
+        path = task.folder / "no-baseline"
+        if self._can_run(task.gate) and not blocked.in_progress:
+            write_atomically(path, blocked.judgement.reasons[0].encode(errors="replace"))
+        if blocked.in_progress or not path.exists():
+            return {}, None, True
+        return {}, f"there is no baseline: {path.read_text('utf-8')}", False
 
     def _observed(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[Task, Record]:
         try:
@@ -247,7 +262,7 @@ class Session:
                 if verdict == "pending":
                     in_progress = all(each.in_progress for each in unmet)
                     raise NotReady(f"waiting for {need.name}", in_progress=in_progress)
-                reason = f"not run: it needs {need.name}, which is {verdict}".replace("is failed", "failed")
+                reason = f"not run: it needs {need.name}, whose verdict is {verdict}"
                 raise _Blocked(CellResult(cell, Judgement("inconclusive", (reason,))))
             values[f"keys of {need.name}"] = " ".join(each.key or "" for each in results)
             used = (name for name in gate.placeholders if needed_by(name) == need.name)
@@ -256,10 +271,10 @@ class Session:
 
     def _advanced(self, task: Task, revision: Revision) -> Record:
         options, action = self._options, task.gate.action
-        if options is None or not (isinstance(action, Command) or self._is_online):
+        if options is None or not self._can_run(task.gate):
             if record := load_record(task.record_path):
                 return record
-            raise NotReady("it needs GitHub, and the run is offline" if options else _NOT_RUN)
+            raise NotReady("it needs GitHub, and the run is offline" if options else "not run yet")
         is_asked = task.gate.name in self._named and task.key not in self._touched
         again = is_asked and options.again and revision == self.subjects.release
         waiting = "waiting for another relbranch that is running it"

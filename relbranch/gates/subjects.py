@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from relbranch.assemble.result import Assembly
-from relbranch.errors import Finding, ManifestError, OutOfReach
+from relbranch.errors import Finding, ManifestError, OutOfReach, RelbranchError
 from relbranch.forge.actions import Actions
 from relbranch.forge.client import GitHub
 from relbranch.manifest.gate_model import Gate, Workflow
@@ -25,6 +26,7 @@ class Subject:
     commit: str
     branches: tuple[str, ...]
     """Where it may be published, likeliest first."""
+    consumer: str | None = None
 
     @property
     def tree(self) -> str:
@@ -41,7 +43,9 @@ class Revision:
 
 
 class Subjects:
-    def __init__(self, workspace: Workspace, assembly: Assembly) -> None:
+    def __init__(self, workspace: Workspace, assembly: Assembly, *, is_lenient: bool) -> None:
+        """Leniently, no trouble with a consumer is an error: the description can do without its gates."""
+        self._tolerated = (RelbranchError,) if is_lenient else (OutOfReach, Finding)
         self._workspace, self.assembly = workspace, assembly
         self.release, self.base = Revision(assembly.head, ""), Revision(assembly.base, "on the base")
         self._pins: dict[str, PinCommit | str] = {}
@@ -64,13 +68,13 @@ class Subjects:
                 self._pins[consumer.name] = (
                     written or f"{consumer.name} has no pin of this build: run `relbranch pin`"
                 )
-            except (OutOfReach, Finding) as error:
+            except self._tolerated as error:
                 self._pins[consumer.name] = error.message
         if isinstance(pin := self._pins[consumer.name], str):
             raise NotReady(pin)
         if revision == self.base:
             return Subject(pin.project, consumer.repo, pin.base, (consumer.branch,))
-        return Subject(pin.project, consumer.repo, pin.commit, (pin.branch, consumer.branch))
+        return Subject(pin.project, consumer.repo, pin.commit, (pin.branch, consumer.branch), consumer.name)
 
 
 class NotReady(Exception):
@@ -84,7 +88,8 @@ class NotReady(Exception):
     @staticmethod
     def unpublished(subject: Subject) -> NotReady:
         where = f"{subject.branches[0]} of {subject.repo}"
-        return NotReady(f"{where} does not have the tree under test: run `relbranch publish`")
+        option = f" --consumer {subject.consumer}" if subject.consumer else ""
+        return NotReady(f"{where} does not have the tree under test: run `relbranch publish{option}`")
 
 
 @dataclass(frozen=True)
@@ -106,8 +111,15 @@ def find_published(actions: Actions, subject: Subject, known: str | None = None)
     for branch in subject.branches:
         if (tip := actions.branch_tip(branch)) and actions.tree_of(tip) == subject.tree:
             return Published(tip if branch == subject.branches[0] else known or tip, branch)
-    commit = known or (subject.commit if actions.tree_of(subject.commit) else None)
-    return Published(commit, None) if commit else None
+    if known:
+        return Published(known, None)
+    # The branch may be in a fork, whose commits the server lends to the repository that has the PR.
+    others = itertools.chain(
+        [subject.commit], actions.proposed_heads(subject.branches[0], subject.branches[-1])
+    )
+    return next(
+        (Published(commit, None) for commit in others if actions.tree_of(commit) == subject.tree), None
+    )
 
 
 def is_tied(gate: Gate, gates: Mapping[str, Gate], repo: RepoName) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -15,7 +15,7 @@ from relbranch.forge.actions import WORKFLOWS, Actions, Job, Run
 from relbranch.forge.client import GitHub, Refused, Unanswered
 from relbranch.gates import jobs
 from relbranch.gates.inputs import Declared, check_inputs, declared_inputs, inputs_for
-from relbranch.gates.jobs import add_attempt, distinct_names
+from relbranch.gates.jobs import NAME_OF_TESTING, add_attempt, distinct_names
 from relbranch.gates.records import Dispatch, Record
 from relbranch.gates.subjects import NotReady, Subject, actions_of, find_published, runs_on_subject
 from relbranch.gates.task import Task
@@ -228,11 +228,9 @@ class Workflows:
             dispatch.inferred = False
             for name, attempts in seen.jobs.items():
                 record.jobs.setdefault(name, []).extend(attempts)
-        record.doubt = self._doubt_of_subject(task, workflow, dispatch, actions, run)
-        if run.conclusion != "success" and all(
-            each[-1].ending in ("success", "skipped") for each in record.jobs.values()
-        ):
-            record.doubt = record.doubt or f"the run ended with the conclusion {run.conclusion}"
+        record.doubt = self._doubt_of_subject(task, workflow, dispatch, actions, run) or _doubt_of_ending(
+            run, found
+        )
         self._rerun_failures(task, record, dispatch, actions, run)
 
     def _doubt_of_ours(
@@ -293,6 +291,17 @@ class Workflows:
                 raise
             except Unanswered:
                 return  # The run's attempt will show whether it arrived.
+
+
+def _doubt_of_ending(run: Run, found: Sequence[Job]) -> str | None:
+    """A failure can be old or waived, and still have kept other jobs from running."""
+    last = [job for job in found if job.attempt == run.attempt]
+    if run.conclusion == "success":
+        return None
+    if run.conclusion != "failure" or all(job.conclusion in ("success", "skipped") for job in last):
+        return f"the run ended with the conclusion {run.conclusion}"
+    skipped = [job.name for job in last if job.conclusion == "skipped" and NAME_OF_TESTING.match(job.name)]
+    return f"{listed(skipped)} did not run" if skipped else None
 
 
 def _has_unread(record: Record) -> bool:

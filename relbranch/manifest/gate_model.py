@@ -104,9 +104,13 @@ class Gate:
     def placeholders(self) -> list[str]:
         return placeholders_in(*self.action.texts)
 
-
-def cell_label(cell: Cell) -> str:
-    return ", ".join(cell.values())
+    def label(self, cell: Cell) -> str:
+        """As many of the cell's first values as it takes to tell the cells apart."""
+        rows = [tuple(each.values()) for each in self.cells]
+        count = next(
+            (n for n in range(1, len(cell)) if len({row[:n] for row in rows}) == len(rows)), len(cell)
+        )
+        return ", ".join(list(cell.values())[:count])
 
 
 def agreeing_cells(gate: Gate, cell: Cell) -> list[Cell]:

@@ -22,7 +22,6 @@ from relbranch.manifest.gate_model import (
     Waiver,
     Workflow,
     agreeing_cells,
-    cell_label,
 )
 from relbranch.manifest.names import BadName, parse_repo
 from relbranch.manifest.nodes import Fields, Value, nearest_cure
@@ -299,7 +298,7 @@ def _check_placeholders(gate: Gate, fields: Fields, gates: Mapping[str, Gate]) -
         for cell in gate.cells:
             if not (agreeing := agreeing_cells(need, cell)):
                 fields["needs"].fault(
-                    f"{need.name} has no cell for {cell_label(cell)}", "add it to its matrix"
+                    f"{need.name} has no cell for {gate.label(cell)}", "add it to its matrix"
                 )
             elif len(agreeing) > 1:
                 ambiguous.update(names)

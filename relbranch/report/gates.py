@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from rich.console import RenderableType
 
 from relbranch.gates.results import BLOCKING, CellResult, GateResult, TestResult
-from relbranch.manifest.gate_model import cell_label
 from relbranch.report import markdown
 from relbranch.report.judgements import (
     STYLES,
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from relbranch.gates.session import Observer
 
 _LISTED_IN_PLAN = 30
+_WIDEST_PLAN = 4
 
 
 def gate_json(result: GateResult) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def print_gates(results: Sequence[GateResult]) -> None:
     for result in results:
         for each in result.cells:
             verdict = each.judgement.verdict
-            where = [plain(result.gate.name), *[plain(cell_label(each.cell))] * has_cells]
+            where = [plain(result.gate.name), *[plain(result.gate.label(each.cell))] * has_cells]
             table.add_row(*where, plain(verdict, STYLES[verdict]), plain(counts_in_words(each.judgement)))
     console().print(table)
     for result in results:
@@ -94,7 +94,7 @@ def _print_details(result: GateResult) -> None:
         remarkable = judgement.counts.keys() - {"passed", "skipped", "fixed"}
         if judgement.reasons or judgement.notes or judgement.device or remarkable:
             console().print()
-            title = name if is_alike else f"{name}, {cell_label(each.cell)}"
+            title = name if is_alike else f"{name}, {result.gate.label(each.cell)}"
             console().print(
                 plain(title, "bold").append(plain(f": {judgement.verdict}", STYLES[judgement.verdict]))
             )
@@ -110,7 +110,7 @@ def _print_details(result: GateResult) -> None:
 def print_bisection(bisection: Bisection) -> None:
     console().print()
     for each in bisection.culprits:
-        test = each.test.id + (f" ({cell_label(each.cell)})" if each.cell else "")
+        test = each.test.id + (f" ({each.gate.label(each.cell)})" if each.cell else "")
         refs = [f"{result.entry.ref} ({result.entry.place})" for result in each.entries]
         if each.obstacle:
             say("not bisected", "bold yellow", f"{test}: {each.obstacle}")
@@ -160,12 +160,15 @@ def test_plan(results: Sequence[GateResult]) -> str:
     """A table of gates by cell, then all that a reviewer should not take for a plain pass."""
     if not results:
         return ""
-    labels = list(dict.fromkeys(cell_label(each.cell) for result in results for each in result.cells))
-    rows = []
-    for result in results:
-        cells = {cell_label(each.cell): _plan_cell(each) for each in result.cells}
-        rows.append([code(result.gate.name), *(cells.get(label, "") for label in labels)])
-    table = markdown.table(["Gate", *(code(label) if label else "Result" for label in labels)], rows)
+    cells = [{result.gate.label(each.cell): _plan_cell(each) for each in result.cells} for result in results]
+    labels = list(dict.fromkeys(label for row in cells for label in row))
+    rows = [["Gate", *(code(label) if label else "Result" for label in labels)]]
+    for result, row in zip(results, cells, strict=True):
+        rows.append([code(result.gate.name), *(row.get(label, "") for label in labels)])
+    if len(labels) > max(len(results), _WIDEST_PLAN):
+        rows[0][0] = "Cell"
+        rows = list(map(list, zip(*rows, strict=True)))
+    table = markdown.table(rows[0], rows[1:])
     remarks = [f"- {remark}" for result in results for remark in _plan_remarks(result)]
     return "\n\n".join(filter(None, (table, "\n".join(remarks))))
 
@@ -180,19 +183,23 @@ def _plan_remarks(result: GateResult) -> Iterator[str]:
     gate = code(result.gate.name)
     if result.gate.untied:
         yield f"{gate} is not tied to the built code: {prose(result.gate.untied)}"
+    if shown := [each.judgement.device for each in result.cells if each.judgement.device]:
+        where = f" in {len(shown)} of {counted(len(result.cells), 'cell')}" * (len(result.cells) > 1)
+        yield f"{gate} showed its device{where}: {listed(map(code, dict.fromkeys(shown)))}."
     for each in result.cells:
-        judgement, where = each.judgement, gate + (f" on {code(cell_label(each.cell))}" if each.cell else "")
+        judgement, where = (
+            each.judgement,
+            gate + (f" on {code(result.gate.label(each.cell))}" if each.cell else ""),
+        )
         if judgement.verdict in ("failed", "inconclusive"):
             yield f"{where}, {judgement.verdict}: {prose('; '.join(judgement.reasons))}."
-        if judgement.device:
-            yield f"{where} showed its device: {code(judgement.device)}"
         with_job = spans_jobs(judgement)
         for waiver in result.gate.waivers:
             if tests := [test for test in judgement.tests if test.waiver is waiver]:
                 tracking = link("tracking issue", waiver.link)
                 yield f"{where}, waived ({tracking}): {_plan_tests(tests, with_job)}. {prose(waiver.reason)}"
         for status in (*BLOCKING, "pre-existing"):
-            if tests := [test for test in judgement.tests if test.status == status]:
+            if tests := [test for test in judgement.tests if test.status == status and not test.is_job]:
                 yield f"{where}, {status}: {_plan_tests(tests, with_job)}."
 
 

@@ -92,6 +92,16 @@ def test_a_pattern_that_matches_no_check_is_inconclusive(hosted, monkeypatch):
     assert "matches *AMD*; it has lint and NVIDIA" in gate["reasons"][0]
 
 
+def test_the_checks_of_a_pull_request_from_a_fork_are_found_by_their_tree(hosted):
+    hosted.set_gates(publish=False, ci={"checks": "*"})
+    own = hosted.github.create("engineer/lib", parent=hosted.fork)
+    # Another commit with the built tree, as signing makes.
+    own.take(hosted.world.repo, "main", WORK_BRANCH)
+    pull = hosted.fork.open_pull(WORK_BRANCH, "release", head_repo=own)
+    hosted.checks(pull.head, suite("gpu"))
+    assert hosted.gate()["verdict"] == "passed"
+
+
 def test_a_result_carries_over_a_squash_merge_and_not_over_a_new_pick(hosted):
     hosted.set_gates(ci={"checks": "*"})
     hosted.checks(WORK_BRANCH, suite("gpu"))

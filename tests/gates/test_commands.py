@@ -11,6 +11,7 @@ import pytest
 
 from relbranch.gates import processes
 from tests.gates.support import PYTEST, QUICK, WAIVER, gates_yaml, statuses, verbose_log
+from tests.pins.consumers import add_consumer, three_files
 from tests.support.repos import Executable
 
 
@@ -147,6 +148,59 @@ def test_tests_are_triaged_against_the_base_which_runs_once(release):
     assert release.runs == 3
 
 
+def test_a_script_that_stops_running_tests_is_caught_by_the_bases_stored_result(release):
+    release.start({"log": verbose_log(a="PASSED")}, smoke=release.shell("cat log"))
+    release.gate()
+    release.picks.append(release.world.repo.commit("Run nothing", {"log": "Nothing to do.\n"}))
+    release.set_gates(smoke=release.shell("cat log"))
+    assert statuses(release.gate(code=1)) == {"t.py::a": "missing"}
+
+
+def test_a_script_that_the_base_lacks_leaves_no_baseline_and_nothing_pending(release):
+    files = {"log": verbose_log(a="PASSED"), "test": Executable("#!/bin/sh\ncat log\n")}
+    release.start({}, files, smoke={"run": ["./test"]})
+    assert "there is no baseline: cannot start ./test" in release.gate()["cells"][0]["notes"][0]
+    assert "| `smoke` | passed (1 passed) |" in release.world.run("describe").out
+
+
+def test_a_gate_runs_on_the_consumers_pin(release):
+    world = release.world
+    world.start({"README": "A library.\n"})
+    pick = world.repo.commit("Fix", {"fix": "1"})
+    add_consumer(world, three_files(), pick)
+    check = (
+        "grep ${{ commit }} third_party/lib/revision.bzl && test $(git rev-parse HEAD) = ${{ pin.commit }}"
+    )
+    with world.manifest.open("a") as manifest:
+        manifest.write(gates_yaml(app=release.shell(check, consumer="app")))
+    world.run("build")
+    assert "run `relbranch pin`" in release.gate(code=4)["reasons"][0]
+    world.run("pin")
+    assert release.gate()["verdict"] == "passed"
+
+
+def test_the_test_plan_has_a_table_and_every_waiver_and_flake(release):
+    failing, passing = (verbose_log(**{"conv[a|b]": word, "fine": "PASSED"}) for word in ("FAILED", "PASSED"))
+    script = f"echo '[RocmDevice(id=0)]'; test $(wc -l < '{release.diary}') = 1 && cat failing || cat passing"
+    waivers = [{"test": "*conv*", "reason": "Fixes #12, says @someone.", "link": WAIVER["link"]}]
+    smoke = release.shell(script, matrix={"gpu": ["mi250", "mi300"]}, device="rocm", repeat=2, baseline=False)
+    release.start(
+        {"failing": failing, "passing": passing}, smoke=smoke | {"waivers": waivers}, later={"run": "true"}
+    )
+    release.gate("smoke")
+    assert release.world.run("describe").out.partition("## Test Plan\n\n")[2].splitlines() == [
+        "| Gate | `mi250` | `mi300` | Result |",
+        "| --- | --- | --- | --- |",
+        "| `smoke` | waived (1 waived, 1 passed) | passed (2 passed) |  |",
+        "| `later` |  |  | pending |",
+        "",
+        "- `smoke` showed its device in 2 of 2 cells: `[RocmDevice(id=0)]`.",
+        "- `smoke` on `mi250`, waived ([tracking issue](https://example.com/issues/1)): "
+        "`t.py::conv[a|b]` (failed 1 of 2). Fixes `#12`, says `@someone`.",
+    ]
+    assert release.runs == 3
+
+
 def test_an_old_failure_does_not_excuse_another_exit_code(release):
     files = {"log": verbose_log(old="FAILED", fine="PASSED"), "code": "1"}
     release.start(files, {"code": "139"}, smoke=release.shell("cat log; exit $(cat code)"))
@@ -225,7 +279,7 @@ def test_a_gate_gets_the_outputs_and_files_of_the_cell_that_it_needs(release):
 
 def test_a_gate_is_not_run_after_one_it_needs_has_failed(release):
     release.start({}, build=release.shell("false"), smoke=release.shell("true", needs="build"))
-    assert release.gate(code=1)["reasons"] == ["not run: it needs build, which failed"]
+    assert release.gate(code=1)["reasons"] == ["not run: it needs build, whose verdict is failed"]
     assert release.runs == 1
 
 

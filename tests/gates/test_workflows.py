@@ -227,6 +227,12 @@ def test_a_log_that_proves_nothing_is_inconclusive_with_the_cause(hosted, job, r
     assert reason in " ".join(gate["reasons"])
 
 
+def test_a_waived_failure_that_kept_a_test_job_from_running_is_inconclusive(hosted):
+    hosted.actions.jobs_of = lambda run: [job_of(run, old="FAILED"), Job("GPU tests", "", "skipped")]
+    hosted.set_gates(wheels=wheels(waivers=[{"test": "*::old", **WAIVER}]))
+    assert hosted.gate(code=1)["reasons"] == ["1 failure waived", "GPU tests did not run"]
+
+
 def test_a_run_that_could_not_start_is_inconclusive(hosted):
     hosted.actions.jobs_of = lambda run: None
     hosted.set_gates(wheels=wheels())
