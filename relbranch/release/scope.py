@@ -41,6 +41,9 @@ def publish_all(
         if pin := written_pin(workspace, consumer, target):
             offer = pin_offer(workspace, assembly, consumer, pin)
             yield publish(Standing(offer, github, fork, direct=direct), options)
-        elif named:
-            hint = f"run `{command_for('pin', manifest)}`"
-            raise doubt or Finding(f"{consumer.name} has no pin of this build to publish", hint)
+            continue
+        hint = f"run `{command_for('pin', manifest)}`"
+        absence = doubt or Finding(f"{consumer.name} has no pin of this build to publish", hint)
+        if named:
+            raise absence
+        workspace.progress.note(f"{absence.message}: {absence.hints[-1]}")

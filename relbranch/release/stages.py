@@ -197,6 +197,8 @@ class Walk:
             raise doubt
         if not pin and self._acting:
             (result,) = pin_consumers(self._workspace, [consumer], target)
+            if result.fault:
+                raise SeveralFaults(result.errors)
             if result.findings:
                 return _blocked("pinned", SeveralFaults(result.findings)), None
             pin = result.pin_commit

@@ -80,6 +80,8 @@ class ActionsReport:
         self._remarks += remarks
         lines = [f"## {code(_in_checkout(manifest))}: {verdict}", ""]
         for remark in remarks:
+            if remark.level == "notice":  # The table says the same.
+                continue
             place = code(Place(Path(remark.place.file.name), remark.place.line))
             lines.append(f"- **{remark.level.capitalize()}** at {place}: {prose(remark.message)}")
             lines += (f"  - {prose(hint)}" for hint in remark.hints)

@@ -233,6 +233,21 @@ def test_direct_fast_forwards_any_git_host_and_never_forces(site, github, tmp_pa
     assert (host.rev("release"), github.requests) == (theirs, [])
 
 
+def test_a_sha256_repository_is_published_from_a_linked_worktree(github, cli, tmp_path):
+    source = Repo.init(tmp_path / "source", "--object-format=sha256")
+    source.commit("Start", {"a": "1"})
+    source.git("branch", "release")
+    fix = source.commit("Fix", {"a": "2"})
+    hosted = github.create("acme/lib", source)
+    source.clone(tmp_path / "clone").git("worktree", "add", "-q", "--detach", linked := tmp_path / "é linked")
+    (manifest := tmp_path / "m.yaml").write_text(
+        f"{{schema: 1, repo: acme/lib, branch: release, picks: [commit: {fix}]}}"
+    )
+    cli("release", manifest, "--repo", linked, code=4)
+    assert hosted.tree(hosted.pulls[1].merge("squash")) == source.tree(fix)
+    cli("release", manifest, "--repo", linked)
+
+
 class Signer(Repo):
     """Sets the user's git up to sign with a new SSH key."""
 

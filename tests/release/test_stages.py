@@ -65,6 +65,9 @@ def test_release_does_each_step_once_waits_and_never_merges(site, github, tmp_pa
     assert "| `smoke` | passed |" in site.pull.body
 
     merged = site.pull.merge("squash", delete_branch=True)
+    assert "app has no pin of this build" in site.run("publish").text
+    github.fail("/archive/", 503, times=3)
+    assert "cannot download" in site.run("release", code=3).text
     assert states(twice(4))["app merged"] == "waiting"
     assert merged.encode() in site.app.show(PINS, "MODULE.bazel")
     assert "| `wheels` | passed |" in site.app.pulls[1].body
