@@ -2,6 +2,7 @@
 
 import errno
 import os
+from pathlib import Path
 
 import pytest
 
@@ -238,6 +239,22 @@ def test_a_full_disk_changes_no_file(world, fix, monkeypatch):
     monkeypatch.setattr(os, "fsync", fsync)
     assert "No space left" in world.run("pin", "--commit", fix, "--in-place", app, code=3).text
     assert not app.git("status", "--porcelain")
+
+
+def test_a_run_stopped_between_two_files_is_finished_by_the_next(world, fix, monkeypatch):
+    app = add_consumer(world, three_files())
+    real_replace = Path.replace
+
+    def replace_and_stop(staged, target):
+        real_replace(staged, target)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "replace", replace_and_stop)
+        world.run("pin", "--commit", fix, "--in-place", app, code=130)
+    assert len(app.git("status", "--porcelain").splitlines()) == 1
+    world.run("pin", "--commit", fix, "--in-place", app)
+    assert files_in(app.path) == three_files(fix, sha256(packed(world.repo, fix)), "fork/lib")
 
 
 def test_pin_check_passes_a_sound_pin_and_names_each_fault(world, fix):
