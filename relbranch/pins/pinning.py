@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relbranch.assemble.branch import write_work_branch
-from relbranch.assemble.result import Assembly
-from relbranch.errors import EnvironmentFault, Finding, SeveralFaults
+from relbranch.errors import EnvironmentFault, Finding
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.digests import digest_of, given_digests
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, FolderFiles
@@ -16,7 +15,7 @@ from relbranch.pins.finding import branch_files, find_pin
 from relbranch.pins.message import pin_message, pin_trailer
 from relbranch.pins.model import Pin
 from relbranch.pins.result import ConsumerResult, PinCommit
-from relbranch.pins.target import Target, release_target
+from relbranch.pins.target import Target
 from relbranch.pins.verify import verify_patches
 from relbranch.repo.graph import is_ancestor
 from relbranch.repo.objects import Signature
@@ -53,17 +52,6 @@ def pin_in_place(
     result, edits = _planned(workspace, consumer, files, target, options)
     files.write(edits)
     return replace(result, written_to=str(folder) if edits else None)
-
-
-def consumer_pin(workspace: Workspace, consumer: Consumer, assembly: Assembly) -> PinCommit:
-    """The consumer's commit that pins the release: what `pin` wrote, or else would write. Writes nothing."""
-    target = release_target(workspace, assembly)
-    if written := written_pin(workspace, consumer, target):
-        return written
-    result = _committed(workspace, consumer, target, _DEFAULTS)
-    if not result.pin_commit:
-        raise SeveralFaults(result.errors)
-    return result.pin_commit
 
 
 def written_pin(workspace: Workspace, consumer: Consumer, target: Target) -> PinCommit | None:

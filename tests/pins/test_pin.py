@@ -9,7 +9,7 @@ import pytest
 from relbranch.assemble.building import built
 from relbranch.cli.options import access_from
 from relbranch.manifest.reading import read_manifest
-from relbranch.pins.pinning import consumer_pin, written_pin
+from relbranch.pins.pinning import written_pin
 from relbranch.pins.target import release_target
 from relbranch.workspace import open_workspace
 from tests.pins.consumers import HTTP, OLD_COMMIT, add_consumer, files_in, packed, sha256, three_files
@@ -110,29 +110,28 @@ def test_a_merge_with_another_tree_is_refused(world, fix):
 
 
 def test_the_pin_commit_is_read_back_from_git(world, fix):
-    def written(workspace, consumer, assembly):
-        return written_pin(workspace, consumer, release_target(workspace, assembly))
-
-    def ask(function):
+    def ask():
         access = access_from([f"{name}={repo}" for name, repo in world.mirrors.items()], offline=True)
         with open_workspace(read_manifest(world.manifest), access, world.clone.path) as workspace:
-            return function(workspace, workspace.manifest.consumers[0], built(workspace))
+            target = release_target(workspace, built(workspace))
+            return written_pin(workspace, workspace.manifest.consumers[0], target)
 
     app = add_consumer(world, three_files(), fix)
     world.run("build")
-    planned = ask(consumer_pin)
-    assert (planned.branch, planned.provisional, ask(written)) == (SCRATCH, True, None)
-    assert world.json("pin")["consumers"][0]["head"] == planned.commit
+    assert ask() is None
+    head = world.json("pin")["consumers"][0]["head"]
+    candidate = ask()
+    assert (candidate.commit, candidate.branch, candidate.provisional) == (head, SCRATCH, True)
 
     squash(world)
-    assert ask(written) is None
+    assert ask() is None
     (given,) = world.json("pin", "--sha256", "ab" * 32)["consumers"]
-    assert (ask(consumer_pin).commit, ask(consumer_pin).landed) == (given["head"], False)
+    assert (ask().commit, ask().landed) == (given["head"], False)
 
     app.commit("Meanwhile", {"x": "x"})
-    assert ask(written).commit == given["head"]
+    assert ask().commit == given["head"]
     app.git("pull", "-q", "--no-rebase", given["written_to"], WORK)
-    assert ask(written).landed
+    assert ask().landed
 
 
 def test_a_colleagues_commit_on_the_work_branch_is_kept(world, fix):
