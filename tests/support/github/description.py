@@ -27,16 +27,31 @@ def _lookup(reference):
     return functools.reduce(dict.__getitem__, reference.split("/")[1:], _description())
 
 
+def _parameters(operation):
+    return [_lookup(each["$ref"]) if "$ref" in each else each for each in operation.get("parameters", ())]
+
+
 def _operation(request):
-    """The description's path for a request. One with fewer variable parts fits better."""
-    path = request.path.removeprefix(API)
-    fitting = [
-        template
-        for template, item in _description()["paths"].items()
-        if request.method.lower() in item and re.fullmatch(re.sub(r"\{.*?\}", "[^/]+", template), path)
-    ]
+    """The description's path for a request, and the request's own with each variable as one part."""
+    method, fitting = request.method.lower(), []
+    for template, item in _description()["paths"].items():
+        if (
+            method in item
+            and (values := _values(template, item[method], request.path.removeprefix(API))) is not None
+        ):
+            parts = iter(value.replace("/", "%2F") for value in values)
+            fitting.append((template, re.sub(r"\{.*?\}", lambda _, parts=parts: next(parts), template)))
     assert fitting, f"GitHub has no operation {request}"
-    return min(fitting, key=lambda template: template.count("{")), request.method.lower()
+    # The one with the most fixed parts fits best.
+    return max(fitting, key=lambda pair: pair[0].count("/") - pair[0].count("{"))
+
+
+def _values(template, operation, path):
+    several = {each["name"] for each in _parameters(operation) if each.get("x-multi-segment")}
+    match = re.fullmatch(
+        re.sub(r"\{(.*?)\}", lambda name: "(.+)" if name[1] in several else "([^/]+)", template), path
+    )
+    return match and match.groups()
 
 
 @functools.cache
@@ -66,9 +81,8 @@ def assert_conforms(github):
     for request in github.requests:
         if not request.is_api or request.injected:
             continue
-        template, method = _operation(request)
+        (template, path), method = _operation(request), request.method.lower()
         operation, api = _description()["paths"][template][method], _validator(template, method)
-        path = request.path.removeprefix(API)
         asked = MockRequest("http://fake", method, path, args=request.query, data=request.body or None)
         api.validate_request(asked)
         _assert_no_unknown_keys(request, operation)
@@ -81,10 +95,7 @@ def assert_conforms(github):
 
 def _assert_no_unknown_keys(request, operation):
     """The schemas let them pass, and GitHub would ignore a misspelt one."""
-    parameters = [
-        _lookup(each["$ref"]) if "$ref" in each else each for each in operation.get("parameters", ())
-    ]
-    assert set(request.query) <= {each["name"] for each in parameters}, str(request)
+    assert set(request.query) <= {each["name"] for each in _parameters(operation)}, str(request)
     if request.body:
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
         known = {key for form in (schema, *schema.get("oneOf", ())) for key in form.get("properties", ())}
