@@ -91,19 +91,30 @@ class _Runner:
         return attempt
 
     def _rerun_failing_tests(self, first: Reading, arguments: Sequence[str]) -> None:
-        repeat = self.task.gate.repeat
         failing = {key: tally for key, tally in first.tests.items() if tally.failures}
         # A ctest test or Bazel target is run whole, which serves the tests inside it too.
-        for key in sorted(failing, key=lambda key: bool(key.within))[:MOST_TESTS_RERUN]:
-            tally = failing[key]
-            ways = [self._alone(key.id, tally.runner, arguments), (arguments, {})]
-            while ways and tally.runs < repeat:
-                self.task.report(f"running {key.id} again, {tally.runs + 1} of {repeat}")
+        for asked in sorted(failing, key=lambda key: bool(key.within))[:MOST_TESTS_RERUN]:
+            tally = failing[asked]
+            ways = [self._alone(asked.id, tally.runner, arguments), (arguments, {})]
+            while ways and asked in (due := self._due(failing)):
+                self.task.report(f"running {asked.id} again, {tally.runs + 1} of {self.task.gate.repeat}")
                 before = tally.runs
-                _count_rerun(failing, key, self._attempt(*ways[0]).reading, repeat)
+                _count_rerun(due, asked, self._attempt(*ways[0]).reading)
                 self.task.save(self.record)
                 if tally.runs == before:
                     del ways[0]
+
+    def _due(self, failing: Mapping[TestKey, Tally]) -> dict[TestKey, Tally]:
+        # Once a target has passed, the same Bazel command only repeats that from its cache.
+        cached = {
+            key.id
+            for key, tally in failing.items()
+            if tally.runner == "Bazel" and tally.failures < tally.runs and not self.command.rerun
+        }
+        repeat = self.task.gate.repeat
+        return {
+            key: tally for key, tally in failing.items() if tally.runs < repeat and cached.isdisjoint(key)
+        }
 
     def _alone(
         self, test: str, runner: str, arguments: Sequence[str]
@@ -176,10 +187,8 @@ class _Runner:
                 reading.add_gap(f"the command wrote no report at {pattern}")
 
 
-def _count_rerun(failing: Mapping[TestKey, Tally], asked: TestKey, rerun: Reading, repeat: int) -> None:
-    for key, tally in failing.items():
-        if tally.runs >= repeat:
-            continue
+def _count_rerun(due: Mapping[TestKey, Tally], asked: TestKey, rerun: Reading) -> None:
+    for key, tally in due.items():
         if again := rerun.tests.get(key):
             tally.add(again)
         elif (key == asked or key.within == asked.id) and passed_unnamed(

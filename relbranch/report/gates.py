@@ -104,7 +104,7 @@ def _print_details(result: GateResult) -> None:
             if not judgement.ok and (log := each.url or next(iter(judgement.logs[-1:]), None)):
                 say("  log", "bold", log)
     for waiver in result.unused_waivers:
-        say("unused waiver", "bold yellow", f"{waiver.test} covers no failure of {name} ({waiver.place})")
+        say("unused waiver", "bold yellow", f"no failure of {name} matches {waiver.test!r} ({waiver.place})")
 
 
 def print_bisection(bisection: Bisection) -> None:

@@ -239,6 +239,15 @@ def test_a_rerun_command_gets_the_test_as_one_argument(release):
     assert release.diary.read_text() == "t.py::t[a; $(false)]\n" * 2
 
 
+def test_a_pass_from_bazels_cache_is_not_counted_as_another_run(release):
+    result = "//gpu:conv  {} in 1.0s\\nExecuted 1 out of 1 test: {}.\\n"
+    failed, passed = result.format("FAILED", "1 fails locally"), result.format("PASSED", "1 test passes")
+    script = f"test $(wc -l < '{release.diary}') = 1 && printf '{failed}' || printf '{passed}'"
+    release.start({}, smoke=release.shell(script, repeat=8, baseline=False))
+    (test,) = release.gate(code=1)["tests"]
+    assert (test["status"], test["failures"], test["runs"]) == ("flaky", 1, 2)
+
+
 def test_running_again_does_not_hide_a_failure_unless_it_is_forgotten(release):
     release.start({}, build=release.shell(f"test $(wc -l < '{release.diary}') -gt 1"))
     release.gate(code=1)

@@ -1,12 +1,15 @@
+import re
 import textwrap
 from pathlib import Path
 
 import pytest
 
 from relbranch.errors import RelbranchError
+from relbranch.gates.subjects import is_tied
 from relbranch.manifest.gate_model import Baseline, Checks, Command
-from relbranch.manifest.reading import parse_manifest
+from relbranch.manifest.reading import parse_manifest, read_manifest
 
+ROOT = Path(__file__).parents[2]
 HEAD = "schema: 1\nrepo: fork/lib\nbranch: release\ngates:\n"
 
 
@@ -42,6 +45,19 @@ def test_the_three_kinds_are_read():
 def test_a_workflow_may_be_named_by_its_path(text, slug):
     action = gates_of(f"g: {{workflow: {text}}}")["g"].action
     assert (action.repo and action.repo.slug, action.file) == (slug, "ci.yml")
+
+
+def test_the_model_manifest_ties_its_wheel_tests_to_the_built_code():
+    manifest = read_manifest(ROOT / "manifests/rocm-jaxlib-v0.10.2.yaml")
+    gates = {gate.name: gate for gate in manifest.gates}
+    assert gates["jax-wheels"].needs == ("jax-build",)
+    assert all(is_tied(gate, gates, manifest.repo) for gate in gates.values())
+
+
+def test_the_examples_in_the_manual_are_read():
+    examples = re.findall(r"```yaml\ngates:\n(.*?)```", (ROOT / "docs/gates.md").read_text(), re.DOTALL)
+    assert len(examples) >= 3
+    assert all(gates_of(example) for example in examples)
 
 
 def test_a_gate_comes_after_those_it_needs():

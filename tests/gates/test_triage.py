@@ -1,5 +1,7 @@
 """Statuses and verdicts from saved logs."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,6 +13,7 @@ from relbranch.gates.records import Attempt
 from relbranch.manifest.gate_model import Device
 from tests.gates.support import as_actions, statuses, verbose_log
 
+LOGS = Path(__file__).parents[1] / "data/logs"
 BAZEL = """\
 INFO: Analyzed 8 targets (0 packages loaded, 0 targets configured).
 FAIL: //gpu:dot_test (see /tmp/test.log)
@@ -134,6 +137,13 @@ def test_bazel_and_the_tests_inside_its_targets(triage):
     }
     assert (found["counts"]["passed"], len(found["reasons"])) == (3, 2)
     assert "Dot.F16  (in //gpu:dot_test)" in triage.text(BAZEL)
+
+
+def test_the_output_of_real_bazel(triage):
+    found = triage((LOGS / "bazel-7.7.1.txt").read_bytes())
+    targets = {test["id"]: test["status"] for test in found["tests"] if not test["within"]}
+    assert targets == {"//:ok": "passed", "//:slow": "failed", "//:g": "failed", "//:flaky": "flaky"}
+    assert found["reasons"] == ["5 tests failed", "1 test failed in only some runs"]
 
 
 def test_a_bazel_target_without_a_status_is_no_pass(triage):
