@@ -1,0 +1,47 @@
+"""CPU time and peak memory of whole processes, children included."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+RELBRANCH = str(Path(sys.executable).with_name("relbranch"))
+REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float = 0
+    output: str = ""
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, max(self.megabytes, other.megabytes), other.output)
+
+
+def run(command: Sequence[object], cwd: Path | None = None, ok: Sequence[int] = (0,)) -> Cost:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode not in ok:
+            sys.exit(f"{list(command)[:4]} failed:\n{errors.read()[-2000:]}{output.read()[-2000:]}")
+        return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+
+
+def git(repo: Path, *arguments: object) -> str:
+    return run(["git", *arguments], repo).output.strip()
+
+
+def median(measure: Callable[[], Cost], repeats: int = REPEATS) -> float:
+    return statistics.median(measure().seconds for _ in range(repeats))
+
+
+def report(what: str, seconds: float, comment: str = "") -> None:
+    print(f"  {what:<58}{seconds:7.2f} s  {comment}", flush=True)
