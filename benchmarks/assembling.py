@@ -4,6 +4,7 @@ With no arguments it generates a repository of XLA's size. Given a clone, it rea
 """
 
 import argparse
+import compileall
 import json
 import os
 import re
@@ -228,6 +229,8 @@ def main() -> None:
     parser.add_argument("--newer-git", default="git", help="a git that has `git replay`")
     parser.add_argument("--only", nargs="+", default=["picking", "starting", "searching", "scaling"])
     options = parser.parse_args()
+    # As an installed copy is, even where the environment forbids writing bytecode.
+    compileall.compile_dir(Path(__file__).parents[1] / "relbranch", quiet=1)
     with tempfile.TemporaryDirectory(prefix="relbranch-bench-") as name:
         folder = Path(name)
         (folder / "gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n")

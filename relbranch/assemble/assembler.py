@@ -57,6 +57,7 @@ def pick_all(history: History, *, update: bool = False) -> Assembly:
     results = []
     with history.workspace.progress.task("Picking", len(plan.steps)) as advance:
         history.index.add([plan.base])
+        picker.foresee()
         for step in plan.steps:
             results.append(picker.take(step))
             advance(1)

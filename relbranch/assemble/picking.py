@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from relbranch.assemble.fidelity import compare
 from relbranch.assemble.plan import Step, located
 from relbranch.assemble.records import Record, Stale, replay
 from relbranch.assemble.result import EntryResult, Pick, Status
+from relbranch.errors import EnvironmentFault
 from relbranch.history.carriers import Carrier, neighbours, parts_of
 from relbranch.history.changes import Change, Origin
 from relbranch.history.history import History
@@ -38,6 +40,15 @@ class Picker:
     @property
     def tree(self) -> str:
         return self.store.tree_of(self.tip)
+
+    def foresee(self) -> None:
+        """Does ahead, in bulk, the work that taking every step is likely to need."""
+        history = self.history
+        changes = [change for step in self.steps if step.origin for change in step.origin.changes]
+        # What cannot be read now may never be needed. If it is, the pick that needs it says so.
+        with suppress(EnvironmentFault):
+            wanted = [change for change in changes if not history.index.contains(self.base, change.commit)]
+            history.merger.foresee(self.tree, [history.trees(change) for change in wanted])
 
     def take(self, step: Step) -> EntryResult:
         """Adds one entry. One in conflict adds nothing, and makes those after it provisional."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import os
@@ -16,9 +17,21 @@ from relbranch import __version__
 from relbranch.errors import EXIT_INTERRUPTED, EnvironmentFault, RelbranchError, UsageError
 
 # Each is a module of this package with a function of the same name. A function returns its exit code.
-_PLANNED = "demo init add check build resolve describe publish gate pin status release where triage"
-COMMANDS = tuple(
-    name for name in _PLANNED.split() if os.path.exists(f"{os.path.dirname(__file__)}/{name}.py")
+COMMANDS = (
+    "demo",
+    "init",
+    "add",
+    "check",
+    "build",
+    "resolve",
+    "describe",
+    "publish",
+    "gate",
+    "pin",
+    "status",
+    "release",
+    "where",
+    "triage",
 )
 
 
@@ -109,6 +122,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    # A run makes many small objects and few cycles, so frequent collections would only cost time.
+    gc.set_threshold(100_000)
     # A CI runner stops a job with SIGTERM: clean up as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))

@@ -120,6 +120,6 @@ def _commit(store: Store, parent: str | None, subject: str, files: Mapping[str, 
 def _publish(store: Store, git_dir: Path, refs: Mapping[str, str]) -> None:
     lay_out_repository(git_dir, store.object_format, bare=True)
     git = Clone(git_dir).repository.git
-    copy_objects(store, git, refs.values())
+    copy_objects(store, git_dir / "objects", refs.values())
     git("update-ref", "--stdin", stdin="".join(f"update {ref} {oid}\n" for ref, oid in refs.items()).encode())
     git("symbolic-ref", "HEAD", "refs/heads/main")

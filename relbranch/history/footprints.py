@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject
@@ -18,15 +18,23 @@ from relbranch.repo.trees import Changes, changes_between
 
 Lines = Counter[bytes]
 
+_FEW_LINES = 8
+_SHORT_BYTES = 600
+_ANCHOR_BYTES = 100
 
-@dataclass(frozen=True, eq=False)
+
 class FileFootprint:
-    gained: Lines
-    lost: Lines
-    new: frozenset[bytes]
-    """Gained lines that stood nowhere in the file before. Only these tell one version from the other."""
-    gone: frozenset[bytes]
-    """Lost lines that stand nowhere in the file after."""
+    def __init__(self, old: bytes, new: bytes) -> None:
+        removed, added = (
+            Counter(filter(bytes.strip, b"".join(pieces).split(b"\n"))) for pieces in unshared(old, new)
+        )
+        unequal = {line: added[line] - removed[line] for line, _ in added.items() ^ removed.items()}
+        self.gained: Lines = Counter({line: count for line, count in unequal.items() if count > 0})
+        self.lost: Lines = Counter({line: -count for line, count in unequal.items() if count < 0})
+        self.new = frozenset(self.gained) - _among(self.gained, old)
+        """Gained lines that stood nowhere in the file before. Only these tell one version from the other."""
+        self.gone = frozenset(self.lost) - _among(self.lost, new)
+        """Lost lines that stand nowhere in the file after."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ class Footprints:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.changes = functools.lru_cache(1024)(self._changes)
-        self.lines = functools.lru_cache(64)(self._lines)
+        self.text = functools.lru_cache(64)(self._text)
         self.of_file = functools.lru_cache(2048)(self._of_file)
         self.lacking = functools.lru_cache(8192)(self._lacking)
 
@@ -83,33 +91,48 @@ class Footprints:
     def _changes(self, old: str, new: str) -> Changes:
         return changes_between(self.store, old, new)
 
-    def _lines(self, item: Item | None) -> Lines:
-        """A file's lines that are not blank. What has no lines, and the mode, count as one each."""
+    def _text(self, item: Item | None) -> bytes:
+        """A file's lines between newlines. The mode, and the id of what has no lines, count as a line each."""
         if item is None:
-            return Counter()
+            return b"\n"
         try:
             data = self.store.blob(item.oid) if item.is_file else b"\0"
         except MissingObject:
             data = b"\0"
-        lines = Counter(
-            [b"\0" + item.oid.encode()] if is_binary(data) else filter(bytes.strip, data.split(b"\n"))
-        )
-        lines[b"\0" + item.mode.encode()] = 1
-        return lines
+        return b"\n\0%s\n%s\n" % (item.mode.encode(), b"\0" + item.oid.encode() if is_binary(data) else data)
 
     def _of_file(self, before: Item | None, after: Item | None) -> FileFootprint:
-        old, new = self.lines(before), self.lines(after)
-        differences = {line: new[line] - old[line] for line, _ in old.items() ^ new.items()}
-        gained = Counter({line: count for line, count in differences.items() if count > 0})
-        lost = Counter({line: -count for line, count in differences.items() if count < 0})
-        return FileFootprint(
-            gained,
-            lost,
-            frozenset(line for line in gained if line not in old),
-            frozenset(line for line in lost if line not in new),
-        )
+        return FileFootprint(self.text(before), self.text(after))
 
     def _lacking(self, file: FileFootprint, item: Item | None) -> tuple[frozenset[bytes], frozenset[bytes]]:
         """The new lines that a version of the file lacks, and the gone ones that it has."""
-        lines = self.lines(item)
-        return file.new.difference(lines), frozenset(line for line in file.gone if line in lines)
+        text = self.text(item)
+        return file.new - _among(file.new, text), _among(file.gone, text)
+
+
+def _among(lines: Collection[bytes], text: bytes) -> frozenset[bytes]:
+    if len(lines) > _FEW_LINES:
+        return frozenset(lines).intersection(text.split(b"\n"))
+    return frozenset(line for line in lines if b"\n%s\n" % line in text)
+
+
+def unshared(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
+    """What is left of two texts, in whole lines, once long runs that both have are struck out.
+
+    Counting a large file's lines is the dearest thing that a pick does, and a typical change touches few of them.
+    Any run may be struck out, since equal lines cancel wherever they stand.
+    """
+    left: tuple[list[bytes], list[bytes]] = ([], [])
+    pending = [(old, new)]
+    while pending:
+        one, other = pending.pop()
+        if one == other:
+            continue
+        start = one.find(b"\n", len(one) // 2) if min(len(one), len(other)) > _SHORT_BYTES else -1
+        anchor = one[start : one.find(b"\n", start + _ANCHOR_BYTES) + 1] if start >= 0 else b""
+        if anchor and (match := other.find(anchor)) >= 0:
+            pending += [(one[: start + 1], other[: match + 1]), (one[start + 1 :], other[match + 1 :])]
+        else:
+            left[0].append(one)
+            left[1].append(other)
+    return left

@@ -40,8 +40,12 @@ def standing(history: History, change: Change, tree: str, excused: Collection[by
     footprints = history.footprints
     new = missing_new = gone = lingering = 0
     untouched = []
-    for path, (before, after) in history.files(change).items():
-        file, item = footprints.of_file(before, after), leaf_at(history.store, tree, path)
+    files = {
+        path: (*sides, leaf_at(history.store, tree, path)) for path, sides in history.files(change).items()
+    }
+    history.store.prefetch(item.oid for items in files.values() for item in items if item and item.is_file)
+    for path, (before, after, item) in files.items():
+        file = footprints.of_file(before, after)
         absent, left = footprints.lacking(file, item)
         absent = absent.difference(excused) if excused else absent
         new, missing_new = new + len(file.new), missing_new + len(absent)

@@ -5,15 +5,14 @@ from __future__ import annotations
 import functools
 import os
 import re
-import subprocess
-import tempfile
+import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
 from relbranch.manifest.names import BadName, RepoName, parse_repo
 from relbranch.repo.local import LocalRepository
-from relbranch.repo.process import Config, SealedGit, decode, git_failure, without_credentials
+from relbranch.repo.process import Config, decode, git_failure, without_credentials
 from relbranch.repo.store import Store
 
 FALLBACK_IDENTITY = "relbranch <relbranch@localhost>"
@@ -136,7 +135,7 @@ class Clone:
         known = [row.split()[0] for row in answers if " commit " in row]
         if not known:
             known = list(self.repository.refs("refs/heads", "refs/remotes").values())
-        copy_objects(store, self.repository.git, [head, *(f"^{oid}" for oid in known)])
+        copy_objects(store, self.repository.objects, [head, *(f"^{oid}" for oid in known)])
 
     def move_branch(self, branch: str, new: str, old: str | None, reason: str) -> None:
         """Moves the branch only if it still stands at `old`."""
@@ -156,22 +155,29 @@ class Clone:
             )
 
 
-def copy_objects(store: Store, destination: SealedGit, revisions: Iterable[str]) -> None:
-    """Sends what those revisions reach, as one pack."""
+def copy_objects(store: Store, objects: Path, revisions: Iterable[str]) -> None:
+    """Puts what those revisions reach into another repository's object folder, as one pack."""
     # Only a copy that lacks blobs itself, with nowhere to fetch them from, passes the lack on.
     missing = ["--missing=allow-any"] if store.git is store.local_git else []
-    options = ("--revs", "--stdout", "--delta-base-offset", "--window=0", "--compression=1", "-q", *missing)
-    with tempfile.TemporaryFile(dir=store.folder, buffering=0) as pack:
-        asked = "".join(f"{revision}\n" for revision in revisions).encode()
-        _wait(store.git.start("pack-objects", *options, stdout=pack), "pack-objects", asked)
-        pack.seek(8)
-        is_empty = not any(pack.read(4))
-        pack.seek(0)
-        if not is_empty:
-            _wait(destination.start("index-pack", "--stdin", stdin=pack), "index-pack")
-
-
-def _wait(process: subprocess.Popen[bytes], command: str, stdin: bytes | None = None) -> None:
-    _, stderr = process.communicate(stdin)
-    if process.returncode:
-        raise git_failure(command, decode(stderr))
+    options = (
+        "--revs",
+        "--non-empty",
+        "--delta-base-offset",
+        "--window=0",
+        "--compression=1",
+        "-q",
+        *missing,
+    )
+    asked = "".join(f"{revision}\n" for revision in revisions).encode()
+    checksums = store.git.text("pack-objects", *options, str(store.folder / "pack"), stdin=asked).split()
+    (objects / "pack").mkdir(exist_ok=True)
+    # Git sees a pack once its index is there, and prunes what a kill leaves under a tmp_ name.
+    for name in (f"pack-{checksum}.{kind}" for checksum in checksums for kind in ("pack", "idx")):
+        staged = objects / "pack" / f"tmp_{os.getpid()}_{name}.part"
+        try:
+            shutil.move(store.folder / name, staged)
+            with staged.open("rb") as file:
+                os.fsync(file.fileno())
+            staged.replace(objects / "pack" / name)
+        finally:
+            staged.unlink(missing_ok=True)

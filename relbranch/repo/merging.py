@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import functools
 import shutil
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from relbranch.repo.objects import FILE, Item, Signature, item_of
 from relbranch.repo.process import decode, encode, git_failure
 from relbranch.repo.store import Store
-from relbranch.repo.trees import differing_names, edit_tree, item_at, leaf_at, list_tree
+from relbranch.repo.trees import (
+    changes_between,
+    differences,
+    edit_tree,
+    foresee_differences,
+    item_at,
+    leaf_at,
+    list_tree,
+)
 
 # Git names a conflict's sides after what it was asked to merge. Refs give the same names every time.
 OURS_LABEL = "branch"
@@ -38,6 +47,19 @@ class Merge:
     """Git's words for each conflict, such as `contents` or `modify/delete`."""
 
 
+class _MergedFile(NamedTuple):
+    item: Item | None
+    kinds: tuple[str, ...]
+    """Empty if it merged cleanly."""
+
+
+_Rules = tuple[tuple[str, Item], ...]
+
+
+def _folders_above(path: str) -> list[str]:
+    return [path[:end] for end, character in enumerate(path) if character == "/"]
+
+
 def real_path(path: str) -> str:
     """Where a file and a folder collide, git moves the file aside. This is where it came from."""
     return path.removesuffix(f"~{OURS_LABEL}").removesuffix(f"~{THEIRS_LABEL}")
@@ -47,6 +69,7 @@ class Merger:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._attributes: Mapping[str, Item] = {}
+        self._files: dict[object, _MergedFile] = {}
         self.merge = functools.lru_cache(4096)(self._merge)
 
     def _merge(self, base: str, ours: str, theirs: str) -> Merge:
@@ -62,11 +85,44 @@ class Merger:
             files = list_tree(store, ours).items()
             attributes = {path: item for path, item in files if path.rpartition("/")[2] == _ATTRIBUTES}
             return self._ask_git((base, ours, theirs), attributes)
-        if not contested:
-            return Merge(edit_tree(store, ours, edits))
-        merged = self._merge_files(contested, self._attributes_above(ours, contested))
-        edits |= {path: item_at(store, merged.tree, path) for path in contested}
-        return Merge(edit_tree(store, ours, edits), merged.conflicts, merged.kinds)
+        merged = self._merge_each(contested, ours)
+        edits |= {path: file.item for path, file in merged.items()}
+        conflicts = {path: contested[path] for path, file in merged.items() if file.kinds}
+        return Merge(
+            edit_tree(store, ours, edits), conflicts, {path: merged[path].kinds for path in conflicts}
+        )
+
+    def foresee(self, ours: str, picks: Sequence[tuple[str, str]]) -> None:
+        """Does the line merges that these picks, each a tree before and after, are likely to need on `ours`.
+
+        Files merge independently, so each call to git takes the next merge of every file. A wrong guess costs
+        only time, as a merge is reused for exactly the same three files and attributes.
+        """
+        store = self.store
+        foresee_differences(store, picks)
+        pending: dict[str, deque[tuple[Item | None, Item | None]]] = {}
+        for before, after in picks:
+            for path, change in changes_between(store, before, after).items():
+                pending.setdefault(path, deque()).append(change)
+        current = {path: leaf_at(store, ours, path) for path in pending}
+        while pending:
+            wave: dict[str, Sides] = {}
+            for path, changes in pending.items():
+                while changes and path not in wave:
+                    old, new = changes.popleft()
+                    sides = Sides(old, current[path], new)
+                    if sides.ours in (old, new):
+                        current[path] = new
+                    elif all(item and item.is_file for item in sides):
+                        wave[path] = sides
+            # One of these picks may have turned a file into a folder, and one tree cannot hold both.
+            wave = {
+                path: sides for path, sides in wave.items() if wave.keys().isdisjoint(_folders_above(path))
+            }
+            current |= {
+                path: file.item for path, file in self._merge_each(wave, ours).items() if not file.kinds
+            }
+            pending = {path: changes for path, changes in pending.items() if changes}
 
     def marked_text(self, base: bytes, ours: bytes, theirs: bytes, *, with_base: bool) -> bytes:
         """Three texts merged, with long markers around each conflict."""
@@ -91,9 +147,9 @@ class Merger:
 
         False if there is anything else, since only that can involve a rename.
         """
-        trees = [self.store.tree(oid) for oid in (base, ours, theirs)]
-        for name in differing_names(trees[0], trees[2]):
-            old, our, their = (item_of(tree.get(name)) for tree in trees)
+        records = self.store.tree(ours)
+        for name, old, their in differences(self.store, base, theirs):
+            our = item_of(records.get(name))
             path = prefix + decode(name)
             if our == old:
                 edits[path] = their
@@ -108,6 +164,21 @@ class Merger:
                 contested[path] = Sides(old, our, their)
         return True
 
+    def _merge_each(self, files: Mapping[str, Sides], ours: str) -> dict[str, _MergedFile]:
+        """Merges files that stand at one path on all three sides, under the attributes of `ours`."""
+        rules = {path: self._attributes_above(ours, path) for path in files}
+        keys = {path: (sides, rules[path] and (path, rules[path])) for path, sides in files.items()}
+        if unknown := [path for path in files if keys[path] not in self._files]:
+            # Where no attribute applies the path does not matter, and a flat tree is the cheapest to write.
+            is_flat = not any(rules[path] for path in unknown)
+            names = {path: str(number) if is_flat else path for number, path in enumerate(unknown)}
+            attributes = dict(rule for path in unknown for rule in rules[path])
+            merge = self._merge_files({names[path]: files[path] for path in unknown}, attributes)
+            for path, name in names.items():
+                kinds = merge.kinds.get(name, ("contents",)) if name in merge.conflicts else ()
+                self._files[keys[path]] = _MergedFile(item_at(self.store, merge.tree, name), kinds)
+        return {path: self._files[keys[path]] for path in files}
+
     def _merge_files(
         self, files: Mapping[str, Sides], attributes: Mapping[str, Item], style: str = "merge"
     ) -> Merge:
@@ -119,12 +190,9 @@ class Merger:
         ]
         return self._ask_git(trees, attributes, style)
 
-    def _attributes_above(self, tree: str, paths: Iterable[str]) -> dict[str, Item]:
-        folders = {
-            path[: end + 1] for path in paths for end in range(-1, len(path)) if end < 0 or path[end] == "/"
-        }
-        found = {folder + _ATTRIBUTES: leaf_at(self.store, tree, folder + _ATTRIBUTES) for folder in folders}
-        return {path: item for path, item in found.items() if item}
+    def _attributes_above(self, tree: str, path: str) -> _Rules:
+        candidates = [_ATTRIBUTES, *(f"{folder}/{_ATTRIBUTES}" for folder in _folders_above(path))]
+        return tuple((file, item) for file in candidates if (item := leaf_at(self.store, tree, file)))
 
     def _obey(self, attributes: Mapping[str, Item]) -> None:
         """Git reads attributes from the work tree only, as a real pick would from the checked-out branch."""

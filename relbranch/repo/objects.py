@@ -34,6 +34,9 @@ class Item(NamedTuple):
 RawTree = dict[bytes, bytes]
 """Each name's record as the tree stores it. Left unparsed, since a pick looks at few of a tree's records."""
 
+Differences = list[tuple[bytes, Item | None, Item | None]]
+"""The names at which two trees differ, each with its item before and after."""
+
 _RECORDS = {size: re.compile(rb"([0-7]+ ([^\0]+)\0.{%d})" % size, re.DOTALL) for size in (20, 32)}
 
 

@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import subprocess
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
@@ -74,6 +74,8 @@ class SealedGit:
     cwd: Path | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
     config: Config = ()
+    prepare: Callable[[], None] | None = None
+    """Called before each command starts."""
 
     def with_(self, *config: tuple[str, str], **environment: str) -> SealedGit:
         return replace(self, config=(*self.config, *config), environment={**self.environment, **environment})
@@ -108,6 +110,8 @@ class SealedGit:
         stderr: int | IO[bytes] = subprocess.PIPE,
         finish: bool = False,
     ) -> subprocess.Popen[bytes]:
+        if self.prepare:
+            self.prepare()
         try:
             return subprocess.Popen(
                 [b"git", *map(encode, arguments)],

@@ -67,7 +67,7 @@ class Project:
             self.store.fetch_on_demand(self._fetched.promisors, packs, self._fetched.fetch_objects)
             git = self.store.git
             self.store.git = PersistentGit(
-                git.cwd, git.environment, git.config, fetch=self._fetched.fetch_objects
+                git.cwd, git.environment, git.config, git.prepare, fetch=self._fetched.fetch_objects
             )
         self._shallow = sorted({oid for repository in at_hand for oid in repository.shallow_commits()})
 

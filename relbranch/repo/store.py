@@ -4,24 +4,36 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
-import os
 import shutil
 import subprocess
 import tempfile
 import time
-import zlib
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault, MissingObject
 from relbranch.files import cache_home
-from relbranch.repo.objects import Commit, RawTree, Signature, format_commit, parse_commit, parse_tree
+from relbranch.repo.objects import (
+    Commit,
+    Differences,
+    RawTree,
+    Signature,
+    format_commit,
+    parse_commit,
+    parse_tree,
+)
 from relbranch.repo.process import Config, SealedGit, decode, git_failure
+from relbranch.repo.unwritten import Unwritten
 
 _ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 _KEPT_TREES = 1024
 _KEPT_BLOBS = 256
+_MOST_UNWRITTEN_BYTES = 48 * 2**20
+# What git writes here lives for one run, so it is not worth compressing.
+_FRUGAL_CONFIG = (("core.looseCompression", "0"), ("core.createObject", "rename"))
+# Otherwise glibc returns each file's buffer to the kernel, and takes it again for the next.
+_FRUGAL_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(64 * 2**20)}
 
 
 def lay_out_repository(git_dir: Path, object_format: str, *, bare: bool) -> None:
@@ -55,19 +67,22 @@ class Store:
         """Empty but for the attribute files that the current merge obeys."""
         self.work_tree.mkdir()
         lay_out_repository(self.git_dir, object_format, bare=False)
+        (self.git_dir / "own/pack").mkdir(parents=True)
         self.borrowed: list[Path] = []
-        self.local_git = SealedGit(
-            self.work_tree, {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.work_tree)}
+        self._unwritten = Unwritten(self.git_dir / "own", object_format)
+        self._bare_git = SealedGit(self.work_tree, _FRUGAL_ENVIRONMENT, _FRUGAL_CONFIG).with_(
+            GIT_DIR=str(self.git_dir), GIT_WORK_TREE=str(self.work_tree)
         )
+        self.local_git = replace(self._bare_git, prepare=self._unwritten.flush)
         """Never reaches for the network."""
         self.git = self.local_git
         """Fetches the blobs that it lacks, where the store has somewhere to fetch from."""
         self._fetch: Callable[[Sequence[str]], None] | None = None
         self._reader: subprocess.Popen[bytes] | None = None
-        self._objects = f"{self.git_dir}/objects"
-        self._written: set[str] = set()
         self._commits: dict[str, Commit] = {}
-        self.tree = functools.lru_cache(_KEPT_TREES)(self._read_tree)
+        self._trees: dict[str, RawTree] = {}
+        self.differences: dict[tuple[str | None, str | None], Differences] = {}
+        """What `trees.differences` has found."""
         self.blob = functools.lru_cache(_KEPT_BLOBS)(self._read_blob)
         self.empty_tree = self.write("tree", b"")
         self.borrow(*borrowed)
@@ -79,7 +94,7 @@ class Store:
     def borrow(self, *object_folders: Path) -> None:
         self.borrowed += [folder for folder in dict.fromkeys(object_folders) if folder not in self.borrowed]
         (self.git_dir / "objects/info/alternates").write_bytes(
-            b"".join(bytes(each) + b"\n" for each in self.borrowed)
+            b"".join(bytes(each) + b"\n" for each in (self._unwritten.folder, *self.borrowed))
         )
         self._stop_reader()
 
@@ -94,6 +109,8 @@ class Store:
 
     def kind(self, name: str) -> str | None:
         """The type of an object at hand, or None."""
+        if waiting := self._unwritten.get(name):
+            return waiting[0]
         header = self._ask("info", name)
         return header[1] if len(header) == 3 else None
 
@@ -122,17 +139,22 @@ class Store:
         """A commit's tree. The parent that a root commit lacks has the empty one."""
         return self.commit(commit).tree if commit else self.empty_tree
 
+    def tree(self, oid: str) -> RawTree:
+        """Shared between callers, so copy it before changing it."""
+        return self._keep_tree(
+            oid, self._trees.pop(oid, {}) or parse_tree(self._read(oid, "tree"), len(oid) // 2)
+        )
+
     def write(self, kind: str, data: bytes) -> str:
-        raw = b"%s %d\0%s" % (kind.encode(), len(data), data)
-        oid = hashlib.new(self.object_format, raw).hexdigest()
-        if oid not in self._written:
-            folder = f"{self._objects}/{oid[:2]}"
-            with contextlib.suppress(FileExistsError):
-                os.mkdir(folder)
-            # Git may have written it already. It is stored uncompressed, as it lives for one run.
-            with contextlib.suppress(FileExistsError), open(f"{folder}/{oid[2:]}", "xb") as file:
-                file.write(zlib.compress(raw, 0))
-            self._written.add(oid)
+        oid = self._unwritten.add(kind, data)
+        if self._unwritten.size > _MOST_UNWRITTEN_BYTES:
+            self._unwritten.flush()
+        return oid
+
+    def write_tree(self, records: RawTree) -> str:
+        """The records are in git's order."""
+        oid = self.write("tree", b"".join(records.values()))
+        self._keep_tree(oid, records)
         return oid
 
     def write_commit(
@@ -143,13 +165,18 @@ class Store:
         self._commits[oid] = parse_commit(oid, data)
         return oid
 
-    def _read_tree(self, oid: str) -> RawTree:
-        return parse_tree(self._read(oid, "tree"), len(oid) // 2)
+    def _keep_tree(self, oid: str, records: RawTree) -> RawTree:
+        self._trees[oid] = records
+        if len(self._trees) > _KEPT_TREES:
+            del self._trees[next(iter(self._trees))]
+        return records
 
     def _read_blob(self, oid: str) -> bytes:
         return self._read(oid, "blob")
 
     def _read(self, oid: str, kind: str) -> bytes:
+        if (waiting := self._unwritten.get(oid)) and waiting[0] == kind:
+            return waiting[1]
         header = self._ask("contents", oid)
         if len(header) != 3 and self._fetch:
             self._fetch([oid])
@@ -168,7 +195,7 @@ class Store:
     def _ask(self, command: str, name: str) -> list[str]:
         if self._reader is None:
             with (self.folder / "reader.log").open("wb") as log:
-                self._reader = self.local_git.start("cat-file", "--batch-command", stderr=log)
+                self._reader = self._bare_git.start("cat-file", "--batch-command", stderr=log)
         assert self._reader.stdin and self._reader.stdout
         try:
             self._reader.stdin.write(f"{command} {name}\n".encode())

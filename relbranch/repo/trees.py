@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
-from relbranch.repo.objects import FOLDER, Item, RawTree, in_git_order, item_of, record_of
+from relbranch.repo.objects import FOLDER, Differences, Item, in_git_order, item_of, record_of
 from relbranch.repo.process import decode, encode
 from relbranch.repo.store import Store
 
 Changes = dict[str, tuple[Item | None, Item | None]]
 """Each changed path's item before and after. Folders are not listed."""
+
+_RAW_ROW = re.compile(rb"(\w+) (\w+)\n|:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0")
 
 
 def item_at(store: Store, tree: str, path: str) -> Item | None:
@@ -39,27 +42,57 @@ def list_tree(store: Store, tree: str) -> dict[str, Item]:
 
 
 def changes_between(store: Store, old: str, new: str) -> Changes:
-    return {path: (before, after) for path, before, after in _differences(store, old, new, "")}
+    return {path: (before, after) for path, before, after in _changed_leaves(store, old, new, "")}
 
 
-def _differences(
+def _changed_leaves(
     store: Store, old: str | None, new: str | None, prefix: str
 ) -> Iterator[tuple[str, Item | None, Item | None]]:
-    if old == new:
-        return
-    before, after = (store.tree(oid) if oid else {} for oid in (old, new))
-    for name in differing_names(before, after):
+    for name, *items in differences(store, old, new):
         path = prefix + decode(name)
-        items = item_of(before.get(name)), item_of(after.get(name))
         old_leaf, new_leaf = (item if item and not item.is_folder else None for item in items)
         old_folder, new_folder = (item.oid if item and item.is_folder else None for item in items)
         if old_leaf != new_leaf:
             yield path, old_leaf, new_leaf
-        yield from _differences(store, old_folder, new_folder, path + "/")
+        if old_folder != new_folder:
+            yield from _changed_leaves(store, old_folder, new_folder, path + "/")
 
 
-def differing_names(one: RawTree, other: RawTree) -> list[bytes]:
-    return sorted({name for name, _ in one.items() ^ other.items()})
+def differences(store: Store, old: str | None, new: str | None) -> Differences:
+    """Between two folders, one level deep."""
+    if (old, new) not in store.differences:
+        before, after = (store.tree(oid) if oid else {} for oid in (old, new))
+        names = sorted({name for name, _ in before.items() ^ after.items()})
+        store.differences[old, new] = [
+            (name, item_of(before.get(name)), item_of(after.get(name))) for name in names
+        ]
+    return store.differences[old, new]
+
+
+def foresee_differences(store: Store, pairs: Sequence[tuple[str, str]]) -> None:
+    """Has git compare many trees at once, which is far cheaper than reading each of them here."""
+    asked = "".join(f"{old} {new}\n" for old, new in pairs).encode()
+    output = store.git("diff-tree", "--stdin", "-r", "-t", "-z", "--no-renames", stdin=asked)
+    found: list[tuple[tuple[str, str], dict[bytes, list[Item | None]]]] = []
+    for old, new, *details, path in _RAW_ROW.findall(output):
+        if old:
+            found.append(((old.decode(), new.decode()), {}))
+            continue
+        # A file that became a folder comes as two rows, one for each side.
+        items = found[-1][1].setdefault(path, [None, None])
+        for side in (0, 1):
+            if mode := details[side].lstrip(b"0"):
+                items[side] = Item(mode.decode(), details[side + 2].decode())
+    for roots, rows in found:
+        levels: dict[bytes, Differences] = {}
+        for path, (before, after) in sorted(rows.items()):
+            folder, _, name = path.rpartition(b"/")
+            levels.setdefault(folder, []).append((name, before, after))
+        for folder, level in levels.items():
+            old, new = (
+                (item.oid if item and item.is_folder else None for item in rows[folder]) if folder else roots
+            )
+            store.differences[old, new] = level
 
 
 def edit_tree(store: Store, tree: str, edits: Mapping[str, Item | None]) -> str:
@@ -81,12 +114,15 @@ def edit_tree(store: Store, tree: str, edits: Mapping[str, Item | None]) -> str:
             here[folder] = Item(FOLDER, inner)
         elif was_folder:
             here.setdefault(folder, None)
-    reorder = False
-    for entry, item in here.items():
+    changed = [
+        (entry, old, item) for entry, item in here.items() if (old := item_of(records.get(entry))) != item
+    ]
+    for entry, _, item in changed:
         if item is None:
-            records.pop(entry, None)
+            del records[entry]
         else:
-            old = item_of(records.get(entry))
-            reorder = reorder or old is None or old.is_folder != item.is_folder
             records[entry] = record_of(entry, item)
-    return store.write("tree", b"".join((in_git_order(records) if reorder else records).values()))
+    reorder = any(new and (old is None or old.is_folder != new.is_folder) for _, old, new in changed)
+    edited = store.write_tree(in_git_order(records) if reorder else records)
+    store.differences[tree, edited] = sorted(changed)
+    return edited

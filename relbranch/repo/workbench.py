@@ -54,7 +54,11 @@ class Workbench:
             for stage, item in enumerate(sides, 1)
             if item
         ]
-        copy_objects(store, git, [head, shown, *(item.oid for _, _, item in stages if store.has(item.oid))])
+        copy_objects(
+            store,
+            self.git_dir / "objects",
+            [head, shown, *(item.oid for _, _, item in stages if store.has(item.oid))],
+        )
         git("update-ref", "HEAD", head)
         git("read-tree", "--reset", "-u", shown)
         rows = [f"0 {'0' * len(head)}\t{path}\0" for path in dict.fromkeys(path for path, _, _ in stages)]

@@ -14,7 +14,7 @@ from relbranch.assemble.result import Assembly
 from relbranch.dryrun import DryRun
 from relbranch.errors import Place, RelbranchError
 from relbranch.report.assembly import outcome, short_ref
-from relbranch.report.markdown import code, prose, table
+from relbranch.report.markdown import code, prose, sentence, table
 from relbranch.report.terminal import printable
 from relbranch.wording import counted, short
 
@@ -83,8 +83,8 @@ class ActionsReport:
             if remark.level == "notice":  # The table says the same.
                 continue
             place = code(Place(Path(remark.place.file.name), remark.place.line))
-            lines.append(f"- **{remark.level.capitalize()}** at {place}: {prose(remark.message)}")
-            lines += (f"  - {prose(hint)}" for hint in remark.hints)
+            lines.append(f"- **{remark.level.capitalize()}** at {place}: {sentence(remark.message)}")
+            lines += (f"  - {sentence(hint)}" for hint in remark.hints)
         self._sections.append((verdict == "ok", [*lines, "", *details, ""]))
 
 

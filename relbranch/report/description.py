@@ -11,7 +11,7 @@ from relbranch.history.changes import Change
 from relbranch.history.history import History
 from relbranch.manifest.names import PullRef, RepoName
 from relbranch.repo.diffs import Size, sizes
-from relbranch.report.markdown import code, link, prose
+from relbranch.report.markdown import code, link, prose, sentence
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
@@ -137,11 +137,11 @@ class _Writer:
     def _notes_on(self, result: EntryResult) -> Iterator[tuple[str, str]]:
         entry, origin = result.entry, result.origin
         if result.status == "present":
-            yield "Already present", f", so not picked: {_sentence(result.evidence)}"
+            yield "Already present", f", so not picked: {sentence(result.evidence)}"
         elif result.status == "empty":
-            yield "Empty", f", so left out: {_sentence(result.evidence)}"
+            yield "Empty", f", so left out: {sentence(result.evidence)}"
         elif result.evidence and not entry.skip:
-            yield "Already present", f", in part: {_sentence(result.evidence)}"
+            yield "Already present", f", in part: {sentence(result.evidence)}"
         if origin and origin.head and result.commits and isinstance(entry.change, PullRef):
             head = self._commit_link(origin.head, entry.change.repo)
             yield "Unmerged", f" is picked from the pull request's head {head}, not from a merged commit."
@@ -167,9 +167,9 @@ class _Writer:
             ("Temporary", entry.temporary),
             ("Note", entry.note),
         )
-        yield from ((kind, f": {_sentence(reason)}") for kind, reason in reasons if reason)
-        yield from (("Advice", f": {_sentence(advice.message)}") for advice in result.advice)
-        yield from (("Warning", f": {_sentence(warning)}") for warning in result.warnings)
+        yield from ((kind, f": {sentence(reason)}") for kind, reason in reasons if reason)
+        yield from (("Advice", f": {sentence(advice.message)}") for advice in result.advice)
+        yield from (("Warning", f": {sentence(warning)}") for warning in result.warnings)
 
     def _has_upstream_form(self, result: EntryResult, pick: Pick) -> bool:
         if self._is_upstreams(result, pick):
@@ -220,18 +220,3 @@ _STRATEGIES = {
 
 def _pull_link(pull: PullRef) -> str:
     return link(code(pull), pull.web_url)
-
-
-def _sentence(text: str | None) -> str:
-    """Our own messages mark commands with backticks. Whatever stands between a pair is safe as a code span."""
-    pieces = re.split(r"`([^`]+)`(?=[\s.,;:)]|$)", text or "")
-    written = " ".join(
-        filter(
-            None,
-            (
-                code(piece) if odd else prose(piece)
-                for odd, piece in zip(itertools.cycle((False, True)), pieces)
-            ),
-        )
-    )
-    return written if written.endswith((".", "!", "?")) else f"{written}."

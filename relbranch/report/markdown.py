@@ -1,5 +1,6 @@
 """Text that stays text on GitHub: it closes no issue, notifies nobody and links nowhere by accident."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
@@ -29,6 +30,21 @@ def prose(text: str) -> str:
         pieces += [_MARKUP.sub(r"\\\g<0>", line[position : reference.start()]), code(reference[0])]
         position = reference.end()
     return "".join([*pieces, _MARKUP.sub(r"\\\g<0>", line[position:])])
+
+
+def sentence(text: str | None) -> str:
+    """Our own messages mark commands with backticks. Whatever stands between a pair is safe as a code span."""
+    pieces = re.split(r"`([^`]+)`(?=[\s.,;:)]|$)", text or "")
+    written = " ".join(
+        filter(
+            None,
+            (
+                code(piece) if odd else prose(piece)
+                for odd, piece in zip(itertools.cycle((False, True)), pieces)
+            ),
+        )
+    )
+    return written if written.endswith((".", "!", "?")) else f"{written}."
 
 
 def link(label: str, url: str | None) -> str:
