@@ -57,8 +57,12 @@ def wait_until(condition):
 
 
 def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
-    return state.strip()[:1] not in ("", "Z")
+    try:
+        os.kill(int(pid), 0)
+        # In a container nothing may reap an orphan.
+        return not os.path.isdir("/proc") or ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except (ProcessLookupError, FileNotFoundError):
+        return False
 
 
 def test_a_plain_command_passes_on_its_exit_code_in_a_checkout_of_the_built_commit(release):
@@ -101,6 +105,7 @@ def test_a_result_is_kept_by_tree_and_definition(release):
         ({"run": [*PYTEST, "-k", "nothing"], "env": QUICK}, "pytest found no tests"),
         ({"run": ["cat", "empty.log"]}, "no tests ran"),
         ({"run": ["head", "-n3", "whole.log"]}, "cut short"),
+        ({"run": ["printf", "..s."]}, "cut short"),
         ({"run": ["true"], "tests": True}, "no output of pytest"),
         ({"run": ["sh", "-c", "true || pytest -q"]}, "no output of pytest"),
         ({"run": ["cat", "whole.log"], "reports": "out/*.xml"}, "wrote no report at out/*.xml"),

@@ -47,12 +47,14 @@ ABSL = """\
 Running tests under Python 3.12.3: /usr/bin/python3
 [ RUN      ] LaxTest.testDot0 (dtype=float32)
 [       OK ] LaxTest.testDot0 (dtype=float32)
+[ RUN      ] LaxTest.testTpu
+[  SKIPPED ] LaxTest.testTpu - needs a TPU
 [ RUN      ] LaxTest.testConv
 [  FAILED  ] LaxTest.testConv
 ----------------------------------------------------------------------
-Ran 2 tests in 0.1s
+Ran 3 tests in 0.1s
 
-FAILED (failures=1)
+FAILED (failures=1, skipped=1)
 """
 DOCTEST = """\
 [doctest] doctest version is "2.4.9"
@@ -151,9 +153,17 @@ def test_a_bazel_target_without_a_status_is_no_pass(triage):
     assert triage("//gpu:late_test      NO STATUS\n" + BAZEL_PASS)["verdict"] == "inconclusive"
 
 
+def test_a_test_that_pytest_itself_ran_again_is_no_pass(triage):
+    summary = "=== 1 passed, 1 rerun in 0.1s ===\n"
+    verbose = triage(f"t.py::conv RERUN  [100%]\nt.py::conv PASSED  [100%]\n{summary}")
+    assert statuses(verbose) == {"t.py::conv": "flaky"}
+    assert triage(f"R.  [100%]\n{summary}")["verdict"] == "failed"
+
+
 def test_absltest_and_unittest(triage):
     found = triage(ABSL)
-    assert (statuses(found), found["reasons"]) == ({"LaxTest.testConv": "failed"}, ["1 test failed"])
+    assert statuses(found) == {"LaxTest.testConv": "failed", "LaxTest.testTpu": "skipped"}
+    assert found["reasons"] == ["1 test failed"]
     assert triage("\nRan 3 tests in 0.1s\n\nOK (skipped=1)\n")["counts"] == {"passed": 2}
     assert triage("\nRan 0 tests in 0.0s\n\nOK\n")["reasons"] == ["no tests ran"]
 

@@ -58,10 +58,12 @@ class GoogletestReader(Reader):
             self.count_unnamed()
         elif count and tag == "PASSED":
             self.count_unnamed(passes=int(count[1]) - self._passes)
-            self._passes = 0
+            self._open, self._passes = False, 0
         elif count:
             # It says that 0 tests failed when the set-up that they share did.
             self.count_unnamed(failures=tag == "FAILED" and count[1] == "0")
+        elif tag == "SKIPPED" and self._running and test.startswith(f"{self._running} - "):
+            self._end(self._running, "skipped")  # absltest adds the reason.
         elif tag in _OUTCOMES and (test == self._running or _TIME.search(text)):
             self._end(test, _OUTCOMES[tag])
             self._open = True

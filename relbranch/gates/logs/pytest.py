@@ -56,6 +56,7 @@ class _Session:
     running: bool = False
     has_workers: bool = False
     selected: int = 0
+    reruns: int = 0
     fatal: str = ""
 
 
@@ -109,9 +110,9 @@ class PytestReader(Reader):
         else:
             self._feed_progress(line, following)
 
-    def feed_last(self, line: str) -> None:
+    def feed_last(self, line: str, is_unfinished: bool) -> None:
         """A bare row of dots is too common to select, but as a log's last line it is a run cut short."""
-        if self.sessions and re.fullmatch(r"[.FEsxX]+", line):
+        if (self.sessions or (is_unfinished and "." in line)) and re.fullmatch(r"[.FEsxX]+", line):
             self._session.section = ""
 
     def finish(self) -> None:
@@ -168,6 +169,7 @@ class PytestReader(Reader):
         session.latest, session.running = test, word.startswith("SUB") and not session.section
         if word == "RERUN":
             if not session.section:
+                session.reruns += 1
                 self.record(test, "failed", "it failed, and pytest ran it again")
             return
         outcome = _OUTCOMES[word]
@@ -186,6 +188,7 @@ class PytestReader(Reader):
         failures = counts["failed"] + counts["error"] + counts["errors"] + counts["subtests failed"]
         passes = counts["passed"] + counts["xpassed"]
         self.count_unnamed(passes - len(session.passes), failures - max(session.failures.values(), default=0))
+        self.count_unnamed(failures=counts["rerun"] - session.reruns)
         ran = passes + failures + counts["skipped"] + counts["xfailed"]
         if ran < session.selected:
             self.gap(f"ran only {ran} of the {session.selected} tests that it collected")

@@ -99,7 +99,7 @@ class _Scanner:
             self._scan_lines(text, end)
             text = text[end:]
         self._scan_lines(text + b"\n", len(text))
-        self.pytest.feed_last(_decoded(text.rstrip().rpartition(b"\n")[2]))
+        self.pytest.feed_last(_decoded(text.rstrip().rpartition(b"\n")[2]), not text.endswith(b"\n"))
         for reader in (*self.inner.values(), *self.outer.values()):
             reader.finish()
         self._discount_empty_containers()
