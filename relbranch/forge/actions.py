@@ -28,7 +28,6 @@ class Run:
     is_finished: bool
     conclusion: str | None
     suite: int | None
-    file: str
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,6 @@ def _run(data: Json) -> Run:
         is_finished=data["status"] == "completed",
         conclusion=_conclusion(data),
         suite=data.get("check_suite_id"),
-        file=data["path"].partition("@")[0].rpartition("/")[2],
     )
 
 

@@ -236,7 +236,7 @@ def _weigh_device(jobs: Jobs, findings: _Findings) -> str | None:
         about = f"{name}: " if len(jobs) > 1 else ""
         for attempt in _decisive(attempts):
             if (sign := sighting(attempt.reading, FALLBACK)) is not None:
-                findings.add("failed", f"{about}it ran on the CPU: {sign}")
+                findings.add("failed", f"{about}a sign of CPU fallback: {sign}")
                 fell_back = True
             elif (evidence := sighting(attempt.reading, EVIDENCE)) is not None:
                 found.append(evidence)

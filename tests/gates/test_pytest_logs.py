@@ -15,7 +15,10 @@ SUITE = """
 
     def test_ok(): pass
     @pytest.mark.parametrize("x", ["a - b", "c::d]"])
-    def test_p(x): raise RuntimeError("a long message " * 10 + "with an end")
+    def test_p(x): fail()
+    def fail():
+        try: raise KeyError("the cause")
+        except KeyError: raise RuntimeError("a long message " * 10 + "with an end")
     def test_logs(): logging.warning("FAILED")
     def test_prints(): print("a_test.py::fake"); print("no newline", end="")
     @pytest.fixture

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from relbranch.gates.logs.reader import NEVER_FINISHED, Following, Reader
-from relbranch.gates.logs.reading import MAX_TESTS, Outcome, Reading
+from relbranch.gates.logs.reading import MAX_MESSAGE, MAX_TESTS, Outcome, Reading
 
 _OUTCOMES: dict[str, Outcome] = {
     "PASSED": "passed",
@@ -38,6 +38,7 @@ _SUMMARY = re.compile(
 _COLLECTED = re.compile(r"(?:collected |workers? \[)(\d{1,9}) items?(?:.* (\d{1,9}) selected)?")
 _FRAME = re.compile(r' +File "(?P<file>[^"]+)", line \d+ in (?P<function>test\w*)')
 _REPORT_HEADINGS = ("FAILURES", "ERRORS", "PASSES", "XFAILURES", "XPASSES", "short test summary info")
+_KEPT_ERROR_LINES = 10
 _GRAVITY = ("passed", "skipped", "failed", "crashed")
 
 
@@ -45,8 +46,8 @@ _GRAVITY = ("passed", "skipped", "failed", "crashed")
 class _Session:
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     messages: dict[str, str] = field(default_factory=dict)
-    errors: dict[str, str] = field(default_factory=dict)
-    """The first `E` line under each title of the report."""
+    errors: dict[str, list[str]] = field(default_factory=dict)
+    """The first `E` lines under each title of the report."""
     failures: Counter[str] = field(default_factory=Counter)
     """How many failures each section named. One test can fail twice, in its call and its teardown."""
     passes: set[str] = field(default_factory=set)
@@ -154,10 +155,11 @@ class PytestReader(Reader):
             session.running = True
 
     def _feed_report(self, session: _Session, line: str) -> None:
-        if line.startswith("_"):
+        if line.startswith("_") and line.strip("_ "):
             session.title = re.sub(r"^ERROR (?:at \w+ of|collecting) ", "", line.strip("_ "))
         elif line.startswith("E  "):
-            session.errors.setdefault(session.title, line[1:].strip())
+            if len(errors := session.errors.setdefault(session.title, [])) < _KEPT_ERROR_LINES:
+                errors.append(line[1:].strip()[:MAX_MESSAGE])
         elif session.section.startswith("short") and (listed := _LISTED.fullmatch(line)):
             test, message = _split_message(listed["rest"], session)
             if "::" in test or re.fullmatch(r"[^\s:]+", test):
@@ -202,7 +204,9 @@ class PytestReader(Reader):
             elif outcome == "failed" and (not message or message.endswith("...")):
                 # The closing list is cut to the terminal's width.
                 name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
-                message = session.errors.get(name.replace("::", ".") + bracket + parameters, message)
+                errors = session.errors.get(name.replace("::", ".") + bracket + parameters, [])
+                start = message.removesuffix("...")
+                message = next((error for error in errors if error.startswith(start)), message)
             self.record(test, outcome, message)
         self._open, self._nested = None, 0
 
