@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: $(VENV)/.product
 	$(BIN)/relbranch demo
@@ -15,6 +15,14 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/.product
+	$(BIN)/python benchmarks/assembling.py $(BENCH_ARGS)
+	$(BIN)/python benchmarks/patches.py
+	$(BIN)/python benchmarks/logs.py
+
+docs: $(VENV)/.product
+	$(BIN)/python docs/generate.py --picture
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
