@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -95,12 +96,14 @@ class Bench:
 def picking(bench: Bench, commits: list[str], newer_git: str) -> None:
     print(f"build of {len(commits)} picks")
     bench.list_picks(commits)
-    by_git = median(lambda: bench.cherry_pick(commits))
+    rounds = [(bench.cherry_pick(commits), bench.build(cold=True), bench.build()) for _ in range(5)]
+    by_git, cold, warm = (
+        statistics.median(cost.seconds for cost in costs) for costs in zip(*rounds, strict=True)
+    )
     report("git worktree add, then one git cherry-pick -x", by_git)
+    report("relbranch build, cold", cold, f"{by_git / cold:.1f}x cheaper")
+    report("relbranch build, index warm", warm, f"{by_git / warm:.1f}x cheaper")
     tree = git(bench.folder / "worktree", "rev-parse", "HEAD^{tree}")
-    for title, cold in (("relbranch build, cold", True), ("relbranch build, index warm", False)):
-        seconds = median(lambda cold=cold: bench.build(cold=cold))
-        report(title, seconds, f"{by_git / seconds:.1f}x cheaper")
     assert json.loads(bench.build().output)["tree"] == tree, "relbranch and git disagree"
     if "--advance" in run([newer_git, "replay", "-h"], ok=(0, 1, 129)).output:
         report(
@@ -235,7 +238,7 @@ def main() -> None:
         folder = Path(name)
         (folder / "gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n")
         os.environ.update(GIT_CONFIG_GLOBAL=str(folder / "gitconfig"), GIT_CONFIG_NOSYSTEM="1")
-        print(f"{git(folder, 'version')}, Python {sys.version.split()[0]}; CPU seconds, median of three")
+        print(f"{git(folder, 'version')}, Python {sys.version.split()[0]}; median CPU seconds")
         source = options.clone.absolute() if options.clone else folder / "generated.git"
         if not options.clone:
             generate(source, 50_000)

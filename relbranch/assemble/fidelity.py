@@ -6,39 +6,60 @@ import difflib
 
 from relbranch.assemble.result import Fidelity, Pick
 from relbranch.history.changes import Change
+from relbranch.history.footprints import FileFootprint
 from relbranch.history.history import History
 from relbranch.repo.diffs import bare_patch
+from relbranch.repo.objects import Item
 from relbranch.repo.store import Store
 
 _TELLING_LINE_BYTES = 8
 
+_Step = tuple[Item | None, Item | None]
 
-def compare(history: History, change: Change, onto: str, tree: str) -> tuple[Fidelity, tuple[str, ...]]:
+
+def compare(
+    history: History, change: Change, onto: str, tree: str, *, is_clean: bool
+) -> tuple[Fidelity, tuple[str, ...]]:
     """The fidelity, and a warning for each file that now has the change twice. `onto` is the tree before."""
     footprints = history.footprints
     wanted, made = history.files(change), footprints.changes(onto, tree)
-    differing = [path for path in sorted({*wanted, *made}) if wanted.get(path) != made.get(path)]
-    if not differing:
-        return "identical", ()
+    differing = [
+        path
+        for path in sorted({*wanted, *made})
+        if wanted.get(path) != made.get(path)
+        and not (is_clean and _took_all(history, wanted.get(path), made.get(path)))
+    ]
     source, result = footprints.of(*history.trees(change), differing), footprints.of(onto, tree, differing)
-    doubled = []
-    for path in differing:
-        if path in wanted and path in made:
-            # Lines that were new to the source's file, that ours had before the pick, and that it gains again.
-            new = {
-                line
-                for line in footprints.of_file(*wanted[path]).new
-                if len(line.strip()) >= _TELLING_LINE_BYTES
-            }
-            file = footprints.of_file(*made[path])
-            again = (new & file.gained.keys()) - file.new
-            if len(again) * 2 > len(new):
-                doubled.append(f"{path} already has lines that this adds: the change may now be there twice")
-    if source == result and len(wanted) == len(made):
-        return "identical", tuple(doubled)
-    return "adapted" if result.gained - source.gained or result.lost - source.lost else "partial", tuple(
-        doubled
+    doubled = tuple(
+        f"{path} already has lines that this adds: the change may now be there twice"
+        for path in differing
+        if path in wanted
+        and path in made
+        and _doubles(footprints.of_file(*wanted[path]), footprints.of_file(*made[path]))
     )
+    if source == result and len(wanted) == len(made):
+        return "identical", doubled
+    has_other_lines = result.gained - source.gained or result.lost - source.lost
+    return "adapted" if has_other_lines else "partial", doubled
+
+
+def _took_all(history: History, wanted: _Step | None, made: _Step | None) -> bool:
+    """A clean merge leaves out only what the file had. Ruling that out spares reading what it gave."""
+    items = [item for item in (*(wanted or ()), *(made or ())) if item and item.is_file]
+    if len(items) < 4 or len({item.mode for item in items}) > 1:
+        return False
+    before, after, ours, _ = items
+    file = history.footprints.of_file(before, after)
+    if history.footprints.lacking(file, ours) != (file.new, file.gone):
+        return False
+    old, new, our, merged = (history.store.size(item.oid) for item in items)
+    return new - old == merged - our
+
+
+def _doubles(wanted: FileFootprint, made: FileFootprint) -> bool:
+    """Most lines that were new to the source's file stood in ours already, and it gains them again."""
+    telling = {line for line in wanted.new if len(line.strip()) >= _TELLING_LINE_BYTES}
+    return len((telling & made.gained.keys()) - made.new) * 2 > len(telling)
 
 
 def difference(

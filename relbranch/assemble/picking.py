@@ -130,7 +130,9 @@ class Picker:
                 "as resolved, it changes nothing" if conflicts or record else "picking it changes nothing"
             )
             return replace(pick, evidence=reason)
-        fidelity, warnings = compare(self.history, change, self.tree, tree)
+        fidelity, warnings = compare(
+            self.history, change, self.tree, tree, is_clean=not (conflicts or record)
+        )
         self.tip = self._commit(change, tree, step.committer)
         status: Status = "resolved" if conflicts or record else "picked"
         return replace(pick, status=status, commit=self.tip, fidelity=fidelity, warnings=warnings)

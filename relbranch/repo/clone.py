@@ -163,7 +163,7 @@ def copy_objects(store: Store, objects: Path, revisions: Iterable[str]) -> None:
         "--revs",
         "--non-empty",
         "--delta-base-offset",
-        "--window=0",
+        "--window=1",
         "--compression=1",
         "-q",
         *missing,

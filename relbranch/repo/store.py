@@ -80,6 +80,7 @@ class Store:
         self._fetch: Callable[[Sequence[str]], None] | None = None
         self._reader: subprocess.Popen[bytes] | None = None
         self._commits: dict[str, Commit] = {}
+        self._sizes: dict[str, int] = {}
         self._trees: dict[str, RawTree] = {}
         self.differences: dict[tuple[str | None, str | None], Differences] = {}
         """What `trees.differences` has found."""
@@ -116,6 +117,12 @@ class Store:
 
     def has(self, oid: str) -> bool:
         return self.kind(oid) is not None
+
+    def size(self, blob: str) -> int:
+        if blob not in self._sizes:
+            header = self._ask("info", blob)
+            self._sizes[blob] = int(header[2]) if len(header) == 3 else len(self.blob(blob))
+        return self._sizes[blob]
 
     def only_commit_starting(self, prefix: str) -> str | None:
         """The full id, if exactly one object at hand starts so and it is a commit."""
@@ -172,7 +179,9 @@ class Store:
         return records
 
     def _read_blob(self, oid: str) -> bytes:
-        return self._read(oid, "blob")
+        data = self._read(oid, "blob")
+        self._sizes[oid] = len(data)
+        return data
 
     def _read(self, oid: str, kind: str) -> bytes:
         if (waiting := self._unwritten.get(oid)) and waiting[0] == kind:

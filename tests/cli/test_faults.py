@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from tests.pins.consumers import three_files
 from tests.support.landing import squash
 from tests.support.repos import Repo, numbered
 
@@ -95,6 +96,21 @@ def test_a_killed_resolve_loses_no_hand_work(lib):
         assert (bench.path / "f").read_text() == numbered(l1="both")
     lib.run("build")
     assert lib.clone.show("picks/release", "f").decode() == numbered(l1="both")
+
+
+def test_a_killed_pin_writes_all_or_nothing(lib):
+    app = Repo.init(lib.folder / "app")
+    app.commit("Start", three_files())
+    lib.mirrors["fork/app"] = app
+    lib.write_manifest(consumers={"app": {"repo": "fork/app", "branch": "main", "dependency": "lib"}})
+    arguments = ["pin", "--commit", lib.repo.rev("release"), "--consumer-repo", str(app)]
+    pinned = lib.json(*arguments)["consumers"][0]
+    app.git("branch", "-D", pinned["branch"])
+
+    for _ in signalled_runs(lib, arguments, step=3):
+        assert app.git("branch", "--list", "--format=%(objectname)", pinned["branch"]) in ("", pinned["head"])
+        assert lib.json(*arguments)["consumers"][0]["head"] == pinned["head"] == app.rev(pinned["branch"])
+        app.git("branch", "-D", pinned["branch"])
 
 
 @pytest.mark.parametrize("room", [0, 150, 400, 20_000])
