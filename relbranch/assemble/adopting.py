@@ -11,7 +11,7 @@ from pathlib import Path
 from relbranch.assemble.drafts import draft_pick
 from relbranch.assemble.record_files import format_record, record_path
 from relbranch.assemble.records import Record, record_files
-from relbranch.errors import RelbranchError
+from relbranch.errors import MissingObject, RelbranchError
 from relbranch.history.carriers import originals
 from relbranch.history.changes import Change
 from relbranch.history.history import History
@@ -38,18 +38,29 @@ def adopt(history: History, base: str, commits: list[str]) -> Adoption:
     with history.workspace.progress.task("Reading the picks", len(commits)) as advance:
         for commit in commits:
             before, after = history.trees(Change(commit))
-            # A source has one set of records, so a second pick of it is kept as a patch.
-            sources = [source for source in _sources(history, commit) if source not in used]
-            exact = (source for source in sources if history.pick(source, before) == Merge(after))
             if before == after:
                 history.workspace.progress.note(f"{history.title(commit)} changes nothing, and is left out")
-            elif source := next(exact, None) or next(iter(sources), None):
+            elif source := _adopt_from_source(history, adoption, base, commit, used):
                 used.add(source)
-                _adopt_pick(history, adoption, base, commit, source)
             elif not _adopt_patch(history, adoption, commit):
                 _adopt_pick(history, adoption, base, commit, Change(commit))
             advance(1)
     return adoption
+
+
+def _adopt_from_source(
+    history: History, adoption: Adoption, base: str, commit: str, used: set[Change]
+) -> Change | None:
+    """None if no source can be picked with the objects at hand."""
+    before, after = history.trees(Change(commit))
+    # A source has one set of records, so a second pick of it is kept as a patch.
+    sources = [source for source in _sources(history, commit) if source not in used]
+    with suppress(MissingObject):
+        exact = (source for source in sources if history.pick(source, before) == Merge(after))
+        if source := next(exact, None) or next(iter(sources), None):
+            _adopt_pick(history, adoption, base, commit, source)
+            return source
+    return None
 
 
 def _sources(history: History, commit: str) -> Iterator[Change]:
@@ -76,10 +87,10 @@ def _adopt_pick(history: History, adoption: Adoption, base: str, commit: str, so
         entry = replace(entry, force="Picked by hand, although the branch had it.")
     elif history.upstream and (ended := fate(history, source, history.upstream)).revert and not ended.partly:
         entry = replace(entry, force="Picked by hand, and since reverted upstream.")
-    adoption.entries.append(entry)
     if files := record_files(store, draft_pick(history, source, before, {}), after):
         record = Record(source.key, str(entry.change), store.commit(source.commit).subject, files)
         adoption.files[record_path(history.workspace.manifest, record)] = format_record(record).encode()
+    adoption.entries.append(entry)
 
 
 def _name(history: History, source: Change) -> PullRef | CommitRef:

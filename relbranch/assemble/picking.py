@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,12 +13,13 @@ from relbranch.assemble.fidelity import compare
 from relbranch.assemble.plan import Step, located
 from relbranch.assemble.records import Record, Stale, replay
 from relbranch.assemble.result import EntryResult, Pick, Status
-from relbranch.errors import EnvironmentFault
+from relbranch.errors import EnvironmentFault, MissingObject
 from relbranch.history.carriers import Carrier, neighbours, parts_of
 from relbranch.history.changes import Change, Origin
 from relbranch.history.history import History
 from relbranch.history.presence import Verdict, after_carrier, presence, presence_together
 from relbranch.history.reverts import fate
+from relbranch.repo.graph import merge_base
 from relbranch.repo.mailbox import Mail, apply_diff, original_files
 from relbranch.repo.messages import picked_message
 from relbranch.repo.objects import Signature
@@ -40,6 +42,12 @@ class Picker:
     @property
     def tree(self) -> str:
         return self.store.tree_of(self.tip)
+
+    @functools.cached_property
+    def _fork_points(self) -> list[str]:
+        """Where a patch is taken to start from, so that only the branch's own commits are searched for it."""
+        upstream = self.history.upstream
+        return [(upstream and merge_base(self.store, self.base, upstream)) or self.base]
 
     def foresee(self) -> None:
         """Does ahead, in bulk, the work that taking every step is likely to need."""
@@ -169,7 +177,7 @@ class Picker:
         store, key = self.store, self.store.write("blob", mail.diff)
 
         def as_change(before: str, after: str) -> Change:
-            parent = store.write_commit(before, [], mail.author, mail.author, "")
+            parent = store.write_commit(before, self._fork_points, mail.author, mail.author, "")
             return Change(
                 store.write_commit(after, [parent], mail.author, mail.author, mail.message), patch=key
             )
@@ -210,7 +218,9 @@ class Picker:
                 and len(self._rebuilds) < _MOST_REBUILDS
                 and self._may_be_ours(commit)
             ):
-                self._rebuild(commit)
+                # Without the proof the pick goes on as it would have, so a blob that only the proof needs is no error.
+                with suppress(MissingObject):
+                    self._rebuild(commit)
             if change.key in self._rebuilds.get(commit, ()):
                 carrier = Carrier(commit, f"{short(commit)} is what this manifest builds on its parent")
                 verdict = after_carrier(history, Change(commit), carrier, self.base, self.tip)
