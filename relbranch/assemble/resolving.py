@@ -1,4 +1,4 @@
-"""`resolve`: from a conflict to its record, by hand or from an earlier backport."""
+"""`resolve`: a conflict opened for a person, and their work turned into a record."""
 
 from __future__ import annotations
 
@@ -13,23 +13,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relbranch.assemble.assembler import command_for, pick_all
-from relbranch.assemble.drafts import Draft, draft_pick
-from relbranch.assemble.record_files import save_record
-from relbranch.assemble.records import Record, Stale, record_files, replay
+from relbranch.assemble.recording import Job, Recorded, Target, choose_job
 from relbranch.assemble.regions import MARKER
-from relbranch.assemble.result import Assembly, Pick
 from relbranch.errors import Finding, Place, SeveralFaults, UsageError
 from relbranch.files import folder_name, state_home
-from relbranch.history.carriers import is_backport
-from relbranch.history.changes import Change
 from relbranch.history.history import History
-from relbranch.manifest.model import Entry, Manifest
-from relbranch.manifest.names import CommitRef, PullRef
+from relbranch.manifest.model import Manifest
 from relbranch.repo.diffs import is_binary, split_lines
 from relbranch.repo.objects import SUBMODULE
 from relbranch.repo.trees import changes_between, edit_tree, leaf_at, list_tree
 from relbranch.repo.workbench import Workbench
-from relbranch.wording import counted, listed, short
+from relbranch.wording import listed
 
 _STATE_FILE = "relbranch.json"
 _STATE_SCHEMA = 1
@@ -44,41 +38,6 @@ class Opened:
     obstacles: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Recorded:
-    entry: str
-    path: Path
-    conflicts: tuple[str, ...]
-    other_edits: tuple[str, ...]
-
-
-class _Job:
-    """One pick to resolve or adapt."""
-
-    def __init__(self, history: History, entry: Entry, pick: Pick) -> None:
-        self.history, self.store, self.entry, self.pick = history, history.store, entry, pick
-        self.onto = self.store.tree_of(pick.onto)
-        self.draft: Draft = draft_pick(history, pick.change, self.onto, entry.resolve)
-        self.is_open = pick.status == "conflict"
-        self.shown = self.draft.tree if self.is_open else self.store.tree_of(pick.commit or pick.onto)
-        """Where the person starts: the markers, or else what is built today."""
-
-    def record(self, resolved: str) -> Recorded:
-        files = record_files(self.store, self.draft, resolved)
-        if not files:
-            raise UsageError(
-                f"{self.entry.ref} is as its clean pick, so there is nothing to record",
-                "edit it first, or give up with --abort; a record that is no longer wanted can be deleted",
-            )
-        record = Record(
-            self.pick.change.key, self.entry.ref, self.store.commit(self.pick.change.commit).subject, files
-        )
-        assert replay(self.store, record, self.draft) == resolved
-        path = save_record(self.history.workspace.manifest, record)
-        others = tuple(file.path for file in files if file.kinds is None)
-        return Recorded(self.entry.ref, path, self.draft.open_paths, others)
-
-
 def workbench_of(manifest: Manifest) -> Workbench:
     """Outside the cache, which may be deleted, and outside the user's checkout."""
     return Workbench(
@@ -87,12 +46,12 @@ def workbench_of(manifest: Manifest) -> Workbench:
 
 
 def open_conflict(
-    history: History, edit: PullRef | CommitRef | str | None, *, full: bool, extra: Sequence[str]
+    history: History, edit: Target | None, *, full: bool, extra: Sequence[str]
 ) -> Opened | None:
     """None if nothing conflicts. With `edit`, opens that entry's pick whether it conflicts or not."""
     store, manifest = history.store, history.workspace.manifest
     _require_none_open(manifest)
-    job = _choose(history, pick_all(history), edit)
+    job = choose_job(history, pick_all(history), edit)
     if job is None:
         return None
     conflicts = job.draft.conflicts if job.is_open else {}
@@ -176,30 +135,6 @@ def _require_open(manifest: Manifest) -> Workbench:
     return workbench
 
 
-def _choose(history: History, assembly: Assembly, edit: PullRef | CommitRef | str | None) -> _Job | None:
-    for result in assembly.entries:
-        entry = result.entry
-        is_named = edit is not None and edit in (entry.change, entry.ref)
-        for pick in reversed(result.picks):
-            is_its_commit = isinstance(edit, CommitRef) and pick.change.commit.startswith(edit.commit)
-            if pick.status != "present" and (
-                is_named or is_its_commit or (edit is None and pick.status == "conflict")
-            ):
-                if result.provisional:
-                    raise Finding(
-                        f"a conflict above {entry.ref} is still open",
-                        "resolve that one first",
-                        place=entry.place,
-                    )
-                return _Job(history, entry, pick)
-    if edit is None:
-        return None
-    raise UsageError(
-        f"{edit} is not among the picks of {assembly.manifest.path}",
-        "name an entry that `check` shows as picked",
-    )
-
-
 def abort(manifest: Manifest) -> Path:
     workbench = _require_open(manifest)
     workbench.remove()
@@ -220,7 +155,7 @@ def finish(history: History) -> Recorded:
         ) from None
     edited = workbench.snapshot(store)
     jobs = (
-        _Job(history, result.entry, pick)
+        Job(history, result.entry, pick)
         for result in pick_all(history).entries
         for pick in result.picks
         if pick.change.key == source and result.entry.ref == entry and pick.status != "present"
@@ -243,7 +178,7 @@ def finish(history: History) -> Recorded:
     return recorded
 
 
-def _leftover_markers(job: _Job, resolved: str, folder: Path) -> list[Finding]:
+def _leftover_markers(job: Job, resolved: str, folder: Path) -> list[Finding]:
     """Marker lines beyond those that the pick's own inputs hold, as a test's data may."""
     store, faults = job.store, []
     for path in sorted({*job.draft.conflicts, *changes_between(store, job.draft.tree, resolved)}):
@@ -267,7 +202,7 @@ def _leftover_markers(job: _Job, resolved: str, folder: Path) -> list[Finding]:
     return faults
 
 
-def _undecided(job: _Job, workbench: Workbench, edited: Collection[str]) -> list[Finding]:
+def _undecided(job: Job, workbench: Workbench, edited: Collection[str]) -> list[Finding]:
     """A conflict of whole files has no markers, so only the index or an edit shows that someone chose."""
     return [
         Finding(
@@ -277,51 +212,3 @@ def _undecided(job: _Job, workbench: Workbench, edited: Collection[str]) -> list
         for path in sorted(workbench.unmerged_paths() & job.draft.conflicts.keys())
         if not job.draft.conflicts[path].regions and path not in edited
     ]
-
-
-def learn(history: History, backport: str, edit: PullRef | CommitRef | str | None) -> Recorded:
-    """Records what an earlier backport of the same change made of it."""
-    assembly = pick_all(history)
-    earlier = Change(backport)
-    job = _choose(history, assembly, edit)
-    picks = [(result.entry, pick) for result in assembly.entries for pick in result.picks]
-    job = job or next(
-        (
-            _Job(history, *each)
-            for each in picks
-            if each[1].commit and is_backport(history, backport, each[1].change)
-        ),
-        None,
-    )
-    if not job or not is_backport(history, backport, job.pick.change):
-        what = job.entry.ref if job else "any entry"
-        raise UsageError(
-            f"{history.title(backport)} is not a backport of {what}",
-            "give the commit that carried that change on another branch",
-        )
-    named = {pick.change.commit for _, pick in picks if pick is not job.pick} & set(
-        history.claims(backport).copies
-    )
-    if named - set(history.claims(job.pick.change.commit).copies):
-        raise UsageError(
-            f"{short(backport)} is a squash that holds {counted(len(named), 'other entry', 'other entries')} too",
-            "give the commit from before the squash, which the PR's head has",
-        )
-    return job.record(_as_backported(job, earlier))
-
-
-def _as_backported(job: _Job, backport: Change) -> str:
-    history, store = job.history, job.store
-    before, after = history.trees(backport)
-    there = draft_pick(history, job.pick.change, before, job.entry.resolve)
-    try:
-        return replay(store, Record("", "", "", record_files(store, there, after)), job.draft)
-    except Stale as difference:
-        merge = history.pick(backport, job.onto)
-        if not merge.conflicts:
-            return merge.tree
-        raise Finding(
-            f"{short(backport.commit)} resolved another conflict than this one: {difference}",
-            f"resolve it by hand: {command_for('resolve', history.workspace.manifest)}",
-            place=job.entry.place,
-        ) from None

@@ -29,7 +29,9 @@ def resolve(
 ) -> int:
     """Resolve the first open conflict once, and record it beside the manifest."""
     from relbranch.assemble import resolving
+    from relbranch.assemble.learning import learn
     from relbranch.history.history import History
+    from relbranch.manifest.model import PatchRef
     from relbranch.manifest.reading import read_manifest
     from relbranch.repo.revisions import typed_revision
     from relbranch.report.resolving import report_aborted, report_opened, report_recorded
@@ -43,15 +45,15 @@ def resolve(
     if abort:
         report_aborted(resolving.abort(release), as_json=as_json)
         return 0
-    is_listed = not edit or any(entry.ref == edit for entry in release.entries if not entry.ref.isalnum())
-    target = edit if is_listed or not edit else changes_from([edit], release)[0]
+    is_patch = any(entry.change == PatchRef(edit or "") for entry in release.entries)
+    target = changes_from([edit], release)[0] if edit and not is_patch else edit
     with open_workspace(release, access_from(mirror, offline), repo) as workspace:
         history = History(workspace)
         if finish:
             report_recorded(release, resolving.finish(history), as_json=as_json)
         elif backport:
             commit = typed_revision(workspace.project, backport)
-            report_recorded(release, resolving.learn(history, commit, target), as_json=as_json)
+            report_recorded(release, learn(history, commit, target), as_json=as_json)
         else:
             report_opened(
                 release,

@@ -6,7 +6,8 @@ import shlex
 from pathlib import Path
 
 from relbranch.assemble.assembler import command_for
-from relbranch.assemble.resolving import Opened, Recorded
+from relbranch.assemble.recording import Recorded
+from relbranch.assemble.resolving import Opened
 from relbranch.manifest.model import Manifest
 from relbranch.report.terminal import print_json, say
 from relbranch.wording import listed

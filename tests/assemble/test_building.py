@@ -326,3 +326,19 @@ def test_the_lock_reads_as_json_with_sources_and_trees(three):
         built["tree"],
     ]
     assert str(three.folder) not in three.lock.read_text()
+
+
+def test_a_patch_that_matches_elsewhere_is_not_taken_for_present(world):
+    def twins(first, second):
+        return "top\n" + "".join(
+            f"{name}\n" + numbered(9, l5=word) for name, word in (("a", first), ("b", second))
+        )
+
+    world.start({"f": twins("bug", "fixed")})
+    world.repo.commit("Fix the first too", {"f": twins("fixed", "fixed")})
+    (world.manifest.parent / "p.patch").write_bytes(world.repo.run("format-patch", "-1", "--stdout").stdout)
+    world.on_release("Drift", {"f": twins("bug", "fixed").replace("line 3", "drift", 1)})
+    world.write_manifest({"patch": "p.patch"})
+
+    assert world.json("build")["entries"][0]["status"] == "picked"
+    assert b"bug" not in world.clone.show("picks/release", "f")

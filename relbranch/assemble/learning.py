@@ -1,0 +1,61 @@
+"""`resolve --from`: a record taken from an earlier backport of the same change."""
+
+from __future__ import annotations
+
+from relbranch.assemble.assembler import command_for, pick_all
+from relbranch.assemble.drafts import draft_pick
+from relbranch.assemble.recording import Job, Recorded, Target, choose_job
+from relbranch.assemble.records import Record, Stale, record_files, replay
+from relbranch.errors import Finding, UsageError
+from relbranch.history.carriers import is_backport
+from relbranch.history.changes import Change
+from relbranch.history.history import History
+from relbranch.wording import counted, short
+
+
+def learn(history: History, backport: str, edit: Target | None) -> Recorded:
+    """Records what an earlier backport of the same change made of it."""
+    assembly = pick_all(history)
+    earlier = Change(backport)
+    job = choose_job(history, assembly, edit)
+    picks = [(result.entry, pick) for result in assembly.entries for pick in result.picks]
+    job = job or next(
+        (
+            Job(history, *each)
+            for each in picks
+            if each[1].commit and is_backport(history, backport, each[1].change)
+        ),
+        None,
+    )
+    if not job or not is_backport(history, backport, job.pick.change):
+        what = job.entry.ref if job else "any entry"
+        raise UsageError(
+            f"{history.title(backport)} is not a backport of {what}",
+            "give the commit that carried that change on another branch",
+        )
+    named = {pick.change.commit for _, pick in picks if pick is not job.pick} & set(
+        history.claims(backport).copies
+    )
+    if named - set(history.claims(job.pick.change.commit).copies):
+        raise UsageError(
+            f"{short(backport)} is a squash that holds {counted(len(named), 'other entry', 'other entries')} too",
+            "give the commit from before the squash, which the PR's head has",
+        )
+    return job.record(_as_backported(job, earlier))
+
+
+def _as_backported(job: Job, backport: Change) -> str:
+    history, store = job.history, job.store
+    before, after = history.trees(backport)
+    there = draft_pick(history, job.pick.change, before, job.entry.resolve)
+    try:
+        return replay(store, Record("", "", "", record_files(store, there, after)), job.draft)
+    except Stale as difference:
+        merge = history.pick(backport, job.onto)
+        if not merge.conflicts:
+            return merge.tree
+        raise Finding(
+            f"{short(backport.commit)} resolved another conflict than this one: {difference}",
+            f"resolve it by hand: {command_for('resolve', history.workspace.manifest)}",
+            place=job.entry.place,
+        ) from None

@@ -1,0 +1,77 @@
+"""Choosing the pick to resolve or adapt, and saving its record."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from relbranch.assemble.drafts import Draft, draft_pick
+from relbranch.assemble.record_files import save_record
+from relbranch.assemble.records import Record, record_files, replay
+from relbranch.assemble.result import Assembly, Pick
+from relbranch.errors import Finding, UsageError
+from relbranch.history.history import History
+from relbranch.manifest.model import Entry
+from relbranch.manifest.names import CommitRef, PullRef
+
+Target = PullRef | CommitRef | str
+"""An entry, one of its commits, or a patch's path."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    entry: str
+    path: Path
+    conflicts: tuple[str, ...]
+    other_edits: tuple[str, ...]
+
+
+class Job:
+    """One pick to resolve or adapt."""
+
+    def __init__(self, history: History, entry: Entry, pick: Pick) -> None:
+        self.history, self.store, self.entry, self.pick = history, history.store, entry, pick
+        self.onto = self.store.tree_of(pick.onto)
+        self.draft: Draft = draft_pick(history, pick.change, self.onto, entry.resolve)
+        self.is_open = pick.status == "conflict"
+        self.shown = self.draft.tree if self.is_open else self.store.tree_of(pick.commit or pick.onto)
+        """Where the person starts: the markers, or else what is built today."""
+
+    def record(self, resolved: str) -> Recorded:
+        files = record_files(self.store, self.draft, resolved)
+        if not files:
+            raise UsageError(
+                f"{self.entry.ref} is as its clean pick, so there is nothing to record",
+                "edit it first, or give up with --abort; a record that is no longer wanted can be deleted",
+            )
+        record = Record(
+            self.pick.change.key, self.entry.ref, self.store.commit(self.pick.change.commit).subject, files
+        )
+        assert replay(self.store, record, self.draft) == resolved
+        path = save_record(self.history.workspace.manifest, record)
+        others = tuple(file.path for file in files if file.kinds is None)
+        return Recorded(self.entry.ref, path, self.draft.open_paths, others)
+
+
+def choose_job(history: History, assembly: Assembly, edit: Target | None) -> Job | None:
+    for result in assembly.entries:
+        entry = result.entry
+        is_named = edit is not None and edit in (entry.change, entry.ref)
+        for pick in reversed(result.picks):
+            is_its_commit = isinstance(edit, CommitRef) and pick.change.commit.startswith(edit.commit)
+            if pick.status != "present" and (
+                is_named or is_its_commit or (edit is None and pick.status == "conflict")
+            ):
+                if result.provisional:
+                    raise Finding(
+                        f"a conflict above {entry.ref} is still open",
+                        "resolve that one first",
+                        place=entry.place,
+                    )
+                return Job(history, entry, pick)
+    if edit is None:
+        return None
+    raise UsageError(
+        f"{edit} is not among the picks of {assembly.manifest.path}",
+        "name an entry that `check` shows as picked",
+    )
