@@ -25,14 +25,12 @@ _COPY = re.compile(
     re.M | re.I,
 )
 _CHANGE_ID = re.compile(r"^[ \t]*(PiperOrigin-RevId|GitOrigin-RevId|Change-Id): *(\w+)", re.M)
-_REVERT = re.compile(
-    r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)? ?back|back(?:s|ed)? out)(?: of)?:? "
-    rf"(?:(?:changelist |cl/)([0-9]+)|(?:commit |https?://\S+/commit/)?({_ID})"
-    rf"|(?:PR |pull request )?(?:{_PULL_URL}|({_PROJECT})?#({_NUMBER})))",
-    re.I,
-)
+_REVERT = re.compile(r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)?[ -]?back|back(?:s|ed|ing)? out)\b", re.I)
+_REVERT_REACH = 300
+_CHANGELIST = re.compile(r"\b(?:changelist |cl/)([0-9]+)", re.I)
 _CITED_PULL = re.compile(rf"(?:#|/pull/|PR )({_NUMBER})")
-_PROJECT_BEFORE = re.compile(rf"({_PROJECT})$")
+# Matched against reversed text, since a search for what ends at a place would try every start.
+_PROJECT_BEFORE = re.compile(_PROJECT)
 _CITED_COMMIT = re.compile(rf"\b{_ID}")
 
 
@@ -64,12 +62,17 @@ class Claims:
     cited_pulls: tuple[Pull, ...]
 
     @property
+    def is_revert(self) -> bool:
+        return bool(self.reverted_commits or self.reverted_ids or self.reverted_pulls)
+
+    @property
     def imported(self) -> Pull | None:
         return next((pull for pull, how in self.lands.items() if how == "copybara"), None)
 
     def index_keys(self) -> Iterator[str]:
         """What the index files this commit under."""
         yield from (lands_key(pull.number) for pull in self.lands)
+        yield from (imports_key(pull.project) for pull in self.lands if pull.project)
         yield from map(copies_key, (*self.copies, *self.listed))
         yield from self.change_ids
         reverted: tuple[str | Pull, ...] = (*self.reverted_commits, *self.reverted_pulls)
@@ -81,6 +84,10 @@ class Claims:
 
 def lands_key(number: int) -> str:
     return f"lands #{number}"
+
+
+def imports_key(project: str) -> str:
+    return f"imports {project}"
 
 
 def copies_key(commit: str) -> str:
@@ -112,7 +119,7 @@ def read_claims(message: str, *, is_merge: bool = False) -> Claims:
     has_copies = "picked from" in lowered or "upstream" in lowered
     copies = tuple("".join(match).lower() for match in _COPY.findall(message)) if has_copies else ()
     change_ids = tuple(f"{kind} {value}" for kind, value in _CHANGE_ID.findall(message))
-    reverts = _REVERT.findall(message) if "revert" in lowered or "back" in lowered else []
+    reverts = _after_revert_words(message) if "revert" in lowered or "back" in lowered else ""
     lands = _landings(message, reviews, is_merge)
     head = reviews[-1][2] if reviews else None
     not_cited = {*copies, *listed, head, *(change_id.partition(" ")[2] for change_id in change_ids)}
@@ -123,14 +130,10 @@ def read_claims(message: str, *, is_merge: bool = False) -> Claims:
         listed=listed or ({head: ""} if head else {}),
         imported_head=head or None,
         reverted_commits=tuple(
-            match[1].lower() for match in reverts if match[1] and not names(listed, match[1])
+            oid for oid in dict.fromkeys(_CITED_COMMIT.findall(reverts.lower())) if oid not in not_cited
         ),
-        reverted_ids=tuple(f"PiperOrigin-RevId {match[0]}" for match in reverts if match[0]),
-        reverted_pulls=tuple(
-            Pull((match[2] or match[4]).lower(), int(match[3] or match[5]))
-            for match in reverts
-            if match[3] or match[5]
-        ),
+        reverted_ids=tuple(f"PiperOrigin-RevId {number}" for number in _CHANGELIST.findall(reverts)),
+        reverted_pulls=tuple(dict.fromkeys(_cited_pulls(reverts))),
         cited_commits=tuple(
             oid for oid in dict.fromkeys(_CITED_COMMIT.findall(message)) if oid not in not_cited
         ),
@@ -140,11 +143,21 @@ def read_claims(message: str, *, is_merge: bool = False) -> Claims:
     )
 
 
+def _after_revert_words(message: str) -> str:
+    """The rest of each sentence that speaks of reverting. It may name several things, in any wording."""
+    rests, end = [], 0
+    for word in _REVERT.finditer(message):
+        start = max(word.end(), end)
+        rest = re.split(r"\n\s*\n|\.\s", message[start : word.end() + _REVERT_REACH], maxsplit=1)[0]
+        rests.append(rest if start == end else f"\n{rest}")
+        end = start + len(rest)
+    return "".join(rests)
+
+
 def _cited_pulls(message: str) -> Iterator[Pull]:
     for match in _CITED_PULL.finditer(message):
-        before = message[max(match.start() - 200, 0) : match.start()].rpartition(" ")[2]
-        project = _PROJECT_BEFORE.search(before) if "/" in before else None
-        yield Pull(project[1].lower() if project else "", int(match[1]))
+        project = _PROJECT_BEFORE.match(message[max(match.start() - 200, 0) : match.start()][::-1])
+        yield Pull(project[0][::-1].lower() if project else "", int(match[1]))
 
 
 def _landings(

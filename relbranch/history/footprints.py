@@ -11,12 +11,17 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject
+from relbranch.history.spots import Spot, find_spots
 from relbranch.repo.diffs import is_binary
 from relbranch.repo.objects import Item
 from relbranch.repo.store import Store
 from relbranch.repo.trees import Changes, changes_between
 
 Lines = Counter[bytes]
+
+MOSTLY = 0.5
+"""The share of its lines from which one change is taken for a form of another."""
+NEARLY_ALL = 0.9
 
 _FEW_LINES = 8
 _SHORT_BYTES = 600
@@ -64,6 +69,10 @@ class Footprints:
         self.text = functools.lru_cache(64)(self._text)
         self.of_file = functools.lru_cache(2048)(self._of_file)
         self.lacking = functools.lru_cache(8192)(self._lacking)
+        self.spots = functools.lru_cache(2048)(self._spots)
+        self.unmade = functools.lru_cache(8192)(self._unmade)
+        self.unreadable: set[Item | None] = set()
+        """Files whose content no copy has. They are compared by id."""
 
     def of(self, old: str, new: str, paths: Iterable[str] | None = None) -> Footprint:
         """Between two trees, in all files or in some."""
@@ -98,6 +107,7 @@ class Footprints:
         try:
             data = self.store.blob(item.oid) if item.is_file else b"\0"
         except MissingObject:
+            self.unreadable.add(item)
             data = b"\0"
         return b"\n\0%s\n%s\n" % (item.mode.encode(), b"\0" + item.oid.encode() if is_binary(data) else data)
 
@@ -108,6 +118,20 @@ class Footprints:
         """The new lines that a version of the file lacks, and the gone ones that it has."""
         text = self.text(item)
         return file.new - _among(file.new, text), _among(file.gone, text)
+
+    def _spots(self, before: Item | None, after: Item | None) -> list[Spot]:
+        return find_spots(self._framed(before), self._framed(after))
+
+    def _unmade(self, before: Item | None, after: Item | None, item: Item | None) -> list[Spot]:
+        """The places where a version of the file reads as it did before the change."""
+        if item == after:
+            return []
+        text = self._framed(item)
+        return [spot for spot in self.spots(before, after) if spot.is_unmade_in(text)]
+
+    def _framed(self, item: Item | None) -> bytes:
+        """Gives a file's two ends a context."""
+        return b"\n\0start%s\0end\n" % self.text(item)
 
 
 def _among(lines: Collection[bytes], text: bytes) -> frozenset[bytes]:

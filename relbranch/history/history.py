@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import re
 
-from relbranch.errors import EnvironmentFault, ManifestError, OutOfReach
+from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, OutOfReach
 from relbranch.history.changes import Change
 from relbranch.history.claims import Claims, Pull, read_claims
 from relbranch.history.footprints import Footprint, Footprints
 from relbranch.history.index import Index
 from relbranch.manifest.names import PullRef
+from relbranch.repo.graph import commits_between
 from relbranch.repo.merging import Merge, Merger
 from relbranch.repo.trees import Changes
 from relbranch.wording import short
@@ -23,6 +24,7 @@ class History:
         self.merger = Merger(self.store)
         self.footprints = Footprints(self.store)
         self.claims = functools.cache(self._claims)
+        self.parts = functools.cache(self._parts)
 
     @functools.cached_property
     def upstream(self) -> str | None:
@@ -71,8 +73,18 @@ class History:
         return self.merger.merge(before, tree, after)
 
     def changes_nothing(self, change: Change, tree: str) -> bool:
-        merge = self.pick(change, tree)
+        """False too where the merge needs a file that no copy has."""
+        try:
+            merge = self.pick(change, tree)
+        except MissingObject:
+            return False
         return merge.tree == tree and not merge.conflicts
+
+    def applies(self, change: Change, tree: str) -> bool:
+        try:
+            return not self.pick(change, tree).conflicts
+        except MissingObject:
+            return False
 
     def label(self, commit: str) -> str:
         """The upstream PR that a commit landed, else its short id."""
@@ -92,6 +104,15 @@ class History:
             if pull.may_be(as_claim(PullRef(upstream, pull.number))):
                 return PullRef(upstream, pull.number)
         return None
+
+    def _parts(self, change: Change) -> list[str]:
+        """The PR's own commits, for a change that stands for a whole PR."""
+        parents = self.store.commit(change.commit).parents
+        if change.since:
+            return commits_between(self.store, [change.since], change.commit, "--no-merges")
+        if len(parents) > 1:
+            return commits_between(self.store, parents[:1], parents[1], "--no-merges")
+        return list(self.claims(change.commit).listed)
 
     def _claims(self, oid: str) -> Claims:
         commit = self.store.commit(oid)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import sqlite3
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
@@ -19,7 +20,7 @@ from relbranch.repo.process import decode, encode
 from relbranch.repo.project import Project
 
 # Part of the file's name: raise it when the tables or `Claims.index_keys` change.
-_VERSION = 1
+_VERSION = 2
 _PATIENCE_SECONDS = 900
 _TABLES = """
 CREATE TABLE IF NOT EXISTS commits (number INTEGER PRIMARY KEY, oid TEXT UNIQUE, parents TEXT);
@@ -99,6 +100,14 @@ class Index:
         query = "SELECT number, oid FROM claims JOIN commits USING (number) WHERE key = ?"
         rows = {row for key in keys for row in self._database.execute(query, (key,))}
         return [oid for number, oid in sorted(rows) if reach >> number & 1]
+
+    @_rebuilding
+    def commonest(self, prefix: str, tip: str) -> str | None:
+        """What follows `prefix` in the key that most commits of that history are filed under."""
+        reach = set(_members(self._reach(tip)))
+        rows = self._database.execute("SELECT key, number FROM claims WHERE key GLOB ?", (f"{prefix}*",))
+        counts = Counter(key.removeprefix(prefix) for key, number in rows if number in reach)
+        return max(counts, key=counts.__getitem__, default=None)
 
     @_rebuilding
     def is_cut(self, tip: str) -> bool:

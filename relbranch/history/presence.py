@@ -11,19 +11,18 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
+from relbranch.errors import MissingObject
 from relbranch.history.carriers import Carrier, carriers, originals
 from relbranch.history.changes import Change
+from relbranch.history.footprints import MOSTLY, NEARLY_ALL
 from relbranch.history.history import History
-from relbranch.history.reverts import MOSTLY, earlier_landings, fate
-from relbranch.history.standing import standing
-from relbranch.repo.graph import commits_between
+from relbranch.history.reverts import earlier_landings, fate
+from relbranch.history.standing import standing, unmade
+from relbranch.history.undoing import silent_undoing
 from relbranch.repo.trees import leaf_at
 from relbranch.wording import counted, short
 
 Status = Literal["present", "reverted", "absent", "unknown"]
-
-_NEARLY_ALL = 0.9
-_MOST_UNDOERS = 200
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,10 @@ def presence(history: History, change: Change, base: str, head: str | None = Non
     for original in () if verdict.status == "present" else originals(history, change):
         theirs = _own_presence(history, original, base, head or base)
         if theirs.status == "present":
-            return replace(
-                theirs, evidence=f"it is a copy of {short(original.commit)}, and {theirs.evidence}"
-            )
+            evidence = f"it is a copy of {short(original.commit)}, and {theirs.evidence}"
+            if _adds_to(history, change, original, head or base):
+                return Verdict("unknown", f"{evidence}, but the copy does more", theirs.commit)
+            return replace(theirs, evidence=evidence)
     if verdict.status != "absent":
         return verdict
     for first in earlier_landings(history, change):
@@ -55,6 +55,15 @@ def presence(history: History, change: Change, base: str, head: str | None = Non
         if earlier.status != "absent":
             return earlier
     return verdict
+
+
+def _adds_to(history: History, copy: Change, original: Change, head: str) -> bool:
+    """The copy has edits of its own that the branch lacks and could take."""
+    tree, theirs = history.store.tree_of(head), history.footprint(original)
+    return any(
+        set(spot.added) - set(theirs.gained) or set(spot.removed) - set(theirs.lost)
+        for _, spot in unmade(history, copy, tree)
+    ) and history.applies(copy, tree)
 
 
 def _own_presence(history: History, change: Change, base: str, head: str) -> Verdict:
@@ -71,11 +80,23 @@ def _own_presence(history: History, change: Change, base: str, head: str) -> Ver
         return at_tip
     if reverted := [doubt for doubt in doubts if doubt.status == "reverted"]:
         return at_tip or reverted[-1]
+    if unread := _unreadable(history, change, head):
+        return Verdict("unknown", f"the content of {unread} is missing from every copy at hand")
     if doubt := next(iter(doubts), at_tip):
         return doubt
     if history.index.is_cut(base):
         return Verdict("unknown", "no trace of it, but the branch's history is cut short (a shallow copy)")
     return Verdict("absent", "no commit of the branch names it or makes its change")
+
+
+def _unreadable(history: History, change: Change, head: str) -> str | None:
+    """A file that the branch has changed too, and that had to be compared without its content."""
+    unreadable, tree = history.footprints.unreadable, history.store.tree_of(head)
+    for path, sides in history.files(change).items() if unreadable else ():
+        item = leaf_at(history.store, tree, path)
+        if item and item not in sides and not unreadable.isdisjoint([*sides, item]):
+            return path
+    return None
 
 
 def after_carrier(history: History, change: Change, carrier: Carrier, base: str, head: str) -> Verdict:
@@ -85,33 +106,14 @@ def after_carrier(history: History, change: Change, carrier: Carrier, base: str,
         how = "partly reverted" if ended.partly else "reverted"
         evidence = f"{carrier.evidence}, then {how} by {short(ended.revert)}"
         return Verdict("unknown" if ended.partly else "reverted", evidence, ended.revert)
-    if undone := _silently_undone(history, change, carrier, ended.reland or carrier.commit, head):
-        return undone
+    if undoing := silent_undoing(history, change, ended.reland or carrier.commit, base, head):
+        if not undoing.commit:
+            return Verdict("unknown", f"{carrier.evidence}, but its lines are gone", carrier.commit)
+        how = "undone" if undoing.is_whole else "some or all of it was removed"
+        evidence = f"{carrier.evidence}, then {how} by {short(undoing.commit)}"
+        return Verdict("reverted" if undoing.is_whole else "unknown", evidence, undoing.commit)
     relanded = f", reverted, and relanded by {short(ended.reland)}" if ended.reland else ""
     return Verdict("present", carrier.evidence + relanded, carrier.commit, carrier.other_revision)
-
-
-def _silently_undone(
-    history: History, change: Change, carrier: Carrier, since: str, head: str
-) -> Verdict | None:
-    """A revert need not say what it is. Code that was only rewritten or moved since is still present."""
-    tree = history.store.tree_of(head)
-    if standing(history, change, tree).has_new_lines or history.changes_nothing(change, tree):
-        return None
-    undone, paths = history.footprint(change).inverse, history.files(change)
-    for commit in commits_between(history.store, [since], head, "--no-merges", paths=paths)[:_MOST_UNDOERS]:
-        made = history.footprint_near(commit, change)
-        if undone.share_in(made) >= _NEARLY_ALL:
-            whole = history.footprint(Change(commit))
-            if undone.lost and (undone.lost & whole.gained).total() >= undone.lost.total() * MOSTLY:
-                return None
-            if made.share_in(undone) >= _NEARLY_ALL:
-                return Verdict("reverted", f"{carrier.evidence}, then undone by {short(commit)}", commit)
-    if history.pick(change, tree).conflicts:
-        return None
-    return Verdict(
-        "unknown", f"{carrier.evidence}, but its lines are gone and it applies again", carrier.commit
-    )
 
 
 def _at_tip(history: History, change: Change, head: str) -> Verdict | None:
@@ -121,13 +123,13 @@ def _at_tip(history: History, change: Change, head: str) -> Verdict | None:
     if not files or any(now[path] == before for path, (before, _) in files.items()):
         return None
     found = standing(history, change, tree)
-    if found.missing_new > found.new * (1 - _NEARLY_ALL) or (not found.new and found.missing):
+    if found.missing_new > found.new * (1 - NEARLY_ALL) or (not found.new and found.missing):
         return None
     if all(now[path] is None for path in files):
         return None
     if history.changes_nothing(change, tree):
         return Verdict("present", "the branch already has its content: picking it changes nothing")
-    if found.new:
+    if found.new and found.share >= MOSTLY:
         return Verdict(
             "unknown", "the lines that it adds are in its files already, but not as it places them"
         )
@@ -157,9 +159,12 @@ def presence_together(
 
 def presence_of_all(history: History, changes: Sequence[Change], tip: str) -> Verdict:
     """The verdict on the commits of one PR or range."""
-    if together := presence_together(history, changes, tip):
-        return together
-    verdicts = [presence(history, change, tip) for change in changes]
+    try:
+        if together := presence_together(history, changes, tip):
+            return together
+        verdicts = [presence(history, change, tip) for change in changes]
+    except MissingObject as error:
+        return Verdict("unknown", error.message)
     statuses = {verdict.status for verdict in verdicts}
     if len(statuses) == 1:
         return Verdict(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from relbranch.errors import EnvironmentFault, Finding, OutOfReach, UsageError
-from relbranch.history.changes import Change, Origin
-from relbranch.history.claims import lands_key
+from relbranch.history.changes import Change, Landing, Origin
+from relbranch.history.claims import imports_key, lands_key, names
 from relbranch.history.history import History, as_claim
 from relbranch.history.rebased import rebased_commits
 from relbranch.history.reverts import Fate, fate
@@ -93,33 +93,67 @@ def _targets(history: History, pull: PullRef) -> list[str]:
 
 
 def _named_in_history(history: History, pull: PullRef, tips: list[str]) -> Origin | None:
-    wanted = as_claim(pull)
-    is_fork = pull.repo != history.workspace.manifest.upstream
-    found: dict[str, list[str]] = {"copybara": [], "merge": [], "squash": []}
-    for commit in history.index.find([lands_key(pull.number)], *tips):
-        claims = history.claims(commit)
-        for claim, how in claims.lands.items():
-            if not claim.may_be(wanted):
-                continue
-            if (
-                is_fork
-                and claim.project != wanted.project
-                and (how == "copybara" or history.is_upstream(commit))
-            ):
-                continue
-            # An imported title can end in the number of a PR elsewhere.
-            if how == "squash" and claims.imported and claims.imported.project in ("", wanted.project):
-                continue
-            found[how].append(commit)
+    found = _claimants(history, pull, tips)
+    # All ways of landing together: a merge can be reverted by a commit that reads like its import.
+    landings = _standing(history, _originals(history, list(found), tips), tips)
     for how in ("copybara", "merge", "squash"):
-        if commits := _standing(history, _originals(history, found[how], tips), tips):
-            projects = {
-                imported.project for commit in found[how] if (imported := history.claims(commit).imported)
-            }
-            if (len(commits) > 1 and how != "copybara") or (how == "copybara" and len(projects - {""}) > 1):
+        if commits := [commit for first, commit in landings.items() if found[first] == how]:
+            commits = list(dict.fromkeys(commits))
+            if len(commits) > 1 and how != "copybara":
                 raise Finding(f"{pull} is claimed by {listed(map(short, commits))}", _NAME_THE_COMMITS)
             return Origin(how, tuple(map(Change, commits)))
     return None
+
+
+def _claimants(history: History, pull: PullRef, tips: list[str]) -> dict[str, Landing]:
+    """The commits that say they land the PR, oldest first."""
+    is_fork = pull.repo != history.workspace.manifest.upstream
+    found: dict[str, Landing] = {}
+    for commit in history.index.find([lands_key(pull.number)], *tips):
+        claims = history.claims(commit)
+        for claim, how in claims.lands.items():
+            if claim.number != pull.number:
+                continue
+            if claim.project:
+                is_ours = _is_named(history, pull, claim.project, tips[0]) or _imports_head(
+                    history, pull, commit
+                )
+            elif is_fork and (how == "copybara" or history.is_upstream(commit)):
+                is_ours = False
+            elif how == "merge":
+                is_ours = not _merges_another(history, pull, commit, tips[0])
+            else:
+                # An imported title can end in the number of a PR elsewhere.
+                imported = claims.imported if how == "squash" else None
+                is_ours = not imported or bool(
+                    imported.project and not _is_named(history, pull, imported.project, tips[0])
+                )
+            if is_ours:
+                found.setdefault(commit, how)
+    return found
+
+
+def _is_named(history: History, pull: PullRef, project: str, tip: str) -> bool:
+    """An upstream that is given by a path or URL is taken for the project that most of its imports name."""
+    if pull.repo.slug or pull.repo != history.workspace.manifest.upstream:
+        return project == as_claim(pull).project
+    return project == history.index.commonest(imports_key(""), tip)
+
+
+def _imports_head(history: History, pull: PullRef, commit: str) -> bool:
+    """Proves that an import under another name is this PR's, as after the repository was renamed."""
+    head = pull_head(history, pull)
+    return head is not None and names(history.claims(commit).listed, head)
+
+
+def _merges_another(history: History, pull: PullRef, merge: str, tip: str) -> bool:
+    """A side branch can bring the merges of a fork, whose PRs have numbers of their own."""
+    if pull.repo != history.workspace.manifest.upstream or history.index.contains(
+        tip, merge, first_parent=True
+    ):
+        return False
+    head = pull_head(history, pull)
+    return head is not None and head not in history.store.commit(merge).parents
 
 
 def _originals(history: History, commits: list[str], tips: list[str]) -> list[str]:
@@ -138,19 +172,19 @@ def _originals(history: History, commits: list[str], tips: list[str]) -> list[st
     return commits
 
 
-def _standing(history: History, commits: list[str], tips: list[str]) -> list[str]:
-    """Drops reverts that kept the PR's subject, and puts each reland in place of what it relands."""
+def _standing(history: History, commits: list[str], tips: list[str]) -> dict[str, str]:
+    """Drops reverts that kept the PR's subject, and gives each landing with itself or its reland."""
     fates: dict[str, Fate] = {}
     for commit in commits:
         tip = next((tip for tip in tips[:1] if history.index.contains(tip, commit)), commit)
         if not any(commit in earlier.undoings for earlier in fates.values()):
             fates[commit] = fate(history, Change(commit), tip)
-    kept = []
+    kept = {}
     for commit, ended in fates.items():
         revert = None if ended.partly else ended.revert
         if not (revert and any(history.index.contains(later, revert) for later in fates)):
-            kept.append(ended.reland or commit)
-    return list(dict.fromkeys(kept))
+            kept[commit] = ended.reland or commit
+    return kept
 
 
 def _merge_of(history: History, pull: PullRef, head: str, tip: str) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from relbranch.errors import Finding
 from relbranch.history.changes import Change
+from relbranch.history.footprints import MOSTLY
 from relbranch.history.history import History
-from relbranch.history.reverts import MOSTLY
 from relbranch.manifest.names import PullRef
 from relbranch.repo.graph import commits_between
 from relbranch.wording import short

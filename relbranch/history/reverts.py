@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 from relbranch.history.changes import Change
 from relbranch.history.claims import Pull, lands_key, names, reverts_key
+from relbranch.history.footprints import MOSTLY
 from relbranch.history.history import History
-
-MOSTLY = 0.5
-"""The share of its lines from which one change is taken for a form of another."""
+from relbranch.history.standing import share_of, unmade
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Fate:
     revert: str | None = None
     """A revert that stands."""
     partly: bool = False
-    """That revert undoes less than half of it."""
+    """That revert undoes half of it or less."""
     reland: str | None = None
     """The commit that undid the last revert."""
     undoings: tuple[str, ...] = ()
@@ -27,19 +26,26 @@ class Fate:
 
 def fate(history: History, change: Change, tip: str, carrier: str | None = None) -> Fate:
     """What became of a change in `tip`'s history, after `carrier` (by default, itself) brought it there."""
+    return _fate(history, change, tip, carrier or change.commit, frozenset())
+
+
+def _fate(history: History, change: Change, tip: str, carrier: str, above: frozenset[str]) -> Fate:
     found = Fate()
-    for revert, share in _reverts(history, change, tip, carrier or change.commit):
-        undone = fate(history, Change(revert), tip)
+    for revert, share in _reverts(history, change, tip, carrier):
+        # Commits on parallel lines can each say that they revert the other.
+        if revert in above:
+            continue
+        undone = _fate(history, Change(revert), tip, revert, above | {carrier})
         undoings = (*found.undoings, revert, *undone.undoings)
         if found.revert and not found.partly:
             found = replace(found, undoings=undoings)
         elif not undone.revert:
-            found = Fate(undone.reland or revert, share < MOSTLY, undoings=undoings)
+            found = Fate(undone.reland or revert, share <= MOSTLY, undoings=undoings)
         elif undone.partly or found.revert:
             found = Fate(found.revert or revert, partly=True, undoings=undoings)
         else:
             # What undid a partial revert is only a part of the change, and cannot stand for it.
-            found = Fate(reland=undone.revert if share >= MOSTLY else found.reland, undoings=undoings)
+            found = Fate(reland=undone.revert if share > MOSTLY else found.reland, undoings=undoings)
     return found
 
 
@@ -48,21 +54,34 @@ def earlier_landings(history: History, change: Change) -> list[Change]:
     if not history.upstream or not history.is_upstream(change.commit):
         return []
     own = history.claims(change.commit)
-    candidates = [
-        first
-        for revert in _named_as_reverted(history, change.commit)
-        for first in _named_as_reverted(history, revert)
-    ]
+    candidates: list[str] = []
+    pending = [change.commit]
+    while pending:
+        for revert in _named_as_reverted(history, pending.pop()):
+            firsts = [first for first in _named_as_reverted(history, revert) if first not in candidates]
+            candidates = firsts + candidates
+            pending += firsts
     for commit in history.index.find((lands_key(pull.number) for pull in own.lands), history.upstream):
         if commit != change.commit and not own.lands.keys().isdisjoint(history.claims(commit).lands):
             candidates.append(commit)
     return [
         Change(commit)
         for commit in reversed(dict.fromkeys(candidates))
-        if history.footprint(change).share_in(history.footprint(Change(commit))) >= MOSTLY
+        if commit != change.commit
         and history.index.contains(change.commit, commit)
-        and fate(history, Change(commit), change.commit).undoings
+        and _was_replaced(history, commit, change)
     ]
+
+
+def _was_replaced(history: History, first: str, change: Change) -> bool:
+    ended = fate(history, Change(first), change.commit)
+    if not ended.undoings:
+        return False
+    if history.footprint(change).share_in(history.footprint(Change(first))) >= MOSTLY:
+        return True
+    # A PR can land again in quite another form.
+    is_same_pull = not history.claims(first).lands.keys().isdisjoint(history.claims(change.commit).lands)
+    return is_same_pull and bool(ended.revert) and not history.claims(first).reverted_commits
 
 
 def _named_as_reverted(history: History, commit: str) -> list[str]:
@@ -76,7 +95,7 @@ def _named_as_reverted(history: History, commit: str) -> list[str]:
 def _reverts(history: History, change: Change, tip: str, carrier: str) -> Iterator[tuple[str, float]]:
     """Later commits that say they revert it and do undo some of it, with how much."""
     own, carried = history.claims(change.commit), history.claims(carrier)
-    commits = {change.commit, carrier, *own.copies, *carried.copies}
+    commits = {change.commit, carrier, *own.copies, *carried.copies, *history.parts(change)}
     pulls: set[Pull] = {*own.lands, *carried.lands}
     change_ids = set(own.change_ids[-1:])
     if len(history.store.commit(change.commit).parents) > 1:
@@ -89,13 +108,17 @@ def _reverts(history: History, change: Change, tip: str, carrier: str) -> Iterat
             or any(pull.may_be(named) for pull in pulls for named in claims.reverted_pulls)
             or not change_ids.isdisjoint(claims.reverted_ids)
         )
-        if says_so and not history.index.contains(carrier, candidate):
-            undone = history.footprint(change).inverse
-            share = undone.share_in(history.footprint_near(candidate, change))
-            # A revert of a PR names all its parts, and a quoted one names what it never touched.
-            if share >= MOSTLY or (share and _is_mostly_undoing(history, candidate, change)):
-                yield candidate, share
+        is_later = says_so and not history.index.contains(carrier, candidate)
+        if is_later and (share := _share_undone(history, change, candidate)):
+            yield candidate, share
 
 
-def _is_mostly_undoing(history: History, candidate: str, change: Change) -> bool:
-    return history.footprint_near(candidate, change).share_in(history.footprint(change).inverse) >= MOSTLY
+def _share_undone(history: History, change: Change, candidate: str) -> float:
+    undone, made = history.footprint(change).inverse, history.footprint_near(candidate, change)
+    if undone.gained == undone.lost:
+        # It only moves lines, so counting them shows nothing.
+        before, after = (unmade(history, change, tree) for tree in history.trees(Change(candidate)))
+        return share_of(history, change, after - before)
+    share = undone.share_in(made)
+    # A revert of a PR names all its parts, and a quoted one names what it never touched.
+    return share if share >= MOSTLY or (share and made.share_in(undone) >= MOSTLY) else 0

@@ -7,7 +7,11 @@ from dataclasses import dataclass
 
 from relbranch.history.changes import Change
 from relbranch.history.history import History
+from relbranch.history.spots import Spot
 from relbranch.repo.trees import leaf_at
+
+Spots = frozenset[tuple[str, Spot]]
+"""Each with its file's path."""
 
 
 @dataclass(frozen=True)
@@ -54,3 +58,23 @@ def standing(history: History, change: Change, tree: str, excused: Collection[by
         if is_concerned and (file.new or file.gone) and absent == file.new and left == file.gone:
             untouched.append(path)
     return Standing(new, missing_new, gone, lingering, tuple(untouched))
+
+
+def unmade(history: History, change: Change, tree: str) -> Spots:
+    """The places where a tree reads as it did before the change. Blank lines count if they are all it changes."""
+    spots = frozenset(
+        (path, spot)
+        for path, (before, after) in history.files(change).items()
+        for spot in history.footprints.unmade(before, after, leaf_at(history.store, tree, path))
+    )
+    if all(spot.size for _, spot in spots) or not history.footprint(change).size:
+        return spots
+    return frozenset((path, spot) for path, spot in spots if spot.size)
+
+
+def share_of(history: History, change: Change, spots: Spots) -> float:
+    """How much of the change is made in those places, from 0 to 1."""
+    if not spots:
+        return 0
+    every = (spot for sides in history.files(change).values() for spot in history.footprints.spots(*sides))
+    return sum(spot.size or 1 for _, spot in spots) / sum(spot.size or 1 for spot in every)

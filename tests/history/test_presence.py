@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relbranch.history.footprints import FileFootprint
+from tests.history.asking import FIX, on_release, verdict
 from tests.support.landing import backport, copybara, merge, open_pull, revert, squash, squash_onto_release
 from tests.support.repos import lines, numbered
-
-FIX = numbered(l10="check the bounds first\nthen take the lock\nand release it after")
 
 
 @pytest.fixture
@@ -17,22 +16,6 @@ def lib(world):
     world.start({"f": numbered(), "g": numbered()})
     world.write_manifest()
     return world
-
-
-def verdict(world, ref=7):
-    """What `where` says, having checked that `check` acts on the same."""
-    found = world.json("where", ref)["changes"][0]["branches"]["release"]
-    world.write_manifest(ref)
-    status = world.json("check", code=None)["entries"][0]["status"]
-    assert (status == "present") == (found["status"] == "present")
-    return f"{found['status']}: {found['evidence']}"
-
-
-def on_release(world, action):
-    world.repo.switch("release")
-    result = action(world.repo)
-    world.repo.switch("main")
-    return result
 
 
 def test_absent_then_an_ancestor(lib):

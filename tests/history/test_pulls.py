@@ -165,6 +165,8 @@ REVERTS = {
     "only in the body": "Enable something else\n\nReverts {commit}\n\nPiperOrigin-RevId: 5\n",
     "by changelist": "Reverts changelist {changelist}\n\nPiperOrigin-RevId: 5\n",
     "in prose": import_message(8, body="That was a workaround.\n\nThis reverts PR #7."),
+    "by subject": 'Revert "PR #7: A fix" (#9)\n',
+    "as one of several": "Back\n\nThis reverts commits 0123456789 and\n{commit}.\n",
     "by URL": "Revert https://github.com/acme/lib/pull/7 due to segfaults\n",
     "keeping the subject": import_message(7).partition("COPYBARA")[0]
     + "Reverts {commit}\n\nPiperOrigin-RevId: 5\n",
@@ -207,6 +209,62 @@ def test_the_reland_is_chosen(lib, how):
     assert (entry["sources"], entry["advice"]) == ([reland], [])
     revert(lib.repo, reland)
     assert entry_for(lib, 7, code=1)["advice"][0]["kind"] == "reverted"
+
+
+def test_a_revert_that_reads_like_the_import_of_a_merged_pull_request_is_not_it(lib):
+    open_pull(lib.repo, 7, ("The fix", {"f": numbered(l5="the fix")}))
+    landed = merge(lib.repo, 7)
+    lib.repo.commit(REVERTS["keeping the subject"].format(commit=landed), {"f": numbered()})
+
+    entry = entry_for(lib, 7, code=1)
+
+    assert (entry["sources"], entry["advice"][0]["kind"]) == ([landed], "reverted")
+
+
+def test_a_revert_of_a_merged_pull_requests_first_commit_is_seen(lib):
+    own = open_pull(
+        lib.repo, 7, ("The fix", {"f": numbered(l5="the fix")}), ("A note", {"g": numbered() + "n"})
+    )
+    merge(lib.repo, 7)
+    revert(lib.repo, own[0])
+    assert entry_for(lib, 7, code=1)["advice"][0]["kind"] == "reverted"
+
+
+def test_parallel_commits_that_revert_each_other_end(lib):
+    lib.repo.switch("side", lib.base)
+    squash(lib.repo, 8, {"a": "x\n", "f": numbered(l1="y"), "g": None}, "Revert #7")
+    lib.repo.switch("main")
+    lib.repo.commit("Before", {"a": "x\n", "f": numbered(l1="y"), "g": None})
+    landed = squash(lib.repo, 7, {"a": None, "f": numbered(), "g": numbered()}, "Revert #8")
+    lib.repo.git("merge", "-q", "-s", "ours", "side")
+    assert entry_for(lib, 7, code=None)["sources"] == [landed]
+
+
+def test_a_forks_merge_on_a_side_branch_is_not_upstreams_pull_request(lib):
+    open_pull(lib.repo, 7, ("The fork's seventh", {"theirs": "t\n"}))
+    lib.repo.switch("fork", "main")
+    merge(lib.repo, 7)
+    lib.repo.git("update-ref", "refs/pull/8/head", "fork")
+    own = open_pull(lib.repo, 7, ("Upstream's seventh", {"ours": "o\n"}))
+    merge(lib.repo, 8)
+    assert entry_for(lib, 7)["sources"] == own
+
+
+def test_an_upstream_given_by_path_is_the_project_that_most_imports_name(lib):
+    landed = [copybara(lib.repo, number, {f"own{number}": "o\n"}) for number in (5, 6, 7)]
+    for number in (7, 8):
+        copybara(lib.repo, number, {f"other{number}": "o\n"}, project="another/project")
+
+    lib.write_manifest(7, upstream=str(lib.repo))
+    assert lib.json("check")["entries"][0]["sources"] == landed[-1:]
+    lib.write_manifest(8, upstream=str(lib.repo))
+    assert "is a PR of another/project" in lib.run("check", code=2).text
+
+
+def test_an_import_from_before_a_rename_is_known_by_its_head(lib):
+    (own,) = open_pull(lib.repo, 7, ("The fix", {"fix": "fix\n"}))
+    landed = copybara(lib.repo, 7, {"fix": "fix\n"}, listed=[(own, "The fix")], project="old/name")
+    assert entry_for(lib, 7)["sources"] == [landed]
 
 
 def test_follow_ups_are_named_until_the_branch_has_them(lib):
