@@ -52,7 +52,7 @@ def manifest_examples():
         yield pytest.param(yaml.safe_load(path.read_text()), id=path.name)
 
 
-@pytest.mark.parametrize("example", manifest_examples())
+@pytest.mark.parametrize("example", list(manifest_examples()))
 def test_the_reader_and_the_schema_take_every_example(example):
     jsonschema.validate(example, SCHEMA)
     assert reading.parse_manifest(yaml.safe_dump(example), Path("m.yaml")).branch
