@@ -6,6 +6,7 @@ Commits are numbered as they are added, parents first, so a set of commits is on
 from __future__ import annotations
 
 import hashlib
+import re
 import sqlite3
 import zlib
 from collections import Counter
@@ -75,6 +76,7 @@ class Index:
         self._sets: dict[str, int] = {}
         self._numbers: dict[str, int] = {}
         self._parents: list[str] = []
+        self._runs: dict[int, list[tuple[int, int]]] = {}
 
     def close(self) -> None:
         if self._connection:
@@ -120,10 +122,19 @@ class Index:
         if not own:
             return {}
         self._index_paths(own)
-        query = "SELECT number, oid, path FROM touched JOIN commits USING (number) WHERE name = ?"
+        # A common name such as BUILD has rows for much of history, and a branch's own commits are few.
+        query = (
+            "SELECT number, oid, path FROM touched JOIN commits USING (number) "
+            "WHERE name = ? AND number BETWEEN ? AND ?"
+        )
+        if own not in self._runs:
+            self._runs[own] = [(run.start(), run.end() - 1) for run in re.finditer("1+", bin(own)[:1:-1])]
         file_names = {encode(path.rpartition("/")[2]) for path in paths}
         rows = (
-            row for name in file_names for row in self._database.execute(query, (name,)) if own >> row[0] & 1
+            row
+            for name in file_names
+            for run in self._runs[own]
+            for row in self._database.execute(query, (name, *run))
         )
         found: dict[str, set[str]] = {}
         for _, oid, path in sorted(rows, reverse=True):
