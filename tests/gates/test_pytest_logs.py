@@ -67,6 +67,11 @@ def test_failures_are_grouped_by_their_whole_message(triage, verbose):
     assert (len(group["tests"]), group["message"][-11:]) == (2, "with an end")
 
 
+def test_a_message_that_starts_on_its_second_line_is_kept(triage, tmp_path):
+    found = triage(pytest_log(tmp_path, "def test_a(): raise AssertionError('\\nNot equal')\n"))
+    assert found["groups"][0]["message"] == "AssertionError: Not equal"
+
+
 def test_the_junit_report_gives_the_same_as_the_log(triage, tmp_path, verbose):
     pytest_log(tmp_path, SUITE, "--junitxml=report.xml")
     report = (tmp_path / "report.xml").read_bytes()

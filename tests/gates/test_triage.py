@@ -229,6 +229,13 @@ def test_evidence_of_the_device_and_signs_of_the_cpu(triage, platform, line, ver
     assert triage(log, options=["--device", platform])["verdict"] == verdict
 
 
+def test_the_logs_of_real_jax_on_a_gpu_and_with_it_hidden(triage):
+    on_gpu, hidden = ((LOGS / f"jax-{name}.txt").read_bytes() for name in ("on-h200", "with-the-gpu-hidden"))
+    assert triage(on_gpu, options=["--device=cuda"])["verdict"] == "passed"
+    assert triage(on_gpu, options=["--device=rocm"])["verdict"] == "inconclusive"
+    assert triage(hidden, options=["--device=cuda"])["verdict"] == "failed"
+
+
 SAMPLES = [BAZEL, ABSL, DOCTEST, CTEST, verbose_log(before="[RocmDevice(id=0)]", a="PASSED", b="FAILED")]
 LINES = st.sampled_from(
     [line.encode() for text in (*SAMPLES, JUNIT) for line in text.splitlines(keepends=True)]

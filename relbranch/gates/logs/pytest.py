@@ -201,12 +201,15 @@ class PytestReader(Reader):
             message = session.messages.get(test, "")
             if re.match(r"worker 'gw\d+' cra", message):
                 outcome, message = "crashed", session.fatal or "its xdist worker crashed"
-            elif outcome == "failed" and (not message or message.endswith("...")):
+            elif outcome == "failed" and (not message or message.endswith(("...", ":"))):
                 # The closing list is cut to the terminal's width.
                 name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
                 errors = session.errors.get(name.replace("::", ".") + bracket + parameters, [])
                 start = message.removesuffix("...")
                 message = next((error for error in errors if error.startswith(start)), message)
+                if message.endswith(":") and message in errors:
+                    # NumPy's assertions say what is wrong on the lines below.
+                    message = " ".join(errors[errors.index(message) :])
             self.record(test, outcome, message)
         self._open, self._nested = None, 0
 
