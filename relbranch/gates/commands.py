@@ -40,9 +40,18 @@ class CannotStart(Exception):
 def is_test_runner(command: Command) -> bool:
     """Whether the command must show tests, though the manifest does not say."""
     steps = re.split(r"[;&|\n]+", " ".join(command.arguments))
-    return bool(command.reports) or any(
-        _TEST_RUNNER.search(step) and " install " not in step for step in steps
-    )
+    return bool(command.reports) or any(map(_runs_tests, steps))
+
+
+def has_steps_after_tests(command: Command) -> bool:
+    """Whether it is a shell line that goes on after a test runner, so that one exit code stands for several steps."""
+    steps = [step.strip() for step in re.split(r"&&|;|\n", " ".join(command.arguments))]
+    steps = [step for step in steps if step and not re.match(r"(exit|fi|done)\b", step)]
+    return any(map(_runs_tests, steps[:-1]))
+
+
+def _runs_tests(step: str) -> bool:
+    return bool(_TEST_RUNNER.search(step)) and " install " not in step
 
 
 def run_command(task: Task, command: Command, record: Record, own_lock: int) -> None:

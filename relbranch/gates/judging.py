@@ -37,6 +37,8 @@ class Demands:
     every_job: bool = False
     """Each job was asked for by name, so none may be skipped or gone."""
     waivers: Sequence[Waiver] = ()
+    steps_after_tests: bool = False
+    """The job is known to go on after its tests."""
 
 
 @dataclass
@@ -166,6 +168,7 @@ def _unexplained_failure(
     """A job that failed where no test did counts as a failed test itself, so that it can be waived."""
     failing = {test.status for test in tests if test.failures}
     base_failure = before and _failure_of(before[-1])
+    base_ending = base_failure or (before and before[-1].ending == "success" and "success")
     failures = []
     for attempt in attempts:
         reading, failure = attempt.reading, _failure_of(attempt)
@@ -178,8 +181,16 @@ def _unexplained_failure(
             findings.add("inconclusive", f"{name} ended with {failure}")
         elif not failing or not reading.has_failed_test:
             failures.append(f"it ended with {failure}" + ", though no test failed" * reading.has_runner)
-        elif failing == {"pre-existing"} and base_failure and failure != base_failure:
-            failures.append(f"it ended with {failure}, and on the base with {base_failure}")
+        elif failing == {"pre-existing"} and base_ending and failure != base_ending:
+            failures.append(f"it ended with {failure}, and on the base with {base_ending}")
+        elif demands.steps_after_tests and not _blocks(tests, demands):
+            doubt = f"it ended with {failure}, so the steps after its failing tests are unproved"
+            findings.add("inconclusive", f"{doubt}; make each a gate of its own")
+        elif failing == {"pre-existing"} and not is_superseded:
+            findings.notes.append(
+                f"{name or THE_JOB} ended with {failure}, which is put down to tests that fail on the base too; "
+                "any step after them is unproved"
+            )
     if not failures:
         return []
     runs = sum(attempt.ending not in ("unfinished", "skipped") for attempt in attempts)
@@ -188,6 +199,10 @@ def _unexplained_failure(
         findings.notes.append(f"{name or THE_JOB} fails on the base too, perhaps for another cause")
     status: Status = "flaky" if has_passed else "failed"
     return [TestResult(name or THE_JOB, status, runs, len(failures), failures[-1], job=name)]
+
+
+def _blocks(tests: Sequence[TestResult], demands: Demands) -> bool:
+    return any(test.status in BLOCKING for test in waive(tests, demands.waivers))
 
 
 def _weigh_tests(

@@ -14,7 +14,7 @@ from relbranch.errors import UsageError
 from relbranch.files import folder_name, require_inside, state_home, write_atomically
 from relbranch.forge.client import RateLimited, Unanswered
 from relbranch.gates.checks import read_checks
-from relbranch.gates.commands import CannotStart, is_test_runner, run_command
+from relbranch.gates.commands import CannotStart, has_steps_after_tests, is_test_runner, run_command
 from relbranch.gates.judging import Demands, Jobs, has_tests, judge, saved_logs, with_note, with_reason
 from relbranch.gates.processes import locked
 from relbranch.gates.records import Record, load_record
@@ -316,7 +316,11 @@ def _demands(gate: Gate, cell: Cell) -> Demands:
     ):
         tests = True
     return Demands(
-        tests, gate.device is not None, isinstance(action, Checks), waivers_for(gate.waivers, cell)
+        tests,
+        gate.device is not None,
+        isinstance(action, Checks),
+        waivers_for(gate.waivers, cell),
+        isinstance(action, Command) and has_steps_after_tests(action),
     )
 
 

@@ -153,6 +153,28 @@ def test_tests_are_triaged_against_the_base_which_runs_once(release):
     assert release.runs == 3
 
 
+def test_an_old_failure_does_not_excuse_a_step_that_fails_only_here(release):
+    log = verbose_log(old="FAILED", fine="PASSED")
+    release.start({"log": log, "code": "0"}, {"code": "1"}, smoke=release.shell("cat log; exit $(cat code)"))
+    assert release.gate(code=1)["reasons"] == ["it ended with exit code 1, and on the base with success"]
+
+
+@pytest.mark.parametrize(
+    ("script", "verdict"),
+    [
+        ("./pytest && ./smoke", "inconclusive"),
+        ("./pytest; false", "inconclusive"),
+        ("true && ./pytest 2>&1; exit $?", "passed"),
+    ],
+)
+def test_an_old_failure_proves_no_step_after_it(release, script, verdict):
+    files = {"log": verbose_log(old="FAILED", fine="PASSED"), "pytest": Executable("cat log; exit 1")}
+    release.start(files, {"other": "1"}, smoke=release.shell(script))
+    gate = release.gate(code=int(verdict != "passed"))
+    assert gate["verdict"] == verdict
+    assert "unproved" in str(gate["reasons"] or gate["cells"][0]["notes"])
+
+
 def test_a_script_that_stops_running_tests_is_caught_by_the_bases_stored_result(release):
     release.start({"log": verbose_log(a="PASSED")}, smoke=release.shell("cat log"))
     release.gate()

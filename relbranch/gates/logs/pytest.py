@@ -198,7 +198,7 @@ class PytestReader(Reader):
 
     def _record(self, session: _Session) -> None:
         for test, outcome in session.outcomes.items():
-            message = session.messages.get(test, "")
+            message = session.messages.get(test, "").rstrip()
             if re.match(r"worker 'gw\d+' cra", message):
                 outcome, message = "crashed", session.fatal or "its xdist worker crashed"
             elif outcome == "failed" and (not message or message.endswith(("...", ":"))):
