@@ -51,7 +51,7 @@ def write_work_branch(
     old = clone.branch_tip(branch)
     if old != head:
         _require_replaceable(project, branch, old, [head, *earlier], [*earlier, *kept], base)
-        clone.receive(project.store, head, [base])
+        clone.receive(project.store, head, base)
     with alongside or nullcontext():
         if old != head:
             clone.move_branch(branch, head, old, reason)
@@ -75,6 +75,7 @@ def _require_replaceable(
             count = counted(len(foreign), "commit")
             raise Finding(
                 f"{branch} holds {count} that relbranch did not make: {listed(subjects, most=3)}",
-                f"to keep one, list it in the manifest: `- commit: {short(foreign[0])}`",
+                f"to keep one, list it in the manifest: `- commit: {short(foreign[0])}`; "
+                "if no server has that commit, make it a `patch`, so that others can build it",
                 f"to drop them, move the branch aside: git branch -m {shlex.quote(branch)} OTHER-NAME",
             )

@@ -10,10 +10,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
+from relbranch.files import write_atomically
 from relbranch.manifest.names import BadName, RepoName, parse_repo
 from relbranch.repo.local import LocalRepository
 from relbranch.repo.process import Config, decode, git_failure, without_credentials
 from relbranch.repo.store import Store
+from relbranch.wording import short
 
 FALLBACK_IDENTITY = "relbranch <relbranch@localhost>"
 REFLOG_PREFIX = "relbranch: "
@@ -127,15 +129,42 @@ class Clone:
         rows = (row.partition(" ") for row in decode(log.stdout).split("\n"))
         return [oid for oid, _, reason in rows if reason.startswith(REFLOG_PREFIX)]
 
-    def receive(self, store: Store, head: str, shared: Iterable[str]) -> None:
-        """Copies in what `head` needs. `shared` are ancestors of it that the clone may have already."""
+    def receive(self, store: Store, head: str, base: str) -> None:
+        """Copies in what `head` needs. `base` is an ancestor of it that the clone may have already."""
         own_objects = store.local_git.with_(GIT_OBJECT_DIRECTORY=str(self.repository.objects))
-        asked = "".join(f"{oid}\n" for oid in shared).encode()
-        answers = own_objects.text("cat-file", "--batch-check", stdin=asked).split("\n")
-        known = [row.split()[0] for row in answers if " commit " in row]
-        if not known:
-            known = list(self.repository.refs("refs/heads", "refs/remotes").values())
-        copy_objects(store, self.repository.objects, [head, *(f"^{oid}" for oid in known)])
+        if not own_objects.run("cat-file", "-e", base, ok=None).returncode:
+            copy_objects(store, self.repository.objects, [head, f"^{base}"])
+            return
+        known = [f"^{oid}" for oid in self.repository.refs("refs/heads", "refs/remotes").values()]
+        # The store sees past the clone's cuts, and would take what lies there for known.
+        cuts = self.repository.shallow_commits()
+        ends = self._ends_of_history(store, base, known, cuts)
+        if cuts and ends:
+            self._cut_history_at(base)
+            cuts.append(base)
+        elif cut := next((end for end in ends if store.commit(end).parents), None):
+            raise EnvironmentFault(
+                f"{self.path} lacks the base {short(base)}, and the copy that has it is cut at {short(cut)}",
+                "fetch the base into the clone, or deepen that copy (git fetch --unshallow)",
+            )
+        copy_objects(store, self.repository.objects, [*(f"--shallow {oid}" for oid in cuts), head, *known])
+
+    @staticmethod
+    def _ends_of_history(store: Store, base: str, known: list[str], cuts: list[str]) -> list[str]:
+        """The roots and cuts that the base's history reaches without meeting the clone's."""
+        own_cuts, all_cuts = store.git_dir / "shallow", store.folder / "all-cuts"
+        all_cuts.write_text(
+            "".join(f"{oid}\n" for oid in cuts) + (own_cuts.read_text() if own_cuts.exists() else "")
+        )
+        git = store.local_git.with_(GIT_SHALLOW_FILE=str(all_cuts))
+        return git.text(
+            "rev-list", "--max-parents=0", "--stdin", stdin="\n".join([base, *known]).encode()
+        ).split()
+
+    def _cut_history_at(self, commit: str) -> None:
+        """As `git fetch --depth=1` of that commit would: a shallow clone stays shallow."""
+        cuts = sorted({commit, *self.repository.shallow_commits()})
+        write_atomically(self.repository.git_dir / "shallow", "".join(f"{oid}\n" for oid in cuts).encode())
 
     def move_branch(self, branch: str, new: str, old: str | None, reason: str) -> None:
         """Moves the branch only if it still stands at `old`."""

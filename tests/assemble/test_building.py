@@ -24,6 +24,32 @@ def test_check_writes_nothing(three):
     assert sorted(three.folder.rglob("*")) == before
 
 
+@pytest.mark.parametrize("base_is", ["older", "newer"])
+def test_a_shallow_clone_that_lacks_the_base_stays_sound(three, base_is):
+    for number in range(3):
+        three.on_release(f"Release work {number}", {"work": f"{number}\n"})
+    clone = three.repo.clone(three.folder / "shallow", "--depth=1", "--branch=release")
+    base = (
+        three.on_release("Later", {"work": "later\n"}) if base_is == "newer" else three.repo.rev("release~2")
+    )
+    three.write_manifest(1, 2, base=base)
+
+    three.run("build", clone=clone)
+
+    clone.git("fsck", "--connectivity-only")
+    assert clone.git("rev-list", "--count", "picks/release") == ("4" if base_is == "newer" else "3")
+
+
+def test_cut_history_is_not_copied_into_a_whole_clone(three):
+    three.on_release("Release work", {"work": "1\n"})
+    mirror = three.repo.clone(three.folder / "cut.git", "--bare", "--depth=1", "--no-single-branch")
+    three.mirrors = dict.fromkeys(three.mirrors, mirror)
+    three.write_manifest()
+    clone = Repo.init(three.folder / "empty.git", "--bare")
+    assert "is cut at" in three.run("build", clone=clone, code=3).text
+    assert clone.refs() == ""
+
+
 def test_a_second_build_changes_nothing(three):
     first = three.json("build")
     stamp, reflog = three.lock.stat().st_mtime_ns, three.clone.git("reflog", "picks/release")
