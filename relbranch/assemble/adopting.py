@@ -23,6 +23,7 @@ from relbranch.manifest.model import PatchRef
 from relbranch.manifest.names import CommitRef, PullRef
 from relbranch.repo.mailbox import apply_diff, format_patch, parse_mails
 from relbranch.repo.merging import Merge
+from relbranch.wording import short
 
 
 @dataclass
@@ -91,6 +92,18 @@ def _adopt_pick(history: History, adoption: Adoption, base: str, commit: str, so
         record = Record(source.key, str(entry.change), store.commit(source.commit).subject, files)
         adoption.files[record_path(history.workspace.manifest, record)] = format_record(record).encode()
     adoption.entries.append(entry)
+    known = set(store.commit(source.commit).message.split("\n"))
+    body = store.commit(commit).message.split("\n")[1:]
+    if added := [line for line in body if line not in known and _is_prose(line)]:
+        history.workspace.progress.note(
+            f"{entry.change} gets its source's message, without what {short(commit)} added ({added[0].strip()}): "
+            "keep that as a `note` if it matters"
+        )
+
+
+def _is_prose(line: str) -> bool:
+    """Not something that git itself adds to a pick."""
+    return bool(line.strip()) and not re.match(r"\(cherry picked from|#|\w+(-\w+)*-by:", line.strip())
 
 
 def _name(history: History, source: Change) -> PullRef | CommitRef:

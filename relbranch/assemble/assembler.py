@@ -37,7 +37,7 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
                     explain_conflict(history, assembly, result) if result in explained else result,
                 )
             )
-    findings = [finding for result in entries for finding in _findings(workspace.manifest, result)]
+    findings = [finding for result in entries for finding in _findings(assembly, result)]
     if locked and assembly.lock_differences:
         findings.append(stale_lock(assembly))
     return replace(
@@ -48,11 +48,12 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
     )
 
 
-def pick_all(history: History, *, update: bool = False) -> Assembly:
-    """The picks alone, with no advice and no findings."""
+def pick_all(history: History, *, update: bool = False, base: str | None = None) -> Assembly:
+    """The picks alone, with no advice and no findings. `base` stands in for the manifest's."""
     manifest = history.workspace.manifest
     lock, records = read_lock(manifest), load_records(manifest)
     plan = make_plan(history, lock, update=update)
+    plan = replace(plan, base=history.workspace.project.find_commit(base)) if base else plan
     picker = Picker(history, plan.base, plan.steps, records)
     results = []
     with history.workspace.progress.task("Picking", len(plan.steps)) as advance:
@@ -61,7 +62,9 @@ def pick_all(history: History, *, update: bool = False) -> Assembly:
         for step in plan.steps:
             results.append(picker.take(step))
             advance(1)
-    assembly = Assembly(manifest, plan.base, history.store.tree_of(plan.base), tuple(results))
+    assembly = Assembly(
+        manifest, plan.base, history.store.tree_of(plan.base), tuple(results), is_update=update
+    )
     if not assembly.complete:
         return assembly
     used = {pick.record for result in results for pick in result.picks}
@@ -69,8 +72,8 @@ def pick_all(history: History, *, update: bool = False) -> Assembly:
     return replace(assembly, unused_records=unused, lock_differences=tuple(differences(lock, assembly)))
 
 
-def command_for(name: str, manifest: Manifest) -> str:
-    return f"relbranch {name} {shlex.quote(str(manifest.path))}"
+def command_for(name: str, manifest: Manifest, *, update: bool = False) -> str:
+    return f"relbranch {name} {shlex.quote(str(manifest.path))}{' --update' * update}"
 
 
 def stale_lock(assembly: Assembly) -> Finding:
@@ -82,21 +85,22 @@ def stale_lock(assembly: Assembly) -> Finding:
     )
 
 
-def conflict_finding(manifest: Manifest, result: EntryResult) -> Finding:
+def conflict_finding(assembly: Assembly, result: EntryResult) -> Finding:
     hints = [obstacle for pick in result.picks for obstacle in pick.obstacles]
     hints += [advice.message for advice in result.advice if advice.kind == "prerequisite"]
     if result.provisional:
         hints.append("this is provisional: it may go away once the conflict above is resolved")
-    else:
-        hints.append(f"{'or ' if hints else ''}resolve it once, by hand: {command_for('resolve', manifest)}")
+    elif result.picks[-1].can_be_resolved:
+        command = command_for("resolve", assembly.manifest, update=assembly.is_update)
+        hints.append(f"{'or ' if hints else ''}resolve it once, by hand: {command}")
     return Finding(
         f"{result.entry.ref} conflicts in {listed(result.conflicts)}", *hints, place=result.entry.place
     )
 
 
-def _findings(manifest: Manifest, result: EntryResult) -> Iterator[Finding]:
+def _findings(assembly: Assembly, result: EntryResult) -> Iterator[Finding]:
     if result.status == "conflict":
-        yield conflict_finding(manifest, result)
+        yield conflict_finding(assembly, result)
     for advice in result.advice:
         if advice.kind == "reverted" and not result.entry.force:
             yield Finding(

@@ -51,7 +51,7 @@ def completed(workspace: Workspace) -> Assembly:
     assembly = assemble(workspace)
     for result in assembly.entries:
         if result.status == "conflict":
-            raise conflict_finding(workspace.manifest, result)
+            raise conflict_finding(assembly, result)
     return assembly
 
 

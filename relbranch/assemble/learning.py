@@ -13,15 +13,15 @@ from relbranch.history.history import History
 from relbranch.wording import counted, short
 
 
-def learn(history: History, backport: str, edit: Target | None) -> Recorded:
+def learn(history: History, backport: str, edit: Target | None, *, update: bool) -> Recorded:
     """Records what an earlier backport of the same change made of it."""
-    assembly = pick_all(history)
+    assembly = pick_all(history, update=update)
     earlier = Change(backport)
     job = choose_job(history, assembly, edit)
     picks = [(result.entry, pick) for result in assembly.entries for pick in result.picks]
     job = job or next(
         (
-            Job(history, *each)
+            Job(history, assembly, *each)
             for each in picks
             if each[1].commit and is_backport(history, backport, each[1].change)
         ),
@@ -56,6 +56,6 @@ def _as_backported(job: Job, backport: Change) -> str:
             return merge.tree
         raise Finding(
             f"{short(backport.commit)} resolved another conflict than this one: {difference}",
-            f"resolve it by hand: {command_for('resolve', history.workspace.manifest)}",
+            f"resolve it by hand: {command_for('resolve', job.assembly.manifest, update=job.assembly.is_update)}",
             place=job.entry.place,
         ) from None

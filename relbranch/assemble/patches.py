@@ -16,6 +16,8 @@ class PlacedPatch:
     """False if it can be neither applied nor merged."""
     is_present: bool = False
     may_be_present: bool = False
+    needs_originals: bool = False
+    """It does not apply as it is."""
 
 
 def place_patch(history: History, mail: Mail, tree: str, fork_point: str) -> PlacedPatch:
@@ -37,7 +39,9 @@ def place_patch(history: History, mail: Mail, tree: str, fork_point: str) -> Pla
     # A hunk can match at another place, which a merge from the original files sees through.
     if (before := original_files(store, mail.diff)) and (after := apply_diff(store, before, mail.diff)):
         change = as_change(before, after)
-        return PlacedPatch(change, is_present=history.changes_nothing(change, tree))
+        return PlacedPatch(
+            change, is_present=history.changes_nothing(change, tree), needs_originals=not applied
+        )
     if applied:
         return PlacedPatch(as_change(tree, applied), may_be_present=True)
     return PlacedPatch(as_change(undone or tree, tree), applies=bool(undone), is_present=bool(undone))

@@ -25,6 +25,8 @@ from relbranch.repo.mailbox import Mail
 from relbranch.repo.messages import picked_message
 from relbranch.repo.objects import Signature
 
+_REMAKE = "apply it by hand, and save it again with `git format-patch`"
+
 
 class Picker:
     def __init__(
@@ -178,9 +180,23 @@ class Picker:
         if placed.is_present and not step.entry.force:
             return Pick(placed.change, "present", self.tip, evidence="the branch already has its content")
         if not placed.applies:
-            obstacle = (
-                "the patch does not apply, and the files that it was made against are not at hand: remake it"
+            obstacles = (
+                "the patch does not apply, and the files that it was made against are not at hand",
+                _REMAKE,
             )
-            return Pick(placed.change, "conflict", self.tip, conflicts=mail.paths, obstacles=(obstacle,))
+            return Pick(
+                placed.change,
+                "conflict",
+                self.tip,
+                conflicts=mail.paths,
+                obstacles=obstacles,
+                can_be_resolved=False,
+            )
         doubt = Verdict("unknown", "the patch applies in reverse too") if placed.may_be_present else None
-        return self._pick(step, placed.change, doubt)
+        pick = self._pick(step, placed.change, doubt)
+        if placed.needs_originals and pick.commit:
+            warning = (
+                "the patch had to be merged, which takes a clone with the files that it was made against"
+            )
+            return replace(pick, warnings=(*pick.warnings, warning))
+        return pick

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relbranch.assemble.drafts import Draft, draft_pick
-from relbranch.assemble.record_files import save_record
+from relbranch.assemble.record_files import load_records, save_record
 from relbranch.assemble.records import Record, record_files, replay
 from relbranch.assemble.result import Assembly, Pick
 from relbranch.errors import Finding, UsageError
@@ -24,18 +24,35 @@ class Recorded:
     path: Path
     conflicts: tuple[str, ...]
     other_edits: tuple[str, ...]
+    dropped_edits: tuple[str, ...]
+    """Files that a stale record of this pick edited, and this one does not."""
+    is_update: bool
+    set_aside: tuple[Path, ...] = ()
+    """Where the ignored files of the person's folder now are."""
 
 
 class Job:
     """One pick to resolve or adapt."""
 
-    def __init__(self, history: History, entry: Entry, pick: Pick) -> None:
+    def __init__(self, history: History, assembly: Assembly, entry: Entry, pick: Pick) -> None:
+        if not pick.can_be_resolved:
+            raise Finding(
+                f"{entry.ref} has no conflict that can be opened", *pick.obstacles, place=entry.place
+            )
+        self.assembly = assembly
         self.history, self.store, self.entry, self.pick = history, history.store, entry, pick
         self.onto = self.store.tree_of(pick.onto)
         self.draft: Draft = draft_pick(history, pick.change, self.onto, entry.resolve)
         self.is_open = pick.status == "conflict"
         self.shown = self.draft.tree if self.is_open else self.store.tree_of(pick.commit or pick.onto)
         """Where the person starts: the markers, or else what is built today."""
+
+    @property
+    def stale_edits(self) -> set[str]:
+        """Files outside the conflict that the pick's stale records edit."""
+        records = load_records(self.assembly.manifest).values() if self.is_open else ()
+        files = (file for record in records if record.source == self.pick.change.key for file in record.files)
+        return {file.path for file in files if file.kinds is None} - self.draft.conflicts.keys()
 
     def record(self, resolved: str) -> Recorded:
         files = record_files(self.store, self.draft, resolved)
@@ -48,9 +65,10 @@ class Job:
             self.pick.change.key, self.entry.ref, self.store.commit(self.pick.change.commit).subject, files
         )
         assert replay(self.store, record, self.draft) == resolved
-        path = save_record(self.history.workspace.manifest, record)
+        dropped = tuple(sorted(self.stale_edits - {file.path for file in files}))
+        path = save_record(self.assembly.manifest, record)
         others = tuple(file.path for file in files if file.kinds is None)
-        return Recorded(self.entry.ref, path, self.draft.open_paths, others)
+        return Recorded(self.entry.ref, path, self.draft.open_paths, others, dropped, self.assembly.is_update)
 
 
 def choose_job(history: History, assembly: Assembly, edit: Target | None) -> Job | None:
@@ -68,7 +86,7 @@ def choose_job(history: History, assembly: Assembly, edit: Target | None) -> Job
                         "resolve that one first",
                         place=entry.place,
                     )
-                return Job(history, entry, pick)
+                return Job(history, assembly, entry, pick)
     if edit is None:
         return None
     raise UsageError(

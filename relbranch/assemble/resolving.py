@@ -8,8 +8,8 @@ import shlex
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relbranch.assemble.assembler import command_for, pick_all
@@ -20,13 +20,14 @@ from relbranch.files import folder_name, state_home
 from relbranch.history.history import History
 from relbranch.manifest.model import Manifest
 from relbranch.repo.diffs import is_binary, split_lines
-from relbranch.repo.objects import SUBMODULE
-from relbranch.repo.trees import changes_between, edit_tree, leaf_at, list_tree
+from relbranch.repo.objects import SUBMODULE, Item
+from relbranch.repo.trees import changes_between, edit_tree, folders_above, leaf_at, list_tree
 from relbranch.repo.workbench import Workbench
 from relbranch.wording import listed
 
 _STATE_FILE = "relbranch.json"
 _STATE_SCHEMA = 1
+_FEW_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,12 @@ def workbench_of(manifest: Manifest) -> Workbench:
 
 
 def open_conflict(
-    history: History, edit: Target | None, *, full: bool, extra: Sequence[str]
+    history: History, edit: Target | None, *, full: bool, update: bool, extra: Sequence[str]
 ) -> Opened | None:
     """None if nothing conflicts. With `edit`, opens that entry's pick whether it conflicts or not."""
     store, manifest = history.store, history.workspace.manifest
     _require_none_open(manifest)
-    job = choose_job(history, pick_all(history), edit)
+    job = choose_job(history, pick_all(history, update=update), edit)
     if job is None:
         return None
     conflicts = job.draft.conflicts if job.is_open else {}
@@ -63,7 +64,9 @@ def open_conflict(
         *history.files(job.pick.change),
         *conflicts,
         *extra,
+        *job.stale_edits,
     }
+    paths |= {".gitignore", *(f"{folder}/.gitignore" for path in paths for folder in folders_above(path))}
     before, shown = (_part_of(history, tree, None if full else paths) for tree in (job.onto, job.shown))
     final = workbench_of(manifest)
     final.folder.parent.mkdir(parents=True, exist_ok=True)
@@ -83,6 +86,8 @@ def open_conflict(
             "entry": job.entry.ref,
             "source": job.pick.change.key,
             "tree": shown,
+            "base": job.assembly.base,
+            "update": update,
         }
         (staged.git_dir / _STATE_FILE).write_text(json.dumps(state))
         _require_none_open(manifest)
@@ -93,7 +98,10 @@ def open_conflict(
         job.entry.ref,
         final.folder,
         {path: each.kinds for path, each in conflicts.items()},
-        job.pick.obstacles,
+        (
+            *job.pick.obstacles,
+            *(f"a stale record also edits {path}: redo that here" for path in sorted(job.stale_edits)),
+        ),
     )
 
 
@@ -149,14 +157,17 @@ def finish(history: History) -> Recorded:
     try:
         state = json.loads((workbench.git_dir / _STATE_FILE).read_text())
         entry, source, start = state["entry"], state["source"], state["tree"]
+        base, update = state["base"], state["update"]
     except (OSError, ValueError, LookupError, TypeError):
         raise UsageError(
             "the open resolution has lost its .git folder's contents", f"{keep}: copy it out, then --abort"
         ) from None
     edited = workbench.snapshot(store)
+    # Without a lock the branch may have moved on. The record then replays there if the conflict is the same.
+    assembly = pick_all(history, update=update, base=base)
     jobs = (
-        Job(history, result.entry, pick)
-        for result in pick_all(history).entries
+        Job(history, assembly, result.entry, pick)
+        for result in assembly.entries
         for pick in result.picks
         if pick.change.key == source and result.entry.ref == entry and pick.status != "present"
     )
@@ -171,11 +182,34 @@ def finish(history: History) -> Recorded:
     edits = {path: after for path, (_, after) in changes_between(store, start, edited).items()}
     resolved = edit_tree(store, job.shown, edits)
     faults = [*_leftover_markers(job, resolved, workbench.folder), *_undecided(job, workbench, edits.keys())]
+    faults += _overwritten_unseen(job, workbench, start, edits)
     if faults:
         raise SeveralFaults(faults)
-    recorded = job.record(resolved)
+    recorded = replace(job.record(resolved), set_aside=tuple(workbench.set_ignored_files_aside()))
     workbench.remove()
     return recorded
+
+
+def _overwritten_unseen(
+    job: Job, workbench: Workbench, start: str, edits: Mapping[str, Item | None]
+) -> list[Finding]:
+    """A line appended to a file that was not checked out would replace all of that file."""
+    store, faults = job.store, []
+    for path, new in edits.items():
+        old = leaf_at(store, job.shown, path)
+        if not (old and new and old.is_file and new.is_file) or leaf_at(store, start, path):
+            continue
+        lines = split_lines(store.blob(old.oid)) if store.has(old.oid) else []
+        kept = (Counter(lines) & Counter(split_lines(store.blob(new.oid)))).total()
+        if len(lines) > _FEW_LINES and kept * 2 < len(lines) and not workbench.tracks(path):
+            faults.append(
+                Finding(
+                    f"{path} was not checked out, and what you wrote would replace the branch's {len(lines)} lines",
+                    f"if that is meant, in {workbench.folder}: git add {shlex.quote(path)}",
+                    f"to edit it instead, copy your work out, --abort, and open it with --path {shlex.quote(path)}",
+                )
+            )
+    return faults
 
 
 def _leftover_markers(job: Job, resolved: str, folder: Path) -> list[Finding]:

@@ -42,6 +42,8 @@ class Pick:
     obstacles: tuple[str, ...] = ()
     """Why a strategy or a record did not resolve the conflict."""
     other_revision: bool = False
+    can_be_resolved: bool = True
+    """False for a patch that cannot be merged, and so has no conflict to open."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,8 @@ class Assembly:
     lock_differences: tuple[str, ...] = ()
     """How the stored lock differs from this result."""
     warnings: tuple[str, ...] = ()
+    is_update: bool = False
+    """PRs and the default base were resolved afresh."""
 
     @property
     def ok(self) -> bool:

@@ -22,6 +22,7 @@ def resolve(
     paths: Annotated[
         list[str] | None, typer.Option("--path", metavar="PATH", help="Check out this file too. Repeatable.")
     ] = None,
+    update: Annotated[bool, typer.Option("--update", help="Take the conflict of `build --update`.")] = False,
     repo: Repo = None,
     mirror: Mirrors = None,
     offline: Offline = False,
@@ -53,11 +54,11 @@ def resolve(
             report_recorded(release, resolving.finish(history), as_json=as_json)
         elif backport:
             commit = typed_revision(workspace.project, backport)
-            report_recorded(release, learn(history, commit, target), as_json=as_json)
+            report_recorded(release, learn(history, commit, target, update=update), as_json=as_json)
         else:
             report_opened(
                 release,
-                resolving.open_conflict(history, target, full=full, extra=paths or []),
+                resolving.open_conflict(history, target, full=full, update=update, extra=paths or []),
                 as_json=as_json,
             )
     return 0

@@ -101,6 +101,12 @@ def original_files(store: Store, diff: bytes) -> str | None:
     return git.text("write-tree", "--missing-ok")
 
 
-def format_patch(store: Store, commit: str) -> bytes:
+def format_patch(store: Store, oid: str) -> bytes:
+    """A line of the message that would be taken for its end is indented."""
+    original = store.commit(oid)
+    message = re.sub(r"(?m)(?<=\n)(?=---(?: \S|[ \t\r]*$)|diff -|Index: )", " ", original.message)
+    commit = store.write_commit(
+        original.tree, original.parents[:1], original.author, original.committer, message
+    )
     options = ("-1", "--stdout", "--full-index", "--binary", "--no-signature", "--zero-commit", "--no-stat")
     return encode(store.git.text("format-patch", *options, commit) + "\n")

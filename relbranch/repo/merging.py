@@ -16,6 +16,7 @@ from relbranch.repo.trees import (
     changes_between,
     differences,
     edit_tree,
+    folders_above,
     foresee_differences,
     item_at,
     leaf_at,
@@ -54,10 +55,6 @@ class _MergedFile(NamedTuple):
 
 
 _Rules = tuple[tuple[str, Item], ...]
-
-
-def _folders_above(path: str) -> list[str]:
-    return [path[:end] for end, character in enumerate(path) if character == "/"]
 
 
 def real_path(path: str) -> str:
@@ -117,7 +114,7 @@ class Merger:
                         wave[path] = sides
             # One of these picks may have turned a file into a folder, and one tree cannot hold both.
             wave = {
-                path: sides for path, sides in wave.items() if wave.keys().isdisjoint(_folders_above(path))
+                path: sides for path, sides in wave.items() if wave.keys().isdisjoint(folders_above(path))
             }
             current |= {
                 path: file.item for path, file in self._merge_each(wave, ours).items() if not file.kinds
@@ -191,7 +188,7 @@ class Merger:
         return self._ask_git(trees, attributes, style)
 
     def _attributes_above(self, tree: str, path: str) -> _Rules:
-        candidates = [_ATTRIBUTES, *(f"{folder}/{_ATTRIBUTES}" for folder in _folders_above(path))]
+        candidates = [_ATTRIBUTES, *(f"{folder}/{_ATTRIBUTES}" for folder in folders_above(path))]
         return tuple((file, item) for file in candidates if (item := leaf_at(self.store, tree, file)))
 
     def _obey(self, attributes: Mapping[str, Item]) -> None:

@@ -15,6 +15,10 @@ Changes = dict[str, tuple[Item | None, Item | None]]
 _RAW_ROW = re.compile(rb"(\w+) (\w+)\n|:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0")
 
 
+def folders_above(path: str) -> list[str]:
+    return [path[:end] for end, character in enumerate(path) if character == "/"]
+
+
 def item_at(store: Store, tree: str, path: str) -> Item | None:
     item: Item | None = Item(FOLDER, tree)
     for name in encode(path).split(b"/"):

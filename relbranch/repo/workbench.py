@@ -21,7 +21,9 @@ from relbranch.repo.store import Store, lay_out_repository
 _TOOL_KEYS = re.compile(r"merge\.(gui)?tool$|mergetool\.|diff\.(gui)?tool$|difftool\.")
 # What is recorded is the bytes in the folder, so nothing may convert them on the way in or out.
 _NO_CONVERSION = "* -text -filter -ident -working-tree-encoding\n"
-_LITTER = "*.orig\n*~\n.*.sw?\n.DS_Store\n*_BACKUP_*\n*_BASE_*\n*_LOCAL_*\n*_REMOTE_*\n"
+_LITTER = "*.orig\n*~\n.*.sw?\n.DS_Store\n" + "".join(
+    f"*_{side}_[0-9]*\n" for side in ("BACKUP", "BASE", "LOCAL", "REMOTE")
+)
 
 
 class Workbench:
@@ -69,6 +71,23 @@ class Workbench:
         return {
             row.partition("\t")[2] for row in decode(self._git("ls-files", "-u", "-z")).split("\0") if row
         }
+
+    def tracks(self, path: str) -> bool:
+        return bool(self._git("ls-files", "--", path))
+
+    def set_ignored_files_aside(self) -> list[Path]:
+        """They are not recorded, yet one may be hand work. Those of the resolution before make way."""
+        listing = self._git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        names = [os.fsdecode(name) for name in listing.split(b"\0") if name]
+        aside = self.folder.with_name(f"{self.folder.name}.ignored")
+        if names:
+            shutil.rmtree(aside, ignore_errors=True)
+        for name in names:
+            # A folder that holds only ignored files is listed along with them.
+            if os.path.lexists(self.folder / name):
+                (aside / name).parent.mkdir(parents=True, exist_ok=True)
+                (self.folder / name).rename(aside / name)
+        return [aside / name for name in names]
 
     def snapshot(self, store: Store) -> str:
         """The tree of the files as they stand, staged or not, readable from the store."""

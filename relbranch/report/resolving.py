@@ -40,7 +40,11 @@ def report_opened(manifest: Manifest, opened: Opened | None, *, as_json: bool) -
 
 def report_recorded(manifest: Manifest, recorded: Recorded, *, as_json: bool) -> None:
     if as_json:
-        details = {"conflicts": list(recorded.conflicts), "other_edits": list(recorded.other_edits)}
+        details = {
+            "conflicts": list(recorded.conflicts),
+            "other_edits": list(recorded.other_edits),
+            "warnings": _warnings(recorded),
+        }
         print_json(
             {
                 "ok": True,
@@ -54,7 +58,19 @@ def report_recorded(manifest: Manifest, recorded: Recorded, *, as_json: bool) ->
     say("", "", f"Recorded {recorded.entry} in {recorded.path}: commit it with the manifest.")
     if recorded.conflicts and recorded.other_edits:
         say("note", "bold", f"it also edits {listed(recorded.other_edits)}, which did not conflict")
-    say("", "", f"Next: {command_for('build', manifest)}")
+    for warning in _warnings(recorded):
+        say("warning", "bold yellow", warning)
+    say("", "", f"Next: {command_for('build', manifest, update=recorded.is_update)}")
+
+
+def _warnings(recorded: Recorded) -> list[str]:
+    warnings = []
+    if recorded.dropped_edits:
+        warnings.append(f"a stale record also edited {listed(recorded.dropped_edits)}, and this one does not")
+    if recorded.set_aside:
+        places = listed(map(str, recorded.set_aside), most=3)
+        warnings.append(f"ignored files are not recorded, and were moved to {places}")
+    return warnings
 
 
 def report_aborted(folder: Path, *, as_json: bool) -> None:

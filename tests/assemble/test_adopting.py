@@ -57,6 +57,21 @@ def test_the_picks_carry_over_to_the_next_base(by_hand):
     assert by_hand.clone.show("picks/release", "f").decode() == numbered(l5="by hand", l25="newer")
 
 
+def test_no_words_of_a_message_are_lost_in_silence(world):
+    repo = world.repo
+    world.start({"f": "1\n"})
+    source = squash(repo, 1, {"f": "2\n"})
+    repo.switch("picks", "release")
+    repo.commit(f"A fix (#1)\n\nTested on MI300.\n\n(cherry picked from commit {source})", {"f": "2\n"})
+    repo.commit("Local\n\nAbove\n---\ndiff -u shows why\n", {"local": "1\n"})
+    repo.switch("main")
+
+    assert "added (Tested on MI300.)" in world.run("init", "--from", "release..picks").text
+
+    world.run("build")
+    assert world.clone.git("log", "-1", "--format=%b", "picks/release") == "Above\n ---\n diff -u shows why\n"
+
+
 def test_a_bad_range_or_an_existing_manifest_writes_nothing(by_hand):
     assert "holds no commit" in by_hand.run("init", "--from", "picks..release", code=2).text
     assert "has no branch or tag nowhere" in by_hand.run("init", "--from", "release..nowhere", code=2).text

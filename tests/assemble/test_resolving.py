@@ -51,6 +51,66 @@ def test_a_resolution_is_recorded_and_replays_in_a_fresh_clone(clash):
     assert clash.json("resolve")["state"] == "clean"
 
 
+def test_ignored_files_are_set_aside_and_named(clash):
+    clash.on_release("Ignore logs", {".gitignore": "*.log\n"})
+    opened(clash).write({"f": RESOLVED, "notes.log": "mine\n", "f.orig": "old\n", "USE_LOCAL_COPY": "yes\n"})
+
+    done = clash.json("resolve", "--continue")
+
+    assert done["other_edits"] == ["USE_LOCAL_COPY"]
+    kept = [Path(word.rstrip(",")) for word in done["warnings"][0].split() if word.startswith("/")]
+    assert [path.read_text() for path in kept] == ["old\n", "mine\n"]
+
+
+def test_a_file_that_was_not_checked_out_is_replaced_only_if_that_is_meant(clash):
+    bench = opened(clash)
+    bench.write({"f": RESOLVED, "other": "one more line\n"})
+    assert "would replace the branch's 30 lines" in clash.run("resolve", "--continue", code=1).text
+    bench.git("add", "other")
+    clash.run("resolve", "--continue")
+    assert built_file(clash, "other") == "one more line\n"
+
+
+def test_the_branch_may_move_while_a_resolution_is_open(clash):
+    opened(clash).write({"f": RESOLVED})
+    clash.on_release("Meanwhile", {"f": numbered(l10="ours", l25="later")})
+    clash.run("resolve", "--continue")
+    assert built_file(clash, "f") == numbered(l10="ours and theirs", l25="later")
+
+
+def test_a_conflict_that_only_an_update_has_can_be_resolved(clash):
+    record(clash, {"f": RESOLVED})
+    clash.run("build")
+    clash.on_release("Ours again", {"f": numbered(l10="ours again")})
+    assert "release.yaml --update" in clash.run("build", "--update", code=1).text
+
+    opened(clash, "--update").write({"f": numbered(l10="all three")})
+
+    assert clash.run("resolve", "--continue").text.endswith("release.yaml --update")
+    assert built_file(clash, "f", "--update") == numbered(l10="all three")
+
+
+def test_the_other_edits_of_a_stale_record_are_not_lost_in_silence(clash):
+    record(clash, {"f": RESOLVED, "other": numbered(l20="adapted")}, "--path", "other")
+    clash.on_release("Beside the edit", {"other": numbered(l21="moved on")})
+    bench = opened(clash)
+    assert (bench.path / "other").exists()
+    bench.write({"f": RESOLVED})
+    assert "also edited other" in clash.json("resolve", "--continue")["warnings"][0]
+
+
+def test_a_patch_says_when_it_depends_on_files_that_others_may_lack(clash):
+    private = clash.repo.clone(clash.folder / "private")
+    private.commit("Unshared", {"other": numbered(l18="unshared")})
+    private.commit("Local", {"other": numbered(l18="unshared", l20="local")})
+    clash.manifest.with_name("a.patch").write_text(private.git("format-patch", "-1", "--stdout") + "\n")
+    clash.write_manifest({"patch": "a.patch"})
+
+    assert "had to be merged" in clash.json("check", clone=private)["entries"][0]["warnings"][0]
+    assert "relbranch resolve" not in clash.run("check", code=1).text
+    assert "git format-patch" in clash.run("resolve", code=1).text
+
+
 def test_the_users_merge_tool_works_there(clash):
     clash.clone.git("config", "merge.tool", "theirs")
     clash.clone.git("config", "mergetool.theirs.cmd", 'cat "$REMOTE" > "$MERGED"')
