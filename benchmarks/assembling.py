@@ -9,9 +9,11 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import statistics
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from generating import RECENT, generate
@@ -188,6 +190,9 @@ def searching(bench: Bench, glob: str | None) -> None:
     for title, asked in (("one PR", numbers[6:7]), ("twelve PRs", numbers)):
         shutil.rmtree(bench.cache)
         report(f"relbranch where, {title}, cold", where(asked).seconds)
+        with closing(sqlite3.connect(next(bench.cache.glob("**/history-*.sqlite")))) as index, index:
+            index.execute("DELETE FROM answers")
+        report(f"relbranch where, {title}, index warm but never asked", where(asked).seconds)
     one, twelve = median(lambda: where(numbers[6:7])), median(lambda: where(numbers))
     report("relbranch where, one PR, warm", one, f"{by_git / one:.0f}x cheaper")
     report("relbranch where, twelve PRs, warm", twelve, f"{twelve / one:.1f}x one")

@@ -12,6 +12,8 @@ from relbranch.repo.diffs import bare_patch
 from relbranch.repo.objects import Item
 from relbranch.repo.store import Store
 
+IDENTICAL: tuple[Fidelity, tuple[str, ...]] = ("identical", ())
+
 _TELLING_LINE_BYTES = 8
 
 _Step = tuple[Item | None, Item | None]
@@ -43,17 +45,21 @@ def compare(
     return "adapted" if has_other_lines else "partial", doubled
 
 
-def _took_all(history: History, wanted: _Step | None, made: _Step | None) -> bool:
-    """A clean merge leaves out only what the file had. Ruling that out spares reading what it gave."""
+def grows_alike(store: Store, wanted: _Step | None, made: _Step | None) -> bool:
+    """Both edit a file in place, and add as many bytes."""
     items = [item for item in (*(wanted or ()), *(made or ())) if item and item.is_file]
     if len(items) < 4 or len({item.mode for item in items}) > 1:
         return False
-    before, after, ours, _ = items
-    file = history.footprints.of_file(before, after)
-    if history.footprints.lacking(file, ours) != (file.new, file.gone):
+    old, new, ours, merged = (store.size(item.oid) for item in items)
+    return new - old == merged - ours
+
+
+def _took_all(history: History, wanted: _Step | None, made: _Step | None) -> bool:
+    """A clean merge leaves out only what the file had. Ruling that out spares reading what it gave."""
+    if not (wanted and made and grows_alike(history.store, wanted, made)):
         return False
-    old, new, our, merged = (history.store.size(item.oid) for item in items)
-    return new - old == merged - our
+    file = history.footprints.of_file(*wanted)
+    return history.footprints.lacking(file, made[0]) == (file.new, file.gone)
 
 
 def _doubles(wanted: FileFootprint, made: FileFootprint) -> bool:

@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from relbranch.assemble.drafts import Draft, draft_pick
-from relbranch.assemble.fidelity import compare
+from relbranch.assemble.fidelity import IDENTICAL, compare
 from relbranch.assemble.patches import place_patch
+from relbranch.assemble.plain import PlainPicks
 from relbranch.assemble.plan import Step, located
 from relbranch.assemble.records import Record, Stale, replay
 from relbranch.assemble.result import EntryResult, Pick, Status
@@ -41,6 +42,7 @@ class Picker:
         self.base = self.tip = base
         self.steps, self.records = steps, records
         self._rounds = rounds or EarlierRounds(history, steps, records.values(), self._build_on)
+        self._plain = PlainPicks(history, base)
         self._in_doubt = False
         self._picked: dict[str, tuple[str, str]] = {}
 
@@ -94,8 +96,9 @@ class Picker:
         yield from (self._apply(step, mail) for mail in step.mails)
 
     def _pick(self, step: Step, change: Change, verdict: Verdict | None = None) -> Pick:
+        is_plain = not verdict and self._plain.is_plain(change, self.tree)
         if not (verdict or step.entry.force or change.patch):
-            verdict = self._presence(change)
+            verdict = self._presence(change, is_plain)
         if verdict and verdict.status == "present":
             return Pick(
                 change, "present", self.tip, evidence=verdict.evidence, other_revision=verdict.other_revision
@@ -110,21 +113,21 @@ class Picker:
             and (evidence := self._rounds.evidence_for(change, self.base, self.tip))
         ):
             return Pick(change, "present", self.tip, evidence=evidence)
-        pick = self._finish(step, change, draft)
+        pick = self._finish(step, change, draft, is_plain)
         if verdict and verdict.status != "absent" and pick.status != "empty":
             doubt = "it may be there already" if verdict.status == "unknown" else "the branch had it once"
             return replace(pick, warnings=(f"{doubt}: {verdict.evidence}", *pick.warnings))
         return pick
 
-    def _presence(self, change: Change) -> Verdict:
+    def _presence(self, change: Change, is_plain: bool) -> Verdict:
         if earlier := self._picked.get(change.commit):
             ref, commit = earlier
             return after_carrier(
                 self.history, Change(commit), Carrier(commit, f"{ref} picked it above"), self.base, self.tip
             )
-        return presence(self.history, change, self.base, self.tip)
+        return presence(self.history, change, self.base, self.tip, by_content=not is_plain)
 
-    def _finish(self, step: Step, change: Change, draft: Draft) -> Pick:
+    def _finish(self, step: Step, change: Change, draft: Draft, is_plain: bool) -> Pick:
         onto, conflicts = self.tip, tuple(sorted({*draft.open_paths, *draft.strategies}))
         tree, record, stale = self._replay(change, draft)
         if tree is None:
@@ -141,11 +144,15 @@ class Picker:
                 "as resolved, it changes nothing" if conflicts or record else "picking it changes nothing"
             )
             return replace(pick, evidence=reason)
-        fidelity, warnings = compare(
-            self.history, change, self.tree, tree, is_clean=not (conflicts or record)
+        is_clean = not (conflicts or record)
+        fidelity, warnings = (
+            IDENTICAL
+            if is_plain and is_clean
+            else compare(self.history, change, self.tree, tree, is_clean=is_clean)
         )
+        self._plain.note(change, self.tree, tree, is_clean=is_clean)
         self.tip = self._commit(change, tree, step.committer)
-        status: Status = "resolved" if conflicts or record else "picked"
+        status: Status = "picked" if is_clean else "resolved"
         return replace(pick, status=status, commit=self.tip, fidelity=fidelity, warnings=warnings)
 
     def _replay(self, change: Change, draft: Draft) -> tuple[str | None, Path | None, dict[Path, str]]:

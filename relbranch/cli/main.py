@@ -123,7 +123,10 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     # A run makes many small objects and few cycles, so frequent collections would only cost time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     # A CI runner stops a job with SIGTERM: clean up as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    # Spares the interpreter a last search through all that the run made.
+    gc.freeze()
+    sys.exit(code)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from relbranch.demo import texts
 from relbranch.errors import UsageError
-from relbranch.repo.clone import Clone, copy_objects
+from relbranch.repo.clone import Clone
+from relbranch.repo.exporting import copy_objects
 from relbranch.repo.objects import FILE, Item, Signature
 from relbranch.repo.store import Store, lay_out_repository
 from relbranch.repo.trees import edit_tree

@@ -76,14 +76,16 @@ class History:
         """False too where the merge needs a file that no copy has."""
         try:
             merge = self.pick(change, tree)
-        except MissingObject:
+        except MissingObject as error:
+            self.store.missed.add(error.oid)
             return False
         return merge.tree == tree and not merge.conflicts
 
     def applies(self, change: Change, tree: str) -> bool:
         try:
             return not self.pick(change, tree).conflicts
-        except MissingObject:
+        except MissingObject as error:
+            self.store.missed.add(error.oid)
             return False
 
     def label(self, commit: str) -> str:

@@ -10,7 +10,7 @@ import re
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -21,7 +21,7 @@ from relbranch.repo.process import decode, encode
 from relbranch.repo.project import Project
 
 # Part of the file's name: raise it when the tables or `Claims.index_keys` change.
-_VERSION = 2
+_VERSION = 3
 _PATIENCE_SECONDS = 900
 _TABLES = """
 CREATE TABLE IF NOT EXISTS commits (number INTEGER PRIMARY KEY, oid TEXT UNIQUE, parents TEXT);
@@ -30,6 +30,8 @@ CREATE TABLE IF NOT EXISTS claims (key TEXT, number INTEGER, PRIMARY KEY (key, n
 CREATE TABLE IF NOT EXISTS touched (name BLOB, path BLOB, number INTEGER, PRIMARY KEY (name, number, path))
     WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS sets (name TEXT PRIMARY KEY, bits BLOB);
+CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY AUTOINCREMENT, context TEXT, missed TEXT);
+CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT, run INTEGER);
 """
 
 P = ParamSpec("P")
@@ -140,6 +142,23 @@ class Index:
         for _, oid, path in sorted(rows, reverse=True):
             found.setdefault(oid, set()).add(decode(path))
         return found
+
+    @_rebuilding
+    def answer(self, context: str, question: str) -> tuple[str, str] | None:
+        """What was kept for it, and the objects that were missed at the time."""
+        query = "SELECT answer, missed FROM answers JOIN runs USING (run) WHERE question = ? AND context = ?"
+        row = self._database.execute(query, (question, context)).fetchone()
+        return row and (row[0], row[1])
+
+    @_rebuilding
+    def keep_answers(self, context: str, answers: Mapping[str, str], missed: str) -> None:
+        """Those of any other context make way."""
+        with self._writing() as database:
+            database.execute("DELETE FROM runs WHERE context != ?", (context,))
+            database.execute("DELETE FROM answers WHERE run NOT IN (SELECT run FROM runs)")
+            run = database.execute("INSERT INTO runs VALUES (NULL, ?, ?)", (context, missed)).lastrowid
+            rows = ((*pair, run) for pair in answers.items())
+            database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)
 
     @property
     def _database(self) -> sqlite3.Connection:

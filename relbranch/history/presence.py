@@ -35,9 +35,14 @@ class Verdict:
     """The branch has another revision of the same PR."""
 
 
-def presence(history: History, change: Change, base: str, head: str | None = None) -> Verdict:
-    """`head` is the tip of picks made on `base` in this run, which the index does not hold."""
-    verdict = _own_presence(history, change, base, head or base)
+def presence(
+    history: History, change: Change, base: str, head: str | None = None, *, by_content: bool = True
+) -> Verdict:
+    """`head` is the tip of picks made on `base` in this run, which the index does not hold.
+
+    Without `by_content`, the caller has ruled out that the files at the tip hold it.
+    """
+    verdict = _own_presence(history, change, base, head or base, by_content)
     for original in () if verdict.status == "present" else originals(history, change):
         theirs = _own_presence(history, original, base, head or base)
         if theirs.status == "present":
@@ -66,7 +71,7 @@ def _adds_to(history: History, copy: Change, original: Change, head: str) -> boo
     ) and history.applies(copy, tree)
 
 
-def _own_presence(history: History, change: Change, base: str, head: str) -> Verdict:
+def _own_presence(history: History, change: Change, base: str, head: str, by_content: bool = True) -> Verdict:
     doubts: list[Verdict] = []
     for carrier in carriers(history, change, base):
         verdict = Verdict("unknown", carrier.evidence, carrier.commit)
@@ -75,7 +80,7 @@ def _own_presence(history: History, change: Change, base: str, head: str) -> Ver
         if verdict.status == "present":
             return verdict
         doubts.append(verdict)
-    at_tip = _at_tip(history, change, head)
+    at_tip = _at_tip(history, change, head) if by_content else None
     if at_tip and at_tip.status == "present":
         return at_tip
     if reverted := [doubt for doubt in doubts if doubt.status == "reverted"]:
@@ -164,6 +169,7 @@ def presence_of_all(history: History, changes: Sequence[Change], tip: str) -> Ve
             return together
         verdicts = [presence(history, change, tip) for change in changes]
     except MissingObject as error:
+        history.store.missed.add(error.oid)
         return Verdict("unknown", error.message)
     statuses = {verdict.status for verdict in verdicts}
     if len(statuses) == 1:

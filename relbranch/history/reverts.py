@@ -114,6 +114,11 @@ def _reverts(history: History, change: Change, tip: str, carrier: str) -> Iterat
 
 
 def _share_undone(history: History, change: Change, candidate: str) -> float:
+    files, later = history.files(change), history.files(Change(candidate))
+    if files and all(later.get(path) == sides[::-1] for path, sides in files.items()):
+        return 1
+    if {path.rpartition("/")[2] for path in files}.isdisjoint(path.rpartition("/")[2] for path in later):
+        return 0
     undone, made = history.footprint(change).inverse, history.footprint_near(candidate, change)
     if undone.gained == undone.lost:
         # It only moves lines, so counting them shows nothing.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from relbranch.history.changes import Change
@@ -35,7 +36,7 @@ def silent_undoing(history: History, change: Change, carrier: str, base: str, he
         # Upstream trims its own work all the time. Only what the branch took out is a doubt.
         own = history.index.touching(paths, base, history.upstream or carrier)
         return _Trail(history, change, lost, shows).follow(list(own)[:_MOST_UNDOERS][::-1])
-    commits = commits_between(store, [carrier], head, "--no-merges", paths=paths)
+    commits = _later_edits(history, paths, carrier, base, head)
     trail = _Trail(history, change, lost, shows)
     if undoing := trail.follow(commits[:_MOST_UNDOERS]):
         return undoing
@@ -43,6 +44,14 @@ def silent_undoing(history: History, change: Change, carrier: str, base: str, he
         return Undoing(None)
     was_never_edited = not shows and not trail.was_edited and len(commits) <= _MOST_UNDOERS
     return Undoing(None) if was_never_edited and standing(history, change, carried).has_new_lines else None
+
+
+def _later_edits(history: History, paths: Collection[str], carrier: str, base: str, head: str) -> list[str]:
+    """The commits after the carrier that changed those files, oldest first."""
+    index = history.index
+    indexed = index.touching(paths, base, carrier) if index.contains(base, carrier) else {}
+    picked = commits_between(history.store, [base, carrier], head, paths=paths) if head != base else []
+    return [*(commit for commit in reversed(indexed) if not indexed[commit].isdisjoint(paths)), *picked]
 
 
 class _Trail:

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 from relbranch.errors import UsageError
 from relbranch.history.history import History
-from relbranch.history.presence import Verdict, presence_of_all
+from relbranch.history.presence import Verdict
 from relbranch.history.pulls import commit_origin, pull_origin
+from relbranch.history.remembering import RememberedVerdicts
 from relbranch.manifest.names import CommitRef, PullRef
 from relbranch.workspace import Workspace
 
@@ -33,13 +34,15 @@ def where(
         for change in changes
     ]
     history.index.add(branches.values())
+    remembered = RememberedVerdicts(history)
     verdicts: list[dict[str, Verdict]] = [{} for _ in changes]
     # Branch by branch, since the changes share that branch's trees.
     with workspace.progress.task("Searching branches", len(branches)) as advance:
         for name, tip in branches.items():
             for origin, found in zip(origins, verdicts, strict=True):
-                found[name] = presence_of_all(history, origin.changes, tip)
+                found[name] = remembered.verdict(origin.changes, tip)
             advance(1)
+    remembered.save()
     return [
         Whereabouts(
             str(change),

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import os
 import re
-import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
 from relbranch.files import write_atomically
 from relbranch.manifest.names import BadName, RepoName, parse_repo
+from relbranch.repo.exporting import copy_objects, held_in, share_files
 from relbranch.repo.local import LocalRepository
 from relbranch.repo.process import Config, decode, git_failure, without_credentials
 from relbranch.repo.store import Store
@@ -131,9 +131,10 @@ class Clone:
 
     def receive(self, store: Store, head: str, base: str) -> None:
         """Copies in what `head` needs. `base` is an ancestor of it that the clone may have already."""
-        own_objects = store.local_git.with_(GIT_OBJECT_DIRECTORY=str(self.repository.objects))
-        if not own_objects.run("cat-file", "-e", base, ok=None).returncode:
-            copy_objects(store, self.repository.objects, [head, f"^{base}"])
+        objects = self.repository.objects
+        if held_in(store, objects, [base]):
+            shared = (base, *share_files(store, objects, head, base))
+            copy_objects(store, objects, [head, *(f"^{oid}" for oid in shared)])
             return
         known = [f"^{oid}" for oid in self.repository.refs("refs/heads", "refs/remotes").values()]
         # The store sees past the clone's cuts, and would take what lies there for known.
@@ -147,7 +148,7 @@ class Clone:
                 f"{self.path} lacks the base {short(base)}, and the copy that has it is cut at {short(cut)}",
                 "fetch the base into the clone, or deepen that copy (git fetch --unshallow)",
             )
-        copy_objects(store, self.repository.objects, [*(f"--shallow {oid}" for oid in cuts), head, *known])
+        copy_objects(store, objects, [*(f"--shallow {oid}" for oid in cuts), head, *known])
 
     @staticmethod
     def _ends_of_history(store: Store, base: str, known: list[str], cuts: list[str]) -> list[str]:
@@ -182,31 +183,3 @@ class Clone:
                 f"cannot move {branch} in {self.path}: {cause}",
                 "nothing was changed; if another run was at work, run this again",
             )
-
-
-def copy_objects(store: Store, objects: Path, revisions: Iterable[str]) -> None:
-    """Puts what those revisions reach into another repository's object folder, as one pack."""
-    # Only a copy that lacks blobs itself, with nowhere to fetch them from, passes the lack on.
-    missing = ["--missing=allow-any"] if store.git is store.local_git else []
-    options = (
-        "--revs",
-        "--non-empty",
-        "--delta-base-offset",
-        "--window=1",
-        "--compression=1",
-        "-q",
-        *missing,
-    )
-    asked = "".join(f"{revision}\n" for revision in revisions).encode()
-    checksums = store.git.text("pack-objects", *options, str(store.folder / "pack"), stdin=asked).split()
-    (objects / "pack").mkdir(exist_ok=True)
-    # Git sees a pack once its index is there, and prunes what a kill leaves under a tmp_ name.
-    for name in (f"pack-{checksum}.{kind}" for checksum in checksums for kind in ("pack", "idx")):
-        staged = objects / "pack" / f"tmp_{os.getpid()}_{name}.part"
-        try:
-            shutil.move(store.folder / name, staged)
-            with staged.open("rb") as file:
-                os.fsync(file.fileno())
-            staged.replace(objects / "pack" / name)
-        finally:
-            staged.unlink(missing_ok=True)

@@ -102,6 +102,7 @@ class Merger:
             for path, change in changes_between(store, before, after).items():
                 pending.setdefault(path, deque()).append(change)
         current = {path: leaf_at(store, ours, path) for path in pending}
+        involved: set[Item | None] = set()
         while pending:
             wave: dict[str, Sides] = {}
             for path, changes in pending.items():
@@ -119,7 +120,9 @@ class Merger:
             current |= {
                 path: file.item for path, file in self._merge_each(wave, ours).items() if not file.kinds
             }
+            involved.update(*wave.values(), (current[path] for path in wave))
             pending = {path: changes for path, changes in pending.items() if changes}
+        store.foresee_sizes(item.oid for item in involved if item)
 
     def marked_text(self, base: bytes, ours: bytes, theirs: bytes, *, with_base: bool) -> bytes:
         """Three texts merged, with long markers around each conflict."""
@@ -188,8 +191,15 @@ class Merger:
         return self._ask_git(trees, attributes, style)
 
     def _attributes_above(self, tree: str, path: str) -> _Rules:
-        candidates = [_ATTRIBUTES, *(f"{folder}/{_ATTRIBUTES}" for folder in folders_above(path))]
-        return tuple((file, item) for file in candidates if (item := leaf_at(self.store, tree, file)))
+        rules, prefix = [], ""
+        for name in path.split("/"):
+            records = self.store.tree(tree)
+            if (item := item_of(records.get(encode(_ATTRIBUTES)))) and not item.is_folder:
+                rules.append((prefix + _ATTRIBUTES, item))
+            if not ((inner := item_of(records.get(encode(name)))) and inner.is_folder):
+                break
+            tree, prefix = inner.oid, f"{prefix}{name}/"
+        return tuple(rules)
 
     def _obey(self, attributes: Mapping[str, Item]) -> None:
         """Git reads attributes from the work tree only, as a real pick would from the checked-out branch."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import shutil
 import subprocess
 import tempfile
@@ -84,6 +85,8 @@ class Store:
         self._trees: dict[str, RawTree] = {}
         self.differences: dict[tuple[str | None, str | None], Differences] = {}
         """What `trees.differences` has found."""
+        self.missed: set[str] = set()
+        """The ids, whole or short, that were asked for in vain."""
         self.blob = functools.lru_cache(_KEPT_BLOBS)(self._read_blob)
         self.empty_tree = self.write("tree", b"")
         self.borrow(*borrowed)
@@ -123,6 +126,18 @@ class Store:
             header = self._ask("info", blob)
             self._sizes[blob] = int(header[2]) if len(header) == 3 else len(self.blob(blob))
         return self._sizes[blob]
+
+    def foresee_sizes(self, blobs: Iterable[str]) -> None:
+        """Asks for many at once."""
+        asked = "".join(f"{oid}\n" for oid in blobs if oid not in self._sizes).encode()
+        rows = (
+            self.local_git.text(
+                "cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer", stdin=asked
+            )
+            if asked
+            else ""
+        )
+        self._sizes |= {oid: int(size) for oid, size in re.findall(r"(\w+) (\d+)", rows)}
 
     def only_commit_starting(self, prefix: str) -> str | None:
         """The full id, if exactly one object at hand starts so and it is a commit."""
@@ -213,7 +228,9 @@ class Store:
             raise self._reader_failure() from None
         if not (line := self._reader.stdout.readline()):
             raise self._reader_failure()
-        return line.decode().split()
+        if len(header := line.decode().split()) != 3:
+            self.missed.add(name)
+        return header
 
     def _reader_failure(self) -> EnvironmentFault:
         self._stop_reader()

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from relbranch.repo.clone import copy_objects
+from relbranch.repo.exporting import copy_objects
 from relbranch.repo.merging import Sides
 from relbranch.repo.objects import Signature
 from relbranch.repo.process import Config, SealedGit, decode, encode

@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.text import Text
-
 from relbranch.errors import RelbranchError
 from relbranch.progress import Advance, Progress
 
+# Rich is imported where it is used, which spares a run with --json the time.
 if TYPE_CHECKING:
+    from rich.console import Console
     from rich.table import Table
+    from rich.text import Text
 
 _PIPED_WIDTH = 120
 _QUIET_SECONDS = 0.4
@@ -28,6 +28,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 def console(*, stderr: bool = False) -> Console:
     """A console that takes no markup from the text it is given."""
+    from rich.console import Console
+
     terminal = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not terminal.is_terminal and terminal.width == 80 and "COLUMNS" not in os.environ:
         terminal.width = _PIPED_WIDTH
@@ -40,6 +42,8 @@ def printable(text: str) -> str:
 
 def plain(text: object, style: str = "") -> Text:
     """Text from a manifest, a commit or a log, which stays text."""
+    from rich.text import Text
+
     return Text(printable(str(text)), style)
 
 
@@ -55,7 +59,7 @@ def new_table(*headings: str) -> Table:
 
 def say(label: str, style: str, message: object, *, stderr: bool = False) -> None:
     """One labelled line, left for the terminal to wrap so that paths and commands can be copied."""
-    line = Text.assemble((f"{label}: ", style) if label else "", plain(message))
+    line = plain("").append(f"{label}: " if label else "", style).append(plain(message))
     console(stderr=stderr).print(line, soft_wrap=True)
 
 

@@ -200,6 +200,33 @@ def test_a_fix_ported_to_another_place_is_flagged_as_doubled(lib):
     assert any("there twice" in warning for warning in entry["warnings"])
 
 
+@pytest.mark.parametrize("first", ["a side branch", "a later commit"])
+def test_what_an_entry_above_brought_is_not_doubled_in_silence(lib, first):
+    method = lines("def check_the_bounds():", "    return take_the_lock()")
+    landed = squash(lib.repo, 7, {"f": numbered() + method})
+    if first == "a side branch":
+        (other,) = open_pull(lib.repo, 8, ("Ported", {"f": method + numbered()}), start=lib.base)
+    else:
+        lib.repo.commit("Take it out", {"f": numbered()})
+        other = lib.repo.commit("Put it on top", {"f": method + numbered()})
+    lib.write_manifest(other, landed)
+    assert "there twice" in str(lib.json("check")["entries"][1]["warnings"])
+
+
+def test_a_remembered_verdict_gives_way_when_a_missing_file_arrives(lib):
+    squash(lib.repo, 7, {"f": FIX})
+    blob = lib.repo.rev(lib.on_release("Drift", {"f": numbered(l30="drift")}) + ":f")
+    loose = lib.repo.path / ".git/objects" / blob[:2] / blob[2:]
+    hidden = loose.rename(lib.folder / "hidden")
+
+    def status():
+        return lib.json("where", 7)["changes"][0]["branches"]["release"]["status"]
+
+    assert [status(), status()] == ["unknown", "unknown"]
+    hidden.rename(loose)
+    assert [status(), status()] == ["absent", "absent"]
+
+
 @pytest.mark.field_fault(16)
 def test_cut_history_is_never_absent(lib):
     landed = squash(lib.repo, 7, {"f": FIX})
