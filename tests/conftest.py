@@ -1,3 +1,4 @@
+import compileall
 import ipaddress
 import os
 import socket
@@ -16,6 +17,18 @@ settings.load_profile("seeded")
 
 # Nothing listens on the discard port, so a child process that leaves loopback fails at once.
 DEAD_PROXY = "http://127.0.0.1:9"
+
+
+def pytest_configure(config):
+    # Many tests start relbranch anew, and the environment may forbid it to keep its bytecode.
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(config.rootpath / "relbranch", quiet=1)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """The tests spend much of their time waiting for git and the disk."""
+    return min(2 * (os.cpu_count() or 1), 12)
 
 
 @pytest.fixture(autouse=True)
