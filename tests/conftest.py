@@ -1,4 +1,3 @@
-import compileall
 import ipaddress
 import os
 import socket
@@ -19,10 +18,9 @@ settings.load_profile("seeded")
 DEAD_PROXY = "http://127.0.0.1:9"
 
 
-def pytest_configure(config):
-    # Many tests start relbranch anew, and the environment may forbid it to keep its bytecode.
-    if not hasattr(config, "workerinput"):
-        compileall.compile_dir(config.rootpath / "relbranch", quiet=1)
+def pytest_configure():
+    # Many tests start Python anew, and would compile the same modules each time.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.hookimpl(optionalhook=True)

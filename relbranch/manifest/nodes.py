@@ -26,6 +26,8 @@ T = TypeVar("T")
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# In a line's indentation, or after its dash or its first key.
+_PASTED_SPACE = re.compile(r"^ *(?:-|(?:- )?[\w-]+:)?([\xa0\u2007\u202f])", re.MULTILINE)
 _NUMBER_AS_COMMENT = re.compile(r"[ \t]*(#[0-9][^\r\n]*)")
 
 
@@ -74,7 +76,7 @@ class Document:
         try:
             node = yaml.compose(self.text, _BoundedLoader)
         except yaml.MarkedYAMLError as error:
-            raise self._syntax_error(error) from None
+            raise self._pasted_space() or self._syntax_error(error) from None
         except yaml.reader.ReaderError as error:
             place = Place(self.path, self.text.count("\n", 0, error.position) + 1)
             raise ManifestError("this is not text", "save the file as UTF-8", place=place) from None
@@ -105,8 +107,19 @@ class Document:
         place = Place(self.path, first + 1)
         return ManifestError(f"this is not valid YAML: {error.problem}", cure, place=place)
 
+    def _pasted_space(self) -> ManifestError | None:
+        """It looks like a space, so the faults that it causes would make no sense."""
+        if not (pasted := _PASTED_SPACE.search(self.text)):
+            return None
+        return ManifestError(
+            f"this line has a no-break space (U+{ord(pasted[1]):04X}) where YAML needs a plain one",
+            "retype the spaces: text that is pasted from a web page or a chat often has these",
+            place=Place(self.path, self.text.count("\n", 0, pasted.end()) + 1),
+        )
+
     def raise_faults(self) -> None:
         if self.faults:
+            self.faults[:0] = filter(None, [self._pasted_space()])
             raise SeveralFaults(
                 sorted(self.faults, key=lambda fault: (fault.place and fault.place.line) or 0)
             )

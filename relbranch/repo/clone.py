@@ -179,7 +179,11 @@ class Clone:
         # Two runs of one manifest race to the same commit, and the loser has nothing left to do.
         if answer.returncode and self.branch_tip(branch) != new:
             cause = decode(answer.stderr).strip().removeprefix("fatal: ")
+            cure = (
+                "rename that branch, or name another work branch in the manifest"
+                if "exists; cannot create" in cause
+                else "if another run was at work, run this again"
+            )
             raise EnvironmentFault(
-                f"cannot move {branch} in {self.path}: {cause}",
-                "nothing was changed; if another run was at work, run this again",
+                f"cannot move {branch} in {self.path}: {cause}", f"nothing was changed; {cure}"
             )

@@ -89,7 +89,7 @@ def print_consumers(results: Iterable[ConsumerResult]) -> None:
         for digest in result.digests:
             say("archive", "bold", digest.url)
             say("sha256", "bold", f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})")
-        if result.not_checked:
+        if result.not_checked and all(patch.reason != result.not_checked for patch in result.patches):
             say("not checked", "bold yellow", result.not_checked)
         for warning in result.warnings:
             say("warning", "bold yellow", warning)

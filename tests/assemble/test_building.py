@@ -40,6 +40,12 @@ def test_a_shallow_clone_that_lacks_the_base_stays_sound(three, base_is):
     assert clone.git("rev-list", "--count", "picks/release") == ("4" if base_is == "newer" else "3")
 
 
+def test_a_branch_in_the_way_of_the_work_branch_is_named(three):
+    three.clone.git("branch", "picks", three.base)
+    assert "rename that branch" in three.run("build", code=3).text
+    assert not three.lock.exists()
+
+
 def test_cut_history_is_not_copied_into_a_whole_clone(three):
     three.on_release("Release work", {"work": "1\n"})
     mirror = three.repo.clone(three.folder / "cut.git", "--bare", "--depth=1", "--no-single-branch")

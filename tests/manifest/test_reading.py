@@ -177,3 +177,10 @@ def test_no_mangled_manifest_gives_a_traceback():
             assert all(fault.place for fault in error.faults)
 
     check()
+
+
+@pytest.mark.parametrize("last", ["picks:\xa0[]", "\xa0\xa0picks: []", "picks:\xa0[]\nbase: main"])
+def test_a_no_break_space_is_named(cli, tmp_path, last):
+    manifest = tmp_path / "m.yaml"
+    manifest.write_text(f"schema: 1\nrepo: a/b\nbranch: r\n{last}\n", encoding="utf-8")
+    assert f"(U+00A0) where YAML needs a plain one --> {manifest}:4" in cli("check", manifest, code=2).text
