@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Mapping
+import subprocess
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
@@ -25,27 +25,16 @@ _TRANSPORT_KEYS = re.compile(
 )
 
 
-def run_user_git(
-    folder: Path, *arguments: str, environment: Mapping[str, str] | None = None
-) -> tuple[int, str, str]:
-    """Runs git as the user would, with their config. Gives the exit code, the output and the error text."""
-    import git  # Slow to import, and --help has no use for it.
-
-    status, stdout, stderr = git.Git(folder).execute(
-        ["git", *arguments], with_extended_output=True, with_exceptions=False, env=dict(environment or {})
-    )
-    return status, stdout, stderr
-
-
 class UserConfig:
     """The user's git config, as seen from one folder."""
 
     def __init__(self, folder: Path, git_dir: Path | None = None) -> None:
         location = [f"--git-dir={git_dir}"] if git_dir else []
-        status, listing, stderr = run_user_git(folder, *location, "config", "--list", "-z")
-        if status:
-            raise git_failure("config", stderr)
-        rows = (row.partition("\n") for row in listing.split("\0") if row)
+        # The one command that is not sealed. GitPython would add a quarter to every run's start-up.
+        answer = subprocess.run(["git", *location, "config", "--list", "-z"], cwd=folder, capture_output=True)
+        if answer.returncode:
+            raise git_failure("config", decode(answer.stderr))
+        rows = (row.partition("\n") for row in decode(answer.stdout).split("\0") if row)
         self.items: Config = [(key, value if separator else "true") for key, separator, value in rows]
 
     def get(self, key: str) -> str | None:
@@ -103,6 +92,18 @@ class Clone:
                 except BadName:
                     continue
         return remotes
+
+    def commit_named(self, revision: str) -> str | None:
+        """What a revision means to the user's git in this worktree, without any fetch."""
+        import git  # Slow to import.
+
+        own_git_dir = self.path / ".git" if (self.path / ".git").exists() else self.path
+        runner = git.Git(self.path)
+        runner.update_environment(GIT_DIR=str(own_git_dir), GIT_ALLOW_PROTOCOL="none")
+        try:
+            return str(runner.rev_parse(f"{revision}^{{commit}}", verify=True, quiet=True))
+        except git.GitCommandError:
+            return None
 
     def branch_tip(self, branch: str) -> str | None:
         return self.repository.refs(f"refs/heads/{branch}").get(f"refs/heads/{branch}")

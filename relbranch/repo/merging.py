@@ -227,7 +227,8 @@ class Merger:
             # Truncating a file makes some file systems flush it, which a new one escapes.
             ref.unlink(missing_ok=True)
             ref.write_bytes(encode(commit) + b"\n")
-        git = store.git if style == "merge" else store.git.with_(("merge.conflictStyle", style))
+        # Each file is read once, so a large cache of delta bases would only cost page faults.
+        git = store.git.with_(("merge.conflictStyle", style), ("core.deltaBaseCacheLimit", "4m"))
         answer = git.run("merge-tree", "--write-tree", "-z", OURS_LABEL, THEIRS_LABEL, ok=(0, 1))
         tree, *rows = decode(answer.stdout).split("\0")
         if not store.is_full_id(tree) or b"unable to read" in answer.stderr:

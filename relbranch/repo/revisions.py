@@ -3,7 +3,6 @@
 import re
 
 from relbranch.errors import UsageError
-from relbranch.repo.process import SealedGit
 from relbranch.repo.project import Project
 
 
@@ -11,12 +10,8 @@ def typed_revision(project: Project, text: str) -> str:
     """What the text means to git in the user's clone, or else an id, branch, tag or ref of the repository."""
     if not text or text.startswith("-"):
         raise UsageError(f"{text!r} is not a revision", "give a commit id, a branch, a tag or a ref")
-    if clone := project.user_clone:
-        own_git_dir = clone.path / ".git" if (clone.path / ".git").exists() else clone.path
-        git: SealedGit = clone.repository.git.with_(GIT_DIR=str(own_git_dir))
-        answer = git.run("rev-parse", "--verify", "--quiet", f"{text}^{{commit}}", ok=None)
-        if not answer.returncode:
-            return answer.stdout.decode().strip()
+    if project.user_clone and (commit := project.user_clone.commit_named(text)):
+        return commit
     name, steps = re.split(r"(?=[~^]|$)", text, maxsplit=1)
     commit = project.find_revision(project.name, name)
     answer = project.store.local_git.run(
