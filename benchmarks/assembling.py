@@ -10,14 +10,13 @@ import os
 import re
 import shutil
 import sqlite3
-import statistics
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
 from generating import RECENT, generate
-from measuring import RELBRANCH, Cost, git, median, report, run
+from measuring import RELBRANCH, Cost, git, median, report, run, side_by_side
 
 PICKS = 200
 BRANCHES = 40
@@ -65,12 +64,12 @@ class Bench:
             shutil.rmtree(self.cache, ignore_errors=True)
         return self.relbranch("build")
 
-    def applying(self, count: int) -> list[str]:
+    def applying(self, count: int, step: int = 3) -> list[str]:
         """Every third upstream commit after the base, less those that conflict, are empty or were reverted."""
         commits = git(
             self.source, "rev-list", "--reverse", "--no-merges", f"{self.base}..{self.upstream}"
         ).split()
-        commits = commits[::3][: count * 3]
+        commits = commits[::step][: count * 3]
         while True:
             self.list_picks(commits)
             entries = json.loads(self.relbranch("check").output)["entries"]
@@ -98,9 +97,8 @@ class Bench:
 def picking(bench: Bench, commits: list[str], newer_git: str) -> None:
     print(f"build of {len(commits)} picks")
     bench.list_picks(commits)
-    rounds = [(bench.cherry_pick(commits), bench.build(cold=True), bench.build()) for _ in range(5)]
-    by_git, cold, warm = (
-        statistics.median(cost.seconds for cost in costs) for costs in zip(*rounds, strict=True)
+    by_git, cold, warm = side_by_side(
+        7, lambda: bench.cherry_pick(commits), lambda: bench.build(cold=True), bench.build
     )
     report("git worktree add, then one git cherry-pick -x", by_git)
     report("relbranch build, cold", cold, f"{by_git / cold:.1f}x cheaper")
@@ -136,11 +134,14 @@ def jj_duplicate(bench: Bench, commits: list[str]) -> Cost:
 def starting(bench: Bench, commits: list[str]) -> None:
     print("start-up")
     bench.list_picks(commits[:10])
-    checkout, check = median(bench.checkout), median(lambda: bench.relbranch("check"))
+    checkout, check = side_by_side(7, bench.checkout, lambda: bench.relbranch("check"))
     report("git worktree add", checkout)
     report("relbranch check of 10 entries, warm", check, f"{check / checkout:.2f}x")
-    imports = median(lambda: run([sys.executable, "-c", "import typer, rich.console"]), 15)
-    helping = median(lambda: run([RELBRANCH, "--help"]), 15)
+    imports, helping = side_by_side(
+        15,
+        lambda: run([sys.executable, "-c", "import typer, rich.console"]),
+        lambda: run([RELBRANCH, "--help"]),
+    )
     report('python -c "import typer, rich.console"', imports)
     report("relbranch --help", helping, f"{helping / imports:.2f}x")
 
@@ -193,7 +194,7 @@ def searching(bench: Bench, glob: str | None) -> None:
         with closing(sqlite3.connect(next(bench.cache.glob("**/history-*.sqlite")))) as index, index:
             index.execute("DELETE FROM answers")
         report(f"relbranch where, {title}, index warm but never asked", where(asked).seconds)
-    one, twelve = median(lambda: where(numbers[6:7])), median(lambda: where(numbers))
+    one, twelve = side_by_side(7, lambda: where(numbers[6:7]), lambda: where(numbers))
     report("relbranch where, one PR, warm", one, f"{by_git / one:.0f}x cheaper")
     report("relbranch where, twelve PRs, warm", twelve, f"{twelve / one:.1f}x one")
 
@@ -212,7 +213,7 @@ def scaling(folder: Path, long_history: Path | None) -> None:
             f"cold build of 10 picks, history of {commits:,} commits", cold[-1], f"{cold[-1] / cold[0]:.1f}x"
         )
     bench = Bench(folder, source, "main", f"main~{RECENT - 1}", GENERATED)
-    picks, costs = bench.applying(10 * PICKS), []
+    picks, costs = bench.applying(10 * PICKS, step=2), []
     for count in (len(picks) // 10, len(picks)):
         bench.list_picks(picks[:count])
         costs.append(median(bench.build))

@@ -43,5 +43,11 @@ def median(measure: Callable[[], Cost], repeats: int = REPEATS) -> float:
     return statistics.median(measure().seconds for _ in range(repeats))
 
 
+def side_by_side(repeats: int, *measures: Callable[[], Cost]) -> list[float]:
+    """Medians of runs taken in turn, so that a machine's changing load falls on all alike."""
+    rounds = [[measure().seconds for measure in measures] for _ in range(repeats)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))
+
+
 def report(what: str, seconds: float, comment: str = "") -> None:
     print(f"  {what:<58}{seconds:7.2f} s  {comment}", flush=True)
