@@ -13,13 +13,13 @@ EVIDENCE, FALLBACK = "evidence", "fallback"
 
 _PLATFORMS = {"rocm": ("rocm",), "cuda": ("cuda",), "tpu": ("tpu",), "gpu": ("rocm", "cuda", "gpu")}
 # A line that sets it, as Actions, `env` or `set -x` print one, and no advice that mentions it.
-_SETTING = r"""(?#JAX_PLATFORM)\n[ +]*(?:export )?JAX_PLATFORM{}(?:=|: )["']?(?:{})["']?(?![^ \n])"""
+_SETTING = r"""(?#needs JAX_PLATFORM)\n[ +]*(?:export )?JAX_PLATFORM{}(?:=|: )["']?(?:{})["']?(?![^ \n])"""
 _SIGNS_OF_CPU = (
     r"Falling back to cpu",
     r"No GPU/TPU found",
     r"not compatible with the installed jaxlib",
     # The list of all devices, and not that of the CPU's, which is there beside any GPU.
-    r"(?#CpuDevice)\n(?:\S+::\S+ )?(?:(?:jax\.|JAX |[Ll]ocal |[Aa]vailable )?[Dd]evices(?:\(\))?[:=]? ?)?"
+    r"(?#needs CpuDevice)\n(?:\S+::\S+ )?(?:(?:jax\.|JAX |[Ll]ocal |[Aa]vailable )?[Dd]evices(?:\(\))?[:=]? ?)?"
     r"\[CpuDevice\(id=0\)",
     _SETTING.format("(?:S|_NAME)", "cpu"),
 )

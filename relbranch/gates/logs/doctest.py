@@ -16,7 +16,7 @@ _REBUKES = ("Should have failed but", "Didn't fail exactly", "Test case exceeded
 class DoctestReader(Reader):
     runner = "doctest"
     starts = rb"\[doctest\] |TEST CASE:  |  Scenario: |%s" % "|".join((*_EXCUSES, *_REBUKES)).encode()
-    anywhere = (rb": (?:FATAL )?ERROR: ",)
+    anywhere = (rb"(?#needs ERROR: ): (?:FATAL )?ERROR: ",)
 
     def __init__(self, reading: Reading, within: str = "") -> None:
         super().__init__(reading, within)

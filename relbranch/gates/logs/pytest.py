@@ -67,7 +67,10 @@ class PytestReader(Reader):
         rb"==* \w|__* \S|E  |!!* \w|\[gw\d|collect(?:ed|ing) |%s|no tests ran"
         rb"|[0-9][0-9]* (?:[a-z]+(?:,| in \d)|workers? \[)|[.FEsxXRuy,-][.FEsxXRuy,-]* +\[" % _WORDS.encode()
     )
-    anywhere = (rb"Fatal Python error: ", rb"\.(?:py|pyi|ipynb|txt|rst|md|ya?ml|test)::")
+    anywhere = (
+        rb"(?#needs Fatal Python error)Fatal Python error: ",
+        rb"\.(?:py|pyi|ipynb|txt|rst|md|ya?ml|test)::",
+    )
 
     def __init__(self, reading: Reading, within: str = "") -> None:
         super().__init__(reading, within)

@@ -21,7 +21,7 @@ class Reader(ABC):
     starts: ClassVar[bytes]
     """Choices for the start of a line, with no capturing group. `aa*` is passed over quicker than `a+`."""
     anywhere: ClassVar[tuple[bytes, ...]] = ()
-    """Patterns for any place in a line. Each costs a pass, which is quick if it starts with a literal."""
+    """Patterns for any place in a line. Each costs a pass, which is quick after `(?#needs WORDS)` that it must hold."""
 
     def __init__(self, reading: Reading, within: str = "") -> None:
         self.reading = reading

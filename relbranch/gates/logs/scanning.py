@@ -24,7 +24,7 @@ from relbranch.gates.logs.text import SCRIPT, as_utf8, clean_lines
 from relbranch.progress import Advance
 
 Watches = Mapping[str, str]
-"""Regular expressions to look out for, by name. One that starts with `(?#WORD)` is tried only near that word."""
+"""Regular expressions to look out for, by name. One that starts with `(?#needs WORD)` is tried only near that word."""
 
 _PIECE_BYTES = 2**16  # Small enough to stay in the processor's cache through every pass.
 _LOOKAHEAD_BYTES = 2048
@@ -46,7 +46,7 @@ _WHOSE_START = re.compile(
     rb"\n(?:[0-9]{1,7}: )?(?:%s)" % b"|".join(rb"(%s)" % each.starts for each in _READERS)
 )
 _ANYWHERE = [(re.compile(pattern), reader) for reader in _READERS for pattern in reader.anywhere]
-_WORD = re.compile(rb"\(\?#(\w+)\)")
+_WORD = re.compile(rb"\(\?#needs ([^)]+)\)")
 _NUMBERED = re.compile(r"(\d{1,7}): ")
 
 
@@ -132,8 +132,7 @@ class _Scanner:
 
     def _watch(self, name: str, pattern: re.Pattern[bytes], text: bytes, end: int) -> None:
         """Keeps the last value of a group, or the first line that a pattern without one matches."""
-        word = _WORD.match(pattern.pattern)
-        if (word and word[1] not in text) or (not pattern.groups and name in self.reading.sightings):
+        if not pattern.groups and name in self.reading.sightings:
             return
         for start, match in _matching_lines(pattern, text, end):
             if not text.startswith((SCRIPT, b"##[group]Run "), start):
@@ -158,7 +157,9 @@ def _matching_lines(
     pattern: re.Pattern[bytes], text: bytes, end: int
 ) -> Iterator[tuple[int, re.Match[bytes]]]:
     """The start of each line that matches, with its first match."""
-    position = 0
+    # A plain search for a word skips ahead, which a regular expression does not.
+    word = _WORD.match(pattern.pattern)
+    position = end if word and word[1] not in text else 0
     while position < end and (match := pattern.search(text, position, end + 1)) and match.start() < end:
         yield text.rfind(b"\n", 0, match.start() + 1) + 1, match
         position = text.find(b"\n", match.start() + 1)

@@ -66,7 +66,7 @@ def _undecorated(text: bytes, in_actions: bool) -> bytes:
         text = text.replace(codecs.BOM_UTF8, b"")
     if b"\t" in text and _HAS_COLUMNS.search(text):
         text = _COLUMNS.sub(b"\n", text)
-    text = _JENKINS_STAMP.sub(b"\n", _ACTIONS_STAMP.sub(b"\n", text))
+    text = _JENKINS_STAMP.sub(b"\n", b"\n".join(_ACTIONS_STAMP.split(text)))
     if b"\x1b" in text:
-        text = _COLOUR.sub(b"", text.replace(_ECHO, b"\n" + SCRIPT) if in_actions else text)
+        text = b"".join(_COLOUR.split(text.replace(_ECHO, b"\n" + SCRIPT) if in_actions else text))
     return _ESCAPE.sub(b"", text) if b"\x1b" in text else text
