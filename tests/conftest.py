@@ -1,3 +1,4 @@
+import contextlib
 import ipaddress
 import os
 import socket
@@ -21,12 +22,17 @@ DEAD_PROXY = "http://127.0.0.1:9"
 def pytest_configure():
     # Many tests start Python anew, and would compile the same modules each time.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # Git makes and removes a great many small files, which is far cheaper in memory.
+    with contextlib.suppress(OSError):
+        memory = os.statvfs("/dev/shm")
+        if memory.f_bavail * memory.f_frsize > 2**32 and not memory.f_flag & (os.ST_NOEXEC | os.ST_RDONLY):
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """The tests spend much of their time waiting for git and the disk."""
-    return min(2 * (os.cpu_count() or 1), 12)
+    """One more than the cores, since tests spend some of their time waiting."""
+    return min((os.cpu_count() or 1) + 1, 12)
 
 
 @pytest.fixture(autouse=True)

@@ -65,6 +65,7 @@ def signalled_runs(world, arguments, step, first=2):
 
 
 @pytest.mark.field_fault(27)
+@pytest.mark.kills
 def test_a_killed_build_leaves_the_old_or_the_new_and_the_next_run_works(lib):
     lib.write_manifest(1)
     old = lib.json("build")["head"]
@@ -84,6 +85,7 @@ def test_a_killed_build_leaves_the_old_or_the_new_and_the_next_run_works(lib):
         lib.lock.write_bytes(old_lock)
 
 
+@pytest.mark.kills
 def test_a_killed_resolve_loses_no_hand_work(lib):
     lib.write_manifest(3)
     for _ in signalled_runs(lib, ["resolve"], step=5):
@@ -98,6 +100,7 @@ def test_a_killed_resolve_loses_no_hand_work(lib):
     assert lib.clone.show("picks/release", "f").decode() == numbered(l1="both")
 
 
+@pytest.mark.kills
 def test_a_killed_pin_writes_all_or_nothing(lib):
     app = Repo.init(lib.folder / "app")
     app.commit("Start", three_files())
