@@ -77,11 +77,6 @@ class MissingObject(EnvironmentFault):
         self.oid = oid
 
 
-class Waiting(RelbranchError):
-    kind = "waiting"
-    exit_code = EXIT_WAITING
-
-
 class SeveralFaults(RelbranchError):
     """Every fault of one input at once. The gravest picks the kind."""
 

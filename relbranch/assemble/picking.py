@@ -17,7 +17,7 @@ from relbranch.assemble.records import Record, Stale, replay
 from relbranch.assemble.result import EntryResult, Pick, Status
 from relbranch.assemble.rounds import EarlierRounds
 from relbranch.errors import EnvironmentFault
-from relbranch.history.carriers import Carrier, parts_of
+from relbranch.history.carriers import Carrier
 from relbranch.history.changes import Change, Origin
 from relbranch.history.history import History
 from relbranch.history.presence import Verdict, after_carrier, presence, presence_together
@@ -172,7 +172,7 @@ class Picker:
         source = store.commit(change.commit)
         author, message = source.author, source.message
         if change.since:
-            first, *others = [store.commit(part) for part in parts_of(self.history, change)] or [source]
+            first, *others = [store.commit(part) for part in self.history.parts(change)] or [source]
             author, message = (
                 first.author,
                 "\n\n".join([first.message, *(f"* {each.message}" for each in others)]),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,7 +48,7 @@ class Job:
         self.shown = self.draft.tree if self.is_open else self.store.tree_of(pick.commit or pick.onto)
         """Where the person starts: the markers, or else what is built today."""
 
-    @property
+    @functools.cached_property
     def stale_edits(self) -> set[str]:
         """Files outside the conflict that the pick's stale records edit."""
         records = load_records(self.assembly.manifest).values() if self.is_open else ()

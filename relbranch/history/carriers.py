@@ -89,10 +89,6 @@ def is_backport(history: History, commit: str, change: Change) -> bool:
     return bool(made.size) and history.footprint(change).share_in(made) >= MOSTLY / 2
 
 
-def parts_of(history: History, change: Change) -> list[str]:
-    return history.parts(change)
-
-
 def _claimants(history: History, change: Change, tip: str) -> Iterator[tuple[str, str, bool]]:
     """Each commit that names the change, with how, and whether it names all of this very revision."""
     index, own = history.index, history.claims(change.commit)

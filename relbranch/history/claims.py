@@ -54,7 +54,6 @@ class Claims:
     """Ids that survive copying, such as Copybara's. Its own is the last."""
     listed: dict[str, str]
     """The PR commits that a Copybara import lists, with their subjects."""
-    imported_head: str | None
     reverted_commits: tuple[str, ...]
     reverted_ids: tuple[str, ...]
     reverted_pulls: tuple[Pull, ...]
@@ -128,7 +127,6 @@ def read_claims(message: str, *, is_merge: bool = False) -> Claims:
         copies=copies,
         change_ids=change_ids,
         listed=listed or ({head: ""} if head else {}),
-        imported_head=head or None,
         reverted_commits=tuple(
             oid for oid in dict.fromkeys(_CITED_COMMIT.findall(reverts.lower())) if oid not in not_cited
         ),

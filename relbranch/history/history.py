@@ -70,22 +70,25 @@ class History:
 
     def pick(self, change: Change, tree: str) -> Merge:
         before, after = self.trees(change)
-        return self.merger.merge(before, tree, after)
+        try:
+            return self.merger.merge(before, tree, after)
+        except MissingObject as error:
+            # Git looked for it, so the store has not seen the miss.
+            self.store.missed.add(error.oid)
+            raise
 
     def changes_nothing(self, change: Change, tree: str) -> bool:
         """False too where the merge needs a file that no copy has."""
         try:
             merge = self.pick(change, tree)
-        except MissingObject as error:
-            self.store.missed.add(error.oid)
+        except MissingObject:
             return False
         return merge.tree == tree and not merge.conflicts
 
     def applies(self, change: Change, tree: str) -> bool:
         try:
             return not self.pick(change, tree).conflicts
-        except MissingObject as error:
-            self.store.missed.add(error.oid)
+        except MissingObject:
             return False
 
     def label(self, commit: str) -> str:

@@ -78,7 +78,7 @@ class Index:
         self._sets: dict[str, int] = {}
         self._numbers: dict[str, int] = {}
         self._parents: list[str] = []
-        self._runs: dict[int, list[tuple[int, int]]] = {}
+        self._spans: dict[int, list[tuple[int, int]]] = {}
 
     def close(self) -> None:
         if self._connection:
@@ -129,13 +129,13 @@ class Index:
             "SELECT number, oid, path FROM touched JOIN commits USING (number) "
             "WHERE name = ? AND number BETWEEN ? AND ?"
         )
-        if own not in self._runs:
-            self._runs[own] = [(run.start(), run.end() - 1) for run in re.finditer("1+", bin(own)[:1:-1])]
+        if own not in self._spans:
+            self._spans[own] = [(run.start(), run.end() - 1) for run in re.finditer("1+", bin(own)[:1:-1])]
         file_names = {encode(path.rpartition("/")[2]) for path in paths}
         rows = (
             row
             for name in file_names
-            for run in self._runs[own]
+            for run in self._spans[own]
             for row in self._database.execute(query, (name, *run))
         )
         found: dict[str, set[str]] = {}

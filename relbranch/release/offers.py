@@ -34,7 +34,7 @@ def publishable(workspace: Workspace) -> Assembly:
 
 def release_offer(workspace: Workspace, assembly: Assembly) -> Offer:
     manifest, request = workspace.manifest, workspace.manifest.pull_request
-    update = f"`{command_for('build', manifest)} --update`"
+    update = f"`{command_for('build', manifest, update=True)}`"
     skipped = (entry.change for entry in manifest.entries if entry.skip)
 
     def text(room: int, published: Mapping[str, str]) -> str:

@@ -13,7 +13,7 @@ from relbranch.files import write_atomically
 from relbranch.manifest.names import BadName, RepoName, parse_repo
 from relbranch.repo.exporting import copy_objects, held_in, share_files
 from relbranch.repo.local import LocalRepository
-from relbranch.repo.process import Config, decode, git_failure, without_credentials
+from relbranch.repo.process import Config, as_lines, decode, git_failure, without_credentials
 from relbranch.repo.store import Store
 from relbranch.wording import short
 
@@ -30,7 +30,7 @@ class UserConfig:
 
     def __init__(self, folder: Path, git_dir: Path | None = None) -> None:
         location = [f"--git-dir={git_dir}"] if git_dir else []
-        # The one command that is not sealed. GitPython would add a quarter to every run's start-up.
+        # Not sealed, as it reads the user's setup. GitPython would add a quarter to every run's start-up.
         answer = subprocess.run(["git", *location, "config", "--list", "-z"], cwd=folder, capture_output=True)
         if answer.returncode:
             raise git_failure("config", decode(answer.stderr))
@@ -155,18 +155,14 @@ class Clone:
     def _ends_of_history(store: Store, base: str, known: list[str], cuts: list[str]) -> list[str]:
         """The roots and cuts that the base's history reaches without meeting the clone's."""
         own_cuts, all_cuts = store.git_dir / "shallow", store.folder / "all-cuts"
-        all_cuts.write_text(
-            "".join(f"{oid}\n" for oid in cuts) + (own_cuts.read_text() if own_cuts.exists() else "")
-        )
+        all_cuts.write_bytes(as_lines(cuts) + (own_cuts.read_bytes() if own_cuts.exists() else b""))
         git = store.local_git.with_(GIT_SHALLOW_FILE=str(all_cuts))
-        return git.text(
-            "rev-list", "--max-parents=0", "--stdin", stdin="\n".join([base, *known]).encode()
-        ).split()
+        return git.text("rev-list", "--max-parents=0", "--stdin", stdin=as_lines([base, *known])).split()
 
     def _cut_history_at(self, commit: str) -> None:
         """As `git fetch --depth=1` of that commit would: a shallow clone stays shallow."""
         cuts = sorted({commit, *self.repository.shallow_commits()})
-        write_atomically(self.repository.git_dir / "shallow", "".join(f"{oid}\n" for oid in cuts).encode())
+        write_atomically(self.repository.git_dir / "shallow", as_lines(cuts))
 
     def move_branch(self, branch: str, new: str, old: str | None, reason: str) -> None:
         """Moves the branch only if it still stands at `old`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -72,10 +72,6 @@ def sizes(store: Store, trees: Sequence[tuple[str, str]]) -> list[Size]:
         else:
             found.append(Size())
     return found
-
-
-def patch_text(store: Store, old: str, new: str, paths: Iterable[str] = ()) -> str:
-    return decode(store.git("diff-tree", "-r", "-M", "-p", old, new, "--", *paths))
 
 
 def bare_patch(store: Store, old: str, new: str) -> list[str]:

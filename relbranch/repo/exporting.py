@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from relbranch.repo.process import as_lines
 from relbranch.repo.store import Store
 from relbranch.repo.trees import changes_between
 
@@ -25,7 +26,7 @@ def copy_objects(store: Store, objects: Path, revisions: Iterable[str]) -> None:
         "-q",
         *missing,
     )
-    asked = "".join(f"{revision}\n" for revision in revisions).encode()
+    asked = as_lines(revisions)
     checksums = store.git.text("pack-objects", *options, str(store.folder / "pack"), stdin=asked).split()
     (objects / "pack").mkdir(exist_ok=True)
     # Git sees a pack once its index is there, and prunes what a kill leaves under a tmp_ name.
@@ -64,7 +65,7 @@ def share_files(store: Store, objects: Path, head: str, base: str) -> list[str]:
 
 def held_in(store: Store, objects: Path, oids: Collection[str]) -> set[str]:
     git = store.local_git.with_(GIT_OBJECT_DIRECTORY=str(objects))
-    asked = "".join(f"{oid}\n" for oid in oids).encode()
+    asked = as_lines(oids)
     return set(
         git.text("cat-file", "--batch-check=%(objectname)", "--buffer", stdin=asked).split("\n")
     ) & set(oids)

@@ -16,7 +16,15 @@ from relbranch.files import folder_name
 from relbranch.manifest.names import RepoName
 from relbranch.repo.credentials import HOW_TO_SIGN_IN
 from relbranch.repo.local import LocalRepository
-from relbranch.repo.process import Config, SealedGit, decode, encode, git_failure, without_credentials
+from relbranch.repo.process import (
+    Config,
+    SealedGit,
+    as_lines,
+    decode,
+    encode,
+    git_failure,
+    without_credentials,
+)
 from relbranch.repo.store import lay_out_repository, scratch_folder
 
 STALLED_SECONDS = 120
@@ -149,7 +157,7 @@ class FetchCache:
 
     def fetch_objects(self, oids: Sequence[str]) -> None:
         """Asks each server in turn. Whoever reads the objects reports those that none had."""
-        wanted = "".join(f"{oid}\n" for oid in oids).encode()
+        wanted = as_lines(oids)
         with self._exclusively() as git:
             blind = git.with_(("fetch.negotiationAlgorithm", "noop"))
             for server in self._servers:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from relbranch.repo.process import decode
+from relbranch.repo.process import as_lines, decode
 from relbranch.repo.store import Store
 
 
@@ -10,7 +10,7 @@ def commits_between(
     store: Store, excluded: Iterable[str], tip: str, *options: str, paths: Iterable[str] = ()
 ) -> list[str]:
     """What `tip` has and none of `excluded` has, oldest first."""
-    revisions = "".join([f"{tip}\n", *(f"^{oid}\n" for oid in excluded)]).encode()
+    revisions = as_lines([tip, *(f"^{oid}" for oid in excluded)])
     return store.git.text(
         "rev-list", "--topo-order", "--reverse", *options, "--stdin", "--", *paths, stdin=revisions
     ).split()
@@ -29,7 +29,7 @@ def messages_between(
     store: Store, excluded: Iterable[str], tips: Iterable[str]
 ) -> Iterator[tuple[str, list[str], str]]:
     """Each commit's id, parents and message, parents first."""
-    revisions = "".join([*(f"{tip}\n" for tip in tips), *(f"^{oid}\n" for oid in excluded)]).encode()
+    revisions = as_lines([*tips, *(f"^{oid}" for oid in excluded)])
     log = store.git(
         "rev-list",
         "--topo-order",
@@ -47,7 +47,7 @@ def messages_between(
 
 def paths_touched(store: Store, commits: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each commit with each path that it changed. Merges and root commits give none."""
-    asked = "".join(f"{oid}\n" for oid in commits).encode()
+    asked = as_lines(commits)
     fields = iter(
         decode(store.git("diff-tree", "--stdin", "-r", "-z", "--no-renames", stdin=asked)).split("\0")
     )

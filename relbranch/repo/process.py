@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import subprocess
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
@@ -53,6 +53,11 @@ def decode(data: bytes) -> str:
 
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
+
+
+def as_lines(words: Iterable[str]) -> bytes:
+    """Ids or revisions, as git reads them from its input or a file."""
+    return "".join(f"{word}\n" for word in words).encode()
 
 
 def without_credentials(text: str) -> str:

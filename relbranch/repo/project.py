@@ -17,7 +17,7 @@ from relbranch.repo.credentials import find_token, token_config
 from relbranch.repo.fetching import FetchCache, PersistentGit, create_in_cache, list_server_refs
 from relbranch.repo.graph import is_ancestor
 from relbranch.repo.local import LocalRepository
-from relbranch.repo.process import Config
+from relbranch.repo.process import Config, as_lines
 from relbranch.repo.sources import LastSeenSource, LocalSource, NetworkSource, RefView, Source
 from relbranch.repo.store import Store
 from relbranch.wording import listed, short
@@ -122,7 +122,7 @@ class Project:
                 source.fetch_commit(oid)
         cut = list(filter(is_cut, self._shallow))
         if cut:
-            (store.git_dir / "shallow").write_text("".join(f"{oid}\n" for oid in cut))
+            (store.git_dir / "shallow").write_bytes(as_lines(cut))
         else:
             (store.git_dir / "shallow").unlink(missing_ok=True)
         return cut

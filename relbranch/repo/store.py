@@ -24,7 +24,7 @@ from relbranch.repo.objects import (
     parse_commit,
     parse_tree,
 )
-from relbranch.repo.process import Config, SealedGit, decode, git_failure
+from relbranch.repo.process import Config, SealedGit, as_lines, decode, git_failure
 from relbranch.repo.unwritten import Unwritten
 
 _ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
@@ -129,7 +129,7 @@ class Store:
 
     def foresee_sizes(self, blobs: Iterable[str]) -> None:
         """Asks for many at once."""
-        asked = "".join(f"{oid}\n" for oid in blobs if oid not in self._sizes).encode()
+        asked = as_lines(oid for oid in blobs if oid not in self._sizes)
         rows = (
             self.local_git.text(
                 "cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer", stdin=asked

@@ -65,7 +65,7 @@ def say(label: str, style: str, message: object, *, stderr: bool = False) -> Non
 
 def print_error(error: RelbranchError) -> None:
     for fault in error.faults:
-        say("waiting" if fault.kind == "waiting" else "error", "bold red", fault.message, stderr=True)
+        say("error", "bold red", fault.message, stderr=True)
         if fault.place:
             say("", "", f"  --> {fault.place}", stderr=True)
         for hint in fault.hints:
