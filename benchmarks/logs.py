@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 STAMP = "2026-06-24T14:26:02.1234567Z "
@@ -49,15 +50,17 @@ def write_log(path, size, lines_per_test, distinct_runs):
 
 def measure(title, path, *options):
     with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
         process = subprocess.Popen(
             [sys.executable, "-m", "relbranch", "triage", path, *options], stdout=output
         )
         _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
         output.seek(0)
         counts = output.read().decode().splitlines()[-2]
     if status:
         sys.exit(f"triage did not pass the log: {counts}")
-    megabytes, seconds = path.stat().st_size / 1e6, usage.ru_utime + usage.ru_stime
+    megabytes = path.stat().st_size / 1e6
     memory = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     print(
         f"{title:44} {megabytes:5.0f} MB {megabytes / seconds:5.0f} MB/s {memory:4.0f} MB of memory  {counts}"

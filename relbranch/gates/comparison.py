@@ -14,16 +14,18 @@ UNNAMED_FAILURES = "(unnamed failures)"
 
 def compare(head: Sequence[Reading], base: Sequence[Reading], job: str) -> list[TestResult]:
     """Several readings are repeats of one run. Passes that no log names are left out."""
-    runners = {key: tally.runner for reading in (*head, *base) for key, tally in reading.tests.items()}
+    named = _runners(head)
+    runners = named | _runners(base)
     shortfall = _shortfall(head, base)
     is_whole = not any(reading.gaps for reading in head)
     results = []
     for key, runner in runners.items():
         now, before = _total(head, key, runner), _total(base, key, runner)
-        suite = Suite(key.within, runner)
-        if not any(key in reading.tests for reading in head):
+        if key not in named:
             # It may be among the unnamed passes, but that shows a fix only if no test has gone.
-            if not before.runs or (now.runs and (not before.failures or suite in shortfall)):
+            if not before.runs or (
+                now.runs and (not before.failures or Suite(key.within, runner) in shortfall)
+            ):
                 continue
             now.message = "" if now.runs else "it ran on the base, and is absent"
         elif before.runs and not now.runs:
@@ -51,6 +53,10 @@ def compare(head: Sequence[Reading], base: Sequence[Reading], job: str) -> list[
         failures = sum(reading.unnamed_failures > 0 for reading in head)
         results.append(TestResult(UNNAMED_FAILURES, "failed", len(head), failures, message, job=job))
     return results
+
+
+def _runners(readings: Sequence[Reading]) -> dict[TestKey, str]:
+    return {key: tally.runner for reading in readings for key, tally in reading.tests.items()}
 
 
 def _status(now: Tally, before: Tally, is_whole: bool) -> Status:
@@ -93,7 +99,7 @@ def _is_hidden(reading: Reading, suite: Suite) -> bool:
 def _shortfall(head: Sequence[Reading], base: Sequence[Reading]) -> Counter[Suite]:
     """How many fewer tests ran, in the suites where names alone cannot show it."""
     quiet = {suite for each in (*head, *base) for suite, passes in each.unnamed_passes.items() if passes}
-    fewer = _most_run(base) - _most_run(head)
+    fewer = _most_run(base) - _most_run(head) if quiet else Counter()
     return Counter(
         {
             suite: fewer[suite]

@@ -51,8 +51,10 @@ class TestResult:
 
     @property
     def fails_differently(self) -> bool:
+        if self.status != "pre-existing":
+            return False
         mine, base = gist(self.message), gist(self.base_message)
-        return self.status == "pre-existing" and not (mine.startswith(base) or base.startswith(mine))
+        return not (mine.startswith(base) or base.startswith(mine))
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ def waivers_for(waivers: Sequence[Waiver], cell: Cell) -> list[Waiver]:
 
 def waive(tests: Sequence[TestResult], waivers: Sequence[Waiver]) -> list[TestResult]:
     """`tests` are those of one job."""
+    if not waivers:
+        return list(tests)
     waived = [_waived(test, _covering(test, waivers)) for test in tests]
     # A ctest test or Bazel target fails along with the tests inside it, and is excused along with them.
     excuses = {test.within: test.waiver for test in waived if test.waiver and test.failures}

@@ -18,7 +18,7 @@ _COUNT = re.compile(r"(\d{1,9}) tests?\b")
 class GoogletestReader(Reader):
     runner = "googletest"
     starts = rb"Ran \d+ tests? in "
-    anywhere = (rb"\[(?:%s)\] " % _TAGS.encode(), rb"(?#needs : Failure): Failure\n")
+    anywhere = (rb"\[(?:%s)\] " % _TAGS.encode(), rb"(?#needs Failure): Failure\n")
 
     def __init__(self, reading: Reading, within: str = "") -> None:
         super().__init__(reading, within)

@@ -68,7 +68,7 @@ class PytestReader(Reader):
         rb"|[0-9][0-9]* (?:[a-z]+(?:,| in \d)|workers? \[)|[.FEsxXRuy,-][.FEsxXRuy,-]* +\[" % _WORDS.encode()
     )
     anywhere = (
-        rb"(?#needs Fatal Python error)Fatal Python error: ",
+        rb"Fatal Python error: ",
         rb"\.(?:py|pyi|ipynb|txt|rst|md|ya?ml|test)::",
     )
 

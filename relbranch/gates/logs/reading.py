@@ -72,7 +72,7 @@ class Reading:
             if len(self.tests) >= MAX_TESTS:
                 return self.add_gap(f"the log names more tests than the limit of {MAX_TESTS:,}")
             tally = self.tests[key] = Tally(suite.runner)
-            self.count_unnamed(suite)
+            self.unnamed_passes.setdefault(suite, 0)
         tally.runs += outcome != "skipped"
         if outcome in ("failed", "crashed"):
             tally.failures += 1

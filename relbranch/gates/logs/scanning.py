@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import gzip
 import itertools
+import operator
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,11 +21,12 @@ from relbranch.gates.logs.junit import is_junit, read_junit
 from relbranch.gates.logs.pytest import PytestReader
 from relbranch.gates.logs.reader import Reader
 from relbranch.gates.logs.reading import MAX_MESSAGE, Reading, TestKey
+from relbranch.gates.logs.searching import Search
 from relbranch.gates.logs.text import SCRIPT, as_utf8, clean_lines
 from relbranch.progress import Advance
 
 Watches = Mapping[str, str]
-"""Regular expressions to look out for, by name. One that starts with `(?#needs WORD)` is tried only near that word."""
+"""The patterns of a `Search` to look out for, by name."""
 
 _PIECE_BYTES = 2**16  # Small enough to stay in the processor's cache through every pass.
 _LOOKAHEAD_BYTES = 2048
@@ -45,8 +47,7 @@ _STARTS = re.compile(rb"\n(?:%s|[0-9]{1,7}: (?:%s))" % (_ANY_START, _ANY_START))
 _WHOSE_START = re.compile(
     rb"\n(?:[0-9]{1,7}: )?(?:%s)" % b"|".join(rb"(%s)" % each.starts for each in _READERS)
 )
-_ANYWHERE = [(re.compile(pattern), reader) for reader in _READERS for pattern in reader.anywhere]
-_WORD = re.compile(rb"\(\?#needs ([^)]+)\)")
+_ANYWHERE = [(Search(pattern), reader) for reader in _READERS for pattern in reader.anywhere]
 _NUMBERED = re.compile(r"(\d{1,7}): ")
 
 
@@ -82,7 +83,7 @@ def _pieces_of(path: Path, faults: list[str], advance: Advance | None) -> Iterat
 class _Scanner:
     def __init__(self, watches: Watches) -> None:
         self.reading = Reading()
-        self.watches = {name: re.compile(text.encode(), re.MULTILINE) for name, text in watches.items()}
+        self.watches = {name: Search(text.encode()) for name, text in watches.items()}
         self.ctest, self.bazel = CtestReader(self.reading), BazelReader(self.reading)
         self.pytest = PytestReader(self.reading)
         actions = ActionsReader(self.reading, self.pytest)
@@ -113,9 +114,9 @@ class _Scanner:
             for match in starts
             if match and match.lastindex
         ]
-        for pattern, kind in _ANYWHERE:
-            hits += ((start, kind) for start, _ in _matching_lines(pattern, text, end))
-        for start, kind in sorted(dict.fromkeys(hits), key=lambda hit: hit[0]):
+        for search, kind in _ANYWHERE:
+            hits += [(start, kind) for start, _ in search.lines(text, end)]
+        for start, kind in sorted(dict.fromkeys(hits), key=operator.itemgetter(0)):
             stop = text.find(b"\n", start)
             line, prefix, within = _decoded(text[start:stop]), "", None
             if line[:1].isdigit() and (numbered := _NUMBERED.match(line)):
@@ -127,16 +128,16 @@ class _Scanner:
                 if not (reader := self.inner.get((kind, within))):
                     reader = self.inner[kind, within] = kind(self.reading, within)
             reader.feed(line, functools.partial(_following, text, stop, prefix))
-        for name, pattern in self.watches.items():
-            self._watch(name, pattern, text, end)
+        for name, search in self.watches.items():
+            self._watch(name, search, text, end)
 
-    def _watch(self, name: str, pattern: re.Pattern[bytes], text: bytes, end: int) -> None:
+    def _watch(self, name: str, search: Search, text: bytes, end: int) -> None:
         """Keeps the last value of a group, or the first line that a pattern without one matches."""
-        if not pattern.groups and name in self.reading.sightings:
+        if not search.pattern.groups and name in self.reading.sightings:
             return
-        for start, match in _matching_lines(pattern, text, end):
+        for start, match in search.lines(text, end):
             if not text.startswith((SCRIPT, b"##[group]Run "), start):
-                if not pattern.groups:
+                if not search.pattern.groups:
                     line = _decoded(text[start : text.find(b"\n", start)])
                     self.reading.sightings[name] = line.strip()[:MAX_MESSAGE]
                     return
@@ -151,18 +152,6 @@ class _Scanner:
             with suppress(KeyError):
                 container = reading.tests[TestKey("", within)]
                 container.runs = container.failures and container.runs
-
-
-def _matching_lines(
-    pattern: re.Pattern[bytes], text: bytes, end: int
-) -> Iterator[tuple[int, re.Match[bytes]]]:
-    """The start of each line that matches, with its first match."""
-    # A plain search for a word skips ahead, which a regular expression does not.
-    word = _WORD.match(pattern.pattern)
-    position = end if word and word[1] not in text else 0
-    while position < end and (match := pattern.search(text, position, end + 1)) and match.start() < end:
-        yield text.rfind(b"\n", 0, match.start() + 1) + 1, match
-        position = text.find(b"\n", match.start() + 1)
 
 
 def _decoded(line: bytes) -> str:
