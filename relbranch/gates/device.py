@@ -16,14 +16,17 @@ _PLATFORMS = {"rocm": ("rocm",), "cuda": ("cuda",), "tpu": ("tpu",), "gpu": ("ro
 _SETTING = r"""(?#needs JAX_PLATFORM)\n[ +]*(?:export )?JAX_PLATFORM{}(?:=|: )["']?(?:{})["']?(?![^ \n])"""
 _SIGNS_OF_CPU = (
     r"Falling back to cpu",
-    r"No GPU/TPU found",
+    r"(?#needs GPU)No GPU/TPU found",
     r"not compatible with the installed jaxlib",
     # The list of all devices, and not that of the CPU's, which is there beside any GPU.
-    r"(?#needs CpuDevice)\n(?:\S+::\S+ )?(?:(?:jax\.|JAX |[Ll]ocal |[Aa]vailable )?[Dd]evices(?:\(\))?[:=]? ?)?"
+    r"(?#needs (id=)\n(?:\S+::\S+ )?(?:(?:jax\.|JAX |[Ll]ocal |[Aa]vailable )?[Dd]evices(?:\(\))?[:=]? ?)?"
     r"\[CpuDevice\(id=0\)",
     _SETTING.format("(?:S|_NAME)", "cpu"),
 )
-_OWN_SIGNS = {"rocm": (r"No AMD GPUs were found",), "cuda": (r"CUDA backend failed to initialize",)}
+_OWN_SIGNS = {
+    "rocm": (r"(?#needs GPU)No AMD GPUs were found",),
+    "cuda": (r"(?#needs nitialize)CUDA backend failed to initialize",),
+}
 
 
 def device_watches(device: Device) -> dict[str, str]:
@@ -32,9 +35,9 @@ def device_watches(device: Device) -> dict[str, str]:
         names = _PLATFORMS[device.platform]
         # A pattern of the user's asks for more, such as one model, so ours must not stand in for it.
         evidence = evidence or [
-            *(rf"{name.capitalize()}Device\(id=\d" for name in names),
-            rf"\[(?:{'|'.join(names)})\(id=\d",
-            rf"initialized for platform (?:{'|'.join(names).upper()})\b",
+            *(rf"(?#needs (id=){name.capitalize()}Device\(id=\d" for name in names),
+            rf"(?#needs (id=)\[(?:{'|'.join(names)})\(id=\d",
+            rf"(?#needs nitialize)initialized for platform (?:{'|'.join(names).upper()})\b",
             _SETTING.format("S", "|".join(names)),
         ]
         fallback += _SIGNS_OF_CPU
@@ -43,7 +46,7 @@ def device_watches(device: Device) -> dict[str, str]:
             others = "|".join(name for name in ("rocm", "cuda", "tpu") if name != device.platform)
             fallback += [
                 *_OWN_SIGNS.get(device.platform, ()),
-                f"Unable to initialize backend '{device.platform}'",
+                f"(?#needs nitialize)Unable to initialize backend '{device.platform}'",
                 f"Jax plugin configuration error(?!.*(?:{others}))",
             ]
     kinds = ((EVIDENCE, evidence), (FALLBACK, fallback))

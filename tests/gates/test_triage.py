@@ -221,6 +221,12 @@ def test_text_from_a_log_stays_text(triage):
         ("rocm", "[RocmDevice(id=0)]\nRuntimeError: No AMD GPUs were found", "failed"),
         ("rocm", "Jax plugin configuration error: Exception when calling jax_plugins.xla_rocm7", "failed"),
         ("rocm", "  JAX_PLATFORMS: cpu", "failed"),
+        ("rocm", "JAX_PLATFORM_NAME=cpu", "failed"),
+        ("rocm", "Devices: [CpuDevice(id=0)]", "failed"),
+        ("rocm", "RuntimeError: Unable to initialize backend 'rocm': absent", "failed"),
+        ("rocm", "plugin version 0.9 is not compatible with the installed jaxlib version 0.10", "failed"),
+        ("gpu", "WARNING: No GPU/TPU found, falling back to CPU.", "failed"),
+        ("cuda", "WARNING: CUDA backend failed to initialize: no device", "failed"),
         ("cuda", "An NVIDIA GPU may be present on this machine, but ... Falling back to cpu.", "failed"),
     ],
 )

@@ -21,14 +21,14 @@ from relbranch.gates.logs.junit import is_junit, read_junit
 from relbranch.gates.logs.pytest import PytestReader
 from relbranch.gates.logs.reader import Reader
 from relbranch.gates.logs.reading import MAX_MESSAGE, Reading, TestKey
-from relbranch.gates.logs.searching import Search
+from relbranch.gates.logs.searching import Piece, Search
 from relbranch.gates.logs.text import SCRIPT, as_utf8, clean_lines
 from relbranch.progress import Advance
 
 Watches = Mapping[str, str]
 """The patterns of a `Search` to look out for, by name."""
 
-_PIECE_BYTES = 2**16  # Small enough to stay in the processor's cache through every pass.
+_PIECE_BYTES = 2**17  # Small enough to stay in the processor's cache through every pass.
 _LOOKAHEAD_BYTES = 2048
 _LINE_BYTES = 2000
 
@@ -97,17 +97,17 @@ class _Scanner:
         for piece in pieces:
             text += piece
             end = max(text.rfind(b"\n", 0, max(len(text) - _LOOKAHEAD_BYTES, 0)), 0)
-            self._scan_lines(text, end)
+            self._scan_lines(Piece(text, end))
             text = text[end:]
-        self._scan_lines(text + b"\n", len(text))
+        self._scan_lines(Piece(text + b"\n", len(text)))
         self.pytest.feed_last(_decoded(text.rstrip().rpartition(b"\n")[2]), not text.endswith(b"\n"))
         for reader in (*self.inner.values(), *self.outer.values()):
             reader.finish()
         self._discount_empty_containers()
         return self.reading
 
-    def _scan_lines(self, text: bytes, end: int) -> None:
-        """Takes the lines that start before `end`, where a newline stands."""
+    def _scan_lines(self, piece: Piece) -> None:
+        text, end = piece.text, piece.end
         starts = (_WHOSE_START.match(text, match.start()) for match in _STARTS.finditer(text, 0, end + 1))
         hits = [
             (match.start() + 1, _READERS[match.lastindex - 1])
@@ -115,7 +115,7 @@ class _Scanner:
             if match and match.lastindex
         ]
         for search, kind in _ANYWHERE:
-            hits += [(start, kind) for start, _ in search.lines(text, end)]
+            hits += [(start, kind) for start, _ in piece.lines(search)]
         for start, kind in sorted(dict.fromkeys(hits), key=operator.itemgetter(0)):
             stop = text.find(b"\n", start)
             line, prefix, within = _decoded(text[start:stop]), "", None
@@ -129,13 +129,14 @@ class _Scanner:
                     reader = self.inner[kind, within] = kind(self.reading, within)
             reader.feed(line, functools.partial(_following, text, stop, prefix))
         for name, search in self.watches.items():
-            self._watch(name, search, text, end)
+            self._watch(name, search, piece)
 
-    def _watch(self, name: str, search: Search, text: bytes, end: int) -> None:
+    def _watch(self, name: str, search: Search, piece: Piece) -> None:
         """Keeps the last value of a group, or the first line that a pattern without one matches."""
         if not search.pattern.groups and name in self.reading.sightings:
             return
-        for start, match in search.lines(text, end):
+        text = piece.text
+        for start, match in piece.lines(search):
             if not text.startswith((SCRIPT, b"##[group]Run "), start):
                 if not search.pattern.groups:
                     line = _decoded(text[start : text.find(b"\n", start)])
