@@ -26,7 +26,6 @@ class PullFacts:
     """Only for a merged PR. After a rebase it is the last of several."""
     head: str
     base_branch: str
-    commit_count: int
     approved: bool | None
     """Whether that very head was approved, with no change still requested. Not asked for a merged PR."""
     landed: tuple[str, ...] | None
@@ -50,7 +49,6 @@ def read_pull_facts(github: GitHub, pull: PullRef) -> PullFacts | None:
         merge_commit=merge_commit,
         head=data["head"]["sha"],
         base_branch=data["base"]["ref"],
-        commit_count=data["commits"],
         approved=None if data["merged"] else _is_approved(github, root, data),
         landed=_landed(github, root, data, merge_commit) if merge_commit else None,
     )

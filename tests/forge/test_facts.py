@@ -37,7 +37,7 @@ def facts(pull, tmp_path):
 def test_an_open_pull_has_no_merge_commit(facts, source):
     found = facts()
     assert (found.state, found.merged, found.merge_commit, found.landed) == ("open", False, None, None)
-    assert (found.head, found.base_branch, found.commit_count) == (source.rev("fix"), "main", 4)
+    assert (found.head, found.base_branch) == (source.rev("fix"), "main")
     assert facts(2) is None
 
 
