@@ -6,11 +6,14 @@ import shlex
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
-from relbranch.errors import EnvironmentFault, Finding
-from relbranch.repo.graph import commits_between
+from relbranch.errors import EnvironmentFault, Finding, UsageError
+from relbranch.repo.exporting import held_in
+from relbranch.repo.graph import commits_between, merge_base
 from relbranch.repo.project import Project
 from relbranch.repo.store import Store
 from relbranch.wording import counted, listed, short
+
+_TIPS_AT_ONCE = 1000
 
 
 def likeness(store: Store, oid: str) -> tuple[str, str, int, str]:
@@ -51,6 +54,7 @@ def write_work_branch(
     old = clone.branch_tip(branch)
     if old != head:
         _require_replaceable(project, branch, old, [head, *earlier], [*earlier, *kept], base)
+        _require_related(project, base)
         clone.receive(project.store, head, base)
     with alongside or nullcontext():
         if old != head:
@@ -79,3 +83,22 @@ def _require_replaceable(
                 "if no server has that commit, make it a `patch`, so that others can build it",
                 f"to drop them, move the branch aside: git branch -m {shlex.quote(branch)} OTHER-NAME",
             )
+
+
+def _require_related(project: Project, base: str) -> None:
+    """A mistyped path must not pour one project's whole history into the clone of another."""
+    clone, store = project.clone, project.store
+    if clone.in_cache or project.access.is_clone_of(clone, project.name):
+        return
+    if held_in(store, clone.repository.objects, [base]):
+        return
+    tips = sorted(set(clone.repository.refs("refs/heads", "refs/remotes").values()))
+    # Where history is cut, what the two share may lie beyond the cut.
+    if not tips or clone.repository.shallow_commits() or project.cut_commits():
+        return
+    batches = (tips[start : start + _TIPS_AT_ONCE] for start in range(0, len(tips), _TIPS_AT_ONCE))
+    if not any(merge_base(store, base, *batch) for batch in batches):
+        raise UsageError(
+            f"{clone.path} shares no history with {project.name}, so nothing was written there",
+            f"name a clone of {project.name}, or add it to this one as a remote",
+        )

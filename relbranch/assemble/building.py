@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relbranch.assemble.assembler import assemble, conflict_finding, stale_lock
@@ -12,6 +13,8 @@ from relbranch.assemble.result import Assembly
 from relbranch.errors import Place
 from relbranch.files import require_inside, staged_write
 from relbranch.workspace import Workspace
+
+_BUILD_OF = "build of "
 
 
 @dataclass(frozen=True)
@@ -33,17 +36,34 @@ def build(workspace: Workspace, *, update: bool = False, locked: bool = False) -
     is_stale = bool(assembly.lock_differences)
     require_inside(manifest.lock_path, manifest.folder, "lock", Place(manifest.lock_path))
     lock = staged_write(manifest.lock_path, format_lock(lock_of(assembly))) if is_stale else None
+    rival = _other_builder(workspace, [assembly.head, *earlier])
     moved = write_work_branch(
         workspace.project,
         manifest.work_branch,
         assembly.head,
         assembly.base,
-        "build",
+        _BUILD_OF + os.path.realpath(manifest.path),
         earlier,
         kept,
         alongside=lock,
     )
+    if rival:
+        warning = (
+            f"{manifest.work_branch} held the build of {rival}, which this one replaced; "
+            "to keep both, give one of them another `pull-request.branch`"
+        )
+        assembly = replace(assembly, warnings=(*assembly.warnings, warning))
     return Build(assembly, workspace.project.clone.path, moved, is_stale)
+
+
+def _other_builder(workspace: Workspace, own_commits: list[str]) -> str | None:
+    """Another manifest whose build the work branch holds. By default, those of one release branch share it."""
+    clone, manifest = workspace.project.clone, workspace.manifest
+    tip = clone.branch_tip(manifest.work_branch)
+    if not tip or tip in own_commits:
+        return None
+    path = clone.tips_we_wrote(manifest.work_branch).get(tip, "").partition(_BUILD_OF)[2]
+    return path if os.path.isfile(path) and not os.path.samefile(path, manifest.path) else None
 
 
 def completed(workspace: Workspace) -> Assembly:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from relbranch.assemble.assembler import assemble, command_for
 from relbranch.assemble.building import build
+from relbranch.assemble.resolving import workbench_of
 from relbranch.assemble.result import Assembly
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
 from relbranch.gates.session import run_gates, stored_gates
@@ -92,11 +93,12 @@ class Walk:
     def _built(self) -> Assembly | None:
         assembly = assemble(self._workspace)
         if assembly.ok and assembly.lock_differences and self._acting:
+            known = assembly.warnings
             assembly = replace(build(self._workspace).assembly, lock_differences=())
+            self._release.warnings += (each for each in assembly.warnings if each not in known)
             self._release.actions.append(f"build {self._manifest.work_branch}, and write the lock")
         if assembly.findings:
-            command = self._command("check" if assembly.complete else "resolve")
-            stage = replace(_blocked("built", SeveralFaults(assembly.findings)), command=command)
+            stage = self._unbuildable(assembly)
         elif assembly.lock_differences:
             stage = Stage("built", "due", listed(assembly.lock_differences, 3), self._command("build"))
         else:
@@ -104,6 +106,15 @@ class Walk:
             stage = Stage("built", "done", f"{detail}, tree {short(assembly.tree)}")
         self._release.stages.append(stage)
         return assembly if stage.is_settled else None
+
+    def _unbuildable(self, assembly: Assembly) -> Stage:
+        stage = _blocked("built", SeveralFaults(assembly.findings))
+        if assembly.complete:
+            return replace(stage, command=self._command("check"))
+        if (folder := workbench_of(self._manifest).folder).exists():
+            hints = (f"a resolution is open: finish it in {folder}",)
+            return replace(stage, command=self._command("resolve", "--continue"), hints=hints)
+        return replace(stage, command=self._command("resolve"))
 
     def _offered(self, assembly: Assembly, offer: Offer) -> Standing:
         """The stages that a release and a consumer's pin have alike."""

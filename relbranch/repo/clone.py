@@ -124,11 +124,11 @@ class Clone:
                     return str(git_dir)
         return None
 
-    def tips_we_wrote(self, branch: str) -> list[str]:
-        """Every tip that relbranch gave the branch, as far as its reflog remembers."""
+    def tips_we_wrote(self, branch: str) -> dict[str, str]:
+        """Every tip that relbranch gave the branch, as far as its reflog remembers, with its latest reason."""
         log = self.repository.git.run("log", "-g", "--format=%H %gs", f"refs/heads/{branch}", "--", ok=None)
-        rows = (row.partition(" ") for row in decode(log.stdout).split("\n"))
-        return [oid for oid, _, reason in rows if reason.startswith(REFLOG_PREFIX)]
+        rows = (row.partition(f" {REFLOG_PREFIX}") for row in reversed(decode(log.stdout).split("\n")))
+        return {oid: reason for oid, is_ours, reason in rows if is_ours and " " not in oid}
 
     def receive(self, store: Store, head: str, base: str) -> None:
         """Copies in what `head` needs. `base` is an ancestor of it that the clone may have already."""

@@ -56,6 +56,34 @@ def test_cut_history_is_not_copied_into_a_whole_clone(three):
     assert clone.refs() == ""
 
 
+def test_the_clone_of_another_project_is_refused_and_an_empty_or_older_one_is_not(three):
+    other = Repo.init(three.folder / "other")
+    other.commit("Another project", {"x": "x\n"})
+    before = other.git("count-objects", "-v"), other.refs()
+    assert "shares no history with" in three.run("build", clone=other, code=2).text
+    assert (other.git("count-objects", "-v"), other.refs()) == before
+    assert not three.lock.exists()
+
+    older = Repo.init(three.folder / "older.git", "--bare")
+    older.git("fetch", "-q", str(three.repo), "release:old")
+    three.on_release("Later", {"work": "later\n"})
+    for clone in (older, Repo.init(three.folder / "empty.git", "--bare")):
+        assert three.json("build", clone=clone)["head"] == clone.rev("picks/release")
+
+
+def test_replacing_the_build_of_another_manifest_is_said(three):
+    first = three.manifest
+    three.run("build")
+    three.manifest = first.with_name("second.yaml")
+    three.write_manifest(3)
+    (warning,) = three.json("build")["warnings"]
+    assert f"held the build of {first}" in warning
+
+    three.manifest.with_suffix(".lock").unlink()
+    three.write_manifest(2)
+    assert three.json("build")["warnings"] == []
+
+
 def test_a_second_build_changes_nothing(three):
     first = three.json("build")
     stamp, reflog = three.lock.stat().st_mtime_ns, three.clone.git("reflog", "picks/release")

@@ -143,6 +143,15 @@ def test_a_colleagues_commit_on_the_work_branch_is_kept(world, fix):
     assert app.rev(WORK) == theirs
 
 
+def test_the_clone_of_the_dependency_is_not_taken_for_the_consumers(world, fix):
+    add_consumer(world, three_files())
+    world.run("build")
+    refs = world.clone.refs()
+    outcome = world.run("pin", "--commit", fix, "--consumer-repo", world.clone, code=2)
+    assert "shares no history with" in outcome.text
+    assert world.clone.refs() == refs
+
+
 @pytest.mark.field_fault(5)
 def test_a_patch_that_a_pick_makes_redundant(world, fix):
     app = add_consumer(world, with_patches(a=EDIT, b=OTHER_EDIT), fix)

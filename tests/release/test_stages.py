@@ -95,6 +95,8 @@ def test_a_conflict_stops_release_and_names_resolve(site, github):
     site.write(4)
     assert f"next: relbranch resolve {site.manifest}" in site.run("release", code=1).text
     assert not github.writes
+    site.run("resolve")
+    assert site.json("status")["next"]["command"].endswith(" --continue")
 
 
 def test_release_does_not_reopen_what_a_person_closed(site):
