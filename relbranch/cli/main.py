@@ -124,8 +124,10 @@ def main() -> NoReturn:
             stream.reconfigure(errors="replace")
     # A run makes many small objects and few cycles, so frequent collections would only cost time.
     gc.set_threshold(1_000_000)
-    # A CI runner stops a job with SIGTERM: clean up as for Ctrl-C.
+    # A CI runner stops a job with SIGTERM, and a dropped ssh session with SIGHUP: clean up as for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     code = run(sys.argv[1:])
     # Spares the interpreter a last search through all that the run made.
     gc.freeze()

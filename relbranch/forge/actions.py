@@ -19,6 +19,8 @@ _NEWEST_RUNS = 100
 class Run:
     id: int
     url: str
+    workflow: str
+    """The path of its file."""
     title: str
     branch: str | None
     commit: str
@@ -137,6 +139,7 @@ def _run(data: Json) -> Run:
     return Run(
         id=data["id"],
         url=data["html_url"],
+        workflow=data["path"].partition("@")[0],
         title=data["display_title"],
         branch=data["head_branch"],
         commit=data["head_sha"],

@@ -47,6 +47,8 @@ def bisect(
         for cell in result.cells
         for test in cell.judgement.tests
         if test.status in ("failed", "crashed", "missing", "flaky") and matches(pattern, test.id)
+        # What a crash kept from running has no answer at any step that crashes.
+        if test.status != "missing" or cell.judgement.is_whole
     ]
     if not broken and pattern != "*":
         raise UsageError(f"no failing test matches {pattern!r}", "* and ? are the wildcards")
@@ -63,6 +65,8 @@ def _search(
         obstacle = "only `run` gates without a `consumer` can be run on part of the release"
     elif test.status == "flaky":
         obstacle = "it is flaky, so a pass would clear no entry"
+    elif test.status == "missing" and not test.base_runs and not test.is_job:
+        obstacle = "the log does not name them; make it verbose"
     elif not entries:
         obstacle = "no entry changes the tree"
     else:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Sequence
 
-from relbranch.forge.actions import Actions, Job
+from relbranch.forge.actions import Actions, Job, Run
 from relbranch.gates import jobs
 from relbranch.gates.jobs import add_attempt, distinct_names
 from relbranch.gates.records import Record
@@ -28,10 +29,12 @@ def read_checks(task: Task, checks: Checks, record: Record, actions: Actions) ->
     unmatched = [pattern for pattern in patterns if not any(matches(pattern, job.name) for job in found)]
     if record.jobs and not record.waiting and not chosen:
         return  # They have expired, or the same tree was published again and its checks have not begun.
-    # A job that needs another has no check until that one has finished.
+    # A job that needs another has no check until that one has finished, and a wildcard may match it then.
     suites = {job.suite for job in chosen}
+    is_open_ended = unmatched or any("*" in pattern or "?" in pattern for pattern in patterns)
     runs = actions.runs_of_commit(published.commit)
-    active = [run for run in runs if not run.is_finished and (unmatched or run.suite in suites)]
+    others = (run for run in runs if str(run.id) != os.environ.get("GITHUB_RUN_ID"))
+    active = [run for run in others if not run.is_finished and (is_open_ended or run.suite in suites)]
     running = [job for job in chosen if job.conclusion is None]
     if record.commit != published.commit:
         record.commit, record.first_asked = published.commit, time.time()
@@ -40,10 +43,14 @@ def read_checks(task: Task, checks: Checks, record: Record, actions: Actions) ->
     record.waiting = record.doubt = None
     if running:
         record.waiting = f"{counted(len(running), 'check')} of {len(chosen)} still running"
-    elif active or (unmatched and is_early):
+    elif active:
+        record.waiting = (
+            f"waiting for {listed(dict.fromkeys(run.workflow for run in active))}, which may add checks"
+        )
+    elif unmatched and is_early:
         record.waiting = "waiting for its checks to start"
     else:
-        for name, job in _named(chosen):
+        for name, job in _named(chosen, runs):
             add_attempt(task, record, actions, name, job, task.watches)
         if unmatched:
             names = listed(dict.fromkeys(job.name for job in found), most=8) or "none"
@@ -53,11 +60,16 @@ def read_checks(task: Task, checks: Checks, record: Record, actions: Actions) ->
     task.save(record)
 
 
-def _named(checks: Sequence[Job]) -> list[tuple[str, Job]]:
+def _named(checks: Sequence[Job], runs: Sequence[Run]) -> list[tuple[str, Job]]:
     """Within a suite, checks of one name are attempts. In two suites they are two checks."""
-    newest = {job.name: job for job in checks}
+    workflows = {run.suite: run.workflow for run in runs}
+    newest = {(workflows.get(job.suite), job.name): job for job in checks}
     # A concurrency group cancels a run when the same workflow starts again.
-    kept = [job for job in checks if job.conclusion != "cancelled" or job is newest[job.name]]
+    kept = [
+        job
+        for job in checks
+        if job.conclusion != "cancelled" or job is newest[workflows.get(job.suite), job.name]
+    ]
     groups = list(dict.fromkeys((job.suite, job.name) for job in kept))
     names = dict(zip(groups, distinct_names((None, name) for _, name in groups), strict=True))
     return [(names[job.suite, job.name], job) for job in kept]

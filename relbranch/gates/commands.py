@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import signal
+import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ def _runs_tests(step: str) -> bool:
 
 
 def run_command(task: Task, command: Command, record: Record, own_lock: int) -> None:
-    """Adds a run to the record. It is saved before the reruns, so that no interruption hides a failure."""
+    """Adds a run to the record, which is saved as unfinished until the reruns are over."""
     with ExitStack() as stack:
         scratch = scratch_folder()
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
@@ -69,9 +70,15 @@ def run_command(task: Task, command: Command, record: Record, own_lock: int) -> 
             locks.append(
                 stack.enter_context(locked(path, lambda: task.report(f"waiting for the lock {name}")))
             )
+        record.waiting = "its last run has not finished"
+        record.artifacts_id, record.used_artifacts = uuid.uuid4().hex, task.needed_artifacts
+        if record.jobs:
+            task.save(record)
         shutil.rmtree(task.artifacts, ignore_errors=True)
         task.artifacts.mkdir(parents=True)
         _Runner(task, command, record, scratch / "checkout", locks).run()
+        record.waiting = None
+        task.save(record)
 
 
 @dataclass

@@ -12,16 +12,23 @@ from relbranch.wording import counted
 UNNAMED_FAILURES = "(unnamed failures)"
 
 
-def compare(head: Sequence[Reading], base: Sequence[Reading], job: str) -> list[TestResult]:
-    """Several readings are repeats of one run. Passes that no log names are left out."""
-    named = _runners(head)
-    runners = named | _runners(base)
-    shortfall = _shortfall(head, base)
+def compare(
+    head: Sequence[Reading], base: Sequence[Reading], job: str, decisive: Sequence[Reading]
+) -> list[TestResult]:
+    """Several readings are repeats of one run. Passes that no log names are left out.
+
+    Only those of `head` that are `decisive` show that a test ran: the others may be of the CPU or another tree.
+    """
+    named = _runners(decisive)
+    runners = _runners(head) | _runners(base)
+    shortfall = _shortfall(decisive, base)
     is_whole = not any(reading.gaps for reading in head)
     results = []
     for key, runner in runners.items():
         now, before = _total(head, key, runner), _total(base, key, runner)
-        if key not in named:
+        if len(decisive) < len(head) and not (now.failures or _total(decisive, key, runner).runs):
+            now = Tally(runner)
+        if key not in named and not now.failures:
             # It may be among the unnamed passes, but that shows a fix only if no test has gone.
             if not before.runs or (
                 now.runs and (not before.failures or Suite(key.within, runner) in shortfall)

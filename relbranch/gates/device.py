@@ -14,6 +14,11 @@ EVIDENCE, FALLBACK = "evidence", "fallback"
 _PLATFORMS = {"rocm": ("rocm",), "cuda": ("cuda",), "tpu": ("tpu",), "gpu": ("rocm", "cuda", "gpu")}
 # A line that sets it, as Actions, `env` or `set -x` print one, and no advice that mentions it.
 _SETTING = r"""(?#needs JAX_PLATFORM)\n[ +]*(?:export )?JAX_PLATFORM{}(?:=|: )["']?(?:{})["']?(?![^ \n])"""
+# Not in the source or the message that pytest shows for a failure, in quotes, or in a test's id.
+_PRINTED = (
+    r"""(?#needs (id=)\n(?!    |> |E  |(?:SUB)?FAILED|ERROR |PASSED |\[gw\d|_+ )(?:\S+::\S+ |(?!\S+::)).*?"""
+    r"""(?<!['"])(?<!['"]\[)(?:(?:{})Device|\[(?:{}))\(id=\d"""
+)
 _SIGNS_OF_CPU = (
     r"Falling back to cpu",
     r"(?#needs GPU)No GPU/TPU found",
@@ -21,7 +26,13 @@ _SIGNS_OF_CPU = (
     # The list of all devices, and not that of the CPU's, which is there beside any GPU.
     r"(?#needs (id=)\n(?:\S+::\S+ )?(?:(?:jax\.|JAX |[Ll]ocal |[Aa]vailable )?[Dd]evices(?:\(\))?[:=]? ?)?"
     r"\[CpuDevice\(id=0\)",
+    r"(?#needs (id=)\njax\.devices \(\d+ total, \d+ local\): \[CpuDevice",
+    r"(?#needs backend: cpu)\n(?:JAX )?[Dd]efault backend: cpu\b",
     _SETTING.format("(?:S|_NAME)", "cpu"),
+)
+# Any other Python script may start a container, which would drop the variable.
+_DIRECT = re.compile(
+    r"pytest |python[\d.]* (?:-\w+ )*(?:-m (?:pytest|unittest)|(?:\S*/)?(?:test_\w*|\w*_test)\.py) "
 )
 _OWN_SIGNS = {
     "rocm": (r"(?#needs GPU)No AMD GPUs were found",),
@@ -35,8 +46,7 @@ def device_watches(device: Device) -> dict[str, str]:
         names = _PLATFORMS[device.platform]
         # A pattern of the user's asks for more, such as one model, so ours must not stand in for it.
         evidence = evidence or [
-            *(rf"(?#needs (id=){name.capitalize()}Device\(id=\d" for name in names),
-            rf"(?#needs (id=)\[(?:{'|'.join(names)})\(id=\d",
+            _PRINTED.format("|".join(name.capitalize() for name in names), "|".join(names)),
             rf"(?#needs nitialize)initialized for platform (?:{'|'.join(names).upper()})\b",
             _SETTING.format("S", "|".join(names)),
         ]
@@ -67,7 +77,7 @@ def sightings_in_environment(
     for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME"):
         if env.get(name) == "cpu":
             return {f"{FALLBACK} in the environment": f"{name}=cpu"}
-    is_direct = re.fullmatch(r"pytest|python[\d.]*", os.path.basename(arguments[0]))
+    is_direct = _DIRECT.match(" ".join([os.path.basename(arguments[0]), *arguments[1:], ""]))
     if is_direct and platform in _PLATFORMS[device.platform] and not device.evidence:
         return {f"{EVIDENCE} in the environment": f"JAX_PLATFORMS={platform}"}
     return {}

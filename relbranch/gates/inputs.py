@@ -87,6 +87,12 @@ def _problems(
                 f"{workflow.file} has no input {key!r}",
                 nearest_cure(key, declared) if declared else "remove it",
             )
+    for key in gate.cells[0]:
+        if key in workflow.inputs and f"matrix.{key}" not in gate.placeholders:
+            yield (
+                f"the input {key!r} overrides the matrix, so no cell would test its own",
+                "remove it from `inputs`",
+            )
     for key, each in declared.items():
         value = inputs.get(key)
         if each.is_required and not (each.default if value is None else value):

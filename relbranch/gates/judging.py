@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
+from relbranch.gates.attempts import UNRECOGNISED, Jobs, decisive, flaws_of, has_tests, readings_of
 from relbranch.gates.comparison import UNNAMED_FAILURES, compare
 from relbranch.gates.device import EVIDENCE, FALLBACK, sighting
+from relbranch.gates.endings import unexplained_failure
+from relbranch.gates.findings import Demands, Findings
+from relbranch.gates.jobs import NAME_OF_TESTING
 from relbranch.gates.logs.reading import Reading
-from relbranch.gates.logs.scanning import Watches, read_log
 from relbranch.gates.records import Attempt
-from relbranch.gates.results import BLOCKING, THE_JOB, Judgement, Status, TestResult, Verdict, gravest
+from relbranch.gates.results import BLOCKING, Judgement, TestResult, Verdict, gravest
 from relbranch.gates.waivers import waive
-from relbranch.manifest.gate_model import Waiver
-from relbranch.progress import Advance
 from relbranch.wording import counted, listed
 
-Jobs = Mapping[str, Sequence[Attempt]]
-
-_UNRECOGNISED = "no output of pytest, googletest, ctest, doctest or Bazel, and no JUnit report, was found"
 _IN_WORDS = {
     "crashed": "crashed",
     "failed": "failed",
@@ -29,48 +26,8 @@ _IN_WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class Demands:
-    tests: bool | None = True
-    """True: some must run. False: the logs are not judged. None: they are judged if they show any."""
-    device: bool = False
-    every_job: bool = False
-    """Each job was asked for by name, so none may be skipped or gone."""
-    waivers: Sequence[Waiver] = ()
-    steps_after_tests: bool = False
-    """The job is known to go on after its tests."""
-
-
-@dataclass
-class _Findings:
-    verdicts: list[Verdict] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def add(self, verdict: Verdict, reason: str) -> None:
-        self.verdicts.append(verdict)
-        self.reasons.append(reason)
-
-
-def saved_logs(paths: Sequence[Path], watches: Watches | None = None, advance: Advance | None = None) -> Jobs:
-    """Logs on disk, as repeats of one job."""
-    attempts = [Attempt(read_log(path, watches, advance), log=str(path)) for path in paths]
-    for attempt in attempts:
-        if not attempt.reading.has_runner and not attempt.reading.gaps:
-            attempt.unread = f"{attempt.log} is not recognised: {_UNRECOGNISED}"
-        elif len(attempts) > 1:
-            attempt.reading.gaps = [f"{attempt.log}: {gap}" for gap in attempt.reading.gaps]
-    return {"": attempts} if attempts else {}
-
-
-def flaws_of(jobs: Jobs) -> list[str]:
-    """Why the results of these jobs are not whole."""
-    attempts = (attempt for each in jobs.values() for attempt in _decisive(each))
-    return [flaw for attempt in attempts for flaw in (attempt.unread, *attempt.reading.gaps) if flaw]
-
-
 def judge(jobs: Jobs, base: Jobs, demands: Demands) -> Judgement:
-    findings = _Findings()
+    findings = Findings()
     counterparts = _counterparts(jobs, base)
     tests: list[TestResult] = []
     unnamed = 0
@@ -79,14 +36,22 @@ def judge(jobs: Jobs, base: Jobs, demands: Demands) -> Judgement:
         before = base[counterparts[name]] if name in counterparts else ()
         # An unread log does not show that the base's tests are missing.
         is_blank = demands.tests is False or all(attempt.unread for attempt in attempts)
-        own = [] if is_blank else compare(_readings(attempts), _readings(before), name)
+        own = (
+            []
+            if is_blank
+            else compare(readings_of(attempts), readings_of(before), name, readings_of(decisive(attempts)))
+        )
+        if demands.device:
+            own = _unless_base_is_unproved(own, before, findings)
         if demands.tests is not False:
             unnamed += _unnamed_passes(attempts[-1].reading, own)
             for flaw in flaws_of({name: attempts}):
                 findings.add("inconclusive", about + flaw)
         if (last := attempts[-1]).ending == "unfinished" or (last.ending == "skipped" and demands.every_job):
             findings.add("inconclusive", about + last.detail)
-        own += _unexplained_failure(name, attempts, before, own, demands, findings)
+        elif last.ending == "skipped" and demands.tests and NAME_OF_TESTING.match(name):
+            findings.notes.append(f"the job {name} was skipped")
+        own += unexplained_failure(name, attempts, before, own, demands, findings)
         tests += waive(own, demands.waivers)
     for name in sorted(base.keys() - counterparts.values()):
         if has_tests(base[name]) or (demands.every_job and base[name][-1].ending != "skipped"):
@@ -94,7 +59,7 @@ def judge(jobs: Jobs, base: Jobs, demands: Demands) -> Judgement:
             tests += waive([gone], demands.waivers)
     _weigh_tests(jobs, tests, unnamed, demands, findings)
     evidence = _weigh_device(jobs, findings) if demands.device else None
-    findings.notes += (f"the base's results are not whole: {flaw}" for flaw in flaws_of(base))
+    _weigh_base(base, demands, findings)
     return Judgement(
         verdict=gravest(findings.verdicts),
         reasons=tuple(dict.fromkeys(findings.reasons)),
@@ -118,19 +83,6 @@ def with_note(judgement: Judgement, note: str | None) -> Judgement:
     return replace(judgement, notes=(*judgement.notes, note)) if note else judgement
 
 
-def _decisive(attempts: Sequence[Attempt]) -> Sequence[Attempt]:
-    """A new attempt makes up for a cancelled or cut one, though never for a failure. Saved logs all count."""
-    return attempts if attempts[-1].ending is None else attempts[-1:]
-
-
-def _readings(attempts: Sequence[Attempt]) -> list[Reading]:
-    return [attempt.reading for attempt in attempts]
-
-
-def has_tests(attempts: Sequence[Attempt]) -> bool:
-    return any(attempt.reading.has_runner for attempt in attempts)
-
-
 def _counterparts(jobs: Jobs, base: Jobs) -> dict[str, str]:
     """By name. A name may hold the inputs, so one job with tests that is left on each side is a pair."""
     pairs = {name: name for name in jobs if name in base}
@@ -146,67 +98,8 @@ def _unnamed_passes(reading: Reading, tests: Sequence[TestResult]) -> int:
     return max(sum(reading.unnamed_passes.values()) - named, 0)
 
 
-def _failure_of(attempt: Attempt) -> str | None:
-    if attempt.ending is None:
-        return attempt.reading.ci_error if attempt.reading.has_runner else None
-    return attempt.detail if attempt.ending == "failure" else None
-
-
-def _failed_in_setup(attempt: Attempt) -> bool:
-    """On a CI runner that is mostly a download, and running the job again is the honest cure."""
-    return not (attempt.reading.has_runner or attempt.reading.gaps or attempt.unread)
-
-
-def _unexplained_failure(
-    name: str,
-    attempts: Sequence[Attempt],
-    before: Sequence[Attempt],
-    tests: Sequence[TestResult],
-    demands: Demands,
-    findings: _Findings,
-) -> list[TestResult]:
-    """A job that failed where no test did counts as a failed test itself, so that it can be waived."""
-    failing = {test.status for test in tests if test.failures}
-    base_failure = before and _failure_of(before[-1])
-    base_ending = base_failure or (before and before[-1].ending == "success" and "success")
-    failures = []
-    for attempt in attempts:
-        reading, failure = attempt.reading, _failure_of(attempt)
-        is_superseded = attempt.ending is not None and attempt is not attempts[-1]
-        if not failure:
-            continue
-        if is_superseded and attempt.identity and _failed_in_setup(attempt) and has_tests(attempts):
-            findings.notes.append(f"an earlier attempt of {name} ended with {failure} before any test")
-        elif attempt.unread and demands.tests is not False and not is_superseded:
-            findings.add("inconclusive", f"{name} ended with {failure}")
-        elif not failing or not reading.has_failed_test:
-            failures.append(f"it ended with {failure}" + ", though no test failed" * reading.has_runner)
-        elif failing == {"pre-existing"} and base_ending and failure != base_ending:
-            failures.append(f"it ended with {failure}, and on the base with {base_ending}")
-        elif demands.steps_after_tests and not _blocks(tests, demands):
-            doubt = f"it ended with {failure}, so the steps after its failing tests are unproved"
-            findings.add("inconclusive", f"{doubt}; make each a gate of its own")
-        elif failing == {"pre-existing"} and not is_superseded:
-            findings.notes.append(
-                f"{name or THE_JOB} ended with {failure}, which is put down to tests that fail on the base too; "
-                "any step after them is unproved"
-            )
-    if not failures:
-        return []
-    runs = sum(attempt.ending not in ("unfinished", "skipped") for attempt in attempts)
-    has_passed = any(attempt.ending in ("success", None) and not _failure_of(attempt) for attempt in attempts)
-    if base_failure:
-        findings.notes.append(f"{name or THE_JOB} fails on the base too, perhaps for another cause")
-    status: Status = "flaky" if has_passed else "failed"
-    return [TestResult(name or THE_JOB, status, runs, len(failures), failures[-1], job=name)]
-
-
-def _blocks(tests: Sequence[TestResult], demands: Demands) -> bool:
-    return any(test.status in BLOCKING for test in waive(tests, demands.waivers))
-
-
 def _weigh_tests(
-    jobs: Jobs, tests: Sequence[TestResult], unnamed: int, demands: Demands, findings: _Findings
+    jobs: Jobs, tests: Sequence[TestResult], unnamed: int, demands: Demands, findings: Findings
 ) -> None:
     counts = Counter(test.status for test in tests)
     is_cut = "inconclusive" in findings.verdicts
@@ -224,10 +117,10 @@ def _weigh_tests(
         findings.notes.append(f"{listed(changed)} failed on the base too, but with another message")
     if demands.tests is False or gravest(findings.verdicts) not in ("passed", "waived"):
         return
-    decisive = [attempt for attempts in jobs.values() for attempt in _decisive(attempts)]
-    if not any(attempt.reading.has_runner for attempt in decisive):
+    counted_on = [attempt for attempts in jobs.values() for attempt in decisive(attempts)]
+    if not any(attempt.reading.has_runner for attempt in counted_on):
         if demands.tests:
-            findings.add("inconclusive", f"{_UNRECOGNISED}; a gate that runs no tests says `tests: false`")
+            findings.add("inconclusive", f"{UNRECOGNISED}; a gate that runs no tests says `tests: false`")
         return
     if not (
         counts["passed"]
@@ -238,18 +131,18 @@ def _weigh_tests(
         findings.add("inconclusive", "no test passed" if counts["pre-existing"] else "no tests ran")
         return
     for name, attempts in jobs.items():
-        for attempt in _decisive(attempts):
+        for attempt in decisive(attempts):
             if attempt.reading.has_runner and not attempt.reading.ran_tests:
                 findings.add("inconclusive", f"no tests ran in {name or attempt.log}")
 
 
-def _weigh_device(jobs: Jobs, findings: _Findings) -> str | None:
+def _weigh_device(jobs: Jobs, findings: Findings) -> str | None:
     """Every job that ran tests must show the device. Where none did, any job may."""
     testing = {name: attempts for name, attempts in jobs.items() if has_tests(attempts)}
     found, lacking, fell_back = [], [], False
     for name, attempts in (testing or jobs).items():
         about = f"{name}: " if len(jobs) > 1 else ""
-        for attempt in _decisive(attempts):
+        for attempt in decisive(attempts):
             if (sign := sighting(attempt.reading, FALLBACK)) is not None:
                 findings.add("failed", f"{about}a sign of CPU fallback: {sign}")
                 fell_back = True
@@ -265,3 +158,34 @@ def _weigh_device(jobs: Jobs, findings: _Findings) -> str | None:
     for about in lacking:
         findings.add("inconclusive", f"{about}nothing shows that the device was used; print the device list")
     return found[0] if found and not lacking and not fell_back else None
+
+
+def _weigh_base(base: Jobs, demands: Demands, findings: Findings) -> None:
+    """A base that died or did not build ran what its log shows. Of one that cannot be read, nothing is known."""
+    for name, attempts in base.items():
+        for attempt in decisive(attempts):
+            reading, about = attempt.reading, f"{name}: " * (len(base) > 1)
+            if attempt.unread or (attempt.ending is None and not reading.ran_tests):
+                cause = attempt.unread or next(iter(reading.gaps), "no tests ran")
+                findings.add("inconclusive", f"the baseline is of no use: {about}{cause}")
+            elif demands.device and reading.has_runner and (sign := sighting(reading, FALLBACK)) is not None:
+                findings.add(
+                    "inconclusive", f"the baseline is of no use: {about}a sign of CPU fallback: {sign}"
+                )
+            else:
+                findings.notes += (f"the base's results are not whole: {about}{gap}" for gap in reading.gaps)
+
+
+def _unless_base_is_unproved(
+    tests: list[TestResult], before: Sequence[Attempt], findings: Findings
+) -> list[TestResult]:
+    """With its GPU down a base fails the very tests that matter, and would excuse their real failures."""
+    is_proved = all(
+        sighting(attempt.reading, EVIDENCE) is not None and sighting(attempt.reading, FALLBACK) is None
+        for attempt in before
+        if attempt.reading.has_runner
+    )
+    if is_proved or all(test.status != "pre-existing" for test in tests):
+        return tests
+    findings.notes.append("the base's failures excuse none here: nothing shows that it used the device")
+    return [replace(test, status="failed") if test.status == "pre-existing" else test for test in tests]

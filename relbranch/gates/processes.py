@@ -69,7 +69,11 @@ def run_limited(
 def _signals_deferred() -> Iterator[None]:
     """Interrupted inside Popen, we would leave a command running and not know its id."""
     caught: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    # The command inherits an ignored signal, as under nohup, only while we leave it so.
+    stops = [
+        each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if callable(signal.getsignal(each))
+    ]
+    numbers = stops if threading.current_thread() is threading.main_thread() else []
     handlers = {
         number: signal.signal(number, lambda number, frame: caught.append(number)) for number in numbers
     }

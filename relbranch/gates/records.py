@@ -67,6 +67,10 @@ class Record:
     """Why these jobs prove nothing."""
     first_asked: float | None = None
     dispatch: Dispatch | None = None
+    artifacts_id: str = ""
+    """Changes with every run of a command."""
+    used_artifacts: str = ""
+    """The same of the needed gates whose files its last run used."""
 
 
 def save_record(path: Path, record: Record) -> None:

@@ -93,6 +93,7 @@ class CellResult:
     """Names its record, once it has one."""
     in_progress: bool = False
     """It is pending, and waiting will end that."""
+    artifacts_id: str = ""
 
 
 @dataclass(frozen=True)

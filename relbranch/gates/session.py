@@ -7,18 +7,20 @@ import shutil
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from relbranch.assemble.result import Assembly
-from relbranch.errors import UsageError
+from relbranch.errors import OutOfReach, UsageError
 from relbranch.files import folder_name, require_inside, state_home, write_atomically
 from relbranch.forge.client import RateLimited, Unanswered
+from relbranch.gates.attempts import Jobs, has_tests, saved_logs
 from relbranch.gates.checks import read_checks
 from relbranch.gates.commands import CannotStart, has_steps_after_tests, is_test_runner, run_command
-from relbranch.gates.judging import Demands, Jobs, has_tests, judge, saved_logs, with_note, with_reason
+from relbranch.gates.findings import Demands
+from relbranch.gates.judging import judge, with_note, with_reason
 from relbranch.gates.processes import locked
 from relbranch.gates.records import Record, load_record
-from relbranch.gates.results import CellResult, GateResult, Judgement
+from relbranch.gates.results import BLOCKING, CellResult, GateResult, Judgement
 from relbranch.gates.subjects import NotReady, Revision, Subjects, actions_of, is_tied, needed_by
 from relbranch.gates.task import OUTPUT, Task
 from relbranch.gates.waivers import unused_waivers, waivers_for
@@ -47,6 +49,8 @@ class Options:
     """Discard what the named gates showed before."""
     adopt: Collection[int] = ()
     observer: Observer = lambda gate, cell, state: None
+    only_checks: bool = False
+    """Read checks afresh, and start nothing."""
 
 
 def stored_gates(workspace: Workspace, assembly: Assembly) -> tuple[GateResult, ...]:
@@ -79,6 +83,15 @@ def run_gates(
             if (failed_polls := failed_polls + 1) > _MOST_FAILED_POLLS:
                 raise
     return results
+
+
+@dataclass(frozen=True)
+class _Base:
+    jobs: Jobs = field(default_factory=dict)
+    lack: str | None = None
+    """Why its results could not be had."""
+    is_same_code: bool = False
+    is_running: bool = False
 
 
 class _Blocked(Exception):
@@ -119,6 +132,10 @@ class Session:
         """Refuses a wrong workflow or input before anything is run or dispatched."""
         is_anew = self._options and (self._options.again or self._options.forget)
         for gate in gates:
+            is_stuck = is_anew and gate.name in self._named and not self._can_run(gate)
+            if is_stuck and any(cell.key for cell in self._reader.look([gate])[0].cells):
+                message = f"{gate.name} runs on GitHub, so its result cannot be renewed offline"
+                raise OutOfReach(message, "drop --offline, or name only `run` gates")
             if not (isinstance(gate.action, Workflow) and self._can_run(gate)):
                 continue
             if not is_anew and all(cell.key for cell in self._reader.look([gate])[0].cells):
@@ -165,14 +182,27 @@ class Session:
 
     def _judged(self, gate: Gate, cell: Cell, revision: Revision) -> CellResult:
         task, record = self._observed(gate, cell, revision)
-        base, remark, is_base_running = self._baseline(task, record, revision)
-        result = CellResult(cell, Judgement("pending"), task.subject.tree, record.url, key=task.key)
-        if record.waiting or is_base_running:
+        base = self._baseline(task, record, revision)
+        result = CellResult(
+            cell,
+            Judgement("pending"),
+            task.subject.tree,
+            record.url,
+            key=task.key,
+            artifacts_id=record.artifacts_id,
+        )
+        if record.waiting or base.is_running:
             waiting = Judgement("pending", (record.waiting or "waiting for its run on the base",))
             return replace(result, judgement=waiting, in_progress=self._can_run(gate))
         if record.doubt and not record.jobs:
             return replace(result, judgement=Judgement("inconclusive", (record.doubt,)))
-        judgement = with_note(judge(record.jobs, base, _demands(gate, cell)), remark)
+        judgement = judge(record.jobs, base.jobs, _demands(gate, cell))
+        if base.is_same_code:
+            judgement = with_note(judgement, "there is no baseline: the base has the same code")
+        elif base.lack and gate.baseline and gate.baseline.is_default:
+            judgement = with_note(judgement, f"there is no baseline: {base.lack}")
+        elif base.lack:
+            judgement = with_reason(judgement, "inconclusive", f"there is no baseline: {base.lack}")
         if record.doubt:
             judgement = with_reason(judgement, "inconclusive", record.doubt)
         if not is_tied(gate, self.gates, task.subject.repo):
@@ -184,9 +214,9 @@ class Session:
         return replace(result, judgement=judgement, outputs=outputs)
 
     def _can_run(self, gate: Gate) -> bool:
-        return self._options is not None and (
-            isinstance(gate.action, Command) or not self._workspace.access.offline
-        )
+        if self._options is None or (self._options.only_checks and not isinstance(gate.action, Checks)):
+            return False
+        return isinstance(gate.action, Command) or not self._workspace.access.offline
 
     @functools.cached_property
     def _reader(self) -> Session:
@@ -195,53 +225,54 @@ class Session:
         reader.subjects = self.subjects
         return reader
 
-    def _baseline(self, task: Task, record: Record, revision: Revision) -> tuple[Jobs, str | None, bool]:
-        """The base's jobs, why there are none, and whether they are still to come."""
+    def _baseline(self, task: Task, record: Record, revision: Revision) -> _Base:
         gate, manifest = task.gate, self._workspace.manifest
         if gate.baseline is None or gate.tests is False or revision != self.subjects.release:
-            return {}, None, False
+            return _Base()
         if gate.baseline.logs:
             paths = [manifest.folder / task.fill(name) for name in gate.baseline.logs]
             for path in paths:
                 require_inside(path, manifest.folder, "baseline log", gate.place)
-            return saved_logs(paths), None, False
+            return _Base(saved_logs(paths, task.watches))
         on_base = _for_base(gate)
         is_same = self.subjects.of(gate, self.subjects.base).tree == task.subject.tree
         is_plain = isinstance(gate.action, Command) and not has_tests(record.jobs[gate.name])
         if on_base.action == gate.action and (is_same or not is_tied(gate, self.gates, task.subject.repo)):
-            return {}, None if is_plain else "there is no baseline: the base has the same code", False
+            return _Base(is_same_code=not is_plain)
         try:
             # A command that shows no tests is not worth a run on the base, but one already made may show some.
             _, base = (self._reader if is_plain else self)._observed(on_base, task.cell, self.subjects.base)
         except _Blocked as blocked:
-            return ({}, None, False) if is_plain else self._lack_of_baseline(task, blocked.result)
+            return _Base() if is_plain else self._lack_of_baseline(task, blocked.result)
         if is_plain:
-            return base.jobs, None, False
+            return _Base(base.jobs)
         self._reporter(gate, task.cell, self.subjects.base)(base.waiting or "done")
         if base.doubt and not (isinstance(gate.action, Checks) and base.jobs):
-            return {}, f"there is no baseline: {base.doubt}", False
-        return base.jobs, None, bool(base.waiting)
+            return _Base(lack=base.doubt)
+        return _Base(base.jobs, is_running=bool(base.waiting))
 
-    def _lack_of_baseline(self, task: Task, blocked: CellResult) -> tuple[Jobs, str | None, bool]:
+    def _lack_of_baseline(self, task: Task, blocked: CellResult) -> _Base:
         """The reason is kept, so that a later look does not take the base's run for still to come."""
         path = task.folder / "no-baseline"
         if self._can_run(task.gate) and not blocked.in_progress:
             write_atomically(path, blocked.judgement.reasons[0].encode(errors="replace"))
         if blocked.in_progress or not path.exists():
-            return {}, None, True
-        return {}, f"there is no baseline: {path.read_text('utf-8')}", False
+            return _Base(is_running=True)
+        return _Base(lack=path.read_text("utf-8"))
 
     def _observed(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[Task, Record]:
         try:
+            needed, artifacts = self._needed(gate, cell, revision)
             task = Task(
                 gate=gate,
                 cell=cell,
                 built=self.subjects.built(revision),
                 subject=self.subjects.of(gate, revision),
-                needed=self._needed(gate, cell, revision),
+                needed=needed,
                 home=self._home,
                 is_base=revision == self.subjects.base,
                 report=self._reporter(gate, cell, revision),
+                needed_artifacts=artifacts,
             )
             record = self._settled.get(task.key) or self._advanced(task, revision)
         except NotReady as reason:
@@ -253,11 +284,13 @@ class Session:
             self._settled[task.key] = record
         return task, record
 
-    def _needed(self, gate: Gate, cell: Cell, revision: Revision) -> dict[str, str]:
-        values = {}
+    def _needed(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[dict[str, str], str]:
+        """The values for `Task.needed` and `Task.needed_artifacts`."""
+        values, artifacts = {}, []
         for need in map(self.gates.__getitem__, gate.needs):
             results = [self.result(need, other, revision) for other in agreeing_cells(need, cell)]
-            if unmet := [each for each in results if not each.judgement.ok]:
+            used = [name for name in gate.placeholders if needed_by(name) == need.name]
+            if unmet := [each for each in results if not self._serves(need, each, revision, bool(used))]:
                 verdict = GateResult(need, tuple(unmet)).verdict
                 if verdict == "pending":
                     in_progress = all(each.in_progress for each in unmet)
@@ -265,21 +298,46 @@ class Session:
                 reason = f"not run: it needs {need.name}, whose verdict is {verdict}"
                 raise _Blocked(CellResult(cell, Judgement("inconclusive", (reason,))))
             values[f"keys of {need.name}"] = " ".join(each.key or "" for each in results)
-            used = (name for name in gate.placeholders if needed_by(name) == need.name)
             values |= {name: results[0].outputs[name.rpartition(".")[2]] for name in used}
-        return values
+            if f"needs.{need.name}.artifacts" in used:
+                artifacts.append(results[0].artifacts_id)
+        return values, " ".join(artifacts)
+
+    def _serves(self, need: Gate, result: CellResult, revision: Revision, is_drawn_on: bool) -> bool:
+        """The base and the steps of a bisection have no baseline, so there even an old failure is `failed`."""
+        judgement = result.judgement
+        if judgement.ok or revision == self.subjects.release:
+            return judgement.ok
+        failing = [test for test in judgement.tests if test.status in BLOCKING]
+        if not failing or not judgement.is_whole or any(test.is_job for test in failing):
+            return False
+        if not is_drawn_on:
+            return True
+        # A failure that the release does not have may have kept the files from being made.
+        released = self.result(need, result.cell, self.subjects.release).judgement.tests
+        known = {(test.within, test.id) for test in released if test.failures}
+        return need.outputs.keys() <= result.outputs.keys() and all(
+            (test.within, test.id) in known for test in failing
+        )
 
     def _advanced(self, task: Task, revision: Revision) -> Record:
         options, action = self._options, task.gate.action
         if options is None or not self._can_run(task.gate):
-            if record := load_record(task.record_path):
+            record = load_record(task.record_path)
+            if record and not task.has_newer_artifacts(record):
                 return record
-            raise NotReady("it needs GitHub, and the run is offline" if options else "not run yet")
+            if record:
+                raise NotReady("a gate whose files it uses has run again")
+            is_offline = options and not options.only_checks
+            raise NotReady("it needs GitHub, and the run is offline" if is_offline else "not run yet")
         is_asked = task.gate.name in self._named and task.key not in self._touched
         again = is_asked and options.again and revision == self.subjects.release
-        waiting = "waiting for another relbranch that is running it"
+        waiting = "waiting for another relbranch that is running it, or for a command that one left behind"
         with locked(task.folder.with_suffix(".lock"), lambda: task.report(waiting)) as lock:
             if is_asked and options.forget:
+                write_atomically(task.forgotten_path, b"")
+            is_step = revision not in (self.subjects.release, self.subjects.base)
+            if (is_asked and options.forget) or (is_step and task.predates_forgetting):
                 shutil.rmtree(task.folder, ignore_errors=True)
             task.folder.mkdir(exist_ok=True)
             record = load_record(task.record_path) or Record()
@@ -289,7 +347,7 @@ class Session:
                 read_checks(
                     task, action, record, actions_of(self._workspace.github, task.subject.repo, task.gate)
                 )
-            elif again or not record.jobs:
+            elif again or not record.jobs or record.waiting or task.has_newer_artifacts(record):
                 self.runs.add(task.built.tree)
                 run_command(task, action, record, lock)
         self._touched.add(task.key)

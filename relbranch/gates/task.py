@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from relbranch.files import folder_name
 from relbranch.gates.device import device_watches
 from relbranch.gates.records import Record, save_record
 from relbranch.gates.subjects import Subject
@@ -34,6 +35,8 @@ class Task:
     is_base: bool
     report: Callable[[str], None]
     """Tells whoever is watching what it is doing."""
+    needed_artifacts: str = ""
+    """Names the runs that made the files it uses. Outside the key, so that its failures outlast a rebuild."""
 
     @functools.cached_property
     def key(self) -> str:
@@ -62,6 +65,21 @@ class Task:
     @property
     def artifacts(self) -> Path:
         return self.folder / "artifacts"
+
+    @property
+    def forgotten_path(self) -> Path:
+        """Its time says when the gate was last forgotten, which also ends the results of bisections."""
+        return self.home / "forgotten" / folder_name(self.gate.name, self.gate.name)
+
+    @property
+    def predates_forgetting(self) -> bool:
+        try:
+            return self.record_path.stat().st_mtime_ns < self.forgotten_path.stat().st_mtime_ns
+        except FileNotFoundError:
+            return False
+
+    def has_newer_artifacts(self, record: Record) -> bool:
+        return isinstance(self.gate.action, Command) and record.used_artifacts != self.needed_artifacts
 
     def save(self, record: Record) -> None:
         save_record(self.record_path, record)

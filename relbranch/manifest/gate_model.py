@@ -70,6 +70,8 @@ class Baseline:
     logs: tuple[str, ...] = ()
     ref: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)
+    is_default: bool = False
+    """The manifest did not ask for it."""
 
 
 @dataclass(frozen=True)

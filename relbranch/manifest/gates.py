@@ -249,7 +249,7 @@ def _baseline(value: Value, action: Command | Workflow | Checks, needs: Collecti
     if not value:
         # A second dispatch costs others' GPUs, and a needed gate run on the base may overwrite its own work.
         is_cheap = isinstance(action, Checks) or (isinstance(action, Command) and not needs)
-        return Baseline() if is_cheap else None
+        return Baseline(is_default=True) if is_cheap else None
     if not value.is_mapping:
         return Baseline() if value.boolean() else None
     fields = value.fields(BASELINE_KEYS)

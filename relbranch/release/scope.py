@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from relbranch.assemble.assembler import command_for
+from relbranch.assemble.result import Assembly
 from relbranch.errors import Finding, OutOfReach, UsageError
+from relbranch.gates.session import stored_gates
 from relbranch.pins.pinning import written_pin
 from relbranch.release.offers import pin_offer, pin_target, publishable, release_offer
 from relbranch.release.publishing import Options, Publication, publish
@@ -31,7 +33,7 @@ def publish_all(
     assembly = publishable(workspace)
     release = Standing(release_offer(workspace, assembly), github, fork, direct=direct and not named)
     if not named:
-        yield publish(release, options)
+        yield _publish(workspace, assembly, release, options)
         if direct or not release.merge_commit:
             return
     for consumer in manifest.consumers:
@@ -40,10 +42,30 @@ def publish_all(
         target, doubt = pin_target(workspace, assembly, release)
         if pin := written_pin(workspace, consumer, target):
             offer = pin_offer(workspace, assembly, consumer, pin)
-            yield publish(Standing(offer, github, fork, direct=direct), options)
+            yield _publish(workspace, assembly, Standing(offer, github, fork, direct=direct), options)
             continue
         hint = f"run `{command_for('pin', manifest)}`"
         absence = doubt or Finding(f"{consumer.name} has no pin of this build to publish", hint)
         if named:
             raise absence
         workspace.progress.note(f"{absence.message}: {absence.hints[-1]}")
+
+
+def _publish(workspace: Workspace, assembly: Assembly, standing: Standing, options: Options) -> Publication:
+    """A direct push has no reviewer to read the gates' results."""
+    offer = standing.offer
+    if not standing.direct or not offer.commits or standing.merge_commit:
+        return publish(standing, options)
+    gates = stored_gates(workspace, assembly)
+    unmet = [each for each in gates if each.gate.consumer == offer.consumer and not each.ok]
+    if failed := [each.gate.name for each in unmet if each.verdict == "failed"]:
+        raise Finding(
+            f"the gate {listed(failed)} failed, so {offer.branch} was not moved",
+            f"to see why: {command_for('gate', workspace.manifest)}",
+            "fix or waive the failure, or drop --direct and let a person merge",
+        )
+    publication = publish(standing, options)
+    publication.warnings += (
+        f"the gate {each.gate.name} has not passed: it is {each.verdict}" for each in unmet
+    )
+    return publication

@@ -11,8 +11,10 @@ from relbranch.assemble.building import build
 from relbranch.assemble.resolving import workbench_of
 from relbranch.assemble.result import Assembly
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
+from relbranch.gates.session import Options as GateOptions
 from relbranch.gates.session import run_gates, stored_gates
 from relbranch.manifest.consumers import Consumer
+from relbranch.manifest.gate_model import Checks
 from relbranch.pins.pinning import pin_consumers, written_pin
 from relbranch.pins.result import PinCommit
 from relbranch.release.offer import Offer
@@ -123,6 +125,8 @@ class Walk:
             return Standing(offer, self._workspace.github, self._fork)
 
         standing = look()
+        if not standing.merge_commit:
+            self._reread_checks(assembly, offer)
         published, publication = self._published(standing, self._acting)
         is_moot = not offer.consumer and offer.commits and standing.merge_commit
         gated = self._gated(assembly, offer, run=False)
@@ -135,6 +139,14 @@ class Walk:
         stages = (published, gated, _merged(standing, publication))
         self._release.stages += (replace(stage, consumer=offer.consumer) for stage in stages)
         return standing
+
+    def _reread_checks(self, assembly: Assembly, offer: Offer) -> None:
+        """Checks can be added or run again after they passed."""
+        gates = (gate for gate in self._manifest.gates if gate.consumer == offer.consumer)
+        if names := {gate.name for gate in gates if isinstance(gate.action, Checks)}:
+            stored = stored_gates(self._workspace, assembly)
+            if passed := [each.gate.name for each in stored if each.gate.name in names and each.ok]:
+                run_gates(self._workspace, assembly, passed, options=GateOptions(only_checks=True))
 
     def _published(self, standing: Standing, acting: Options | None) -> tuple[Stage, Publication | None]:
         offer, newest = standing.offer, next(iter(standing.pulls), None)

@@ -193,6 +193,7 @@ def _plan_remarks(result: GateResult) -> Iterator[str]:
         )
         if judgement.verdict in ("failed", "inconclusive"):
             yield f"{where}, {judgement.verdict}: {prose('; '.join(judgement.reasons))}."
+        yield from (f"{where}, note: {prose(note)}." for note in judgement.notes)
         with_job = spans_jobs(judgement)
         for waiver in result.gate.waivers:
             if tests := [test for test in judgement.tests if test.waiver is waiver]:

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.gates.hosted import HostedRelease
+from tests.gates.local import Release
 from tests.gates.support import Triage
 
 
@@ -12,3 +13,8 @@ def triage(cli, tmp_path):
 @pytest.fixture
 def hosted(world, github):
     return HostedRelease(world, github)
+
+
+@pytest.fixture
+def release(world):
+    return Release(world)

@@ -1,5 +1,7 @@
 """`checks` gates against the fake GitHub."""
 
+import pytest
+
 from relbranch.gates import jobs
 from tests.gates.hosted import WORK_BRANCH, verdicts
 from tests.gates.support import WAIVER, statuses, verbose_log
@@ -111,3 +113,35 @@ def test_a_result_carries_over_a_squash_merge_and_not_over_a_new_pick(hosted):
     hosted.picks.append(hosted.world.repo.commit("More", {"fix": "2\n"}))
     hosted.set_gates(ci={"checks": "*"})
     assert hosted.gate("--no-wait", code=4)["verdict"] == "pending"
+
+
+def test_a_wildcard_waits_for_a_workflow_that_has_no_matching_check_yet(hosted, monkeypatch):
+    hosted.actions.jobs_of = None
+    hosted.set_gates(exact={"checks": "GPU quick"}, ci={"checks": "GPU *"})
+    hosted.checks(WORK_BRANCH, suite("GPU quick"))
+    slow = hosted.actions.start(hosted.fork, "slow.yml", WORK_BRANCH, event="push")
+    assert hosted.gate("exact")["verdict"] == "passed"
+    assert "slow.yml, which may add checks" in hosted.gate("--no-wait", code=4)["reasons"][0]
+    monkeypatch.setenv("GITHUB_RUN_ID", str(slow.id))
+    assert hosted.gate("--no-wait")["verdict"] == "passed"
+
+
+@pytest.mark.parametrize(("command", "code"), [("status", 0), ("release", 1)])
+def test_a_check_that_fails_after_the_gate_passed_blocks_the_release(hosted, command, code):
+    hosted.set_gates(ci={"checks": "GPU *"})
+    hosted.checks(WORK_BRANCH, suite("GPU quick"))
+    hosted.gate()
+    hosted.checks(WORK_BRANCH, suite("GPU full", conv="FAILED"))
+    stages = hosted.world.cli(command, hosted.world.manifest, "--json", *hosted.options, code=code).json[
+        "stages"
+    ]
+    assert [stage["detail"] for stage in stages if stage["name"] == "gated"] == ["ci failed"]
+
+
+def test_a_cancelled_check_is_not_superseded_by_another_workflow(hosted):
+    hosted.set_gates(ci={"checks": "test"})
+    hosted.actions.start(hosted.fork, "rocm.yml", WORK_BRANCH, event="push").finish(
+        Job("test", "", "cancelled")
+    )
+    hosted.checks(WORK_BRANCH, suite("test"))
+    assert hosted.gate(code=1)["verdict"] == "inconclusive"

@@ -4,65 +4,15 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
 from relbranch.gates import processes
+from tests.gates.local import is_alive, wait_until
 from tests.gates.support import PYTEST, QUICK, WAIVER, gates_yaml, statuses, verbose_log
 from tests.pins.consumers import add_consumer, three_files
 from tests.support.repos import Executable
-
-
-class Release:
-    def __init__(self, world):
-        self.world, self.picks = world, []
-        self.diary = world.folder / "diary"
-        self.diary.touch()
-
-    def start(self, base, *changes, **gates):
-        self.world.start({"README": "A library.\n", **base})
-        self.picks = [
-            self.world.repo.commit(f"Change {n}", files) for n, files in enumerate(changes or [{"new": "1"}])
-        ]
-        self.set_gates(**gates)
-
-    def set_gates(self, **gates):
-        self.world.write_manifest(*self.picks, base=self.world.base, extra=gates_yaml(**gates))
-        self.world.run("build")
-
-    def shell(self, script, **keys):
-        """A gate that notes each of its runs in the diary."""
-        return {"run": ["sh", "-c", f"echo run >> '{self.diary}'; {script}"], **keys}
-
-    @property
-    def runs(self):
-        return len(self.diary.read_text().splitlines())
-
-    def gate(self, *arguments, code=0):
-        return self.world.json("gate", *arguments, code=code)["gates"][-1]
-
-
-@pytest.fixture
-def release(world):
-    return Release(world)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def is_alive(pid):
-    try:
-        os.kill(int(pid), 0)
-        # In a container nothing may reap an orphan.
-        return not os.path.isdir("/proc") or ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except (ProcessLookupError, FileNotFoundError):
-        return False
 
 
 def test_a_plain_command_passes_on_its_exit_code_in_a_checkout_of_the_built_commit(release):
@@ -337,14 +287,21 @@ def test_a_waiver_covers_only_its_cell(release):
         ("", {"env": {"JAX_PLATFORMS": "rocm"}}, "passed"),
         ("", {"env": {"JAX_PLATFORMS": "cpu"}}, "failed"),
         ("", {"env": {"JAX_PLATFORMS": "rocm"}, "run": ["env", "-i", "cat", "log"]}, "inconclusive"),
+        (
+            "",
+            {"env": {"JAX_PLATFORMS": "rocm"}, "run": [sys.executable, "-S", "in_docker.py"]},
+            "inconclusive",
+        ),
         ("Name: gfx942", {"device": {"evidence": "Name: +${{ matrix.gpu }}"}}, "passed"),
         ("Name: gfx90a", {"device": {"evidence": "Name: +${{ matrix.gpu }}"}}, "inconclusive"),
     ],
 )
 def test_a_declared_device_needs_evidence(release, printed, keys, verdict):
-    gate = {"run": [sys.executable, "-Sc", "print(open('log').read())"], "device": "rocm", "baseline": False}
+    gate = {"run": [sys.executable, "-S", "gpu_test.py"], "device": "rocm", "baseline": False}
+    scripts = dict.fromkeys(("gpu_test.py", "in_docker.py"), "print(open('log').read())")
     release.start(
-        {"log": verbose_log(before=printed, a="PASSED")}, smoke=gate | keys | {"matrix": {"gpu": "gfx942"}}
+        {"log": verbose_log(before=printed, a="PASSED"), **scripts},
+        smoke=gate | keys | {"matrix": {"gpu": "gfx942"}},
     )
     assert release.gate(code=verdict != "passed")["verdict"] == verdict
 
@@ -381,56 +338,73 @@ def test_a_lock_is_held_for_as_long_as_the_command_lives(release):
         assert second.wait() == 0
 
 
-def test_an_interrupted_gate_ends_its_command_and_stores_nothing(release):
-    world, pid = release.world, release.world.folder / "pid"
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupted_gate_ends_its_command_and_stores_nothing(release, number):
+    pid = release.world.folder / "pid"
     release.start({}, slow=release.shell(f"test -s '{pid}' || {{ echo $$ > '{pid}'; exec sleep 300; }}"))
-    with subprocess.Popen(
-        [sys.executable, "-m", "relbranch", "gate", world.manifest, *world.options()]
-    ) as process:
-        wait_until(lambda: pid.exists() and pid.read_text())
-        process.terminate()
-    assert process.returncode == 130
+    handler = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The suite may be run under nohup.
+    try:
+        assert release.stop_gate(pid, number) == 130
+    finally:
+        signal.signal(signal.SIGHUP, handler)
     assert not is_alive(pid.read_text().strip())
     assert release.gate()["verdict"] == "passed"
+
+
+def test_interrupted_reruns_are_not_taken_for_finished(release):
+    pid = release.world.folder / "pid"
+    rerun = f"test -s '{pid}' || {{ echo $$ > '{pid}'; exec sleep 300; }}; cat passing"
+    files = {"log": verbose_log(a="FAILED", b="PASSED"), "passing": verbose_log(a="PASSED")}
+    release.start(files, smoke={"run": ["cat", "log"], "rerun": ["sh", "-c", rerun], "repeat": 2})
+    release.stop_gate(pid, signal.SIGTERM)
+    assert "| `smoke` | pending |" in release.world.run("describe").out
+    assert statuses(release.gate(code=1)) == {"t.py::a": "flaky"}
+
+
+def test_a_build_that_was_interrupted_when_run_again_makes_its_files_anew(release):
+    pid = release.world.folder / "pid"
+    hang = f"test $(wc -l < '{release.diary}') != 2 || {{ echo $$ > '{pid}'; exec sleep 300; }}"
+    release.start(
+        {},
+        build=release.shell(hang + '; touch "${{ artifacts }}/wheel"'),
+        smoke={"needs": "build", "run": ["cat", "${{ needs.build.artifacts }}/wheel"]},
+    )
+    release.gate("build")
+    release.stop_gate(pid, signal.SIGTERM, "build", "--again")
+    assert release.gate()["verdict"] == "passed"
+
+
+def test_a_pass_does_not_outlive_the_files_that_it_tested(release):
+    (source := release.world.folder / "source").write_text("good")
+    release.start(
+        {},
+        build={"run": ["cp", str(source), "${{ artifacts }}/wheel"]},
+        smoke=release.shell('grep good "${{ needs.build.artifacts }}/wheel"', needs="build"),
+    )
+    release.gate()
+    release.gate()
+    assert release.runs == 1
+    source.write_text("bad")
+    release.gate("build", "--forget")
+    assert "| `smoke` | pending |" in release.world.run("describe").out
+    assert release.gate(code=1)["verdict"] == "failed"
+
+
+@pytest.mark.parametrize(("code", "verdict"), [(1, "waived"), (139, "failed")])
+def test_a_waiver_excuses_only_an_ending_that_its_test_can_cause(release, code, verdict):
+    gate = release.shell(f"cat log; exit {code}", waivers=[{"test": "*::fp8", **WAIVER}], baseline=False)
+    release.start({"log": verbose_log(fp8="FAILED", fine="PASSED")}, smoke=gate)
+    assert release.gate(code=verdict == "failed")["verdict"] == verdict
+    said = "any step after them is unproved" if code == 1 else "139, which failing tests do not explain"
+    assert said in release.world.run("describe").out
+
+
+def test_a_gate_that_judges_no_tests_does_not_say_that_none_failed(release):
+    release.start({"log": verbose_log(a="FAILED")}, build=release.shell("cat log; exit 1", tests=False))
+    assert release.gate(code=1)["reasons"] == ["it ended with exit code 1"]
 
 
 def test_gates_on_github_are_pending_offline_while_the_others_run(release):
     release.start({}, ci={"checks": "*"}, wheels={"workflow": "a/b/test.yml"}, build=release.shell("true"))
     gates = release.world.json("gate", code=4)["gates"]
     assert [gate["verdict"] for gate in gates] == ["pending", "pending", "passed"]
-
-
-class TestBisect:
-    def start(self, release, logs, script="cat log; ! grep -q FAILED log", **keys):
-        changes = [{f"file{n}": "1", **({"log": logs[n]} if n in logs else {})} for n in range(16)]
-        release.start(
-            {"log": verbose_log(a="PASSED", b="PASSED")}, *changes, smoke=release.shell(script, **keys)
-        )
-
-    def bisect(self, release, *arguments):
-        found = release.world.json("gate", "--bisect", *arguments, code=1)["bisect"]
-        places = {each["test"]: list(map(release.picks.index, each["entries"])) for each in found["culprits"]}
-        return places, found
-
-    def test_sixteen_entries_take_four_more_builds_and_then_none(self, release):
-        self.start(release, {10: verbose_log(a="FAILED", b="FAILED")})
-        places, found = self.bisect(release)
-        assert (places, found["builds"], release.runs) == ({"t.py::a": [10], "t.py::b": [10]}, 4, 6)
-        assert f"{release.picks[10]} (" in release.world.run("gate", "--test", "*::a", code=1).text
-        assert release.runs == 6
-
-    def test_each_test_gets_its_own_entry(self, release):
-        self.start(release, {0: verbose_log(a="FAILED", b="PASSED"), 15: verbose_log(a="FAILED", c="PASSED")})
-        assert self.bisect(release)[0] == {"t.py::a": [0], "t.py::b": [15]}
-
-    def test_entries_that_do_not_build_leave_a_range(self, release):
-        self.start(release, {6: "FAILED to compile\n", 8: verbose_log(a="FAILED", b="PASSED")})
-        assert self.bisect(release)[0] == {"t.py::a": [6, 7, 8]}
-
-    def test_a_plain_command_is_bisected_by_its_exit_code(self, release):
-        self.start(release, {}, script="test ! -f file5")
-        assert self.bisect(release)[0] == {"smoke": [5]}
-
-    def test_no_entry_is_blamed_for_what_fails_on_the_base(self, release):
-        self.start(release, {}, script="false")
-        assert self.bisect(release)[1]["culprits"][0]["obstacle"] == "it fails on the base too"

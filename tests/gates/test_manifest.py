@@ -35,7 +35,11 @@ def test_the_three_kinds_are_read():
     assert (wheels.action.repo.slug, wheels.action.file) == ("ROCm/TheRock", "test_linux_jax_wheels.yml")
     assert wheels.cells[1] == {"amdgpu_family": "gfx950-dcgpu", "python_version": "3.10"}
     assert gates["smoke"].action == Command(("pytest", "-v", "tests/gpu"), timeout=90)
-    assert [gate.baseline for gate in gates.values()] == [Baseline(), None, Baseline()]
+    assert [gate.baseline for gate in gates.values()] == [
+        Baseline(is_default=True),
+        None,
+        Baseline(is_default=True),
+    ]
 
 
 @pytest.mark.parametrize(

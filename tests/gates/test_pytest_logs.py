@@ -4,7 +4,8 @@ import gzip
 
 import pytest
 
-from relbranch.gates.judging import Demands, judge
+from relbranch.gates.findings import Demands
+from relbranch.gates.judging import judge
 from relbranch.gates.logs.scanning import read_pieces
 from relbranch.gates.records import Attempt
 from tests.gates.support import as_actions, pytest_log, statuses

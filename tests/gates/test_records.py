@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from relbranch.errors import EnvironmentFault
-from relbranch.gates.judging import Demands, judge
+from relbranch.gates.findings import Demands
+from relbranch.gates.judging import judge
 from relbranch.gates.records import load_record, save_record
 from relbranch.gates.task import Task
 from tests.gates.test_manifest import gates_of

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relbranch.gates.device import device_watches
-from relbranch.gates.judging import Demands, judge
+from relbranch.gates.findings import Demands
+from relbranch.gates.judging import judge
 from relbranch.gates.logs.scanning import read_pieces
 from relbranch.gates.records import Attempt
 from relbranch.manifest.gate_model import Device

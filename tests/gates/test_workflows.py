@@ -115,6 +115,7 @@ class TestTwoDispatchesInOneSecondAndTheOtherIsGreen:
         ({"inputs": {}}, "requires the input 'version'"),
         ({"matrix": {"family": ["gfx942", "gfx9000"]}}, "'family' cannot be 'gfx9000'"),
         ({"matrix": {"famliy": ["gfx942"]}}, "did you mean `family`?"),
+        ({"inputs": {"version": "1", "family": "gfx950"}}, "overrides the matrix"),
         ({"inputs": {"version": "1", "verbose": "maybe"}}, "write true or false"),
         ({"inputs": {"version": "1", "shards": "many"}}, "write a number"),
         ({"baseline": {"inputs": {"verison": "1"}}}, "did you mean `version`?"),
@@ -197,7 +198,8 @@ def test_a_failure_that_the_base_has_in_the_same_cell_is_not_the_releases(hosted
 
 
 def test_saved_logs_serve_as_the_baseline(hosted):
-    (hosted.world.manifest.parent / "gfx942.log").write_text(verbose_log(fine="PASSED", old="FAILED"))
+    saved = verbose_log(before="[RocmDevice(id=0)]", fine="PASSED", old="FAILED")
+    (hosted.world.manifest.parent / "gfx942.log").write_text(saved)
     hosted.actions.jobs_of = lambda run: [job_of(run, old="FAILED")]
     hosted.set_gates(wheels=wheels(baseline={"logs": "${{ matrix.family }}.log"}))
     assert statuses(hosted.gate()) == {"t.py::old": "pre-existing"}
@@ -231,6 +233,23 @@ def test_a_waived_failure_that_kept_a_test_job_from_running_is_inconclusive(host
     hosted.actions.jobs_of = lambda run: [job_of(run, old="FAILED"), Job("GPU tests", "", "skipped")]
     hosted.set_gates(wheels=wheels(waivers=[{"test": "*::old", **WAIVER}]))
     assert hosted.gate(code=1)["reasons"] == ["1 failure waived", "GPU tests did not run"]
+
+
+def test_a_skipped_test_job_of_a_green_run_is_noted(hosted):
+    hosted.actions.jobs_of = lambda run: [
+        job_of(run),
+        Job("GPU tests", "", "skipped"),
+        Job("upload", "", "skipped"),
+    ]
+    hosted.set_gates(wheels=wheels())
+    assert hosted.gate()["cells"][0]["notes"] == ["the job GPU tests was skipped"]
+
+
+def test_a_result_on_github_is_not_renewed_offline(hosted):
+    hosted.set_gates(wheels=wheels())
+    hosted.gate()
+    for option in ("--forget", "--again"):
+        assert "cannot be renewed offline" in hosted.run(option, "--offline", code=3).text
 
 
 def test_a_run_that_could_not_start_is_inconclusive(hosted):

@@ -90,6 +90,15 @@ def test_a_failed_gate_blocks_until_a_person_merges_all_the_same(site):
     assert states(site.json("release"))["gated"] == "passed-over"
 
 
+def test_a_direct_push_warns_of_a_gate_not_run_and_refuses_after_a_failed_one(site, github):
+    site.write(1, gates={"smoke": gate("raise SystemExit(1)")})
+    site.run("build")
+    assert "smoke has not passed" in site.json("publish", "--direct", "--dry-run")["warnings"][0]
+    site.run("gate", code=1)
+    assert "the gate smoke failed, so release was not moved" in site.run("publish", "--direct", code=1).text
+    assert site.json("status")["stages"][-1]["state"] != "done"
+
+
 def test_a_conflict_stops_release_and_names_resolve(site, github):
     site.land(4, files={"fix1": "changed\n"})
     site.write(4)
