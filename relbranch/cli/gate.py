@@ -23,7 +23,8 @@ def gate(
     forget: Annotated[
         bool,
         typer.Option(
-            "--forget", help="Discard the gates' results for this tree and the base, and start over."
+            "--forget",
+            help="Discard the gates' results for this tree, the base and bisections, and start over.",
         ),
     ] = False,
     adopt: Annotated[

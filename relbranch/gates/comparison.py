@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from relbranch.gates.logs.reading import Reading, Suite, Tally, TestKey
 from relbranch.gates.results import Status, TestResult
-from relbranch.wording import counted
+from relbranch.wording import counted, listed
 
 UNNAMED_FAILURES = "(unnamed failures)"
 
@@ -37,7 +37,12 @@ def compare(
             now.message = "" if now.runs else "it ran on the base, and is absent"
         elif before.runs and not now.runs:
             now.message = "it ran on the base, and is skipped"
+            if all(key not in each.tests and _is_hidden(each, Suite(key.within, runner)) for each in base):
+                before, now.message = Tally(runner), ""  # It may have been skipped there too.
         status = _status(now, before, is_whole)
+        if status == "pre-existing" and (new := now.ways - before.ways):
+            status = "crashed" if now.crashes else "failed"
+            now.message = f"it fails on the base too, but not with {listed(sorted(new), 3)}"
         results.append(
             TestResult(
                 *(key.id, status, now.runs, now.failures, now.message, key.within, job),
@@ -56,7 +61,9 @@ def compare(
         name = f"(unnamed {suite.runner} tests)"
         results.append(TestResult(name, "missing", message=message, within=suite.within, job=job))
     if unnamed := max((reading.unnamed_failures for reading in head), default=0):
-        message = f"the summary counts {counted(unnamed, 'failure')} that the log does not name"
+        message = (
+            f"the summary counts {counted(unnamed, 'failure')} that the log does not name; a verbose one may"
+        )
         failures = sum(reading.unnamed_failures > 0 for reading in head)
         results.append(TestResult(UNNAMED_FAILURES, "failed", len(head), failures, message, job=job))
     return results
@@ -92,13 +99,15 @@ def _total(readings: Sequence[Reading], key: TestKey, runner: str) -> Tally:
 
 def passed_unnamed(reading: Reading, suite: Suite) -> bool:
     """Whether a test of that suite, which the log does not name, may be taken to have passed."""
-    if suite in reading.unnamed_passes:
+    if suite in reading.unnamed_passes and suite.within not in reading.partly_shown:
         return reading.unnamed_passes[suite] > 0 and not reading.gaps and not reading.unnamed_failures
     return _is_hidden(reading, suite)
 
 
 def _is_hidden(reading: Reading, suite: Suite) -> bool:
     """ctest and Bazel are usually told to print only the output of what failed."""
+    if suite.within in reading.partly_shown:
+        return not reading.gaps
     container = reading.tests.get(TestKey("", suite.within))
     return bool(container and container.runs > container.failures and suite not in reading.unnamed_passes)
 

@@ -13,7 +13,11 @@ EVIDENCE, FALLBACK = "evidence", "fallback"
 
 _PLATFORMS = {"rocm": ("rocm",), "cuda": ("cuda",), "tpu": ("tpu",), "gpu": ("rocm", "cuda", "gpu")}
 # A line that sets it, as Actions, `env` or `set -x` print one, and no advice that mentions it.
-_SETTING = r"""(?#needs JAX_PLATFORM)\n[ +]*(?:export )?JAX_PLATFORM{}(?:=|: )["']?(?:{})["']?(?![^ \n])"""
+_SETTING = r"""(?:export )?JAX_PLATFORM{}(?:=|: )["']?(?:{})["']?(?![^ \n])"""
+# The last such line counts. One that unsets it, or gives another value, leaves the group empty.
+_LAST_SETTING = (
+    r"(?#needs JAX_PLATFORM)\n *(?:([ +]*{})|[ +]*(?:unset JAX_PLATFORMS\b|(?:export )?JAX_PLATFORMS[=:]))"
+)
 # Not in the source or the message that pytest shows for a failure, in quotes, or in a test's id.
 _PRINTED = (
     r"""(?#needs (id=)\n(?!    |> |E  |(?:SUB)?FAILED|ERROR |PASSED |\[gw\d|_+ )(?:\S+::\S+ |(?!\S+::)).*?"""
@@ -28,7 +32,7 @@ _SIGNS_OF_CPU = (
     r"\[CpuDevice\(id=0\)",
     r"(?#needs (id=)\njax\.devices \(\d+ total, \d+ local\): \[CpuDevice",
     r"(?#needs backend: cpu)\n(?:JAX )?[Dd]efault backend: cpu\b",
-    _SETTING.format("(?:S|_NAME)", "cpu"),
+    r"(?#needs JAX_PLATFORM)\n[ +]*(?:env (?:\w+=\S* )*)?" + _SETTING.format("(?:S|_NAME)", "cpu"),
 )
 # Any other Python script may start a container, which would drop the variable.
 _DIRECT = re.compile(
@@ -48,7 +52,7 @@ def device_watches(device: Device) -> dict[str, str]:
         evidence = evidence or [
             _PRINTED.format("|".join(name.capitalize() for name in names), "|".join(names)),
             rf"(?#needs nitialize)initialized for platform (?:{'|'.join(names).upper()})\b",
-            _SETTING.format("S", "|".join(names)),
+            _LAST_SETTING.format(_SETTING.format("S", "|".join(names))),
         ]
         fallback += _SIGNS_OF_CPU
         if device.platform != "gpu":
@@ -64,7 +68,8 @@ def device_watches(device: Device) -> dict[str, str]:
 
 
 def sighting(reading: Reading, kind: str) -> str | None:
-    return next((line for name, line in reading.sightings.items() if name.startswith(f"{kind} ")), None)
+    lines = (line for name, line in reading.sightings.items() if name.startswith(f"{kind} "))
+    return next((line for line in lines if line or kind == FALLBACK), None)
 
 
 def sightings_in_environment(

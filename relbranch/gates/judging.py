@@ -18,6 +18,7 @@ from relbranch.gates.results import BLOCKING, Judgement, TestResult, Verdict, gr
 from relbranch.gates.waivers import waive
 from relbranch.wording import counted, listed
 
+USELESS_BASELINE = "the baseline is of no use"
 _IN_WORDS = {
     "crashed": "crashed",
     "failed": "failed",
@@ -167,11 +168,9 @@ def _weigh_base(base: Jobs, demands: Demands, findings: Findings) -> None:
             reading, about = attempt.reading, f"{name}: " * (len(base) > 1)
             if attempt.unread or (attempt.ending is None and not reading.ran_tests):
                 cause = attempt.unread or next(iter(reading.gaps), "no tests ran")
-                findings.add("inconclusive", f"the baseline is of no use: {about}{cause}")
+                findings.add("inconclusive", f"{USELESS_BASELINE}: {about}{cause}")
             elif demands.device and reading.has_runner and (sign := sighting(reading, FALLBACK)) is not None:
-                findings.add(
-                    "inconclusive", f"the baseline is of no use: {about}a sign of CPU fallback: {sign}"
-                )
+                findings.add("inconclusive", f"{USELESS_BASELINE}: {about}a sign of CPU fallback: {sign}")
             else:
                 findings.notes += (f"the base's results are not whole: {about}{gap}" for gap in reading.gaps)
 

@@ -100,7 +100,15 @@ def _plain(value: Any) -> dict[str, Any]:
         return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
     return vars(value) | {
         "tests": [
-            [*key, tally.runner, tally.runs, tally.failures, tally.crashes, tally.message]
+            [
+                *key,
+                tally.runner,
+                tally.runs,
+                tally.failures,
+                tally.crashes,
+                tally.message,
+                *sorted(tally.ways),
+            ]
             for key, tally in value.tests.items()
         ],
         "unnamed_passes": [[*suite, passes] for suite, passes in value.unnamed_passes.items()],
@@ -109,7 +117,12 @@ def _plain(value: Any) -> dict[str, Any]:
 
 def _attempt(stored: dict[str, Any]) -> Attempt:
     reading = stored["reading"]
-    reading["tests"] = {TestKey(*row[:2]): Tally(*row[2:]) for row in reading["tests"]}
+    reading["tests"] = {TestKey(*row[:2]): _tally(*row[2:]) for row in reading["tests"]}
     reading["unnamed_passes"] = {Suite(*row[:2]): passes for *row, passes in reading["unnamed_passes"]}
     stored["reading"] = Reading(**reading)
     return Attempt(**stored)
+
+
+def _tally(runner: str, runs: int, failures: int, crashes: int, message: str, *ways: str) -> Tally:
+    tally = Tally(runner, runs, failures, crashes, message)
+    return dataclasses.replace(tally, ways=frozenset(ways)) if ways else tally

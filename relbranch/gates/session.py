@@ -17,7 +17,7 @@ from relbranch.gates.attempts import Jobs, has_tests, saved_logs
 from relbranch.gates.checks import read_checks
 from relbranch.gates.commands import CannotStart, has_steps_after_tests, is_test_runner, run_command
 from relbranch.gates.findings import Demands
-from relbranch.gates.judging import judge, with_note, with_reason
+from relbranch.gates.judging import USELESS_BASELINE, judge, with_note, with_reason
 from relbranch.gates.processes import locked
 from relbranch.gates.records import Record, load_record
 from relbranch.gates.results import BLOCKING, CellResult, GateResult, Judgement
@@ -32,6 +32,7 @@ from relbranch.workspace import Workspace
 
 POLL_SECONDS = 20.0
 _MOST_FAILED_POLLS = 30
+_WITHOUT_BASELINE = "renew the base's results, or judge without them: `baseline: false`"
 _UNTIED = (
     "nothing ties this gate to the built code: give an input ${{ commit }}, ${{ pin.commit }}, "
     "or an output of a gate that builds it"
@@ -197,12 +198,15 @@ class Session:
         if record.doubt and not record.jobs:
             return replace(result, judgement=Judgement("inconclusive", (record.doubt,)))
         judgement = judge(record.jobs, base.jobs, _demands(gate, cell))
-        if base.is_same_code:
+        if any(reason.startswith(USELESS_BASELINE) for reason in judgement.reasons):
+            judgement = with_note(judgement, _WITHOUT_BASELINE)
+        elif base.is_same_code:
             judgement = with_note(judgement, "there is no baseline: the base has the same code")
         elif base.lack and gate.baseline and gate.baseline.is_default:
             judgement = with_note(judgement, f"there is no baseline: {base.lack}")
         elif base.lack:
             judgement = with_reason(judgement, "inconclusive", f"there is no baseline: {base.lack}")
+            judgement = with_note(judgement, _WITHOUT_BASELINE)
         if record.doubt:
             judgement = with_reason(judgement, "inconclusive", record.doubt)
         if not is_tied(gate, self.gates, task.subject.repo):

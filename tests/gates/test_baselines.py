@@ -44,7 +44,9 @@ def test_an_expired_log_of_the_base_is_inconclusive(hosted):
     hosted.set_gates(ci={"checks": "gpu"})
     hosted.checks("release", Job("gpu", None))
     hosted.checks(WORK_BRANCH, Job("gpu", verbose_log(a="PASSED")))
-    assert "the baseline is of no use: its log has expired" in hosted.gate(code=1)["reasons"][0]
+    text = hosted.run(code=1).text
+    assert "the baseline is of no use: its log has expired" in text
+    assert "`baseline: false`" in text
     hosted.set_gates(ci={"checks": "gpu", "baseline": False})
     assert hosted.gate()["verdict"] == "passed"
 

@@ -150,3 +150,31 @@ def test_a_gate_reruns_each_failure_alone(world, built, program):
     assert {test["runs"] for test in gate["tests"] if test["failures"]} == {3}
     rerun = Path(gate["cells"][0]["logs"][0]).with_name("2.log").read_text()
     assert "Running 1 test from" in rerun or "failed out of 1\n" in rerun
+
+
+@pytest.mark.parametrize("option", ["--gtest_brief=0", "--gtest_brief=1"])
+@pytest.mark.parametrize("tests", ["*", "Last.*"])
+def test_a_googletest_failure_outside_any_test_is_new(triage, log_of, option, tests):
+    base = log_of("./google", option, GTEST_FILTER=tests)
+    found = triage(log_of("./google", option, GTEST_FILTER=tests, FAIL_TEARDOWN="1"), base=[base])
+    assert (triage(base, base=[base])["verdict"], statuses(found)["(unnamed failures)"]) == (
+        "passed",
+        "failed",
+    )
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_death_after_the_summary_is_no_pass(triage, log_of, shell):
+    found = triage(log_of(shell, "-c", "./google; true", GTEST_FILTER="Last.*", ABORT_AT_EXIT="1"))
+    assert (found["verdict"], "Aborted" in found["reasons"][0]) == ("inconclusive", True)
+
+
+def test_a_new_subcase_of_an_old_failure_is_new(triage, log_of):
+    base, head = log_of("./doctest"), log_of("./doctest", SUBCASE="1")
+    assert statuses(triage(head, base=[base])) == {"conv fwd/update, x": "failed", "throws": "pre-existing"}
+    assert triage(base, base=[head])["verdict"] == "passed"
+
+
+def test_ctest_repeating_until_an_old_failure(triage, log_of):
+    log = log_of("ctest", "--repeat", "until-fail:2", "-R", "passes|Full")
+    assert triage(log, base=[log])["verdict"] == "passed"

@@ -164,3 +164,87 @@ def test_a_step_whose_first_command_failed_did_not_run_the_rest(triage, tmp_path
         "##[error]Process completed with exit code 1.\n"
     )
     assert triage(log, base=[log])["reasons"] == ["a step has 4 pytest commands, and stopped after 1"]
+
+
+@pytest.mark.parametrize(
+    ("death", "options", "reason"),
+    [
+        ("os.abort()", "-q", "Fatal Python error"),
+        ("os.abort()", "-q --log-cli-level=INFO", "Fatal Python error"),
+        ("os._exit(1)", "-q --log-cli-level=INFO", "an earlier session may have died"),
+    ],
+)
+def test_a_quiet_session_that_died_does_not_borrow_the_next_ones_summary(
+    triage, tmp_path, death, options, reason
+):
+    first = f"import os\ndef test_first(): pass\ndef test_dies(): {death}\n"
+    log = "\n".join(
+        pytest_log(tmp_path / name, source, *options.split())
+        for name, source in (("a", first), ("b", PASSING))
+    )
+    found = triage(log)
+    assert (found["verdict"], reason in found["reasons"][0]) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    ("conftest", "options", "reason"),
+    [
+        ("import absent", "", "while loading conftest"),
+        ("", "gone_test.py", "file or directory not found"),
+        ("def pytest_runtest_logstart(nodeid): assert 'test_a' in nodeid", "-q", "INTERNALERROR"),
+    ],
+)
+def test_a_session_that_pytest_could_not_run_is_no_pass(triage, tmp_path, conftest, options, reason):
+    good = pytest_log(tmp_path, PASSING)
+    (tmp_path / "conftest.py").write_text(conftest)
+    found = triage(good + pytest_log(tmp_path, PASSING, *options.split()))
+    assert (found["verdict"], reason in found["reasons"][0]) == ("inconclusive", True)
+
+
+def test_what_a_passing_test_printed_is_no_death_and_collecting_is_no_run(triage, tmp_path):
+    source = "def test_a(): print('sh: line 1: 12 Killed server\\nINTERNALERROR> quoted')\n"
+    log = pytest_log(tmp_path, source, "--collect-only") + pytest_log(tmp_path, source, "-rA")
+    assert triage(log)["verdict"] == "passed"
+
+
+def test_a_new_subtest_of_an_old_failure_is_new(triage, release, tmp_path):
+    def run(name, failing):
+        source = SUITE.replace("range(2)", f"range({failing + 1})")
+        log = pytest_log(tmp_path / name, source, "-k", "ok or sub", "--junitxml=report.xml")
+        return log, (tmp_path / name / "report.xml").read_bytes()
+
+    (base, base_report), (head, head_report) = run("base", 1), run("head", 2)
+    new = {"a_test.py::Unit::test_sub": "failed"}
+    assert statuses(triage(head_report, base=[base_report])) == new
+    assert triage(base, base=[head])["verdict"] == "passed"
+    release.start({"log": base}, {"log": head}, smoke=release.shell("cat log"))
+    release.gate(code=1)
+    stored = release.gate(code=1)
+    assert statuses(stored) == new
+    assert stored["cells"][0]["groups"][0]["message"] == "it fails on the base too, but not with (i=2)"
+
+
+def test_the_report_of_an_interrupted_run_is_no_pass(triage, tmp_path):
+    pytest_log(tmp_path, PASSING + "def test_c(): raise KeyboardInterrupt\n", "--junitxml=report.xml")
+    assert "was interrupted" in triage((tmp_path / "report.xml").read_bytes())["reasons"][0]
+
+
+def test_words_that_carry_their_duration_as_in_pytorch(triage, tmp_path):
+    (tmp_path / "conftest.py").write_text(
+        "def pytest_report_teststatus(report):\n"
+        "    if report.when == 'call':\n"
+        "        return report.outcome, '.', f'{report.outcome.upper()} [{report.duration:.4f}s]'\n"
+    )
+    log = pytest_log(tmp_path, PASSING + "def test_old(): assert 0\n", "-v")
+    assert triage(log, base=[log])["counts"] == {"pre-existing": 1, "passed": 2}
+
+
+@pytest.mark.parametrize("options", ["-v", "--junitxml=report.xml"])
+def test_a_failure_that_pytest_ran_again_is_flaky(triage, tmp_path, options):
+    source = "runs = []\ndef test_flaky(): runs.append(1); assert len(runs) > 1\ndef test_old(): assert 0\n"
+    log = pytest_log(tmp_path, source, "-p", "rerunfailures", "--reruns=2", *options.split())
+    log = (tmp_path / "report.xml").read_bytes() if "junit" in options else log
+    assert statuses(triage(log, base=[log])) == {
+        "a_test.py::test_flaky": "flaky",
+        "a_test.py::test_old": "pre-existing",
+    }

@@ -222,6 +222,13 @@ def test_text_from_a_log_stays_text(triage):
         ("rocm", "[RocmDevice(id=0)]\nRuntimeError: No AMD GPUs were found", "failed"),
         ("rocm", "Jax plugin configuration error: Exception when calling jax_plugins.xla_rocm7", "failed"),
         ("rocm", "  JAX_PLATFORMS: cpu", "failed"),
+        ("rocm", "    assert str(device) == RocmDevice(id=0)", "inconclusive"),
+        ("rocm", "expected '[RocmDevice(id=0)]'", "inconclusive"),
+        ("rocm", "+ export JAX_PLATFORMS=rocm\n+ unset JAX_PLATFORMS", "inconclusive"),
+        ("rocm", "  JAX_PLATFORMS: rocm\n+ export JAX_PLATFORMS=rocm,cpu", "inconclusive"),
+        ("rocm", "  JAX_PLATFORMS: rocm\n+ env A=1 JAX_PLATFORMS=cpu pytest", "failed"),
+        ("rocm", "  JAX_PLATFORMS: rocm\nJAX default backend: cpu", "failed"),
+        ("rocm", "  JAX_PLATFORMS: rocm\njax.devices (1 total, 1 local): [CpuDevice(id=0)]", "failed"),
         ("rocm", "JAX_PLATFORM_NAME=cpu", "failed"),
         ("rocm", "Devices: [CpuDevice(id=0)]", "failed"),
         ("rocm", "RuntimeError: Unable to initialize backend 'rocm': absent", "failed"),
@@ -236,11 +243,80 @@ def test_evidence_of_the_device_and_signs_of_the_cpu(triage, platform, line, ver
     assert triage(log, options=["--device", platform])["verdict"] == verdict
 
 
+def test_a_device_counts_after_the_id_of_a_test_and_not_inside_it(triage):
+    printed = verbose_log(a="PASSED").replace("t.py::a ", "t.py::a devices: [RocmDevice(id=0)]\n")
+    named = verbose_log(**{"repr[RocmDevice(id=0)]": "PASSED"})
+    verdicts = [triage(log, options=["--device=rocm"])["verdict"] for log in (printed, named)]
+    assert verdicts == ["passed", "inconclusive"]
+
+
 def test_the_logs_of_real_jax_on_a_gpu_and_with_it_hidden(triage):
     on_gpu, hidden = ((LOGS / f"jax-{name}.txt").read_bytes() for name in ("on-h200", "with-the-gpu-hidden"))
     assert triage(on_gpu, options=["--device=cuda"])["verdict"] == "passed"
     assert triage(on_gpu, options=["--device=rocm"])["verdict"] == "inconclusive"
     assert triage(hidden, options=["--device=cuda"])["verdict"] == "failed"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "./ci.sh: line 3:  6284 Killed                  pytest -q",
+        "Segmentation fault (core dumped)",
+        ".....Killed",
+        "SUMMARY: AddressSanitizer: 400 byte(s) leaked in 1 allocation(s).",
+        "..++++++++++ Timeout ++++++++++",
+    ],
+)
+def test_a_death_counts_once_tests_have_begun(triage, line):
+    log = verbose_log(a="PASSED")
+    assert triage(f"{log}{line}\n")["reasons"][0].startswith("a process died: ")
+    assert triage(f"{line}\n{log}")["verdict"] == ("inconclusive" if line.startswith("..") else "passed")
+
+
+@pytest.mark.parametrize("line", ["t.py::a RETRY [ 50%]", "test_a failed (1 runs remaining out of 2)."])
+def test_a_retry_by_another_plugin_is_no_pass(triage, line):
+    assert triage(f"{line}\nt.py::a PASSED [100%]\n1 passed in 0.1s\n")["verdict"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("FAILED in 1 out of 2", "FAILED in 2 out of 2"),
+        ("FAILED in 1 out of 2", "TIMEOUT in 1 out of 2"),
+        ("FAILED in 1 out of 2 in 4.1s", "FAILED TO BUILD"),
+        ("[  FAILED  ] 1 test, listed below:", "SUMMARY: AddressSanitizer: 4 byte(s) leaked"),
+    ],
+)
+def test_a_target_that_fails_in_a_new_way_is_not_excused(triage, old, new):
+    assert statuses(triage(BAZEL, base=[BAZEL]))["//gpu:dot_test"] == "pre-existing"
+    assert statuses(triage(BAZEL.replace(old, new), base=[BAZEL]))["//gpu:dot_test"] == "failed"
+
+
+def test_a_ctest_test_that_now_times_out_is_not_excused(triage):
+    base, head = (
+        CTEST.replace("Subprocess aborted***Exception:", word).replace("1: [ RUN      ] A.B\n", "")
+        for word in ("***Failed", "***Timeout")
+    )
+    assert statuses(triage(head, base=[base])) == {"unit": "failed"}
+
+
+def test_the_tests_of_a_shard_that_was_not_printed_are_not_missing(triage):
+    other = BAZEL.replace("Dot.F32", "Dot.F64")
+    assert "Dot.F32" not in statuses(triage(other, base=[BAZEL]))
+    skipping = other.replace("noise[       OK ]", "[  SKIPPED ]").replace("] 1 test.", "] 0 tests.")
+    assert statuses(triage(skipping, base=[BAZEL]))["Dot.F64"] == "skipped"
+    unsharded = (log.replace(" (shard 1 of 2)", "") for log in (other, BAZEL))
+    assert statuses(triage(next(unsharded), base=[*unsharded]))["Dot.F32"] == "missing"
+
+
+def test_absltest_names_a_failed_subtest_only_at_the_end(triage):
+    def log(label):
+        return ABSL.replace(
+            "[  FAILED  ] LaxTest.testConv", f"======\nFAIL: testConv (__main__.LaxTest) {label}"
+        )
+
+    assert statuses(triage(log("[f32]"), base=[log("[f32]")]))["LaxTest.testConv"] == "pre-existing"
+    assert triage(log("[f16]"), base=[log("[f32]")])["counts"] == {"failed": 1, "passed": 1, "skipped": 1}
 
 
 SAMPLES = [BAZEL, ABSL, DOCTEST, CTEST, verbose_log(before="[RocmDevice(id=0)]", a="PASSED", b="FAILED")]

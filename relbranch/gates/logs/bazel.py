@@ -14,6 +14,7 @@ _RESULT = re.compile(
     r"(?:(?:, failed)? in (?P<failures>\d{1,4}) out of (?P<runs>\d{1,4}))?(?: in [\d.]+s)? *"
 )
 _OUTPUT = re.compile(rf"=+ Test output for ({_LABEL}?)(?: \(.*\))?: *")
+_SHARD = re.compile(r"\(shard (\d+) of (\d{1,9})\b")
 
 
 class BazelReader(Reader):
@@ -29,12 +30,16 @@ class BazelReader(Reader):
         """The target whose output is being printed."""
         self._open = False
         self._passes = self._failures = 0
+        self._shards: dict[tuple[str, int], set[str]] = {}
+        """For a target and its number of shards, those that were printed."""
 
     def feed(self, line: str, following: Following) -> None:
         if line.startswith("="):
             output = _OUTPUT.fullmatch(line)
             self.showing = output[1] if output else ""
             self._open = self._open or bool(output)
+            if output and (shard := _SHARD.search(line)):
+                self._shards.setdefault((self.showing, int(shard[2])), set()).add(shard[1])
         elif result := _RESULT.fullmatch(line):
             self._open, self.showing = True, ""
             self._feed_result(result)
@@ -48,6 +53,9 @@ class BazelReader(Reader):
             self._open, self._passes, self._failures = False, 0, 0
 
     def finish(self) -> None:
+        self.reading.partly_shown += (
+            label for (label, total), shown in self._shards.items() if len(shown) < total
+        )
         if self._open:
             self.cut_short()
 
@@ -68,4 +76,7 @@ class BazelReader(Reader):
         else:
             # In "FAILED in 1 out of 50", those may be shards: it is no sign of a flake.
             self._failures += 1
-            self.record(label, "failed", status)
+            ways = [
+                f"{number} failing shards or runs" for number in range(2, int(result["failures"] or 0) + 1)
+            ]
+            self.record(label, "failed", status, ways + [status] * (status != "FAILED"))

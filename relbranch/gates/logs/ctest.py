@@ -9,7 +9,7 @@ from relbranch.gates.logs.reading import Outcome, Reading
 
 _START = re.compile(r" +Start +(\d+): (.*)")
 _RESULT = re.compile(
-    r" *(?:(?P<done>\d{1,9})/(?P<total>\d{1,9}) )?Test +#\d+: (?P<name>.*?) \.*"
+    r" *(?:\d+/(?P<total>\d{1,9}) )?Test +#(?P<number>\d+): (?P<name>.*?) \.*"
     r"(?P<ending>   Passed|(?:[A-Z][\w ]*)?\*\*\*.*?)(?: +[\d.]+ sec)? *"
 )
 _SUMMARY = re.compile(r"\d+% tests passed(?:, (\d{1,9}) tests? failed)? out of (\d{1,9})")
@@ -29,7 +29,8 @@ class CtestReader(Reader):
         self.showing = ""
         """The test whose output `--output-on-failure` prints next."""
         self._open = False
-        self._unfinished = 0
+        self._total = 0
+        self._ended: set[str] = set()
         self._named: set[str] = set()
         self._failed: set[str] = set()
 
@@ -45,8 +46,8 @@ class CtestReader(Reader):
         elif summary := _SUMMARY.match(line):
             failures = int(summary[1] or 0) - len(self._failed)
             self.count_unnamed(int(summary[2]) - len(self._named) - max(failures, 0), failures)
-            if self._unfinished > 0:
-                self.gap(f"stopped with {self._unfinished} of its tests still to run")
+            if (unfinished := self._total - len(self._ended)) > 0:
+                self.gap(f"stopped with {unfinished} of its tests still to run")
             self._close()
         elif line.startswith(("No tests were found", "Total Tests: ")):
             self.count_unnamed()
@@ -68,12 +69,13 @@ class CtestReader(Reader):
             outcome = "crashed" if "Exception" in ending else "failed"
             self.showing = name
             self._failed.add(name)
-        self.record(name, outcome, ending)
+        self.record(name, outcome, ending, [ending] if ending.startswith(("Timeout", "Not Run")) else ())
         self._open = True
         if "Disabled" not in ending:
             self._named.add(name)
-        if result["total"]:
-            self._unfinished = int(result["total"]) - int(result["done"])
+        self._total = int(result["total"] or self._total)
+        self._ended.add(result["number"])
 
     def _close(self) -> None:
-        self._open, self._unfinished, self._named, self._failed = False, 0, set(), set()
+        self._open, self._total = False, 0
+        self._ended, self._named, self._failed = set(), set(), set()

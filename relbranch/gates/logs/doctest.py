@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
 from relbranch.gates.logs.reader import Following, Reader
@@ -15,7 +16,9 @@ _REBUKES = ("Should have failed but", "Didn't fail exactly", "Test case exceeded
 
 class DoctestReader(Reader):
     runner = "doctest"
-    starts = rb"\[doctest\] |TEST CASE:  |  Scenario: |%s" % "|".join((*_EXCUSES, *_REBUKES)).encode()
+    starts = (
+        rb"\[doctest\] |TEST CASE:  |TEST SUITE: |  Scenario: |%s" % "|".join((*_EXCUSES, *_REBUKES)).encode()
+    )
     anywhere = (rb"(?#needs ERROR: ): (?:FATAL )?ERROR: ",)
 
     def __init__(self, reading: Reading, within: str = "") -> None:
@@ -23,6 +26,9 @@ class DoctestReader(Reader):
         self._open = False
         self._case: str | None = None
         self._failures: dict[str, tuple[Outcome, str]] = {}
+        self._ways: dict[str, set[str]] = {}
+        self._group = self._place = ""
+        """The suite that the next case is in, and the suite and subcases of this one."""
 
     def feed(self, line: str, following: Following) -> None:
         if line.startswith("[doctest] doctest version"):
@@ -31,9 +37,13 @@ class DoctestReader(Reader):
         elif totals := _TOTALS.match(line):
             self.count_unnamed(int(totals[1]), int(totals[2]) - len(self._failures))
             self._close()
+        elif line.startswith("TEST SUITE: "):
+            self._group = line.removeprefix("TEST SUITE: ")
         elif line.startswith("TEST CASE:  ") or (self._open and line.startswith("  Scenario: ")):
             self._case = line.removeprefix("TEST CASE:").strip()
-            self._open = True
+            subcases = itertools.takewhile(lambda text: text.startswith("  "), following())
+            self._place = "/".join(filter(None, map(str.strip, (self._group, *subcases))))
+            self._open, self._group = True, ""
         elif self._case is None:
             pass
         elif line.startswith(_EXCUSES):
@@ -45,6 +55,8 @@ class DoctestReader(Reader):
                 self._failures[self._case] = ("crashed", error[1])
                 self.gap("crashed, so the cases after that one did not run")
             self._failures.setdefault(self._case, ("failed", error[1]))
+            if self._place:
+                self._ways.setdefault(self._case, set()).add(self._place)
 
     def finish(self) -> None:
         if self._open:
@@ -53,5 +65,5 @@ class DoctestReader(Reader):
 
     def _close(self) -> None:
         for case, (outcome, message) in self._failures.items():
-            self.record(case, outcome, message)
-        self._open, self._case, self._failures = False, None, {}
+            self.record(case, outcome, message, self._ways.get(case, ()))
+        self._open, self._case, self._failures, self._ways = False, None, {}, {}

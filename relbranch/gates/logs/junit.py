@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from xml.parsers import expat
 
-from relbranch.gates.logs.reading import MAX_MESSAGE, Outcome, Reading, Suite
+from relbranch.gates.logs.reading import MAX_MESSAGE, Outcome, Reading, Suite, TestKey
 
 _OPENING = re.compile(rb"\s*(?:<\?xml[^>]*>\s*)?(?:<[?!][^>]*>\s*)*<(?:testsuites?[\s>/]|!DOCTYPE testsuite)")
 _EARLIER_FAILURES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
@@ -46,6 +46,7 @@ class _Case:
     outcome: Outcome
     message: str = ""
     wants_text: bool = False
+    failures: int = 0
 
 
 class _Report:
@@ -54,6 +55,8 @@ class _Report:
         self.runner = "JUnit"
         self.failed = self.named_failure = False
         self._case: _Case | None = None
+        self._bare: set[str] = set()
+        """The suite's tests whose latest entry shows no failure."""
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         case, message = self._case, attributes.get("message", "")
@@ -71,6 +74,7 @@ class _Report:
                 case.outcome = "crashed" if "crashed while running" in message else "failed"
                 case.message = case.message or re.sub(r"^\S+:\d+\n", "", message)
                 case.wants_text = not case.message
+                case.failures += 1
         elif case and tag in _EARLIER_FAILURES:
             self.reading.record(Suite("", self.runner), case.id, "failed", message)
         elif case and tag == "skipped" and case.outcome in ("passed", "skipped"):
@@ -88,11 +92,26 @@ class _Report:
         if case := self._case:
             case.wants_text = False
             if tag == "testcase":
-                self.reading.record(Suite("", self.runner), case.id, case.outcome, case.message)
+                self._record(case)
                 self.named_failure = self.named_failure or case.outcome == "failed"
                 self._case = None
 
+    def _record(self, case: _Case) -> None:
+        ways: list[str] = []
+        if self.runner == "pytest":
+            if not case.id:
+                return self.reading.add_gap("pytest was interrupted: its report has a test without a name")
+            # pytest-rerunfailures writes a run that failed as a bare entry, before that of the next run.
+            if case.id in self._bare and (earlier := self.reading.tests.get(TestKey("", case.id))):
+                earlier.failures += 1
+                earlier.message = case.message[:MAX_MESSAGE] or "it failed, and pytest ran it again"
+            (self._bare.add if case.outcome == "passed" else self._bare.discard)(case.id)
+            # The report does not say which subtests failed.
+            ways = [f"{number} failures" for number in range(2, case.failures + 1)]
+        return self.reading.record(Suite("", self.runner), case.id, case.outcome, case.message, ways)
+
     def _start_suite(self, attributes: dict[str, str]) -> None:
+        self._bare.clear()
         if "doctest_version" in attributes:
             self.runner = "doctest"
         elif attributes.get("name") == "pytest":

@@ -19,8 +19,11 @@ _OUTCOMES: dict[str, Outcome] = {
     "SUBFAILED": "failed",
     "SUBFAIL": "failed",
 }
-_WORDS = "|".join([*_OUTCOMES, "RERUN"])
-_WORD = rf"(?P<word>{_WORDS})(?:(?:(?<=SUBFAILED)|(?<=SUBFAIL)) ?[\[(].*?[\])])?"
+_WORDS = "|".join([*_OUTCOMES, "RERUN", "RETRY"])
+# PyTorch's tests print the duration after the word.
+_WORD = (
+    rf"(?P<word>{_WORDS})(?:(?:(?<=SUBFAILED)|(?<=SUBFAIL)) ?(?P<subtest>[\[(].*?[\])]))?(?: \[[\d.]+s\])?"
+)
 _ID = r"(?P<id>[^\s:]+\.\w+::[^\s\[]+(?:\[.*?\])?)"
 _PROGRESS = r"\[ *\d+(?:%|/\d+)\]"
 _END = rf"(?: \(.*\))?(?: +(?:{_PROGRESS}|[\d.]+[mu]?s))? *"
@@ -35,6 +38,15 @@ _SUMMARY = re.compile(
     r"|\d+ (?:failed|passed|skipped|deselected|xfailed|xpassed|warnings?|errors?)"
     r"(?:, \d+ [a-z ]+)*) in [\d.]+(?:s| seconds)(?: \(.*\))?(?: =+)? *"
 )
+_ONLY_COLLECTED = re.compile(r"=+ [\d/]+ tests? collected(?: \(\d+ deselected\))? in [\d.]+s.*")
+_FAULTS = (
+    r"INTERNALERROR> |ImportError while loading conftest |ERROR: file or directory not found: "
+    r"|ERROR: not found: \S+::|pytest: error: "
+)
+_RETRIED_BY_FLAKY = r"test\w*(?:\[.*\])? failed \(\d+ runs remaining"
+_MISHAP = re.compile(rf"(?P<fault>{_FAULTS})|{_RETRIED_BY_FLAKY}")
+_WORKER_CRASH = re.compile(r"worker 'gw\d+' cra")
+_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 _COLLECTED = re.compile(r"(?:collected |workers? \[)(\d{1,9}) items?(?:.* (\d{1,9}) selected)?")
 _FRAME = re.compile(r' +File "(?P<file>[^"]+)", line \d+ in (?P<function>test\w*)')
 _REPORT_HEADINGS = ("FAILURES", "ERRORS", "PASSES", "XFAILURES", "XPASSES", "short test summary info")
@@ -50,7 +62,10 @@ class _Session:
     """The first `E` lines under each title of the report."""
     failures: Counter[str] = field(default_factory=Counter)
     """How many failures each section named. One test can fail twice, in its call and its teardown."""
+    subtests: dict[str, set[str]] = field(default_factory=dict)
     passes: set[str] = field(default_factory=set)
+    shown_passes: int = 0
+    """Those that were named as they ran."""
     section: str = ""
     title: str = ""
     latest: str | None = None
@@ -64,8 +79,9 @@ class _Session:
 class PytestReader(Reader):
     runner = "pytest"
     starts = (
-        rb"==* \w|__* \S|E  |!!* \w|\[gw\d|collect(?:ed|ing) |%s|no tests ran"
-        rb"|[0-9][0-9]* (?:[a-z]+(?:,| in \d)|workers? \[)|[.FEsxXRuy,-][.FEsxXRuy,-]* +\[" % _WORDS.encode()
+        rb"==* \w|__* \S|E  |!!* \w|\[gw\d|collect(?:ed|ing) |%s|%s|%s|no tests ran"
+        rb"|[0-9][0-9]* (?:[a-z]+(?:,| in \d)|workers? \[)|[.FEsxXRuy,-][.FEsxXRuy,-]* +\["
+        % (_WORDS.encode(), _FAULTS.encode(), _RETRIED_BY_FLAKY.encode())
     )
     anywhere = (
         rb"Fatal Python error: ",
@@ -86,6 +102,11 @@ class PytestReader(Reader):
             self.sessions += 1
         return self._open
 
+    @property
+    def is_quoting(self) -> bool:
+        """Its report is being printed, which holds the tests' captured output."""
+        return bool(self._open and self._open.section)
+
     def feed(self, line: str, following: Following) -> None:
         session = self._open
         if line.startswith("=") and " test session starts " in line:
@@ -102,6 +123,17 @@ class PytestReader(Reader):
                 self._close(summary["counts"])
         elif self._nested:
             pass
+        elif line.startswith("=") and _ONLY_COLLECTED.fullmatch(line):
+            self._open = None
+        elif mishap := _MISHAP.match(line):
+            if not mishap["fault"]:
+                self.count_unnamed(failures=1)
+            elif not self.is_quoting:
+                self.gap(
+                    f"could not run its tests: {'INTERNALERROR' if line.startswith('INT') else line}"[
+                        :MAX_MESSAGE
+                    ]
+                )
         elif line.startswith("!") and re.search("Exit|Interrupt|stopping after", line):
             # This can come after the summary.
             self.gap(f"stopped early: {line.strip('! ')}")
@@ -129,14 +161,14 @@ class PytestReader(Reader):
 
     def _feed_progress(self, line: str, following: Following) -> None:
         if result := _RESULT.fullmatch(line):
-            self._note(result["id"], result["word"])
+            self._note(result["id"], result)
         elif result := _WORKER_RESULT.fullmatch(line):
             self._session.has_workers = True
-            self._note(result["id"], result["word"])
+            self._note(result["id"], result)
         elif (started := _STARTED.match(line)) and (self._open or ".py::" in line):
             self._session.latest, self._session.running = started["id"], True
         elif self._open and self._open.latest and (result := _BARE_RESULT.fullmatch(line)):
-            self._note(self._open.latest, result["word"])
+            self._note(self._open.latest, result)
         elif self._open and (collected := _COLLECTED.search(line)):
             self._open.selected = int(collected[2] or collected[1])
             self._open.has_workers = "worker" in line
@@ -166,13 +198,13 @@ class PytestReader(Reader):
         elif session.section.startswith("short") and (listed := _LISTED.fullmatch(line)):
             test, message = _split_message(listed["rest"], session)
             if "::" in test or re.fullmatch(r"[^\s:]+", test):
-                self._note(test, listed["word"])
+                self._note(test, listed)
                 session.messages.setdefault(test, message)
 
-    def _note(self, test: str, word: str) -> None:
-        session = self._session
+    def _note(self, test: str, result: re.Match[str]) -> None:
+        session, word = self._session, result["word"]
         session.latest, session.running = test, word.startswith("SUB") and not session.section
-        if word == "RERUN":
+        if word in ("RERUN", "RETRY"):
             if not session.section:
                 session.reruns += 1
                 self.record(test, "failed", "it failed, and pytest ran it again")
@@ -184,8 +216,12 @@ class PytestReader(Reader):
                 session.outcomes[test] = max(earlier, outcome, key=_GRAVITY.index)
         if outcome == "failed":
             session.failures[session.section] += 1
+            if result["subtest"]:
+                session.subtests.setdefault(test, set()).add(_ADDRESS.sub("0x", result["subtest"]))
         elif outcome == "passed" and len(session.passes) <= MAX_TESTS:
             session.passes.add(test)
+            if not session.section:
+                session.shown_passes = len(session.passes)
 
     def _close(self, summary: str) -> None:
         session = self._session
@@ -193,7 +229,14 @@ class PytestReader(Reader):
         failures = counts["failed"] + counts["error"] + counts["errors"] + counts["subtests failed"]
         passes = counts["passed"] + counts["xpassed"]
         self.count_unnamed(passes - len(session.passes), failures - max(session.failures.values(), default=0))
-        self.count_unnamed(failures=counts["rerun"] - session.reruns)
+        self.count_unnamed(failures=counts["rerun"] + counts["retried"] - session.reruns)
+        # With -q no heading parts a session that died from the next one, whose summary this is.
+        if session.fatal and not (
+            session.has_workers or any(map(_WORKER_CRASH.match, session.messages.values()))
+        ):
+            self.gap(f"had a process die: {session.fatal}")
+        elif session.shown_passes > passes:
+            self.gap("named more passes than its summary counts: an earlier session may have died")
         ran = passes + failures + counts["skipped"] + counts["xfailed"]
         if ran < session.selected:
             self.gap(f"ran only {ran} of the {session.selected} tests that it collected")
@@ -202,7 +245,7 @@ class PytestReader(Reader):
     def _record(self, session: _Session) -> None:
         for test, outcome in session.outcomes.items():
             message = session.messages.get(test, "").rstrip()
-            if re.match(r"worker 'gw\d+' cra", message):
+            if _WORKER_CRASH.match(message):
                 outcome, message = "crashed", session.fatal or "its xdist worker crashed"
             elif outcome == "failed" and (not message or message.endswith(("...", ":"))):
                 # The closing list is cut to the terminal's width.
@@ -213,7 +256,7 @@ class PytestReader(Reader):
                 if message.endswith(":") and message in errors:
                     # NumPy's assertions say what is wrong on the lines below.
                     message = " ".join(errors[errors.index(message) :])
-            self.record(test, outcome, message)
+            self.record(test, outcome, message, session.subtests.get(test, ()))
         self._open, self._nested = None, 0
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import ClassVar
 
 from relbranch.gates.logs.reading import Outcome, Reading, Suite
@@ -34,8 +34,8 @@ class Reader(ABC):
     def finish(self) -> None:
         """The output has ended."""
 
-    def record(self, test: str, outcome: Outcome, message: str = "") -> None:
-        self.reading.record(self.suite, test, outcome, message)
+    def record(self, test: str, outcome: Outcome, message: str = "", ways: Collection[str] = ()) -> None:
+        self.reading.record(self.suite, test, outcome, message, ways)
 
     def count_unnamed(self, passes: int = 0, failures: int = 0) -> None:
         self.reading.count_unnamed(self.suite, passes, failures)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -33,12 +34,16 @@ class Tally:
     crashes: int = 0
     """Counted among the failures too."""
     message: str = ""
+    ways: frozenset[str] = frozenset()
+    """Its failing subtests, or how a program ended. The base excuses only the ways in which it fails too."""
 
     def add(self, other: Tally) -> None:
         self.runs += other.runs
         self.failures += other.failures
         self.crashes += other.crashes
         self.message = self.message or other.message
+        if other.ways:
+            self.ways |= other.ways
 
 
 @dataclass
@@ -53,6 +58,8 @@ class Reading:
     """What the CI system said in the log of a step that failed."""
     sightings: dict[str, str] = field(default_factory=dict)
     """For each pattern that was watched for and seen, its group or else its line."""
+    partly_shown: list[str] = field(default_factory=list)
+    """The targets of which only some shards were printed."""
 
     @property
     def has_runner(self) -> bool:
@@ -66,7 +73,9 @@ class Reading:
     def has_failed_test(self) -> bool:
         return bool(self.unnamed_failures) or any(tally.failures for tally in self.tests.values())
 
-    def record(self, suite: Suite, test: str, outcome: Outcome, message: str = "") -> None:
+    def record(
+        self, suite: Suite, test: str, outcome: Outcome, message: str = "", ways: Collection[str] = ()
+    ) -> None:
         key = TestKey(suite.within, test)
         if (tally := self.tests.get(key)) is None:
             if len(self.tests) >= MAX_TESTS:
@@ -78,6 +87,8 @@ class Reading:
             tally.failures += 1
             tally.crashes += outcome == "crashed"
             tally.message = tally.message or " ".join(message.split())[:MAX_MESSAGE]
+            if ways:
+                tally.ways = tally.ways.union(way[:MAX_MESSAGE] for way in ways)
         return None
 
     def count_unnamed(self, suite: Suite, passes: int = 0, failures: int = 0) -> None:
@@ -95,6 +106,7 @@ class Reading:
         for key, tally in reports.tests.items():
             key = logged.get(key.id, key)
             own = self.tests.setdefault(key, tally)
+            own.ways = tally.ways = own.ways or tally.ways
             if tally.failures > own.failures:
                 self.tests[key] = tally
             elif own.failures:

@@ -15,6 +15,7 @@ from pathlib import Path
 from relbranch.gates.logs.actions import ActionsReader
 from relbranch.gates.logs.bazel import BazelReader
 from relbranch.gates.logs.ctest import CtestReader
+from relbranch.gates.logs.deaths import DeathReader
 from relbranch.gates.logs.doctest import DoctestReader
 from relbranch.gates.logs.googletest import GoogletestReader
 from relbranch.gates.logs.junit import is_junit, read_junit
@@ -37,6 +38,7 @@ _READERS: tuple[type[Reader], ...] = (
     ActionsReader,
     BazelReader,
     CtestReader,
+    DeathReader,
     DoctestReader,
     GoogletestReader,
     PytestReader,
@@ -122,7 +124,9 @@ class _Scanner:
             if line[:1].isdigit() and (numbered := _NUMBERED.match(line)):
                 line, prefix, within = line[numbered.end() :], numbered[0], self.ctest.names.get(numbered[1])
             if not (reader := self.outer.get(kind)):
-                if line.startswith(("##[script]", "##[group]Run ")):
+                if line.startswith(("##[script]", "##[group]Run ")) or (
+                    kind is DeathReader and self.pytest.is_quoting
+                ):
                     continue
                 within = within or self.ctest.showing or self.bazel.showing
                 if not (reader := self.inner.get((kind, within))):

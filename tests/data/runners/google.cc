@@ -20,4 +20,9 @@ TYPED_TEST_SUITE(Typed, Types);
 TYPED_TEST(Typed, IsWide) { EXPECT_EQ(sizeof(TypeParam), 8u); }
 
 TEST(Last, AbortsWhenAsked) { if (std::getenv("ABORT")) std::abort(); }
-TEST(Last, ComesAfter) {}
+TEST(Last, ComesAfter) { if (std::getenv("ABORT_AT_EXIT")) std::atexit(std::abort); }
+
+struct Shared : testing::Environment {
+  void TearDown() override { EXPECT_FALSE(std::getenv("FAIL_TEARDOWN")); }
+};
+static auto* shared = testing::AddGlobalTestEnvironment(new Shared);
