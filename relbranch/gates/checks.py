@@ -31,7 +31,7 @@ def read_checks(task: Task, checks: Checks, record: Record, actions: Actions) ->
         return  # They have expired, or the same tree was published again and its checks have not begun.
     # A job that needs another has no check until that one has finished, and a wildcard may match it then.
     suites = {job.suite for job in chosen}
-    is_open_ended = unmatched or any("*" in pattern or "?" in pattern for pattern in patterns)
+    is_open_ended = unmatched or (not task.is_base and any("*" in each or "?" in each for each in patterns))
     runs = actions.runs_of_commit(published.commit)
     others = (run for run in runs if str(run.id) != os.environ.get("GITHUB_RUN_ID"))
     active = [run for run in others if not run.is_finished and (is_open_ended or run.suite in suites)]

@@ -111,14 +111,17 @@ class _Runner:
         # A ctest test or Bazel target is run whole, which serves the tests inside it too.
         for asked in sorted(failing, key=lambda key: bool(key.within))[:MOST_TESTS_RERUN]:
             tally = failing[asked]
-            ways = [self._alone(asked.id, tally.runner, arguments), (arguments, {})]
-            while ways and asked in (due := self._due(failing)):
+            commands = [self._alone(asked.id, tally.runner, arguments), (arguments, {})]
+            while commands and asked in (due := self._due(failing)):
                 self.task.report(f"running {asked.id} again, {tally.runs + 1} of {self.task.gate.repeat}")
                 before = tally.runs
-                _count_rerun(due, asked, self._attempt(*ways[0]).reading)
+                try:
+                    _count_rerun(due, asked, self._attempt(*commands[0]).reading)
+                except CannotStart as reason:
+                    self.task.report(str(reason))
                 self.task.save(self.record)
                 if tally.runs == before:
-                    del ways[0]
+                    del commands[0]
 
     def _due(self, failing: Mapping[TestKey, Tally]) -> dict[TestKey, Tally]:
         # Once a target has passed, the same Bazel command only repeats that from its cache.
@@ -172,6 +175,8 @@ class _Runner:
         self._absorb_reports(reading, stale)
         for tally in reading.tests.values():
             tally.message = tally.message.replace(f"{self.checkout}/", "")
+            if tally.ways:
+                tally.ways = frozenset(way.replace(f"{self.checkout}/", "") for way in tally.ways)
         if task.gate.device:
             declared = {name: environment[name] for name in self.command.env}
             reading.sightings |= sightings_in_environment(task.gate.device, arguments, declared)

@@ -16,11 +16,11 @@ _PLATFORMS = {"rocm": ("rocm",), "cuda": ("cuda",), "tpu": ("tpu",), "gpu": ("ro
 _SETTING = r"""(?:export )?JAX_PLATFORM{}(?:=|: )["']?(?:{})["']?(?![^ \n])"""
 # The last such line counts. One that unsets it, or gives another value, leaves the group empty.
 _LAST_SETTING = (
-    r"(?#needs JAX_PLATFORM)\n *(?:([ +]*{})|[ +]*(?:unset JAX_PLATFORMS\b|(?:export )?JAX_PLATFORMS[=:]))"
+    r"(?#needs JAX_PLATFORM)\n(?:([ +]*{})|[ +]*(?:unset JAX_PLATFORMS\b|(?:export )?JAX_PLATFORMS[=:]))"
 )
 # Not in the source or the message that pytest shows for a failure, in quotes, or in a test's id.
 _PRINTED = (
-    r"""(?#needs (id=)\n(?!    |> |E  |(?:SUB)?FAILED|ERROR |PASSED |\[gw\d|_+ )(?:\S+::\S+ |(?!\S+::)).*?"""
+    r"""(?#needs (id=)\n(?!    |> |E  |(?:SUB)?FAILED|ERROR |PASSED |\[gw\d|_+ )(?:(?=\S+::)\S+ |(?!\S+::)).*?"""
     r"""(?<!['"])(?<!['"]\[)(?:(?:{})Device|\[(?:{}))\(id=\d"""
 )
 _SIGNS_OF_CPU = (
@@ -28,7 +28,7 @@ _SIGNS_OF_CPU = (
     r"(?#needs GPU)No GPU/TPU found",
     r"not compatible with the installed jaxlib",
     # The list of all devices, and not that of the CPU's, which is there beside any GPU.
-    r"(?#needs (id=)\n(?:\S+::\S+ )?(?:(?:jax\.|JAX |[Ll]ocal |[Aa]vailable )?[Dd]evices(?:\(\))?[:=]? ?)?"
+    r"(?#needs (id=)\n(?:(?=\S+::)\S+ )?(?:(?:jax\.|JAX |[Ll]ocal |[Aa]vailable )?[Dd]evices(?:\(\))?[:=]? ?)?"
     r"\[CpuDevice\(id=0\)",
     r"(?#needs (id=)\njax\.devices \(\d+ total, \d+ local\): \[CpuDevice",
     r"(?#needs backend: cpu)\n(?:JAX )?[Dd]efault backend: cpu\b",
@@ -36,7 +36,7 @@ _SIGNS_OF_CPU = (
 )
 # Any other Python script may start a container, which would drop the variable.
 _DIRECT = re.compile(
-    r"pytest |python[\d.]* (?:-\w+ )*(?:-m (?:pytest|unittest)|(?:\S*/)?(?:test_\w*|\w*_test)\.py) "
+    r"pytest |python[\d.]* (?:-[XW] \S+ |-\w+ )*(?:-m (?:pytest|unittest)|(?:\S*/)?(?:test_\w*|\w*_test)\.py) "
 )
 _OWN_SIGNS = {
     "rocm": (r"(?#needs GPU)No AMD GPUs were found",),
@@ -69,7 +69,7 @@ def device_watches(device: Device) -> dict[str, str]:
 
 def sighting(reading: Reading, kind: str) -> str | None:
     lines = (line for name, line in reading.sightings.items() if name.startswith(f"{kind} "))
-    return next((line for line in lines if line or kind == FALLBACK), None)
+    return next((line.strip() for line in lines if line or kind == FALLBACK), None)
 
 
 def sightings_in_environment(

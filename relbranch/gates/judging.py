@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from relbranch.gates.attempts import UNRECOGNISED, Jobs, decisive, flaws_of, has_tests, readings_of
@@ -60,7 +60,8 @@ def judge(jobs: Jobs, base: Jobs, demands: Demands) -> Judgement:
             tests += waive([gone], demands.waivers)
     _weigh_tests(jobs, tests, unnamed, demands, findings)
     evidence = _weigh_device(jobs, findings) if demands.device else None
-    _weigh_base(base, demands, findings)
+    without_tests = {counterparts[name] for name in counterparts if not has_tests(jobs[name])}
+    _weigh_base(base, without_tests, demands, findings)
     return Judgement(
         verdict=gravest(findings.verdicts),
         reasons=tuple(dict.fromkeys(findings.reasons)),
@@ -161,12 +162,14 @@ def _weigh_device(jobs: Jobs, findings: Findings) -> str | None:
     return found[0] if found and not lacking and not fell_back else None
 
 
-def _weigh_base(base: Jobs, demands: Demands, findings: Findings) -> None:
+def _weigh_base(base: Jobs, without_tests: Collection[str], demands: Demands, findings: Findings) -> None:
     """A base that died or did not build ran what its log shows. Of one that cannot be read, nothing is known."""
     for name, attempts in base.items():
         for attempt in decisive(attempts):
             reading, about = attempt.reading, f"{name}: " * (len(base) > 1)
-            if attempt.unread or (attempt.ending is None and not reading.ran_tests):
+            if attempt.unread and attempt.ending and name in without_tests:
+                findings.notes.append(f"the base's results are not whole: {about}{attempt.unread}")
+            elif attempt.unread or (attempt.ending is None and not reading.ran_tests):
                 cause = attempt.unread or next(iter(reading.gaps), "no tests ran")
                 findings.add("inconclusive", f"{USELESS_BASELINE}: {about}{cause}")
             elif demands.device and reading.has_runner and (sign := sighting(reading, FALLBACK)) is not None:

@@ -5,25 +5,24 @@ from __future__ import annotations
 import functools
 import shutil
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from relbranch.assemble.result import Assembly
 from relbranch.errors import OutOfReach, UsageError
 from relbranch.files import folder_name, require_inside, state_home, write_atomically
 from relbranch.forge.client import RateLimited, Unanswered
-from relbranch.gates.attempts import Jobs, has_tests, saved_logs
+from relbranch.gates.attempts import has_tests, saved_logs
+from relbranch.gates.cells import UNTIED, Base, judge_cell, outputs_of
 from relbranch.gates.checks import read_checks
-from relbranch.gates.commands import CannotStart, has_steps_after_tests, is_test_runner, run_command
-from relbranch.gates.findings import Demands
-from relbranch.gates.judging import USELESS_BASELINE, judge, with_note, with_reason
+from relbranch.gates.commands import CannotStart, run_command
 from relbranch.gates.processes import locked
 from relbranch.gates.records import Record, load_record
 from relbranch.gates.results import BLOCKING, CellResult, GateResult, Judgement
 from relbranch.gates.subjects import NotReady, Revision, Subjects, actions_of, is_tied, needed_by
-from relbranch.gates.task import OUTPUT, Task
-from relbranch.gates.waivers import unused_waivers, waivers_for
+from relbranch.gates.task import Task
+from relbranch.gates.waivers import unused_waivers
 from relbranch.gates.workflows import Workflows
 from relbranch.manifest.gate_model import Cell, Checks, Command, Gate, Workflow, agreeing_cells
 from relbranch.manifest.nodes import nearest_cure
@@ -32,11 +31,6 @@ from relbranch.workspace import Workspace
 
 POLL_SECONDS = 20.0
 _MOST_FAILED_POLLS = 30
-_WITHOUT_BASELINE = "renew the base's results, or judge without them: `baseline: false`"
-_UNTIED = (
-    "nothing ties this gate to the built code: give an input ${{ commit }}, ${{ pin.commit }}, "
-    "or an output of a gate that builds it"
-)
 
 Observer = Callable[[str, str, str], None]
 """Is given a gate's name, a cell's label and what is happening there."""
@@ -84,15 +78,6 @@ def run_gates(
             if (failed_polls := failed_polls + 1) > _MOST_FAILED_POLLS:
                 raise
     return results
-
-
-@dataclass(frozen=True)
-class _Base:
-    jobs: Jobs = field(default_factory=dict)
-    lack: str | None = None
-    """Why its results could not be had."""
-    is_same_code: bool = False
-    is_running: bool = False
 
 
 class _Blocked(Exception):
@@ -147,7 +132,7 @@ class Session:
                     assert isinstance(variant.action, Workflow)
                     self.workflows.check(variant, variant.action, subject)
                 if not is_tied(gate, self.gates, subject.repo) and not gate.untied:
-                    self._workspace.progress.note(f"{gate.name} cannot pass: {_UNTIED}")
+                    self._workspace.progress.note(f"{gate.name} cannot pass: {UNTIED}")
 
     def look(self, gates: Sequence[Gate]) -> tuple[GateResult, ...]:
         """Does whatever can be done now, without waiting for GitHub."""
@@ -192,30 +177,18 @@ class Session:
             key=task.key,
             artifacts_id=record.artifacts_id,
         )
-        if record.waiting or base.is_running:
-            waiting = Judgement("pending", (record.waiting or "waiting for its run on the base",))
-            return replace(result, judgement=waiting, in_progress=self._can_run(gate))
-        if record.doubt and not record.jobs:
-            return replace(result, judgement=Judgement("inconclusive", (record.doubt,)))
-        judgement = judge(record.jobs, base.jobs, _demands(gate, cell))
-        if any(reason.startswith(USELESS_BASELINE) for reason in judgement.reasons):
-            judgement = with_note(judgement, _WITHOUT_BASELINE)
-        elif base.is_same_code:
-            judgement = with_note(judgement, "there is no baseline: the base has the same code")
-        elif base.lack and gate.baseline and gate.baseline.is_default:
-            judgement = with_note(judgement, f"there is no baseline: {base.lack}")
-        elif base.lack:
-            judgement = with_reason(judgement, "inconclusive", f"there is no baseline: {base.lack}")
-            judgement = with_note(judgement, _WITHOUT_BASELINE)
-        if record.doubt:
-            judgement = with_reason(judgement, "inconclusive", record.doubt)
-        if not is_tied(gate, self.gates, task.subject.repo):
-            excuse = gate.untied and f"it is not tied to the built code: {gate.untied}"
-            judgement = with_reason(judgement, "waived" if excuse else "inconclusive", excuse or _UNTIED)
-        outputs = _outputs(task, record)
-        if judgement.ok and (absent := [name for name in gate.outputs if name not in outputs]):
-            judgement = with_reason(judgement, "inconclusive", f"its log has no output {listed(absent)}")
-        return replace(result, judgement=judgement, outputs=outputs)
+        tied, can_run = is_tied(gate, self.gates, task.subject.repo), self._can_run(gate)
+        if not (record.waiting or base.is_running):
+            return replace(
+                result, judgement=judge_cell(task, record, base, tied), outputs=outputs_of(task, record)
+            )
+        # A run that has not finished cannot undo the failure of an earlier one.
+        if record.jobs and not (can_run or base.is_running):
+            so_far = judge_cell(task, record, base, tied)
+            if so_far.verdict == "failed":
+                return replace(result, judgement=so_far)
+        waiting = Judgement("pending", (record.waiting or "waiting for its run on the base",))
+        return replace(result, judgement=waiting, in_progress=can_run)
 
     def _can_run(self, gate: Gate) -> bool:
         if self._options is None or (self._options.only_checks and not isinstance(gate.action, Checks)):
@@ -229,40 +202,40 @@ class Session:
         reader.subjects = self.subjects
         return reader
 
-    def _baseline(self, task: Task, record: Record, revision: Revision) -> _Base:
+    def _baseline(self, task: Task, record: Record, revision: Revision) -> Base:
         gate, manifest = task.gate, self._workspace.manifest
         if gate.baseline is None or gate.tests is False or revision != self.subjects.release:
-            return _Base()
+            return Base()
         if gate.baseline.logs:
             paths = [manifest.folder / task.fill(name) for name in gate.baseline.logs]
             for path in paths:
                 require_inside(path, manifest.folder, "baseline log", gate.place)
-            return _Base(saved_logs(paths, task.watches))
+            return Base(saved_logs(paths, task.watches))
         on_base = _for_base(gate)
         is_same = self.subjects.of(gate, self.subjects.base).tree == task.subject.tree
         is_plain = isinstance(gate.action, Command) and not has_tests(record.jobs[gate.name])
         if on_base.action == gate.action and (is_same or not is_tied(gate, self.gates, task.subject.repo)):
-            return _Base(is_same_code=not is_plain)
+            return Base(is_same_code=not is_plain)
         try:
             # A command that shows no tests is not worth a run on the base, but one already made may show some.
             _, base = (self._reader if is_plain else self)._observed(on_base, task.cell, self.subjects.base)
         except _Blocked as blocked:
-            return _Base() if is_plain else self._lack_of_baseline(task, blocked.result)
+            return Base() if is_plain else self._lack_of_baseline(task, blocked.result)
         if is_plain:
-            return _Base(base.jobs)
+            return Base(base.jobs)
         self._reporter(gate, task.cell, self.subjects.base)(base.waiting or "done")
         if base.doubt and not (isinstance(gate.action, Checks) and base.jobs):
-            return _Base(lack=base.doubt)
-        return _Base(base.jobs, is_running=bool(base.waiting))
+            return Base(lack=base.doubt)
+        return Base(base.jobs, is_running=bool(base.waiting))
 
-    def _lack_of_baseline(self, task: Task, blocked: CellResult) -> _Base:
+    def _lack_of_baseline(self, task: Task, blocked: CellResult) -> Base:
         """The reason is kept, so that a later look does not take the base's run for still to come."""
         path = task.folder / "no-baseline"
         if self._can_run(task.gate) and not blocked.in_progress:
             write_atomically(path, blocked.judgement.reasons[0].encode(errors="replace"))
         if blocked.in_progress or not path.exists():
-            return _Base(is_running=True)
-        return _Base(lack=path.read_text("utf-8"))
+            return Base(is_running=True)
+        return Base(lack=path.read_text("utf-8"))
 
     def _observed(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[Task, Record]:
         try:
@@ -369,27 +342,3 @@ def _for_base(gate: Gate) -> Gate:
     )
     used = set(map(needed_by, changed.placeholders))
     return replace(changed, needs=tuple(name for name in gate.needs if name in used))
-
-
-def _demands(gate: Gate, cell: Cell) -> Demands:
-    action, tests = gate.action, gate.tests
-    if tests is None and (
-        isinstance(action, Workflow) or (isinstance(action, Command) and is_test_runner(action))
-    ):
-        tests = True
-    return Demands(
-        tests,
-        gate.device is not None,
-        isinstance(action, Checks),
-        waivers_for(gate.waivers, cell),
-        isinstance(action, Command) and has_steps_after_tests(action),
-    )
-
-
-def _outputs(task: Task, record: Record) -> Mapping[str, str]:
-    outputs = {"artifacts": str(task.artifacts)} if isinstance(task.gate.action, Command) else {}
-    for attempts in record.jobs.values():
-        for name, value in attempts[-1].reading.sightings.items():
-            if name.startswith(f"{OUTPUT} "):
-                outputs[name.removeprefix(f"{OUTPUT} ")] = value
-    return outputs

@@ -12,7 +12,7 @@ from relbranch.forge.actions import Actions
 from relbranch.forge.client import GitHub
 from relbranch.manifest.gate_model import Gate, Workflow
 from relbranch.manifest.names import RepoName
-from relbranch.pins.pinning import written_pin
+from relbranch.pins.pinning import as_it_landed, written_pin
 from relbranch.pins.result import PinCommit
 from relbranch.pins.target import release_target
 from relbranch.repo.project import Project
@@ -62,9 +62,10 @@ class Subjects:
         consumer = consumers[gate.consumer]
         if consumer.name not in self._pins:
             try:
-                written = written_pin(
-                    self._workspace, consumer, release_target(self._workspace, self.assembly)
-                )
+                target = release_target(self._workspace, self.assembly)
+                written = written_pin(self._workspace, consumer, target)
+                if written and written.landed:
+                    written = as_it_landed(self._workspace, consumer, written, target)
                 self._pins[consumer.name] = (
                     written or f"{consumer.name} has no pin of this build: run `relbranch pin`"
                 )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relbranch.assemble.branch import write_work_branch
-from relbranch.errors import EnvironmentFault, Finding
+from relbranch.errors import EnvironmentFault, Finding, RelbranchError
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.digests import digest_of, given_digests
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, FolderFiles
@@ -76,6 +77,27 @@ def written_pin(workspace: Workspace, consumer: Consumer, target: Target) -> Pin
         ):
             return replace(found, commit=tip, base=commit.parent)
     return None
+
+
+def as_it_landed(workspace: Workspace, consumer: Consumer, pin: PinCommit, target: Target) -> PinCommit:
+    """For a pin that is on the consumer's branch: the commit that brought it, on the one before that."""
+    store, line = pin.project.store, [pin.commit]
+
+    def lacks_pin(commit: str) -> bool:
+        try:
+            return not _names(workspace, find_pin(CommitFiles(store, commit), consumer), target)
+        except RelbranchError:
+            return True
+
+    # Reading a pin takes time, so look back in doubling strides.
+    while len(line) == 1 or not lacks_pin(line[-1]):
+        known = len(line)
+        for _ in range(known):
+            line += filter(store.has, store.commit(line[-1]).parents[:1])
+        if len(line) == known:
+            return pin
+    before = bisect.bisect_left(line, True, lo=known, key=lacks_pin)
+    return replace(pin, commit=line[before - 1], base=line[before])
 
 
 def _names(workspace: Workspace, pin: Pin, target: Target) -> bool:

@@ -11,6 +11,7 @@ from relbranch.assemble.building import build
 from relbranch.assemble.resolving import workbench_of
 from relbranch.assemble.result import Assembly
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
+from relbranch.forge.client import Refused, Unanswered
 from relbranch.gates.session import Options as GateOptions
 from relbranch.gates.session import run_gates, stored_gates
 from relbranch.manifest.consumers import Consumer
@@ -128,7 +129,7 @@ class Walk:
         if not standing.merge_commit:
             self._reread_checks(assembly, offer)
         published, publication = self._published(standing, self._acting)
-        is_moot = not offer.consumer and offer.commits and standing.merge_commit
+        is_moot = (offer.consumer or offer.commits) and standing.merge_commit
         gated = self._gated(assembly, offer, run=False)
         if self._acting and published.is_settled and not (gated.is_settled or is_moot):
             gated = self._gated(assembly, offer, run=True)
@@ -145,8 +146,13 @@ class Walk:
         gates = (gate for gate in self._manifest.gates if gate.consumer == offer.consumer)
         if names := {gate.name for gate in gates if isinstance(gate.action, Checks)}:
             stored = stored_gates(self._workspace, assembly)
-            if passed := [each.gate.name for each in stored if each.gate.name in names and each.ok]:
-                run_gates(self._workspace, assembly, passed, options=GateOptions(only_checks=True))
+            if read := [each.gate.name for each in stored if each.gate.name in names and each.started]:
+                try:
+                    run_gates(self._workspace, assembly, read, options=GateOptions(only_checks=True))
+                except (Refused, Unanswered) as error:
+                    if self._acting:
+                        raise
+                    self._release.warnings.append(f"the checks are shown as last read: {error.message}")
 
     def _published(self, standing: Standing, acting: Options | None) -> tuple[Stage, Publication | None]:
         offer, newest = standing.offer, next(iter(standing.pulls), None)

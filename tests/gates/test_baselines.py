@@ -83,3 +83,16 @@ def test_a_pass_on_the_cpu_does_not_stand_in_for_a_test_that_the_gpu_skips(hoste
     assert statuses(hosted.gate("--again", code=1)) == {"t.py::conv": "missing"}
     hosted.actions.jobs_of = lambda run: [job_of(run)]
     assert statuses(hosted.gate("--again", code=1)) == {"t.py::conv": "missing"}
+
+
+def test_an_expired_log_of_a_job_without_tests_is_only_noted(hosted):
+    hosted.set_gates(ci={"checks": "*"})
+    hosted.checks("release", Job("lint", None))
+    hosted.checks(WORK_BRANCH, Job("lint"))
+    assert "expired" in hosted.gate()["cells"][0]["notes"][0]
+
+
+def test_a_subtest_is_the_same_in_another_checkout(release):
+    log = "t.py::fine PASSED\nt.py::a SUBFAILED(path='%s/x')\n1 failed, 1 passed in 1s\n"
+    release.start({}, smoke=release.shell(f'printf "{log}" "$PWD"'))
+    assert statuses(release.gate()) == {"t.py::a": "pre-existing"}

@@ -145,3 +145,24 @@ def test_a_cancelled_check_is_not_superseded_by_another_workflow(hosted):
     )
     hosted.checks(WORK_BRANCH, suite("test"))
     assert hosted.gate(code=1)["verdict"] == "inconclusive"
+
+
+def test_status_follows_a_later_workflow_to_its_end_and_outlasts_a_refusal(hosted):
+    def status():
+        found = hosted.world.cli("status", hosted.world.manifest, "--json", *hosted.options).json
+        return next(stage["detail"] for stage in found["stages"] if stage["name"] == "gated"), found[
+            "warnings"
+        ]
+
+    hosted.actions.jobs_of = None
+    hosted.set_gates(ci={"checks": "GPU *"})
+    hosted.checks("release", suite("GPU quick"))
+    hosted.actions.start(hosted.fork, "nightly.yml", "release", event="schedule")
+    hosted.checks(WORK_BRANCH, suite("GPU quick"))
+    hosted.gate("--no-wait")
+    later = hosted.actions.start(hosted.fork, "label.yml", WORK_BRANCH, event="push")
+    assert status()[0] == "ci pending"
+    later.finish(Job("label"))
+    assert status()[0] == "ci passed"
+    hosted.github.fail("check-runs", 403)
+    assert "shown as last read" in status()[1][0]

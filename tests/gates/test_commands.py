@@ -297,7 +297,7 @@ def test_a_waiver_covers_only_its_cell(release):
     ],
 )
 def test_a_declared_device_needs_evidence(release, printed, keys, verdict):
-    gate = {"run": [sys.executable, "-S", "gpu_test.py"], "device": "rocm", "baseline": False}
+    gate = {"run": [sys.executable, "-S", "-X", "utf8", "gpu_test.py"], "device": "rocm", "baseline": False}
     scripts = dict.fromkeys(("gpu_test.py", "in_docker.py"), "print(open('log').read())")
     release.start(
         {"log": verbose_log(before=printed, a="PASSED"), **scripts},
@@ -372,6 +372,22 @@ def test_a_build_that_was_interrupted_when_run_again_makes_its_files_anew(releas
     release.gate("build")
     release.stop_gate(pid, signal.SIGTERM, "build", "--again")
     assert release.gate()["verdict"] == "passed"
+
+
+def test_an_interrupted_second_run_does_not_hide_the_failure_of_the_first(release):
+    pid = release.world.folder / "pid"
+    hang = f"test $(wc -l < '{release.diary}') != 2 || {{ echo $$ > '{pid}'; exec sleep 300; }}"
+    release.start({}, build=release.shell(f"{hang}; false"))
+    release.gate(code=1)
+    release.stop_gate(pid, signal.SIGTERM, "--again")
+    assert "| `build` | **failed**" in release.world.run("describe").out
+
+
+def test_the_whole_command_serves_where_the_rerun_cannot_start(release):
+    gate = release.shell("cat log", rerun=["./absent", "${{ test }}"], repeat=2, baseline=False)
+    release.start({"log": verbose_log(a="FAILED")}, smoke=gate)
+    assert "cannot start ./absent" in release.world.run("gate", code=1).text
+    assert (release.gate(code=1)["tests"][0]["failures"], release.runs) == (2, 2)
 
 
 def test_a_pass_does_not_outlive_the_files_that_it_tested(release):

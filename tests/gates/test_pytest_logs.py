@@ -248,3 +248,9 @@ def test_a_failure_that_pytest_ran_again_is_flaky(triage, tmp_path, options):
         "a_test.py::test_flaky": "flaky",
         "a_test.py::test_old": "pre-existing",
     }
+
+
+def test_a_test_may_outlive_its_child(triage, tmp_path):
+    source = "import os\ndef test_a():\n    os.fork() or os.abort()\n    os.wait()\n"
+    log = pytest_log(tmp_path, source, "-v")
+    assert ("Fatal Python error" in log, triage(log)["verdict"]) == (True, "passed")

@@ -20,6 +20,7 @@ def test_a_result_of_format_1_opens(tmp_path):
     judgement = judge(record.jobs, {}, Demands(device=True))
     assert (judgement.counts, judgement.device) == ({"failed": 1, "passed": 1}, "[RocmDevice(id=0)]")
     assert record.dispatch.run == 1002
+    assert record.jobs["test"][0].reading.tests["", "t.py::b"].ways == {"(i=1)"}
     save_record(tmp_path / "again.json", record)
     assert load_record(tmp_path / "again.json") == record
 

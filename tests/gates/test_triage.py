@@ -273,6 +273,18 @@ def test_a_death_counts_once_tests_have_begun(triage, line):
     assert triage(f"{line}\n{log}")["verdict"] == ("inconclusive" if line.startswith("..") else "passed")
 
 
+def test_a_helper_that_a_script_kills_and_a_child_of_a_passing_test_are_no_deaths(triage):
+    helper = verbose_log(a="PASSED") + "./ci.sh: line 3:  6284 Killed                  sleep 100\n"
+    child = "[ RUN      ] A.B\nAborted\n[       OK ] A.B (1 ms)\n[  PASSED  ] 1 test.\n"
+    assert (triage(helper)["verdict"], triage(child)["verdict"]) == ("passed", "passed")
+
+
+def test_a_test_that_fails_each_retry_of_the_flaky_plugin_may_be_old(triage):
+    retry = "test_a failed (1 runs remaining out of 2).\n=== short"
+    log = verbose_log(test_a="FAILED", b="PASSED").replace("=== short", retry)
+    assert triage(log, base=[log])["verdict"] == "passed"
+
+
 @pytest.mark.parametrize("line", ["t.py::a RETRY [ 50%]", "test_a failed (1 runs remaining out of 2)."])
 def test_a_retry_by_another_plugin_is_no_pass(triage, line):
     assert triage(f"{line}\nt.py::a PASSED [100%]\n1 passed in 0.1s\n")["verdict"] == "failed"
@@ -309,11 +321,10 @@ def test_the_tests_of_a_shard_that_was_not_printed_are_not_missing(triage):
     assert statuses(triage(next(unsharded), base=[*unsharded]))["Dot.F32"] == "missing"
 
 
-def test_absltest_names_a_failed_subtest_only_at_the_end(triage):
+@pytest.mark.parametrize("place", ["__main__.LaxTest", "__main__.LaxTest.testConv"])
+def test_absltest_names_a_failed_subtest_only_at_the_end(triage, place):
     def log(label):
-        return ABSL.replace(
-            "[  FAILED  ] LaxTest.testConv", f"======\nFAIL: testConv (__main__.LaxTest) {label}"
-        )
+        return ABSL.replace("[  FAILED  ] LaxTest.testConv", f"======\nFAIL: testConv ({place}) {label}")
 
     assert statuses(triage(log("[f32]"), base=[log("[f32]")]))["LaxTest.testConv"] == "pre-existing"
     assert triage(log("[f16]"), base=[log("[f32]")])["counts"] == {"failed": 1, "passed": 1, "skipped": 1}

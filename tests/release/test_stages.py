@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.gates.support import verbose_log
 from tests.support.github.site import WORK
 
 PINS = "pins/main/lib"
@@ -88,6 +89,22 @@ def test_a_failed_gate_blocks_until_a_person_merges_all_the_same(site):
     assert "**failed**" in site.pull.body
     site.pull.merge("merge")
     assert states(site.json("release"))["gated"] == "passed-over"
+
+
+@pytest.mark.parametrize("method", ["squash", "merge"])
+def test_a_consumers_gate_keeps_its_result_and_baseline_after_the_pin_is_merged(site, method):
+    site.add_consumer()
+    log = verbose_log(fine="PASSED", old="FAILED")
+    site.write(1, gates={"app": gate(f"print({log!r})", consumer="app")})
+    site.run("release", code=4)
+    site.pull.merge("squash")
+    site.run("release", code=4)
+    site.app.pulls[1].merge(method)
+    for number in range(4):
+        later = site.app.git("commit-tree", "-p", "main", "-m", f"Later {number}", "main^{tree}")
+        site.app.git("update-ref", "refs/heads/main", later)
+    assert states(site.json("release"))["app gated"] == "done"
+    assert site.json("gate")["gates"][0]["cells"][0]["counts"] == {"pre-existing": 1, "passed": 1}
 
 
 def test_a_direct_push_warns_of_a_gate_not_run_and_refuses_after_a_failed_one(site, github):

@@ -33,12 +33,15 @@ class DeathReader(Reader):
     def feed(self, line: str, following: Following) -> None:
         if not (cause := _CAUSE.search(line)):
             return
+        is_after_dots = re.match(r"\.(?![./]*/)", line)
+        if cause[0] == "Killed" and not (is_after_dots or "test" in line[cause.end() :]):
+            return  # Scripts end their helpers so.
         if self.suite.within:
             # ctest or Bazel reports that death, but as a plain failure if a sanitizer found it.
             if line.startswith("SUMMARY"):
                 self._sanitizers.add(cause[0])
         # A build's probes may crash, so what comes before any test is no death of one.
-        elif self.reading.has_runner or re.match(r"\.(?![./]*/)", line):
+        elif self.reading.has_runner or is_after_dots:
             self.reading.add_gap(f"a process died: {line.lstrip('.').strip('+ ')}"[:MAX_MESSAGE])
 
     def finish(self) -> None:

@@ -14,7 +14,9 @@ _OUTCOMES: dict[str, Outcome] = {"OK": "passed", "FAILED": "failed", "SKIPPED": 
 _TIME = re.compile(r" \(\d+ ms\) *$")
 _COUNT = re.compile(r"(\d{1,9}) tests?\b")
 _ASSERTION = re.compile(r"(?::\d+|unknown file): Failure$")
-_SUBTEST = re.compile(r"(?:FAIL|ERROR): (?P<name>\S+) \((?:[\w.]+\.)?(?P<group>\w+)\) (?P<label>.+)")
+_SUBTEST = re.compile(
+    r"(?:FAIL|ERROR): (?P<name>\S+) \((?:\w+\.)*?(?P<group>\w+)(?:\.(?P=name))?\) (?P<label>.+)"
+)
 
 
 class GoogletestReader(Reader):
@@ -34,6 +36,10 @@ class GoogletestReader(Reader):
         """absltest prints no result for a test whose subtest failed, and names that at the end."""
         self._is_unclaimed = self._has_stray = self._failed_outside = False
         """An assertion failed while no test ran; no result claimed it; the run then ended."""
+
+    @property
+    def is_quoting(self) -> bool:
+        return self._running is not None
 
     def feed(self, line: str, following: Following) -> None:
         if match := _LINE.match(line):

@@ -46,7 +46,6 @@ _FAULTS = (
 _RETRIED_BY_FLAKY = r"test\w*(?:\[.*\])? failed \(\d+ runs remaining"
 _MISHAP = re.compile(rf"(?P<fault>{_FAULTS})|{_RETRIED_BY_FLAKY}")
 _WORKER_CRASH = re.compile(r"worker 'gw\d+' cra")
-_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 _COLLECTED = re.compile(r"(?:collected |workers? \[)(\d{1,9}) items?(?:.* (\d{1,9}) selected)?")
 _FRAME = re.compile(r' +File "(?P<file>[^"]+)", line \d+ in (?P<function>test\w*)')
 _REPORT_HEADINGS = ("FAILURES", "ERRORS", "PASSES", "XFAILURES", "XPASSES", "short test summary info")
@@ -74,6 +73,10 @@ class _Session:
     selected: int = 0
     reruns: int = 0
     fatal: str = ""
+    victim: str | None = None
+    """The test that was running then, until another starts."""
+    retried: set[str] = field(default_factory=set)
+    """The names that the flaky plugin ran again."""
 
 
 class PytestReader(Reader):
@@ -104,7 +107,6 @@ class PytestReader(Reader):
 
     @property
     def is_quoting(self) -> bool:
-        """Its report is being printed, which holds the tests' captured output."""
         return bool(self._open and self._open.section)
 
     def feed(self, line: str, following: Following) -> None:
@@ -127,7 +129,7 @@ class PytestReader(Reader):
             self._open = None
         elif mishap := _MISHAP.match(line):
             if not mishap["fault"]:
-                self.count_unnamed(failures=1)
+                self._session.retried.add(line.rpartition(" failed (")[0])
             elif not self.is_quoting:
                 self.gap(
                     f"could not run its tests: {'INTERNALERROR' if line.startswith('INT') else line}"[
@@ -167,7 +169,10 @@ class PytestReader(Reader):
             self._note(result["id"], result)
         elif (started := _STARTED.match(line)) and (self._open or ".py::" in line):
             self._session.latest, self._session.running = started["id"], True
+            self._session.victim = None
         elif self._open and self._open.latest and (result := _BARE_RESULT.fullmatch(line)):
+            if self._open.victim == self._open.latest:
+                self._open.fatal = ""  # The test went on, so it was a child of it that died.
             self._note(self._open.latest, result)
         elif self._open and (collected := _COLLECTED.search(line)):
             self._open.selected = int(collected[2] or collected[1])
@@ -183,7 +188,7 @@ class PytestReader(Reader):
             self.reading.add_gap(f"a process died: {message}")
             return
         session = self._session
-        session.fatal = message
+        session.fatal, session.victim = message, session.latest if session.running else None
         if frame and not session.running:
             # Without -v, only the traceback says which test it was.
             session.latest = f"{frame['file'].rpartition('/')[2]}::{frame['function']}"
@@ -217,7 +222,7 @@ class PytestReader(Reader):
         if outcome == "failed":
             session.failures[session.section] += 1
             if result["subtest"]:
-                session.subtests.setdefault(test, set()).add(_ADDRESS.sub("0x", result["subtest"]))
+                session.subtests.setdefault(test, set()).add(result["subtest"])
         elif outcome == "passed" and len(session.passes) <= MAX_TESTS:
             session.passes.add(test)
             if not session.section:
@@ -230,6 +235,10 @@ class PytestReader(Reader):
         passes = counts["passed"] + counts["xpassed"]
         self.count_unnamed(passes - len(session.passes), failures - max(session.failures.values(), default=0))
         self.count_unnamed(failures=counts["rerun"] + counts["retried"] - session.reruns)
+        failed = {
+            test.rpartition("::")[2] for test, outcome in session.outcomes.items() if outcome == "failed"
+        }
+        self.count_unnamed(failures=len(session.retried - failed))
         # With -q no heading parts a session that died from the next one, whose summary this is.
         if session.fatal and not (
             session.has_workers or any(map(_WORKER_CRASH.match, session.messages.values()))

@@ -27,6 +27,11 @@ class Reader(ABC):
         self.reading = reading
         self.suite = Suite(within, self.runner)
 
+    @property
+    def is_quoting(self) -> bool:
+        """The lines are one test's own output, and that test's result says what came of them."""
+        return False
+
     @abstractmethod
     def feed(self, line: str, following: Following) -> None: ...
 

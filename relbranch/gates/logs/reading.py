@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple
 MAX_TESTS = 1_000_000
 MAX_MESSAGE = 300
 MAX_GAPS = 20
+_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 Outcome = Literal["passed", "skipped", "failed", "crashed"]
 
@@ -88,7 +90,7 @@ class Reading:
             tally.crashes += outcome == "crashed"
             tally.message = tally.message or " ".join(message.split())[:MAX_MESSAGE]
             if ways:
-                tally.ways = tally.ways.union(way[:MAX_MESSAGE] for way in ways)
+                tally.ways = tally.ways.union(_ADDRESS.sub("0x", way)[:MAX_MESSAGE] for way in ways)
         return None
 
     def count_unnamed(self, suite: Suite, passes: int = 0, failures: int = 0) -> None:

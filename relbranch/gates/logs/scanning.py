@@ -124,16 +124,20 @@ class _Scanner:
             if line[:1].isdigit() and (numbered := _NUMBERED.match(line)):
                 line, prefix, within = line[numbered.end() :], numbered[0], self.ctest.names.get(numbered[1])
             if not (reader := self.outer.get(kind)):
-                if line.startswith(("##[script]", "##[group]Run ")) or (
-                    kind is DeathReader and self.pytest.is_quoting
-                ):
+                if line.startswith(("##[script]", "##[group]Run ")):
                     continue
                 within = within or self.ctest.showing or self.bazel.showing
+                if kind is DeathReader and self._is_quoted(within):
+                    continue
                 if not (reader := self.inner.get((kind, within))):
                     reader = self.inner[kind, within] = kind(self.reading, within)
             reader.feed(line, functools.partial(_following, text, stop, prefix))
         for name, search in self.watches.items():
             self._watch(name, search, piece)
+
+    def _is_quoted(self, within: str) -> bool:
+        readers = (self.inner.get((kind, within)) for kind in _READERS)
+        return self.pytest.is_quoting or any(reader and reader.is_quoting for reader in readers)
 
     def _watch(self, name: str, search: Search, piece: Piece) -> None:
         """Keeps the last value of a group, or the first line that a pattern without one matches."""
