@@ -117,7 +117,9 @@ def test_a_killed_pin_writes_all_or_nothing(lib):
 
 
 @pytest.mark.parametrize("room", [0, 150, 400, 20_000])
-def test_a_full_disk_is_named_and_changes_nothing(lib, room):
+def test_a_full_disk_is_named_and_changes_nothing(lib, room, monkeypatch):
+    # Under the limit Python would cache bytecode that is cut short, and no later process could start.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     lib.write_manifest(1, 2)
     process = start(lib, "build", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
     output = process.communicate()[0]
