@@ -304,7 +304,7 @@ class Session:
             if record and not task.has_newer_artifacts(record):
                 return record
             if record:
-                raise NotReady("a gate whose files it uses has run again")
+                return replace(record, waiting="a gate whose files it uses has run again")
             is_offline = options and not options.only_checks
             raise NotReady("it needs GitHub, and the run is offline" if is_offline else "not run yet")
         is_asked = task.gate.name in self._named and task.key not in self._touched

@@ -404,6 +404,8 @@ def test_a_pass_does_not_outlive_the_files_that_it_tested(release):
     release.gate("build", "--forget")
     assert "| `smoke` | pending |" in release.world.run("describe").out
     assert release.gate(code=1)["verdict"] == "failed"
+    release.gate("build", "--forget")
+    assert "| `smoke` | **failed**" in release.world.run("describe").out
 
 
 @pytest.mark.parametrize(("code", "verdict"), [(1, "waived"), (139, "failed")])
