@@ -108,6 +108,43 @@ def test_an_abort_is_a_crash_of_the_test_that_was_running(triage, tmp_path, opti
     assert found["groups"][0]["message"].startswith("Fatal Python error")
 
 
+LONG_NAME = "test_whose_name_leaves_no_room_for_a_message_in_the_closing_list"
+LOSING_A_WORKER = f"""
+    import os, pytest
+    def test_first(): pass
+    @pytest.mark.parametrize("x", ["it's - long"])
+    def {LONG_NAME}(x):
+        if os.environ.get("EXIT"): os._exit(3)
+        assert 0
+    def test_last(): pass
+"""
+
+
+def with_a_worker(tmp_path, options, **environment):
+    return pytest_log(tmp_path, LOSING_A_WORKER, "-p", "xdist", "-n1", *options.split(), **environment)
+
+
+@pytest.mark.parametrize("options", ["-q", "-v --tb=no"])
+def test_an_old_failure_does_not_excuse_the_crash_of_a_worker(triage, tmp_path, options):
+    log = with_a_worker(tmp_path, options, EXIT="1")
+    found = triage(log, base=[with_a_worker(tmp_path, options)])
+    assert statuses(found) == {f"a_test.py::{LONG_NAME}[it's - long]": "crashed"}
+    assert triage(log, base=[log])["verdict"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict", "reason"),
+    [
+        ("-q --tb=no", "inconclusive", "in which test"),
+        ("-q --max-worker-restart=0", "failed", "that the other tests ran"),
+    ],
+)
+def test_a_quiet_log_that_hides_what_a_worker_lost_is_no_pass(triage, tmp_path, options, verdict, reason):
+    log = with_a_worker(tmp_path, options, EXIT="1")
+    found = triage(log, base=[log])
+    assert (found["verdict"], reason in " ".join(found["reasons"])) == (verdict, True)
+
+
 def test_a_crash_is_no_pass_although_the_base_has_it_too(triage, tmp_path):
     log = pytest_log(tmp_path, SUITE, "-v", "-k", "ok or abort or last", ABORT="1")
     assert triage(log, base=[log])["verdict"] == "failed"

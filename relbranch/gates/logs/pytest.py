@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from relbranch.gates.logs.reader import NEVER_FINISHED, Following, Reader
@@ -30,7 +32,9 @@ _END = rf"(?: \(.*\))?(?: +(?:{_PROGRESS}|[\d.]+[mu]?s))? *"
 _RESULT = re.compile(rf"{_ID}(?: <- \S+)? {_WORD}{_END}")
 _STARTED = re.compile(rf"{_ID} ")
 _BARE_RESULT = re.compile(_WORD + _END)
-_WORKER_RESULT = re.compile(rf"\[gw\d+\] (?:{_PROGRESS} )?{_WORD} (?P<id>\S+?::.*?)(?: <- \S+)? *")
+_WORKER_RESULT = re.compile(
+    rf"\[(?P<worker>gw\d+)\] (?:{_PROGRESS} )?{_WORD} (?P<id>\S+?::.*?)(?: <- \S+)? *"
+)
 _LISTED = re.compile(rf"{_WORD} (?P<rest>[^\s\[].*)")
 _DOTS = re.compile(rf"[.FEsxXRuy,-]+ +{_PROGRESS}")
 _SUMMARY = re.compile(
@@ -45,7 +49,9 @@ _FAULTS = (
 )
 _RETRIED_BY_FLAKY = r"test\w*(?:\[.*\])? failed \(\d+ runs remaining"
 _MISHAP = re.compile(rf"(?P<fault>{_FAULTS})|{_RETRIED_BY_FLAKY}")
-_WORKER_CRASH = re.compile(r"worker 'gw\d+' cra")
+_ALL_DONE = re.compile(r"\[(?:100%|(\d+)/\1)\]")
+_WORKER_DOWN = re.compile(r"\[(?P<worker>gw\d+)\] node down: ")
+_WORKER_CRASH = re.compile(r"worker '(?P<worker>gw\d+)' cra(?:shed while running (?P<id>'.*'|\".*\")$)?")
 _COLLECTED = re.compile(r"(?:collected |workers? \[)(\d{1,9}) items?(?:.* (\d{1,9}) selected)?")
 _FRAME = re.compile(r' +File "(?P<file>[^"]+)", line \d+ in (?P<function>test\w*)')
 _REPORT_HEADINGS = ("FAILURES", "ERRORS", "PASSES", "XFAILURES", "XPASSES", "short test summary info")
@@ -70,6 +76,9 @@ class _Session:
     latest: str | None = None
     running: bool = False
     has_workers: bool = False
+    dead_workers: dict[str, str] = field(default_factory=dict)
+    """The test that each was running, or "" until the log says."""
+    reached_end: bool = False
     selected: int = 0
     reruns: int = 0
     fatal: str = ""
@@ -82,8 +91,8 @@ class _Session:
 class PytestReader(Reader):
     runner = "pytest"
     starts = (
-        rb"==* \w|__* \S|E  |!!* \w|\[gw\d|collect(?:ed|ing) |%s|%s|%s|no tests ran"
-        rb"|[0-9][0-9]* (?:[a-z]+(?:,| in \d)|workers? \[)|[.FEsxXRuy,-][.FEsxXRuy,-]* +\["
+        rb"==* \w|__* \S|E  |!!* \w|\[gw\d|worker 'gw|collect(?:ed|ing) |%s|%s|%s|no tests ran"
+        rb"|[0-9][0-9]* (?:[a-z]+(?:,| in \d)|workers? \[)|[.FEsxXRuy,-][.FEsxXRuy,-]* *\["
         % (_WORDS.encode(), _FAULTS.encode(), _RETRIED_BY_FLAKY.encode())
     )
     anywhere = (
@@ -167,6 +176,10 @@ class PytestReader(Reader):
         elif result := _WORKER_RESULT.fullmatch(line):
             self._session.has_workers = True
             self._note(result["id"], result)
+            if result["worker"] in self._session.dead_workers:
+                self._session.dead_workers[result["worker"]] = result["id"]
+        elif down := _WORKER_DOWN.search(line):
+            self._session.dead_workers[down["worker"]] = ""
         elif (started := _STARTED.match(line)) and (self._open or ".py::" in line):
             self._session.latest, self._session.running = started["id"], True
             self._session.victim = None
@@ -179,6 +192,7 @@ class PytestReader(Reader):
             self._open.has_workers = "worker" in line
         elif _DOTS.fullmatch(line):
             self._session.running = False
+            self._session.reached_end = bool(_ALL_DONE.search(line))
         if (at := line.find("Fatal Python error: ")) >= 0:
             self._note_death(line[at:], following())
 
@@ -200,11 +214,16 @@ class PytestReader(Reader):
         elif line.startswith("E  "):
             if len(errors := session.errors.setdefault(session.title, [])) < _KEPT_ERROR_LINES:
                 errors.append(line[1:].strip()[:MAX_MESSAGE])
+        elif (crash := _WORKER_CRASH.match(line)) and crash["id"]:
+            with suppress(SyntaxError, ValueError):
+                session.dead_workers[crash["worker"]] = str(ast.literal_eval(crash["id"]))
         elif session.section.startswith("short") and (listed := _LISTED.fullmatch(line)):
             test, message = _split_message(listed["rest"], session)
             if "::" in test or re.fullmatch(r"[^\s:]+", test):
                 self._note(test, listed)
                 session.messages.setdefault(test, message)
+                if crash := _WORKER_CRASH.match(message):
+                    session.dead_workers[crash["worker"]] = test
 
     def _note(self, test: str, result: re.Match[str]) -> None:
         session, word = self._session, result["word"]
@@ -240,21 +259,24 @@ class PytestReader(Reader):
         }
         self.count_unnamed(failures=len(session.retried - failed))
         # With -q no heading parts a session that died from the next one, whose summary this is.
-        if session.fatal and not (
-            session.has_workers or any(map(_WORKER_CRASH.match, session.messages.values()))
-        ):
+        if session.fatal and not (session.has_workers or session.dead_workers):
             self.gap(f"had a process die: {session.fatal}")
         elif session.shown_passes > passes:
             self.gap("named more passes than its summary counts: an earlier session may have died")
         ran = passes + failures + counts["skipped"] + counts["xfailed"]
         if ran < session.selected:
             self.gap(f"ran only {ran} of the {session.selected} tests that it collected")
+        elif not all(session.dead_workers.values()):
+            self.gap("lost an xdist worker, and does not say in which test")
+        elif session.dead_workers and not (session.selected or session.reached_end):
+            # With -q, xdist does not say when it gives up replacing workers.
+            self.gap("lost an xdist worker, and does not show that the other tests ran")
         self._record(session)
 
     def _record(self, session: _Session) -> None:
         for test, outcome in session.outcomes.items():
             message = session.messages.get(test, "").rstrip()
-            if _WORKER_CRASH.match(message):
+            if outcome == "failed" and test in session.dead_workers.values():
                 outcome, message = "crashed", session.fatal or "its xdist worker crashed"
             elif outcome == "failed" and (not message or message.endswith(("...", ":"))):
                 # The closing list is cut to the terminal's width.
