@@ -22,6 +22,8 @@ def unexplained_failure(
     findings: Findings,
 ) -> list[TestResult]:
     """A job that failed where no test did counts as a failed test itself, so that it can be waived."""
+    if not any(map(_failure_of, attempts)):
+        return []
     failing = {test.status for test in tests if test.failures}
     is_excused = not any(test.status in BLOCKING for test in waive(tests, demands.waivers))
     has_waived_crash = "crashed" in failing and is_excused
