@@ -301,12 +301,12 @@ class Session:
         options, action = self._options, task.gate.action
         if options is None or not self._can_run(task.gate):
             record = load_record(task.record_path)
-            if record and not task.has_newer_artifacts(record):
-                return record
-            if record:
+            if record is None:
+                is_offline = options and not options.only_checks
+                raise NotReady("it needs GitHub, and the run is offline" if is_offline else "not run yet")
+            if task.has_newer_artifacts(record):
                 return replace(record, waiting="a gate whose files it uses has run again")
-            is_offline = options and not options.only_checks
-            raise NotReady("it needs GitHub, and the run is offline" if is_offline else "not run yet")
+            return record
         is_asked = task.gate.name in self._named and task.key not in self._touched
         again = is_asked and options.again and revision == self.subjects.release
         waiting = "waiting for another relbranch that is running it, or for a command that one left behind"

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from xml.parsers import expat
 
+from relbranch.gates.logs.reader import RAN_AGAIN
 from relbranch.gates.logs.reading import MAX_MESSAGE, Outcome, Reading, Suite, TestKey
 
 _OPENING = re.compile(rb"\s*(?:<\?xml[^>]*>\s*)?(?:<[?!][^>]*>\s*)*<(?:testsuites?[\s>/]|!DOCTYPE testsuite)")
@@ -104,7 +105,7 @@ class _Report:
             # pytest-rerunfailures writes a run that failed as a bare entry, before that of the next run.
             if case.id in self._bare and (earlier := self.reading.tests.get(TestKey("", case.id))):
                 earlier.failures += 1
-                earlier.message = case.message[:MAX_MESSAGE] or "it failed, and pytest ran it again"
+                earlier.message = case.message[:MAX_MESSAGE] or RAN_AGAIN
             (self._bare.add if case.outcome == "passed" else self._bare.discard)(case.id)
             # The report does not say which subtests failed.
             ways = [f"{number} failures" for number in range(2, case.failures + 1)]

@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from relbranch.gates.logs.reader import NEVER_FINISHED, Following, Reader
+from relbranch.gates.logs.reader import NEVER_FINISHED, RAN_AGAIN, Following, Reader
 from relbranch.gates.logs.reading import MAX_MESSAGE, MAX_TESTS, Outcome, Reading
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -140,11 +140,9 @@ class PytestReader(Reader):
             if not mishap["fault"]:
                 self._session.retried.add(line.rpartition(" failed (")[0])
             elif not self.is_quoting:
-                self.gap(
-                    f"could not run its tests: {'INTERNALERROR' if line.startswith('INT') else line}"[
-                        :MAX_MESSAGE
-                    ]
-                )
+                # Every line of an internal error's traceback starts so, and one gap is enough.
+                cause = "INTERNALERROR" if line.startswith("INT") else line
+                self.gap(f"could not run its tests: {cause}"[:MAX_MESSAGE])
         elif line.startswith("!") and re.search("Exit|Interrupt|stopping after", line):
             # This can come after the summary.
             self.gap(f"stopped early: {line.strip('! ')}")
@@ -231,7 +229,7 @@ class PytestReader(Reader):
         if word in ("RERUN", "RETRY"):
             if not session.section:
                 session.reruns += 1
-                self.record(test, "failed", "it failed, and pytest ran it again")
+                self.record(test, "failed", RAN_AGAIN)
             return
         outcome = _OUTCOMES[word]
         if len(session.outcomes) <= MAX_TESTS:

@@ -9,6 +9,7 @@ from typing import ClassVar
 from relbranch.gates.logs.reading import Outcome, Reading, Suite
 
 NEVER_FINISHED = "it started and never finished: the process died, or the log ends here"
+RAN_AGAIN = "it failed, and pytest ran it again"
 
 Following = Callable[[], list[str]]
 """Gives the next few lines of the same output."""
