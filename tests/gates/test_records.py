@@ -12,15 +12,18 @@ from relbranch.gates.records import load_record, save_record
 from relbranch.gates.task import Task
 from tests.gates.test_manifest import gates_of
 
-SAMPLE = Path(__file__).parents[1] / "data/gate-result-1.json"
+DATA = Path(__file__).parents[1] / "data"
 
 
-def test_a_result_of_format_1_opens(tmp_path):
-    record = load_record(SAMPLE)
+@pytest.mark.parametrize(
+    ("sample", "ways"), [("gate-result-1.json", {"(i=1)"}), ("gate-result-1-minimal.json", set())]
+)
+def test_a_result_of_format_1_opens(tmp_path, sample, ways):
+    record = load_record(DATA / sample)
     judgement = judge(record.jobs, {}, Demands(device=True))
     assert (judgement.counts, judgement.device) == ({"failed": 1, "passed": 1}, "[RocmDevice(id=0)]")
     assert record.dispatch.run == 1002
-    assert record.jobs["test"][0].reading.tests["", "t.py::b"].ways == {"(i=1)"}
+    assert record.jobs["test"][0].reading.tests["", "t.py::b"].ways == ways
     save_record(tmp_path / "again.json", record)
     assert load_record(tmp_path / "again.json") == record
 
