@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test lint bench truth docs
 
 demo: $(VENV)/.product
 	$(BIN)/relbranch demo
@@ -20,6 +20,9 @@ bench: $(VENV)/.product
 	$(BIN)/python benchmarks/assembling.py $(BENCH_ARGS)
 	$(BIN)/python benchmarks/patches.py
 	$(BIN)/python benchmarks/logs.py
+
+truth: $(VENV)/.product
+	$(BIN)/python benchmarks/truth.py $(CLONES)
 
 docs: $(VENV)/.product
 	$(BIN)/python docs/generate.py --picture

@@ -64,6 +64,15 @@ class Bench:
             shutil.rmtree(self.cache, ignore_errors=True)
         return self.relbranch("build")
 
+    def forget_answers(self) -> None:
+        with closing(sqlite3.connect(next(self.cache.glob("**/history-*.sqlite")))) as index, index:
+            index.execute("DELETE FROM answers")
+
+    def first_build(self) -> Cost:
+        """With history indexed, but these picks never judged."""
+        self.forget_answers()
+        return self.build()
+
     def applying(self, count: int, step: int = 3) -> list[str]:
         """Every third upstream commit after the base, less those that conflict, are empty or were reverted."""
         commits = git(
@@ -97,12 +106,13 @@ class Bench:
 def picking(bench: Bench, commits: list[str], newer_git: str) -> None:
     print(f"build of {len(commits)} picks")
     bench.list_picks(commits)
-    by_git, cold, warm = side_by_side(
-        7, lambda: bench.cherry_pick(commits), lambda: bench.build(cold=True), bench.build
+    by_git, cold, first, warm = side_by_side(
+        7, lambda: bench.cherry_pick(commits), lambda: bench.build(cold=True), bench.first_build, bench.build
     )
     report("git worktree add, then one git cherry-pick -x", by_git)
     report("relbranch build, cold", cold, f"{by_git / cold:.1f}x cheaper")
-    report("relbranch build, index warm", warm, f"{by_git / warm:.1f}x cheaper")
+    report("relbranch build, index warm, picks never judged", first, f"{by_git / first:.1f}x cheaper")
+    report("relbranch build, warm", warm, f"{by_git / warm:.1f}x cheaper")
     tree = git(bench.folder / "worktree", "rev-parse", "HEAD^{tree}")
     assert json.loads(bench.build().output)["tree"] == tree, "relbranch and git disagree"
     if "--advance" in run([newer_git, "replay", "-h"], ok=(0, 1, 129)).output:
@@ -191,8 +201,7 @@ def searching(bench: Bench, glob: str | None) -> None:
     for title, asked in (("one PR", numbers[6:7]), ("twelve PRs", numbers)):
         shutil.rmtree(bench.cache)
         report(f"relbranch where, {title}, cold", where(asked).seconds)
-        with closing(sqlite3.connect(next(bench.cache.glob("**/history-*.sqlite")))) as index, index:
-            index.execute("DELETE FROM answers")
+        bench.forget_answers()
         report(f"relbranch where, {title}, index warm but never asked", where(asked).seconds)
     one, twelve = side_by_side(7, lambda: where(numbers[6:7]), lambda: where(numbers))
     report("relbranch where, one PR, warm", one, f"{by_git / one:.0f}x cheaper")
@@ -216,11 +225,11 @@ def scaling(folder: Path, long_history: Path | None) -> None:
     picks, costs = bench.applying(10 * PICKS, step=2), []
     for count in (len(picks) // 10, len(picks)):
         bench.list_picks(picks[:count])
-        costs.append(median(bench.build))
+        costs.append(median(bench.first_build))
         report(
-            f"warm build of {count:,} picks",
+            f"first build of {count:,} picks, index warm",
             costs[-1],
-            f"{costs[-1] / costs[0]:.1f}x, {bench.build().megabytes:.0f} MB at most",
+            f"{costs[-1] / costs[0]:.1f}x, {bench.first_build().megabytes:.0f} MB at most",
         )
 
 

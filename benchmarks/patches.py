@@ -17,7 +17,7 @@ from pathlib import Path
 
 from relbranch.errors import Place
 from relbranch.manifest.consumers import Consumer
-from relbranch.manifest.names import parse_repo
+from relbranch.names import parse_repo
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.finding import find_pin
 from relbranch.pins.patching.judging import judge_series

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from relbranch.assemble.plan import plan_step
 from relbranch.errors import ManifestError, RelbranchError, SeveralFaults
-from relbranch.history.history import History
 from relbranch.manifest.editing import NewEntry, append_entries
 from relbranch.manifest.model import Entry, Manifest
-from relbranch.manifest.names import CommitRef, PullRef
+from relbranch.names import CommitRef, PullRef
 from relbranch.repo.project import Access
 from relbranch.workspace import open_workspace
 
@@ -25,20 +24,20 @@ def add(
     clone: Path | None,
 ) -> list[NewEntry]:
     """Only local copies are consulted, for titles and for one change under two names. `check` does the rest."""
-    wanted = manifest.with_only(changes).entries
-    everything = replace(manifest, entries=(*manifest.entries, *wanted))
+    everything = manifest.with_also(changes)
+    wanted = everything.entries[len(manifest.entries) :]
     sources: dict[str, set[str]] = {}
     titles: dict[str, str] = {}
     with (
         suppress(RelbranchError),
         open_workspace(everything, replace(access, offline=True), clone) as workspace,
     ):
-        history = History(workspace)
+        repository = workspace.repository
         for entry in everything.entries:
             with suppress(RelbranchError):
-                if origin := plan_step(history, replace(entry, skip=None), "").origin:
+                if origin := plan_step(workspace, replace(entry, skip=None), "").origin:
                     sources[entry.ref] = {change.commit for change in origin.changes}
-                    titles[entry.ref] = history.subject(origin.changes[0].commit)
+                    titles[entry.ref] = repository.bare_title(origin.changes[0].commit)
     faults = [
         _repeat(entry, earlier)
         for position, entry in enumerate(wanted, len(manifest.entries))

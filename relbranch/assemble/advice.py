@@ -8,33 +8,39 @@ from dataclasses import replace
 from relbranch.assemble.fidelity import difference
 from relbranch.assemble.result import Advice, Assembly, EntryResult
 from relbranch.errors import Finding, OutOfReach
+from relbranch.history.backports import originals
+from relbranch.history.branches import Branch
 from relbranch.history.changes import Change, Origin
 from relbranch.history.followups import follow_ups
-from relbranch.history.history import History, as_claim
 from relbranch.history.prerequisites import prerequisites, proven_subset
-from relbranch.history.presence import presence
-from relbranch.history.pulls import landed_origin, pull_head, pull_origin
-from relbranch.history.reverts import fate
-from relbranch.manifest.names import PullRef
+from relbranch.history.presence import is_present, presence_of_all
+from relbranch.history.pulls import landed_origin, pull_origin
+from relbranch.history.repository import Repository, as_reference
+from relbranch.history.reverts import revert_status
+from relbranch.names import PullRef
 from relbranch.repo.diffs import Size, sizes
 from relbranch.wording import counted, listed, short
 
 
-def advise(history: History, assembly: Assembly, result: EntryResult) -> EntryResult:
+def advise(repository: Repository, assembly: Assembly, result: EntryResult) -> EntryResult:
     origin, change = result.origin, result.entry.change
-    if not origin or origin.landing == "patch":
+    if not origin:
         return result
+    if origin.landing == "patch":
+        return replace(result, advice=(*result.advice, *_landings(repository, result)))
     pull = change if isinstance(change, PullRef) else None
-    landed = _landed_now(history, pull) if pull else None
+    landed = _landed_now(repository, pull) if pull else None
     # Upstream speaks of the form that landed, even where the PR's own commits are picked.
     forms = list(dict.fromkeys([*origin.changes, *(landed.changes if landed and origin.head else ())]))
-    advice = [*_reverts(history, assembly, forms, landed), *_follow_ups(history, assembly, forms, pull)]
+    advice = [*_reverts(repository, assembly, forms, landed), *_follow_ups(repository, assembly, forms, pull)]
     cautions = []
     if pull:
-        advice += _moves(history, result, pull, landed)
+        advice += _moves(repository, result, pull, landed)
         if origin.head and not landed:
-            cautions += _unmerged(history, pull, origin.head)
-    elif any(len(history.store.commit(each.commit).parents) > 1 for each in origin.changes):
+            cautions += _unmerged(repository, pull, origin.head)
+    else:
+        advice += _landings(repository, result)
+    if not pull and any(len(repository.store.commit(each.commit).parents) > 1 for each in origin.changes):
         cautions.append("a merge commit is picked as its change to its first parent")
     if result.status in ("picked", "resolved"):
         idle = sorted(result.entry.resolve.keys() - set(result.conflicts))
@@ -42,11 +48,11 @@ def advise(history: History, assembly: Assembly, result: EntryResult) -> EntryRe
     return replace(result, advice=(*result.advice, *advice), cautions=tuple(cautions))
 
 
-def explain_conflict(history: History, assembly: Assembly, result: EntryResult) -> EntryResult:
+def explain_conflict(repository: Repository, assembly: Assembly, result: EntryResult) -> EntryResult:
     """Adds what the entry is missing, if a set of commits is proved to clear its conflict."""
     pick = result.picks[-1]
-    tree = history.store.tree_of(pick.onto)
-    if pick.change.patch or not history.pick(pick.change, tree).conflicts:
+    tree = repository.store.tree_of(pick.onto)
+    if pick.change.patch or not repository.pick(pick.change, tree).conflicts:
         return result
     below = {
         change: later.entry.ref
@@ -54,15 +60,15 @@ def explain_conflict(history: History, assembly: Assembly, result: EntryResult) 
         if later.origin and later.origin.landing != "patch" and later.status != "present"
         for change in later.origin.changes
     }
-    nearby = [change for change in below if not history.files(change).keys().isdisjoint(pick.conflicts)]
-    with history.workspace.progress.task(f"Looking for what {result.entry.ref} needs"):
-        needed = proven_subset(history, nearby, pick.change, tree) or prerequisites(
-            history, pick.change, assembly.base, pick.onto
+    nearby = [change for change in below if not repository.files(change).keys().isdisjoint(pick.conflicts)]
+    with repository.progress.task(f"Looking for what {result.entry.ref} needs"):
+        needed = proven_subset(repository, nearby, pick.change, tree) or prerequisites(
+            _before(repository, assembly, result), pick.change
         )
     if not needed:
         return result
-    measured = sizes(history.store, [history.trees(change) for change in needed])
-    labels = dict.fromkeys(below.get(change) or history.label(change.commit) for change in needed)
+    measured = sizes(repository.store, [repository.trees(change) for change in needed])
+    labels = dict.fromkeys(below.get(change) or repository.label(change.commit) for change in needed)
     if all(change in below for change in needed):
         message = (
             f"the entries are in the wrong order: it applies cleanly after {listed(labels)}, listed below it"
@@ -72,7 +78,7 @@ def explain_conflict(history: History, assembly: Assembly, result: EntryResult) 
         message = f"it applies cleanly after {count} that the branch lacks ({sum(measured, Size())}): {listed(labels)}"
         message += "; `--verbose` lists them" if len(needed) > 1 else ""
     details = tuple(
-        f"{history.title(change.commit)}: {size}{'; listed below it' if change in below else ''}"
+        f"{repository.label_and_title(change.commit)}: {size}{'; listed below it' if change in below else ''}"
         for change, size in zip(needed, measured, strict=True)
     )
     return replace(
@@ -80,75 +86,108 @@ def explain_conflict(history: History, assembly: Assembly, result: EntryResult) 
     )
 
 
-def _landed_now(history: History, pull: PullRef) -> Origin | None:
+def _before(repository: Repository, assembly: Assembly, result: EntryResult) -> Branch:
+    """Gives the branch as the entry's last pick found it."""
+    above = (commit for each in assembly.entries[: assembly.entries.index(result)] for commit in each.commits)
+    return Branch(repository, assembly.base, (*above, *(pick.commit for pick in result.picks if pick.commit)))
+
+
+def _landings(repository: Repository, result: EntryResult) -> Iterator[Advice]:
+    """A patch or a commit of the release's own may have reached upstream since it was listed."""
+    if not (repository.main and result.origin):
+        return
+    for change in result.origin.changes:
+        forms = [change, *(() if change.patch else originals(repository, change.commit))]
+        if any(repository.is_upstream(each.commit) for each in forms):
+            continue
+        verdict = presence_of_all(Branch(repository, repository.main), [change])
+        if verdict.status == "present" and verdict.commit:
+            landed = repository.index.merge_of(verdict.commit, repository.main)
+            landed = landed if repository.pull_of(landed) else verdict.commit
+            which = (
+                "it" if len(result.origin.changes) == 1 else f"its commit {repository.title(change.commit)!r}"
+            )
+            yield Advice(
+                "landed", (landed,), f"{which} has landed upstream as {repository.label_and_title(landed)}"
+            )
+
+
+def _landed_now(repository: Repository, pull: PullRef) -> Origin | None:
     """A locked entry builds without this, so an answer that cannot be had is no error."""
     try:
-        return landed_origin(history, pull) if history.upstream else None
+        return landed_origin(repository, pull) if repository.main else None
     except (OutOfReach, Finding):
         return None
 
 
-def _has(history: History, assembly: Assembly, commit: str) -> bool:
-    """The branch has the commit, or the manifest has dealt with it."""
-    pull = history.pull_of(commit)
+def _has(repository: Repository, assembly: Assembly, commit: str) -> bool:
+    """The branch has the commit or once had it, or the manifest has dealt with it."""
+    pull = repository.pull_of(commit)
     for result in assembly.entries:
         is_named = result.entry.change == pull or commit.startswith(result.entry.ref)
         if commit in result.sources or (is_named and (result.entry.skip or result.entry.head)):
             return True
-    return presence(history, Change(commit), assembly.base, assembly.head).status == "present"
+    branch = Branch(repository, assembly.base, assembly.commits)
+    return branch.has(commit) or is_present(branch, Change(commit))
 
 
 def _reverts(
-    history: History, assembly: Assembly, forms: list[Change], landed: Origin | None
+    repository: Repository, assembly: Assembly, forms: list[Change], landed: Origin | None
 ) -> Iterator[Advice]:
-    if not history.upstream:
+    if not repository.main:
         return
     for change in forms:
-        ended = fate(history, change, history.upstream)
+        ended = revert_status(repository, change, repository.main)
         again = (
             [each.commit for each in landed.changes if each not in forms] if landed and ended.revert else []
         )
         if ended.revert and not again and not ended.partly:
-            message = f"upstream reverted it in {history.title(ended.revert)}, and has not relanded it"
+            message = (
+                f"upstream reverted it in {repository.label_and_title(ended.revert)}, and has not relanded it"
+            )
             yield Advice("reverted", (ended.revert,), message)
-        elif ended.revert and ended.partly and not _has(history, assembly, ended.revert):
+        elif ended.revert and ended.partly and not _has(repository, assembly, ended.revert):
             yield Advice(
                 "follow-up",
                 (ended.revert,),
-                f"upstream reverted a part of it in {history.title(ended.revert)}",
+                f"upstream reverted a part of it in {repository.label_and_title(ended.revert)}",
             )
         for reland in filter(None, [ended.reland, *again]):
-            if history.footprint(Change(reland)) != history.footprint(change) and not _has(
-                history, assembly, reland
+            if repository.delta(Change(reland)) != repository.delta(change) and not _has(
+                repository, assembly, reland
             ):
-                message = f"upstream reverted it, and relanded it with changes in {history.title(reland)}"
+                message = f"upstream reverted it, and relanded it with changes in {repository.label_and_title(reland)}"
                 yield Advice("follow-up", (reland,), message)
 
 
 def _follow_ups(
-    history: History, assembly: Assembly, forms: list[Change], pull: PullRef | None
+    repository: Repository, assembly: Assembly, forms: list[Change], pull: PullRef | None
 ) -> Iterator[Advice]:
     commits = [change.commit for change in forms]
-    pull = pull or (history.pull_of(commits[0]) if len(commits) == 1 else None)
-    is_upstreams = pull and pull.repo == history.workspace.manifest.upstream
-    for commit in follow_ups(history, commits, as_claim(pull) if pull and is_upstreams else None):
-        if not _has(history, assembly, commit):
+    pull = pull or (repository.pull_of(commits[0]) if len(commits) == 1 else None)
+    is_upstreams = pull and pull.repo == repository.upstream.name
+    for commit in follow_ups(repository, commits, as_reference(pull) if pull and is_upstreams else None):
+        if not _has(repository, assembly, commit):
             yield Advice(
-                "follow-up", (commit,), f"followed up by {history.title(commit)}, which the branch lacks"
+                "follow-up",
+                (commit,),
+                f"followed up by {repository.label_and_title(commit)}, which the branch lacks",
             )
 
 
-def _moves(history: History, result: EntryResult, pull: PullRef, landed: Origin | None) -> Iterator[Advice]:
+def _moves(
+    repository: Repository, result: EntryResult, pull: PullRef, landed: Origin | None
+) -> Iterator[Advice]:
     origin = result.origin
     assert origin
     cure = "remove `head` to take that" if result.entry.head else "`relbranch build --update` takes that"
     if landed and landed.changes != origin.changes:
         commits = tuple(change.commit for change in landed.changes)
         landing = listed(map(short, commits))
-        ours, theirs = ([history.trees(change) for change in each.changes] for each in (origin, landed))
-        details = difference(history.store, ours, theirs, ("as picked", "as merged"))
+        ours, theirs = ([repository.trees(change) for change in each.changes] for each in (origin, landed))
+        details = difference(repository.store, ours, theirs, ("as picked", "as merged"))
         if details:
-            picked, merged = (sum(sizes(history.store, trees), Size()) for trees in (ours, theirs))
+            picked, merged = (sum(sizes(repository.store, trees), Size()) for trees in (ours, theirs))
             message = f"it has since merged differently, as {landing} ({merged}, against {picked} here)"
             yield Advice("moved", commits, f"{message}: {cure}", tuple(details))
         elif origin.head:
@@ -157,13 +196,13 @@ def _moves(history: History, result: EntryResult, pull: PullRef, landed: Origin 
                 commits,
                 f"it has since merged with the same change, as {landing}",
             )
-    elif origin.head and not landed and (head := _head_now(history, pull)) not in (None, origin.head):
+    elif origin.head and not landed and (head := _head_now(repository, pull)) not in (None, origin.head):
         assert head
         yield Advice(
             "moved",
             (head,),
             f"its head has moved from {short(origin.head)} to {short(head)}: {cure}",
-            _head_difference(history, pull, origin, head),
+            _head_difference(repository, pull, origin, head),
         )
     if any(pick.other_revision for pick in result.picks):
         yield Advice(
@@ -171,23 +210,23 @@ def _moves(history: History, result: EntryResult, pull: PullRef, landed: Origin 
         )
 
 
-def _head_difference(history: History, pull: PullRef, origin: Origin, head: str) -> tuple[str, ...]:
+def _head_difference(repository: Repository, pull: PullRef, origin: Origin, head: str) -> tuple[str, ...]:
     ours, theirs = (
-        [history.trees(change) for change in each.changes]
-        for each in (origin, pull_origin(history, pull, head))
+        [repository.trees(change) for change in each.changes]
+        for each in (origin, pull_origin(repository, pull, head))
     )
-    return tuple(difference(history.store, ours, theirs, ("as picked", "as it is now")))
+    return tuple(difference(repository.store, ours, theirs, ("as picked", "as it is now")))
 
 
-def _head_now(history: History, pull: PullRef) -> str | None:
+def _head_now(repository: Repository, pull: PullRef) -> str | None:
     try:
-        return pull_head(history, pull)
+        return repository.pull_head(pull)
     except OutOfReach:
         return None
 
 
-def _unmerged(history: History, pull: PullRef, head: str) -> list[str]:
-    facts = history.workspace.pull_facts(pull)
+def _unmerged(repository: Repository, pull: PullRef, head: str) -> list[str]:
+    facts = repository.pull_facts(pull)
     if facts is None:
         return [f"it is not merged, and whether {short(head)} was approved is not known"]
     if facts.approved and facts.head == head:

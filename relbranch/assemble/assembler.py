@@ -13,7 +13,7 @@ from relbranch.assemble.plan import located, make_plan
 from relbranch.assemble.record_files import load_records
 from relbranch.assemble.result import Assembly, EntryResult
 from relbranch.errors import Finding, Place
-from relbranch.history.history import History
+from relbranch.history.repository import Repository
 from relbranch.manifest.model import Manifest
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
@@ -24,19 +24,20 @@ _MOST_EXPLAINED = 5
 
 def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Assembly:
     """With `update`, PRs and the default base are resolved afresh. With `locked`, a stale lock is a finding."""
-    history = History(workspace)
-    assembly = pick_all(history, update=update)
+    repository = workspace.repository
+    assembly = pick_all(workspace, update=update)
     explained = [result for result in assembly.entries if result.status == "conflict"][:_MOST_EXPLAINED]
     entries = []
     for result in assembly.entries:
         with located(result.entry.place):
             entries.append(
                 advise(
-                    history,
+                    repository,
                     assembly,
-                    explain_conflict(history, assembly, result) if result in explained else result,
+                    explain_conflict(repository, assembly, result) if result in explained else result,
                 )
             )
+    repository.answers.save()
     findings = [finding for result in entries for finding in _findings(assembly, result)]
     if locked and assembly.lock_differences:
         findings.append(stale_lock(assembly))
@@ -44,26 +45,26 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
         assembly,
         entries=tuple(entries),
         findings=tuple(findings),
-        warnings=tuple(_warnings(history, assembly)),
+        warnings=tuple(_warnings(repository, assembly)),
     )
 
 
-def pick_all(history: History, *, update: bool = False, base: str | None = None) -> Assembly:
+def pick_all(workspace: Workspace, *, update: bool = False, base: str | None = None) -> Assembly:
     """The picks alone, with no advice and no findings. `base` stands in for the manifest's."""
-    manifest = history.workspace.manifest
+    manifest, repository = workspace.manifest, workspace.repository
     lock, records = read_lock(manifest), load_records(manifest)
-    plan = make_plan(history, lock, update=update)
-    plan = replace(plan, base=history.workspace.project.find_commit(base)) if base else plan
-    picker = Picker(history, plan.base, plan.steps, records)
+    plan = make_plan(workspace, lock, update=update)
+    plan = replace(plan, base=repository.project.find_commit(base)) if base else plan
+    picker = Picker(repository, plan.base, plan.steps, records)
     results = []
-    with history.workspace.progress.task("Picking", len(plan.steps)) as advance:
-        history.index.add([plan.base])
+    with repository.progress.task("Picking", len(plan.steps)) as advance:
+        repository.index.add([plan.base])
         picker.foresee()
         for step in plan.steps:
             results.append(picker.take(step))
             advance(1)
     assembly = Assembly(
-        manifest, plan.base, history.store.tree_of(plan.base), tuple(results), is_update=update
+        manifest, plan.base, repository.store.tree_of(plan.base), tuple(results), is_update=update
     )
     if not assembly.complete:
         return assembly
@@ -110,10 +111,10 @@ def _findings(assembly: Assembly, result: EntryResult) -> Iterator[Finding]:
             )
 
 
-def _warnings(history: History, assembly: Assembly) -> Iterator[str]:
+def _warnings(repository: Repository, assembly: Assembly) -> Iterator[str]:
     manifest = assembly.manifest
-    if not history.upstream and any(result.sources for result in assembly.entries):
+    if not repository.main and any(result.sources for result in assembly.entries):
         yield f"reverts and follow-ups were not checked: the main branch of {manifest.upstream} is not at hand"
-    elif history.upstream and history.index.is_cut(history.upstream):
+    elif repository.main and repository.index.is_shallow(repository.main):
         yield f"reverts and follow-ups may be missed: the history of {manifest.upstream} is cut short"
     yield from (f"the record {path} is unused, and can be deleted" for path in assembly.unused_records)

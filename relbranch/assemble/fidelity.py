@@ -3,69 +3,74 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Iterator
 
 from relbranch.assemble.result import Fidelity, Pick
+from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
-from relbranch.history.footprints import FileFootprint
-from relbranch.history.history import History
+from relbranch.history.contents import Contents
 from relbranch.repo.diffs import bare_patch
 from relbranch.repo.objects import Item
 from relbranch.repo.store import Store
-
-IDENTICAL: tuple[Fidelity, tuple[str, ...]] = ("identical", ())
+from relbranch.wording import listed
 
 _TELLING_LINE_BYTES = 8
 
-_Step = tuple[Item | None, Item | None]
+_Sides = tuple[Item | None, Item | None]
 
 
-def compare(
-    history: History, change: Change, onto: str, tree: str, *, is_clean: bool
-) -> tuple[Fidelity, tuple[str, ...]]:
-    """The fidelity, and a warning for each file that now has the change twice. `onto` is the tree before."""
-    footprints = history.footprints
-    wanted, made = history.files(change), footprints.changes(onto, tree)
-    differing = [
-        path
-        for path in sorted({*wanted, *made})
-        if wanted.get(path) != made.get(path)
-        and not (is_clean and _took_all(history, wanted.get(path), made.get(path)))
-    ]
-    source, result = footprints.of(*history.trees(change), differing), footprints.of(onto, tree, differing)
-    doubled = tuple(
+def compare(branch: Branch, change: Change, tree: str) -> tuple[Fidelity, tuple[str, ...]]:
+    """Gives the fidelity of the pick that turns the branch into `tree`, and warnings about where its lines went."""
+    question = f"{branch.base} {branch.head} with {change} as {tree}"
+    fidelity, warnings = branch.repository.answers.get(question, lambda: _compare(branch, change, tree))
+    return fidelity, tuple(warnings)
+
+
+def _compare(branch: Branch, change: Change, tree: str) -> tuple[Fidelity, list[str]]:
+    repository, contents = branch.repository, branch.repository.contents
+    wanted, made = repository.files(change), contents.changes(branch.tree, tree)
+    differing = [path for path in sorted({*wanted, *made}) if wanted.get(path) != made.get(path)]
+    source = contents.delta(*repository.trees(change), differing)
+    result = contents.delta(branch.tree, tree, differing)
+    warnings = [
         f"{path} already has lines that this adds: the change may now be there twice"
         for path in differing
-        if path in wanted
-        and path in made
-        and _doubles(footprints.of_file(*wanted[path]), footprints.of_file(*made[path]))
-    )
+        if path in wanted and path in made and _doubles(contents, wanted[path], made[path])
+    ]
+    warnings += _false_renames(branch, change, tree)
     if source == result and len(wanted) == len(made):
-        return "identical", doubled
-    has_other_lines = result.gained - source.gained or result.lost - source.lost
-    return "adapted" if has_other_lines else "partial", doubled
+        return "identical", warnings
+    has_other_lines = result.added - source.added or result.removed - source.removed
+    return "adapted" if has_other_lines else "partial", warnings
 
 
-def grows_alike(store: Store, wanted: _Step | None, made: _Step | None) -> bool:
-    """Both edit a file in place, and add as many bytes."""
-    items = [item for item in (*(wanted or ()), *(made or ())) if item and item.is_file]
-    if len(items) < 4 or len({item.mode for item in items}) > 1:
-        return False
-    old, new, ours, merged = (store.size(item.oid) for item in items)
-    return new - old == merged - ours
-
-
-def _took_all(history: History, wanted: _Step | None, made: _Step | None) -> bool:
-    """A clean merge leaves out only what the file had. Ruling that out spares reading what it gave."""
-    if not (wanted and made and grows_alike(history.store, wanted, made)):
-        return False
-    file = history.footprints.of_file(*wanted)
-    return history.footprints.lacking(file, made[0]) == (file.new, file.gone)
-
-
-def _doubles(wanted: FileFootprint, made: FileFootprint) -> bool:
+def _doubles(contents: Contents, wanted: _Sides, made: _Sides) -> bool:
     """Most lines that were new to the source's file stood in ours already, and it gains them again."""
-    telling = {line for line in wanted.new if len(line.strip()) >= _TELLING_LINE_BYTES}
-    return len((telling & made.gained.keys()) - made.new) * 2 > len(telling)
+    added = {line for line in contents.file_delta(*wanted).added if len(line.strip()) >= _TELLING_LINE_BYTES}
+    again = contents.lines_among(added & contents.file_delta(*made).added.keys(), made[0])
+    not_new = contents.lines_among(added, wanted[0]) if again else set()
+    return len(again - not_new) * 2 > len(added - not_new)
+
+
+def _false_renames(branch: Branch, change: Change, tree: str) -> Iterator[str]:
+    """Git pairs a missing file with any that looks alike. History tells whether it is the same file."""
+    repository = branch.repository
+    wanted = repository.files(change)
+    lacking = [
+        path for path, (before, _) in wanted.items() if before and not branch.item_at(branch.head, path)
+    ]
+    made = repository.contents.changes(branch.tree, tree)
+    others = [path for path, (before, _) in made.items() if before and path not in wanted]
+    if not (lacking and others):
+        return
+    merged = repository.contents.changes(branch.tree, repository.pick(change, branch.tree).tree)
+    names = {path: branch.log_of(path, repository.start_of(change))[-1].path for path in lacking}
+    if strangers := [path for path in others if path in merged and path not in names.values()]:
+        sources = [path for path in lacking if names[path] not in others] or lacking
+        yield (
+            f"git took {listed(strangers)} for {listed(sources)} renamed, and put the change there, "
+            "but history shows no such rename"
+        )
 
 
 def difference(

@@ -7,36 +7,36 @@ from relbranch.assemble.drafts import draft_pick
 from relbranch.assemble.recording import Job, Recorded, Target, choose_job
 from relbranch.assemble.records import Record, Stale, record_files, replay
 from relbranch.errors import Finding, UsageError
-from relbranch.history.carriers import is_backport
+from relbranch.history.backports import is_backport
 from relbranch.history.changes import Change
-from relbranch.history.history import History
 from relbranch.wording import counted, short
+from relbranch.workspace import Workspace
 
 
-def learn(history: History, backport: str, edit: Target | None, *, update: bool) -> Recorded:
+def learn(workspace: Workspace, backport: str, edit: Target | None, *, update: bool) -> Recorded:
     """Records what an earlier backport of the same change made of it."""
-    assembly = pick_all(history, update=update)
+    repository, assembly = workspace.repository, pick_all(workspace, update=update)
     earlier = Change(backport)
-    job = choose_job(history, assembly, edit)
+    job = choose_job(repository, assembly, edit)
     picks = [(result.entry, pick) for result in assembly.entries for pick in result.picks]
     job = job or next(
         (
-            Job(history, assembly, *each)
+            Job(repository, assembly, *each)
             for each in picks
-            if each[1].commit and is_backport(history, backport, each[1].change)
+            if each[1].commit and is_backport(repository, backport, each[1].change)
         ),
         None,
     )
-    if not job or not is_backport(history, backport, job.pick.change):
+    if not job or not is_backport(repository, backport, job.pick.change):
         what = job.entry.ref if job else "any entry"
         raise UsageError(
-            f"{history.title(backport)} is not a backport of {what}",
+            f"{repository.label_and_title(backport)} is not a backport of {what}",
             "give the commit that carried that change on another branch",
         )
     named = {pick.change.commit for _, pick in picks if pick is not job.pick} & set(
-        history.claims(backport).copies
+        repository.references(backport).copies
     )
-    if named - set(history.claims(job.pick.change.commit).copies):
+    if named - set(repository.references(job.pick.change.commit).copies):
         raise UsageError(
             f"{short(backport)} is a squash that holds {counted(len(named), 'other entry', 'other entries')} too",
             "give the commit from before the squash, which the PR's head has",
@@ -45,13 +45,13 @@ def learn(history: History, backport: str, edit: Target | None, *, update: bool)
 
 
 def _as_backported(job: Job, backport: Change) -> str:
-    history, store = job.history, job.store
-    before, after = history.trees(backport)
-    there = draft_pick(history, job.pick.change, before, job.entry.resolve)
+    repository, store = job.repository, job.store
+    before, after = repository.trees(backport)
+    there = draft_pick(repository, job.pick.change, before, job.entry.resolve)
     try:
         return replay(store, Record("", "", "", record_files(store, there, after)), job.draft)
     except Stale as difference:
-        merge = history.pick(backport, job.onto)
+        merge = repository.pick(backport, job.onto)
         if not merge.conflicts:
             return merge.tree
         raise Finding(

@@ -2,46 +2,89 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
+from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
-from relbranch.history.history import History
+from relbranch.repo.graph import last_commit_before
 from relbranch.repo.mailbox import Mail, apply_diff, original_files
+from relbranch.repo.store import Store
+from relbranch.repo.trees import changes_between, edit_tree, leaf_at, list_tree
 
 
 @dataclass(frozen=True)
 class PlacedPatch:
     change: Change
-    applies: bool = True
-    """False if it can be neither applied nor merged."""
-    is_present: bool = False
-    may_be_present: bool = False
-    needs_originals: bool = False
-    """It does not apply as it is."""
+    applied: str | None
+    """The branch's tree with the patch applied as it is, if it applies."""
+    can_be_picked: bool = True
+    warning: str | None = None
 
 
-def place_patch(history: History, mail: Mail, tree: str, fork_point: str) -> PlacedPatch:
-    """As `git am --3way` does: the patch as it is, or else merged from the files that it was made against.
+def place_patch(branch: Branch, mail: Mail) -> PlacedPatch:
+    """The files that the patch was made against say where its hunks belong. Without them, its context must."""
+    repository, store, tree = branch.repository, branch.repository.store, branch.tree
 
-    Its stand-in commit descends from `fork_point`, so that only the branch's own commits are searched for it.
-    """
-    store = history.store
-
-    def as_change(before: str, after: str) -> Change:
-        parent = store.write_commit(before, [fork_point], mail.author, mail.author, "")
+    def as_change(parent: str, after: str) -> Change:
         commit = store.write_commit(after, [parent], mail.author, mail.author, mail.message)
-        return Change(commit, patch=store.write("blob", mail.diff))
+        return Change(commit, patch=store.write("blob", mail.diff), made_from=mail.commit)
+
+    @functools.cache
+    def written_on() -> str:
+        """Only what the branch and upstream have done since the patch was written is searched for it."""
+        return last_commit_before(store, branch.fork_point(repository.main) or branch.base, mail.author.time)
+
+    def between(before: str, after: str) -> Change:
+        return as_change(store.write_commit(before, [written_on()], mail.author, mail.author, ""), after)
 
     applied = apply_diff(store, tree, mail.diff)
-    undone = apply_diff(store, tree, mail.diff, reverse=True)
-    if applied and not undone:
-        return PlacedPatch(as_change(tree, applied))
-    # A hunk can match at another place, which a merge from the original files sees through.
-    if (before := original_files(store, mail.diff)) and (after := apply_diff(store, before, mail.diff)):
-        change = as_change(before, after)
+    if (source := mail.commit and repository.store.only_commit_starting(mail.commit)) and (
+        parent := store.commit(source).parent
+    ):
+        after = store.tree_of(source)
+        if store.has(parent) and apply_diff(store, store.tree_of(parent), mail.diff) == after:
+            return PlacedPatch(as_change(parent, after), applied)
+    if (originals := original_files(store, mail.diff)) and (
+        patched := apply_diff(store, originals, mail.diff)
+    ):
         return PlacedPatch(
-            change, is_present=history.changes_nothing(change, tree), needs_originals=not applied
+            between(*_among_the_branchs_files(store, tree, store.tree_of(written_on()), originals, patched)),
+            applied,
         )
-    if applied:
-        return PlacedPatch(as_change(tree, applied), may_be_present=True)
-    return PlacedPatch(as_change(undone or tree, tree), applies=bool(undone), is_present=bool(undone))
+    undone = apply_diff(store, tree, mail.diff, reverse=True)
+    if not applied:
+        return PlacedPatch(between(undone or tree, tree), None, can_be_picked=bool(undone))
+    warning = None
+    if undone:
+        warning = "it may be there already: the patch applies in reverse too"
+    elif apply_diff(store, applied, mail.diff):
+        warning = "the patch fits more than one place, and the files that it was made against are not at hand"
+    return PlacedPatch(between(tree, applied), applied, warning=warning)
+
+
+def _among_the_branchs_files(
+    store: Store, tree: str, then: str, originals: str, patched: str
+) -> tuple[str, str]:
+    """Gives whole trees before and after the patch, so that a merge needs no file that it does not touch."""
+    changes = changes_between(store, originals, patched)
+    missing = [path for path, (old, _) in changes.items() if old and not leaf_at(store, tree, path)]
+
+    def may_be_renamed(one: str, other: str) -> bool:
+        """They share a folder or a name, and did not both exist when the patch was written."""
+        is_near = any(one.rpartition("/")[side] == other.rpartition("/")[side] for side in (0, 2))
+        return is_near and not (leaf_at(store, then, one) and leaf_at(store, then, other))
+
+    # Git can follow a rename only to a file that the merge base lacks.
+    neighbours = {
+        path: item
+        for path, item in (list_tree(store, tree) if missing else {}).items()
+        if any(may_be_renamed(each, path) for each in missing)
+    }
+    store.prefetch(item.oid for item in neighbours.values() if item.is_file)
+    hidden = dict.fromkeys(path for path, item in neighbours.items() if store.has(item.oid))
+    before, after = (
+        edit_tree(store, tree, hidden | {path: sides[side] for path, sides in changes.items()})
+        for side in (0, 1)
+    )
+    return before, after

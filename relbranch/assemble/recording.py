@@ -11,9 +11,9 @@ from relbranch.assemble.record_files import load_records, save_record
 from relbranch.assemble.records import Record, record_files, replay
 from relbranch.assemble.result import Assembly, Pick
 from relbranch.errors import Finding, UsageError
-from relbranch.history.history import History
+from relbranch.history.repository import Repository
 from relbranch.manifest.model import Entry
-from relbranch.manifest.names import CommitRef, PullRef
+from relbranch.names import CommitRef, PullRef
 
 Target = PullRef | CommitRef | str
 """An entry, one of its commits, or a patch's path."""
@@ -35,15 +35,15 @@ class Recorded:
 class Job:
     """One pick to resolve or adapt."""
 
-    def __init__(self, history: History, assembly: Assembly, entry: Entry, pick: Pick) -> None:
+    def __init__(self, repository: Repository, assembly: Assembly, entry: Entry, pick: Pick) -> None:
         if not pick.can_be_resolved:
             raise Finding(
                 f"{entry.ref} has no conflict that can be opened", *pick.obstacles, place=entry.place
             )
         self.assembly = assembly
-        self.history, self.store, self.entry, self.pick = history, history.store, entry, pick
+        self.repository, self.store, self.entry, self.pick = repository, repository.store, entry, pick
         self.onto = self.store.tree_of(pick.onto)
-        self.draft: Draft = draft_pick(history, pick.change, self.onto, entry.resolve)
+        self.draft: Draft = draft_pick(repository, pick.change, self.onto, entry.resolve)
         self.is_open = pick.status == "conflict"
         self.shown = self.draft.tree if self.is_open else self.store.tree_of(pick.commit or pick.onto)
         """Where the person starts: the markers, or else what is built today."""
@@ -72,7 +72,7 @@ class Job:
         return Recorded(self.entry.ref, path, self.draft.open_paths, others, dropped, self.assembly.is_update)
 
 
-def choose_job(history: History, assembly: Assembly, edit: Target | None) -> Job | None:
+def choose_job(repository: Repository, assembly: Assembly, edit: Target | None) -> Job | None:
     for result in assembly.entries:
         entry = result.entry
         is_named = edit is not None and edit in (entry.change, entry.ref)
@@ -87,7 +87,7 @@ def choose_job(history: History, assembly: Assembly, edit: Target | None) -> Job
                         "resolve that one first",
                         place=entry.place,
                     )
-                return Job(history, assembly, entry, pick)
+                return Job(repository, assembly, entry, pick)
     if edit is None:
         return None
     raise UsageError(

@@ -17,13 +17,14 @@ from relbranch.assemble.recording import Job, Recorded, Target, choose_job
 from relbranch.assemble.regions import MARKER
 from relbranch.errors import Finding, Place, SeveralFaults, UsageError
 from relbranch.files import folder_name, state_home
-from relbranch.history.history import History
+from relbranch.history.repository import Repository
 from relbranch.manifest.model import Manifest
 from relbranch.repo.diffs import is_binary, split_lines
 from relbranch.repo.objects import SUBMODULE, Item
 from relbranch.repo.trees import changes_between, edit_tree, folders_above, leaf_at, list_tree
 from relbranch.repo.workbench import Workbench
 from relbranch.wording import listed
+from relbranch.workspace import Workspace
 
 _STATE_FILE = "relbranch.json"
 _STATE_SCHEMA = 1
@@ -47,12 +48,12 @@ def workbench_of(manifest: Manifest) -> Workbench:
 
 
 def open_conflict(
-    history: History, edit: Target | None, *, full: bool, update: bool, extra: Sequence[str]
+    workspace: Workspace, edit: Target | None, *, full: bool, update: bool, extra: Sequence[str]
 ) -> Opened | None:
     """None if nothing conflicts. With `edit`, opens that entry's pick whether it conflicts or not."""
-    store, manifest = history.store, history.workspace.manifest
+    repository, store, manifest = workspace.repository, workspace.store, workspace.manifest
     _require_none_open(manifest)
-    job = choose_job(history, pick_all(history, update=update), edit)
+    job = choose_job(repository, pick_all(workspace, update=update), edit)
     if job is None:
         return None
     conflicts = job.draft.conflicts if job.is_open else {}
@@ -61,13 +62,13 @@ def open_conflict(
             raise UsageError(f"the branch has no file {path}", "give its path from the top of the repository")
     paths = {
         *changes_between(store, job.onto, job.shown),
-        *history.files(job.pick.change),
+        *repository.files(job.pick.change),
         *conflicts,
         *extra,
         *job.stale_edits,
     }
     paths |= {".gitignore", *(f"{folder}/.gitignore" for path in paths for folder in folders_above(path))}
-    before, shown = (_part_of(history, tree, None if full else paths) for tree in (job.onto, job.shown))
+    before, shown = (_part_of(repository, tree, None if full else paths) for tree in (job.onto, job.shown))
     final = workbench_of(manifest)
     final.folder.parent.mkdir(parents=True, exist_ok=True)
     staged = Workbench(Path(tempfile.mkdtemp(dir=final.folder.parent, prefix=".new-")))
@@ -79,7 +80,7 @@ def open_conflict(
             shown,
             sides,
             f"Before {job.entry.ref}\n",
-            history.workspace.project.user_config.items,
+            repository.project.user_config.items,
         )
         state = {
             "schema": _STATE_SCHEMA,
@@ -105,9 +106,9 @@ def open_conflict(
     )
 
 
-def _part_of(history: History, tree: str, paths: set[str] | None) -> str:
+def _part_of(repository: Repository, tree: str, paths: set[str] | None) -> str:
     """Those paths, or all. Files that no copy at hand has are left out, and so stay as they are."""
-    store = history.store
+    store = repository.store
     items = (
         list_tree(store, tree)
         if paths is None
@@ -116,7 +117,7 @@ def _part_of(history: History, tree: str, paths: set[str] | None) -> str:
     store.prefetch(item.oid for item in items.values() if item.mode != SUBMODULE)
     missing = [path for path, item in items.items() if item.mode != SUBMODULE and not store.has(item.oid)]
     if missing:
-        history.workspace.progress.note(f"left out, as no copy at hand has them: {listed(missing)}")
+        repository.progress.note(f"left out, as no copy at hand has them: {listed(missing)}")
     return edit_tree(
         store,
         tree if paths is None else store.empty_tree,
@@ -149,9 +150,9 @@ def abort(manifest: Manifest) -> Path:
     return workbench.folder
 
 
-def finish(history: History) -> Recorded:
+def finish(workspace: Workspace) -> Recorded:
     """Records the open work. If anything is wrong with it, it stays where it is."""
-    store, manifest = history.store, history.workspace.manifest
+    repository, store, manifest = workspace.repository, workspace.store, workspace.manifest
     workbench = _require_open(manifest)
     keep = f"your work is kept in {workbench.folder}"
     try:
@@ -164,9 +165,9 @@ def finish(history: History) -> Recorded:
         ) from None
     edited = workbench.snapshot(store)
     # Without a lock the branch may have moved on. The record then replays there if the conflict is the same.
-    assembly = pick_all(history, update=update, base=base)
+    assembly = pick_all(workspace, update=update, base=base)
     jobs = (
-        Job(history, assembly, result.entry, pick)
+        Job(repository, assembly, result.entry, pick)
         for result in assembly.entries
         for pick in result.picks
         if pick.change.key == source and result.entry.ref == entry and pick.status != "present"

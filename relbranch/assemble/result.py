@@ -12,7 +12,7 @@ from relbranch.manifest.model import Entry, Manifest
 
 Status = Literal["picked", "resolved", "present", "empty", "skipped", "conflict"]
 Fidelity = Literal["identical", "adapted", "partial"]
-AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved"]
+AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved", "landed"]
 
 
 @dataclass(frozen=True)

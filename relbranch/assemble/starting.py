@@ -11,18 +11,17 @@ from relbranch.assemble.adopting import adopt
 from relbranch.assemble.assembler import pick_all
 from relbranch.errors import Finding, UsageError
 from relbranch.files import write_atomically
-from relbranch.history.history import History
-from relbranch.history.pulls import landed_origin, pull_head
+from relbranch.history.pulls import landed_origin
 from relbranch.manifest.editing import NewEntry, with_entries
-from relbranch.manifest.names import BadName, PullRef, RepoName, parse_branch, parse_pull
 from relbranch.manifest.reading import parse_manifest
 from relbranch.manifest.starter import Starter
+from relbranch.names import BadName, PullRef, RepoName, parse_branch, parse_pull
 from relbranch.repo.clone import Clone
 from relbranch.repo.graph import commits_between, merge_base
 from relbranch.repo.project import Access
 from relbranch.repo.revisions import typed_revision
 from relbranch.wording import short
-from relbranch.workspace import open_workspace
+from relbranch.workspace import Workspace, open_workspace
 
 
 @dataclass(frozen=True)
@@ -55,8 +54,7 @@ def start(
         write_atomically(path, str(starter).encode())
         return Started()
     with open_workspace(manifest, access, clone_path) as workspace:
-        history = History(workspace)
-        base, tip, branch = _span(history, picks)
+        base, tip, branch = _span(workspace, picks)
         if branch and not settings.branch:
             starter = replace(starter, branch=branch)
         commits = commits_between(workspace.store, [base], tip, "--first-parent")
@@ -64,7 +62,7 @@ def start(
             raise UsageError(f"{picks} holds no commit", "write the older commit first; it is left out")
         # Where the picks began, which is not the given base if that has moved on since.
         base = workspace.store.commit(commits[0]).parent or base
-        adoption, tree = adopt(history, base, commits), workspace.store.tree_of(tip)
+        adoption, tree = adopt(workspace, base, commits), workspace.store.tree_of(tip)
     with ExitStack() as undo:
         for file, data in adoption.files.items():
             if os.path.lexists(file) and file.read_bytes() != data:
@@ -75,7 +73,7 @@ def start(
             write_atomically(file, data)
         text = with_entries(str(replace(starter, base=base)), path, adoption.entries)
         with open_workspace(parse_manifest(text, path), access, clone_path) as workspace:
-            assembly = pick_all(History(workspace))
+            assembly = pick_all(workspace)
         if not assembly.complete or assembly.tree != tree:
             stale = f"; if {manifest.lock_path.name} or its records are from an earlier try, delete them"
             raise Finding(
@@ -125,9 +123,9 @@ def _spelling(repository: Path, manifest: Path) -> str:
     return relative if relative.startswith(".") else f"./{relative}"
 
 
-def _span(history: History, picks: str) -> tuple[str, str, str | None]:
+def _span(workspace: Workspace, picks: str) -> tuple[str, str, str | None]:
     """The commit before the picks, the last of them, and the branch that they were for, if known."""
-    workspace = history.workspace
+    repository = workspace.repository
     manifest, project = workspace.manifest, workspace.project
     first, dots, last = picks.partition("..")
     if dots:
@@ -142,16 +140,16 @@ def _span(history: History, picks: str) -> tuple[str, str, str | None]:
         raise UsageError(
             f"{pull} is not a PR of {manifest.repo}", f"name its repository with --repository {pull.repo}"
         )
-    head = pull_head(history, pull)
+    head = repository.pull_head(pull)
     if not head:
         raise UsageError(
             f"{manifest.repo} has no refs/pull/{pull.number}/head", "check the number, or write BASE..TIP"
         )
-    facts = workspace.pull_facts(pull)
-    landed = landed_origin(history, pull)
-    target = history.store.commit(landed.changes[0].commit).parent if landed else None
+    facts = repository.pull_facts(pull)
+    landed = landed_origin(repository, pull)
+    target = repository.store.commit(landed.changes[0].commit).parent if landed else None
     target = target or project.source(manifest.repo).branch(facts.base_branch if facts else manifest.branch)
-    if not target or not (base := merge_base(history.store, head, target)):
+    if not target or not (base := merge_base(repository.store, head, target)):
         raise UsageError(
             f"cannot tell which branch {pull} goes into", "name it with --branch, or write BASE..TIP"
         )

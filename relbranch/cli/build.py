@@ -32,6 +32,6 @@ def build(
             }
             print_json(assembly_json(result.assembly) | written)
         else:
-            print_assembly(result.assembly, workspace.store, verbose=verbose)
+            print_assembly(result.assembly, workspace.repository, verbose=verbose)
             print_build(result)
     return 0 if result.assembly.ok else EXIT_FINDING

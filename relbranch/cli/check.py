@@ -37,7 +37,7 @@ def check(
                 with workspace_from(manifest, repo, mirror, offline) as workspace:
                     run = dry_run(workspace, locked=locked)
                     if not as_json:
-                        print_dry_run(run, workspace.store, verbose=verbose)
+                        print_dry_run(run, workspace.repository, verbose=verbose)
             except RelbranchError as error:
                 actions.add_failure(manifest, error)
                 documents.append({"ok": False, "manifest": str(manifest), "error": error_json(error)})

@@ -15,7 +15,7 @@ import typer
 
 if TYPE_CHECKING:
     from relbranch.manifest.model import Manifest
-    from relbranch.manifest.names import CommitRef, PullRef
+    from relbranch.names import CommitRef, PullRef
     from relbranch.repo.project import Access
     from relbranch.workspace import Workspace
 
@@ -53,7 +53,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, on 
 
 def access_from(mirrors: list[str] | None, offline: bool) -> Access:
     from relbranch.errors import UsageError
-    from relbranch.manifest.names import BadName, parse_repo
+    from relbranch.names import BadName, parse_repo
     from relbranch.repo.project import Access
     from relbranch.report.terminal import TerminalProgress
 
@@ -76,7 +76,7 @@ def access_from(mirrors: list[str] | None, offline: bool) -> Access:
 
 def changes_from(refs: list[str], manifest: Manifest) -> list[PullRef | CommitRef]:
     from relbranch.errors import UsageError
-    from relbranch.manifest.names import BadName, parse_change
+    from relbranch.names import BadName, parse_change
 
     try:
         return [parse_change(ref.strip(), manifest.upstream, manifest.repo) for ref in refs]

@@ -31,7 +31,6 @@ def resolve(
     """Resolve the first open conflict once, and record it beside the manifest."""
     from relbranch.assemble import resolving
     from relbranch.assemble.learning import learn
-    from relbranch.history.history import History
     from relbranch.manifest.model import PatchRef
     from relbranch.manifest.reading import read_manifest
     from relbranch.repo.revisions import typed_revision
@@ -49,16 +48,15 @@ def resolve(
     is_patch = any(entry.change == PatchRef(edit or "") for entry in release.entries)
     target = changes_from([edit], release)[0] if edit and not is_patch else edit
     with open_workspace(release, access_from(mirror, offline), repo) as workspace:
-        history = History(workspace)
         if finish:
-            report_recorded(release, resolving.finish(history), as_json=as_json)
+            report_recorded(release, resolving.finish(workspace), as_json=as_json)
         elif backport:
             commit = typed_revision(workspace.project, backport)
-            report_recorded(release, learn(history, commit, target, update=update), as_json=as_json)
+            report_recorded(release, learn(workspace, commit, target, update=update), as_json=as_json)
         else:
             report_opened(
                 release,
-                resolving.open_conflict(history, target, full=full, update=update, extra=paths or []),
+                resolving.open_conflict(workspace, target, full=full, update=update, extra=paths or []),
                 as_json=as_json,
             )
     return 0

@@ -23,7 +23,7 @@ def where(
     as_json: Json = False,
 ) -> int:
     """Tell which release branches have these changes, with the evidence."""
-    from relbranch.history import where as search
+    from relbranch.assemble.where import where_for_release
     from relbranch.manifest.reading import read_manifest
     from relbranch.report.terminal import print_json
     from relbranch.report.where import print_where, where_json, where_markdown
@@ -31,8 +31,8 @@ def where(
 
     release = read_manifest(manifest)
     changes = changes_from(refs, release)
-    with open_workspace(release.with_only(changes), access_from(mirror, offline), repo) as workspace:
-        found = search.where(workspace, changes, branches or [glob.escape(release.branch)])
+    with open_workspace(release.with_also(changes), access_from(mirror, offline), repo) as workspace:
+        found = where_for_release(workspace, release, changes, branches or [glob.escape(release.branch)])
     if as_json:
         print_json(where_json(found))
     elif markdown:

@@ -7,7 +7,7 @@ from typing import IO
 
 from relbranch.errors import EnvironmentFault
 from relbranch.forge import client
-from relbranch.manifest.names import server_url
+from relbranch.names import server_url
 from relbranch.repo.process import without_credentials
 from relbranch.repo.project import Access
 

@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 
 from relbranch import __version__
 from relbranch.errors import EnvironmentFault, OutOfReach
-from relbranch.manifest.names import server_url
+from relbranch.names import server_url
 from relbranch.repo.credentials import HOW_TO_SIGN_IN
 from relbranch.repo.project import Access
 

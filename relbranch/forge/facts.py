@@ -11,7 +11,7 @@ from typing import Literal
 
 from relbranch.files import cache_home, folder_name, write_atomically
 from relbranch.forge.client import GitHub, Json, api_url
-from relbranch.manifest.names import PullRef
+from relbranch.names import PullRef
 
 _CACHE_FORMAT = 1
 # On a public repository anyone can approve.

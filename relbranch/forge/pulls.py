@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from relbranch.forge.client import GitHub, Json, Refused, Unanswered
 from relbranch.forge.facts import merge_commit_of
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 
 
 @dataclass(frozen=True)

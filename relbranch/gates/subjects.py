@@ -11,7 +11,7 @@ from relbranch.errors import Finding, ManifestError, OutOfReach, RelbranchError
 from relbranch.forge.actions import Actions
 from relbranch.forge.client import GitHub
 from relbranch.manifest.gate_model import Gate, Workflow
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.pins.pinning import as_it_landed, written_pin
 from relbranch.pins.result import PinCommit
 from relbranch.pins.target import release_target

@@ -17,6 +17,8 @@ class Change:
     since: str | None = None
     patch: str | None = None
     """For a patch file, the id of its diff. Its commit is then a stand-in that depends on the branch."""
+    made_from: str | None = None
+    """For a patch file, the commit that its first line names."""
 
     @property
     def key(self) -> str:

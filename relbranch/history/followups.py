@@ -4,33 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from relbranch.history.backports import match_of, originals
 from relbranch.history.changes import Change
-from relbranch.history.claims import Pull, cites_key, names
-from relbranch.history.history import History
-from relbranch.history.reverts import fate
+from relbranch.history.references import Pull, cites_key, names
+from relbranch.history.repository import Repository
+from relbranch.history.reverts import revert_status, says_it_reverts
 
 
-def follow_ups(history: History, commits: Sequence[str], pull: Pull | None) -> list[str]:
+def follow_ups(repository: Repository, commits: Sequence[str], pull: Pull | None) -> list[str]:
     """`commits` are the forms of one change, in order, and `pull` is its PR."""
-    if not history.upstream:
+    if not (main := repository.main):
         return []
-    origins = [origin for commit in commits for origin in (commit, *history.claims(commit).copies)]
-    keys = [*map(cites_key, origins), *([cites_key(pull)] if pull else [])]
+    ids = [oid for commit in commits for oid in (commit, *repository.references(commit).copies)]
     found = []
-    for candidate in history.index.find(keys, history.upstream):
-        claims = history.claims(candidate)
-        cites_it = any(names(claims.cited_commits, origin) for origin in origins) or bool(
-            pull and any(map(pull.may_be, claims.cited_pulls))
+    for commit in repository.index.find([*map(cites_key, ids), *([cites_key(pull)] if pull else [])], main):
+        said = repository.references(commit)
+        cites_it = any(names(said.cited_commits, oid) for oid in ids) or bool(
+            pull and any(map(pull.may_be, said.cited_pulls))
         )
-        if cites_it and candidate not in commits and not history.index.contains(commits[0], candidate):
-            found.append(candidate)
+        is_later = cites_it and commit not in commits and not repository.index.contains(commits[0], commit)
+        if is_later and not _belongs_to_a_release(repository, commit, Change(commits[0])):
+            found.append(commit)
     if not found:
         return []
-    undoings = {
-        each for commit in commits for each in fate(history, Change(commit), history.upstream).undoings
-    }
+    reverts = {each for commit in commits for each in revert_status(repository, Change(commit), main).chain}
     return [
-        candidate
-        for candidate in found
-        if candidate not in undoings and not fate(history, Change(candidate), history.upstream).revert
+        commit
+        for commit in found
+        if commit not in reverts and not revert_status(repository, Change(commit), main).revert
     ]
+
+
+def _belongs_to_a_release(repository: Repository, commit: str, change: Change) -> bool:
+    """A release branch's backports and reverts stay its own after that branch is merged into main."""
+    if repository.is_on_main_line(commit):
+        return False
+    match = match_of(repository, commit, change)
+    if (
+        (match and match.is_claim)
+        or says_it_reverts(repository, commit, change)
+        or originals(repository, commit)
+    ):
+        return True
+    merge = repository.index.merge_of(commit, repository.upstream_tip)
+    return repository.files(Change(commit)).keys().isdisjoint(repository.files(Change(merge)))

@@ -6,29 +6,29 @@ Commits are numbered as they are added, parents first, so a set of commits is on
 from __future__ import annotations
 
 import hashlib
-import re
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Concatenate, ParamSpec, TypeVar
 
 from relbranch.errors import EnvironmentFault
-from relbranch.history.claims import read_claims
+from relbranch.history.references import authored_key, read_references
 from relbranch.repo.graph import messages_between, paths_touched
-from relbranch.repo.process import decode, encode
+from relbranch.repo.objects import Item
+from relbranch.repo.process import encode
 from relbranch.repo.project import Project
 
-# Part of the file's name: raise it when the tables or `Claims.index_keys` change.
-_VERSION = 3
+# Part of the file's name: raise it when the tables or `References.index_keys` change.
+_VERSION = 4
 _PATIENCE_SECONDS = 900
 _TABLES = """
 CREATE TABLE IF NOT EXISTS commits (number INTEGER PRIMARY KEY, oid TEXT UNIQUE, parents TEXT);
 CREATE TABLE IF NOT EXISTS tips (oid TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS claims (key TEXT, number INTEGER, PRIMARY KEY (key, number)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS touched (name BLOB, path BLOB, number INTEGER, PRIMARY KEY (name, number, path))
-    WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS keys (key TEXT, number INTEGER, PRIMARY KEY (key, number)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS touched (path BLOB, number INTEGER, item TEXT, PRIMARY KEY (path, number)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS sets (name TEXT PRIMARY KEY, bits BLOB);
 CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY AUTOINCREMENT, context TEXT, missed TEXT);
 CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT, run INTEGER);
@@ -39,12 +39,17 @@ R = TypeVar("R")
 
 
 def _rebuilding(method: Callable[Concatenate[Index, P], R]) -> Callable[Concatenate[Index, P], R]:
-    """Starts again from nothing if the file turns out to be damaged. Callers hold ids only, so they never know."""
+    """Starts again from nothing if the file turns out to be damaged. Callers hold ids only, so they never know.
+
+    The method then runs twice, so it takes collections and no iterators.
+    """
 
     def guarded(index: Index, /, *arguments: P.args, **options: P.kwargs) -> R:
         try:
             return method(index, *arguments, **options)
-        except (sqlite3.Error, zlib.error, LookupError, ValueError, TypeError):
+        except sqlite3.ProgrammingError:
+            raise
+        except (sqlite3.DatabaseError, zlib.error):
             index.close()
             for file in index.path.parent.glob(f"{index.path.name}*"):
                 file.unlink(missing_ok=True)
@@ -70,15 +75,14 @@ def _members(bits: int) -> Iterator[int]:
 class Index:
     def __init__(self, project: Project) -> None:
         self.store, self.progress = project.store, project.access.progress
-        self.cut = project.cut_commits()
+        self.shallow_boundary = boundary = project.cut_commits()
         # Cut history has other parents than whole history, so the two never share a file.
-        variant = "-cut-" + hashlib.sha256("".join(self.cut).encode()).hexdigest()[:12] if self.cut else ""
+        variant = "-cut-" + hashlib.sha256("".join(boundary).encode()).hexdigest()[:12] if boundary else ""
         self.path = project.cache / f"history-{_VERSION}{variant}.sqlite"
         self._connection: sqlite3.Connection | None = None
         self._sets: dict[str, int] = {}
         self._numbers: dict[str, int] = {}
-        self._parents: list[str] = []
-        self._spans: dict[int, list[tuple[int, int]]] = {}
+        self._parents: list[tuple[int, ...]] = []
 
     def close(self) -> None:
         if self._connection:
@@ -86,7 +90,7 @@ class Index:
         self._connection, self._sets, self._numbers, self._parents = None, {}, {}, []
 
     @_rebuilding
-    def add(self, tips: Iterable[str]) -> None:
+    def add(self, tips: Collection[str]) -> None:
         """Indexes several histories in one pass. Any other method adds its own as needed."""
         self._add(list(tips))
 
@@ -97,11 +101,11 @@ class Index:
         return number is not None and bool(reach >> number & 1)
 
     @_rebuilding
-    def find(self, keys: Iterable[str], *tips: str) -> list[str]:
+    def find(self, keys: Collection[str], *tips: str) -> list[str]:
         """The commits in those histories that are filed under any of the keys, oldest first."""
         self._add(tips)
-        reach = self._reach(tips[0]) if len(tips) == 1 else self._walk([self._numbers[tip] for tip in tips])
-        query = "SELECT number, oid FROM claims JOIN commits USING (number) WHERE key = ?"
+        reach = self._reach(tips[0]) if len(tips) == 1 else self._walk(list(map(self._known_number, tips)))
+        query = "SELECT number, oid FROM keys JOIN commits USING (number) WHERE key = ?"
         rows = {row for key in keys for row in self._database.execute(query, (key,))}
         return [oid for number, oid in sorted(rows) if reach >> number & 1]
 
@@ -109,39 +113,75 @@ class Index:
     def commonest(self, prefix: str, tip: str) -> str | None:
         """What follows `prefix` in the key that most commits of that history are filed under."""
         reach = set(_members(self._reach(tip)))
-        rows = self._database.execute("SELECT key, number FROM claims WHERE key GLOB ?", (f"{prefix}*",))
+        rows = self._database.execute("SELECT key, number FROM keys WHERE key GLOB ?", (f"{prefix}*",))
         counts = Counter(key.removeprefix(prefix) for key, number in rows if number in reach)
         return max(counts, key=counts.__getitem__, default=None)
 
     @_rebuilding
-    def is_cut(self, tip: str) -> bool:
-        return any(self.contains(tip, commit) for commit in self.cut)
+    def newest(self, commits: Collection[str]) -> str:
+        self._add(list(commits))
+        return max(commits, key=self._known_number)
+
+    def is_shallow(self, tip: str) -> bool:
+        return any(self.contains(tip, commit) for commit in self.shallow_boundary)
 
     @_rebuilding
-    def touching(self, paths: Iterable[str], tip: str, apart_from: str) -> dict[str, set[str]]:
-        """Commits that only `tip` has, newest first, with the paths of those file names that they changed."""
-        own = self._reach(tip) & ~self._shared(tip, apart_from)
+    def fork_point(self, commit: str, tip: str, main: str | None) -> str | None:
+        """Gives the newest commit that the first parents of both share. Most commits soon reach `main`'s."""
+        line, main_line = self._reach(tip, True), self._reach(main or tip, True)
+        for each in self._first_parents(commit):
+            if (number := self._number(each)) is not None and (line | main_line) >> number & 1:
+                shared = line & (2 << number) - 1 & (line if line >> number & 1 else main_line)
+                return self._oid(shared.bit_length() - 1) if shared else None
+        return None
+
+    @_rebuilding
+    def first_parents(self, commit: str, since: str) -> list[str]:
+        """Gives the commits after `since` that lead to `commit`, oldest first."""
+        unindexed = list(takewhile(lambda each: self._number(each) is None, self._first_parents(commit)))
+        newest = self.store.commit(unindexed[-1]).parents[0] if unindexed else commit
+        line, first = set(_members(self._reach(newest, True))), self._known_number(since) + 1
+        query = "SELECT number, oid FROM commits WHERE number BETWEEN ? AND ? ORDER BY number"
+        rows = self._database.execute(query, (first, self._known_number(newest)))
+        return [oid for number, oid in rows if number in line] + unindexed[::-1]
+
+    @_rebuilding
+    def merge_of(self, commit: str, tip: str) -> str:
+        """Gives the commit among `tip`'s first parents that is one of its ancestors, or that merged it."""
+        line, number = self._reach(tip, True), self._known_number(commit)
+        descendants = {number}
+        while not (line >> number & 1 and number in descendants):
+            number += 1
+            if not descendants.isdisjoint(self._parents_of(number)):
+                descendants.add(number)
+        return self._oid(number)
+
+    @_rebuilding
+    def log(
+        self, paths: Collection[str], tip: str, since: str | None, *, merged: bool = False
+    ) -> list[tuple[str, Item | None]]:
+        """Gives `tip`'s first parents after `since` that changed the paths, oldest first, with what they left.
+
+        With `merged`, gives the commits that those first parents merged.
+        """
+        line = self._reach(tip, True)
+        first = self._known_number(since) + 1 if since else 0
+        own = line >> first << first
+        if merged and own:
+            own = self._reach(tip) & ~line
+            own &= ~self._reach(since) if since and own else own
         if not own:
-            return {}
+            return []
         self._index_paths(own)
-        # A common name such as BUILD has rows for much of history, and a branch's own commits are few.
         query = (
-            "SELECT number, oid, path FROM touched JOIN commits USING (number) "
-            "WHERE name = ? AND number BETWEEN ? AND ?"
+            "SELECT number, oid, item FROM touched JOIN commits USING (number) "
+            "WHERE path = ? AND number BETWEEN ? AND ?"
         )
-        if own not in self._spans:
-            self._spans[own] = [(run.start(), run.end() - 1) for run in re.finditer("1+", bin(own)[:1:-1])]
-        file_names = {encode(path.rpartition("/")[2]) for path in paths}
-        rows = (
-            row
-            for name in file_names
-            for run in self._spans[own]
-            for row in self._database.execute(query, (name, *run))
-        )
-        found: dict[str, set[str]] = {}
-        for _, oid, path in sorted(rows, reverse=True):
-            found.setdefault(oid, set()).add(decode(path))
-        return found
+        span = (own & -own).bit_length() - 1, own.bit_length()
+        rows = sorted(row for path in paths for row in self._database.execute(query, (encode(path), *span)))
+        return [
+            (oid, Item(*item.split()) if item else None) for number, oid, item in rows if own >> number & 1
+        ]
 
     @_rebuilding
     def answer(self, context: str, question: str) -> tuple[str, str] | None:
@@ -152,7 +192,7 @@ class Index:
 
     @_rebuilding
     def keep_answers(self, context: str, answers: Mapping[str, str], missed: str) -> None:
-        """Those of any other context make way."""
+        """Stores the answers, and deletes those of any other context."""
         with self._writing() as database:
             database.execute("DELETE FROM runs WHERE context != ?", (context,))
             database.execute("DELETE FROM answers WHERE run NOT IN (SELECT run FROM runs)")
@@ -183,6 +223,17 @@ class Index:
             self._numbers[commit] = row[0]
         return self._numbers[commit]
 
+    def _known_number(self, commit: str) -> int:
+        if (number := self._number(commit)) is None:
+            raise sqlite3.DatabaseError("a commit's row is lost")
+        return number
+
+    def _oid(self, number: int) -> str:
+        row = self._database.execute("SELECT oid FROM commits WHERE number = ?", (number,)).fetchone()
+        if row is None:
+            raise sqlite3.DatabaseError("a commit's row is lost")
+        return str(row[0])
+
     def _add(self, tips: Sequence[str]) -> None:
         if all(self._number(tip) is not None for tip in tips):
             return
@@ -192,16 +243,15 @@ class Index:
             (count,) = database.execute("SELECT coalesce(max(number) + 1, 0) FROM commits").fetchone()
             is_empty = not count
             commits: list[tuple[int, str, str]] = []
-            claims: list[tuple[str, int]] = []
-            for oid, parents, message in messages_between(self.store, known, new_tips):
+            keys: list[tuple[str, int]] = []
+            for oid, parents, time, message in messages_between(self.store, known, new_tips):
                 if is_empty or self._number(oid) is None:
                     self._numbers[oid] = number = count + len(commits)
                     commits.append((number, oid, " ".join(str(self._number(parent)) for parent in parents)))
-                    claims += [
-                        (key, number) for key in read_claims(message, is_merge=len(parents) > 1).index_keys()
-                    ]
+                    references = read_references(message, is_merge=len(parents) > 1)
+                    keys += [(key, number) for key in (authored_key(time), *references.index_keys())]
             database.executemany("INSERT INTO commits VALUES (?, ?, ?)", commits)
-            database.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?)", sorted(claims))
+            database.executemany("INSERT OR IGNORE INTO keys VALUES (?, ?)", sorted(keys))
             database.executemany("INSERT OR IGNORE INTO tips VALUES (?)", ((tip,) for tip in new_tips))
 
     def _index_paths(self, wanted: int) -> None:
@@ -210,14 +260,9 @@ class Index:
         with self.progress.task("Indexing changed paths"), self._writing() as database:
             self._sets.pop("with paths", None)
             done = self._stored("with paths") or 0
-            query = "SELECT oid FROM commits WHERE number = ?"
-            numbers = {
-                database.execute(query, (number,)).fetchone()[0]: number
-                for number in _members(wanted & ~done)
-            }
+            numbers = {self._oid(number): number for number in _members(wanted & ~done)}
             rows = [
-                (encode(path.rpartition("/")[2]), encode(path), numbers[oid])
-                for oid, path in paths_touched(self.store, numbers)
+                (encode(path), numbers[oid], item) for oid, path, item in paths_touched(self.store, numbers)
             ]
             database.executemany("INSERT OR IGNORE INTO touched VALUES (?, ?, ?)", sorted(rows))
             self._store("with paths", done | wanted)
@@ -227,37 +272,41 @@ class Index:
         reach = self._stored(name)
         if reach is None:
             self._add([tip])
-            reach = self._store(name, self._walk([self._numbers[tip]], first_parent))
+            reach = self._store(name, self._walk([self._known_number(tip)], first_parent))
         return reach
 
-    def _shared(self, tip: str, other: str) -> int:
-        """A set with every commit that both have. Many picks leave a branch at one point, and share its set."""
-        if (reach := self._stored(f"ancestors of {other}")) is not None:
-            return reach
-        pending, seen, shared = [other], {other}, 0
-        while pending and len(seen) < 50:
-            commit = pending.pop()
-            if self.contains(tip, commit):
-                shared |= self._reach(commit)
-            elif commit not in self.cut:
-                parents = set(self.store.commit(commit).parents) - seen
-                pending += parents
-                seen |= parents
-        return self._reach(other) if pending else shared
+    def _first_parents(self, commit: str) -> Iterator[str]:
+        """Starts with the commit itself, which need not be indexed."""
+        while (number := self._number(commit)) is None:
+            yield commit
+            if commit in self.shallow_boundary or not (parent := self.store.commit(commit).parent):
+                return
+            commit = parent
+        yield commit
+        while parents := self._parents_of(number):
+            number = parents[0]
+            yield self._oid(number)
+
+    def _parents_of(self, number: int) -> tuple[int, ...]:
+        query = "SELECT parents FROM commits WHERE number >= ? ORDER BY number"
+        try:
+            if len(self._parents) <= number:
+                rows = self._database.execute(query, (len(self._parents),))
+                self._parents += (tuple(map(int, parents.split())) for (parents,) in rows)
+            return self._parents[number]
+        except (IndexError, ValueError) as error:
+            raise sqlite3.DatabaseError("a commit's row is lost or garbled") from error
 
     def _walk(self, starts: list[int], first_parent: bool = False) -> int:
         newest = max(starts)
-        if len(self._parents) <= newest:
-            query = "SELECT parents FROM commits WHERE number >= ? ORDER BY number"
-            self._parents += (parents for (parents,) in self._database.execute(query, (len(self._parents),)))
-        digits, one = bytearray(b"0" * (newest + 1)), ord("1")
+        self._parents_of(newest)
+        digits, one, followed = bytearray(b"0" * (newest + 1)), ord("1"), 1 if first_parent else None
         for start in starts:
             digits[start] = one
-        number = newest
-        while number >= 0:
-            for parent in self._parents[number].split()[: 1 if first_parent else None]:
-                digits[int(parent)] = one
-            number = digits.rfind(b"1", 0, number)
+        for number in range(newest, -1, -1):
+            if digits[number] == one:
+                for parent in self._parents[number][:followed]:
+                    digits[parent] = one
         return int(digits[::-1], 2)
 
     def _stored(self, name: str) -> int | None:

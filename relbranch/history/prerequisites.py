@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject
+from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
-from relbranch.history.history import History
-from relbranch.history.presence import presence
+from relbranch.history.presence import is_present
+from relbranch.history.repository import Repository
 from relbranch.repo.diffs import Edit, file_history, line_edits
 from relbranch.repo.graph import commits_between
 from relbranch.repo.merging import Sides, real_path
@@ -28,9 +29,9 @@ class _Failure:
     conflicts: dict[str, Sides]
 
 
-def _first_failure(history: History, changes: Sequence[Change], tree: str) -> _Failure | None:
+def _first_failure(repository: Repository, changes: Sequence[Change], tree: str) -> _Failure | None:
     for change in changes:
-        merge = history.pick(change, tree)
+        merge = repository.pick(change, tree)
         if merge.conflicts:
             return _Failure(change, tree, dict(merge.conflicts))
         tree = merge.tree
@@ -38,26 +39,26 @@ def _first_failure(history: History, changes: Sequence[Change], tree: str) -> _F
 
 
 def proven_subset(
-    history: History, candidates: Sequence[Change], change: Change, tree: str
+    repository: Repository, candidates: Sequence[Change], change: Change, tree: str
 ) -> list[Change] | None:
     """The candidates, less all that can be dropped, if picking them in order lets the change apply cleanly."""
-    if not candidates or _first_failure(history, [*candidates, change], tree):
+    if not candidates or _first_failure(repository, [*candidates, change], tree):
         return None
     needed, size = list(candidates), 0
     while size != len(needed):
         size = len(needed)
         for candidate in reversed(needed.copy()):
             fewer = [each for each in needed if each != candidate]
-            if not _first_failure(history, [*fewer, change], tree):
+            if not _first_failure(repository, [*fewer, change], tree):
                 needed = fewer
     return needed
 
 
-def prerequisites(history: History, change: Change, base: str, head: str) -> list[Change] | None:
+def prerequisites(branch: Branch, change: Change) -> list[Change] | None:
     """Oldest first. None if the search found no set that clears the conflict."""
-    start = change.since or history.store.commit(change.commit).parent
+    start = branch.repository.start_of(change)
     try:
-        return _Search(history, base, head, start).run(change) if start else None
+        return _Search(branch, start).run(change) if start else None
     except MissingObject:
         return None
 
@@ -65,28 +66,28 @@ def prerequisites(history: History, change: Change, base: str, head: str) -> lis
 class _Search:
     """Adds the newest missing commit that touched the lines in conflict, and tries again."""
 
-    def __init__(self, history: History, base: str, head: str, start: str) -> None:
-        self.history, self.store, self.base, self.head = history, history.store, base, head
-        missing = commits_between(self.store, [head], start, "--first-parent")
+    def __init__(self, branch: Branch, start: str) -> None:
+        self.branch, self.repository, self.store = branch, branch.repository, branch.repository.store
+        missing = commits_between(self.store, [branch.head], start, "--first-parent")
         self.position = {commit: position for position, commit in enumerate(missing)}
-        self.file_history = functools.cache(lambda path: file_history(self.store, head, start, path))
+        self.file_history = functools.cache(lambda path: file_history(self.store, branch.head, start, path))
         self.tried: set[str] = set()
 
     def run(self, change: Change) -> list[Change] | None:
-        tree = self.store.tree_of(self.head)
+        tree = self.branch.tree
         chosen: list[Change] = []
-        while failure := _first_failure(self.history, [*chosen, change], tree):
+        while failure := _first_failure(self.repository, [*chosen, change], tree):
             suspect = next(filter(self._is_lacking, self._suspects(failure)), None)
             if not suspect or len(chosen) == MOST_PREREQUISITES:
                 return None
             chosen = sorted([*chosen, Change(suspect)], key=lambda each: self.position[each.commit])
-        return proven_subset(self.history, chosen, change, tree)
+        return proven_subset(self.repository, chosen, change, tree)
 
     def _is_lacking(self, commit: str) -> bool:
         if commit in self.tried:
             return False
         self.tried.add(commit)
-        return presence(self.history, Change(commit), self.base, self.head).status != "present"
+        return not is_present(self.branch, Change(commit))
 
     def _suspects(self, failure: _Failure) -> Iterator[str]:
         """Those that touched the very lines first, then any that touched the files."""
@@ -94,7 +95,7 @@ class _Search:
         # A file that upstream has renamed conflicts under its old name.
         unknown = [
             path
-            for path, (before, _) in self.history.files(failure.change).items()
+            for path, (before, _) in self.repository.files(failure.change).items()
             if before and not leaf_at(self.store, failure.tree, path)
         ]
         logs = {

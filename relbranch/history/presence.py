@@ -1,28 +1,41 @@
-"""Is this change in that branch?
-
-A carrier is a commit of the branch that brought the change. Carriers are sought from the strongest evidence to
-the weakest, and the first that is whole and was not undone makes the change present.
-"""
+"""Is this change in that branch? Each of its hunks is traced, and the traces add up to a verdict."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import fnmatch
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
 from relbranch.errors import MissingObject
-from relbranch.history.carriers import Carrier, carriers, originals
+from relbranch.history.backports import Match, earlier_revisions, matches, originals, titled_alike
+from relbranch.history.branches import Branch, Version
 from relbranch.history.changes import Change
-from relbranch.history.footprints import MOSTLY, NEARLY_ALL
-from relbranch.history.history import History
-from relbranch.history.reverts import earlier_landings, fate
-from relbranch.history.standing import standing, unmade
-from relbranch.history.undoing import silent_undoing
+from relbranch.history.contents import FileDiff
+from relbranch.history.deltas import MOSTLY, NEARLY_ALL
+from relbranch.history.hunks import Hunk
+from relbranch.history.reverts import earlier_landings, says_it_reverts
+from relbranch.history.tracing import Trace, Tracer
+from relbranch.repo.objects import Item
 from relbranch.repo.trees import leaf_at
-from relbranch.wording import counted, short
+from relbranch.wording import counted, listed, short
 
 Status = Literal["present", "reverted", "absent", "unknown"]
+
+# Towncrier, reno, scriv, changesets and their like keep a file for each change until a release collects them.
+_NEWS_FRAGMENT = re.compile(
+    r"(?:^|/)[._]?(?:(?:upcoming[-_])?change(?:s|log|logs|set)?|news(?:fragments)?|release[-_]?notes)(?:\.d)?/"
+    r"(?:[^/]+/){0,2}[^/]+\.(?:rst|md|txt|ya?ml|bugfix|feature|doc|removal|misc)$",
+    re.IGNORECASE,
+)
+_TEST_OR_PROSE = re.compile(r"(?:^|[/_.-])test(?:s|ing|data)?(?:$|[/_.-])|\.(?:md|rst)$", re.IGNORECASE)
+_ADAPTED_SHARE = 0.75
+"""A named backport with less of the change than this is a part of it, and no adaptation."""
 
 
 @dataclass(frozen=True)
@@ -35,117 +48,70 @@ class Verdict:
     """The branch has another revision of the same PR."""
 
 
-def presence(
-    history: History, change: Change, base: str, head: str | None = None, *, by_content: bool = True
-) -> Verdict:
-    """`head` is the tip of picks made on `base` in this run, which the index does not hold.
+_ABSENT = Verdict("absent", "no commit of the branch names it or makes its change")
 
-    Without `by_content`, the caller has ruled out that the files at the tip hold it.
-    """
-    verdict = _own_presence(history, change, base, head or base, by_content)
-    for original in () if verdict.status == "present" else originals(history, change):
-        theirs = _own_presence(history, original, base, head or base)
-        if theirs.status == "present":
-            evidence = f"it is a copy of {short(original.commit)}, and {theirs.evidence}"
-            if _adds_to(history, change, original, head or base):
-                return Verdict("unknown", f"{evidence}, but the copy does more", theirs.commit)
-            return replace(theirs, evidence=evidence)
-    if verdict.status != "absent":
+
+class _Traced(NamedTuple):
+    file: FileDiff
+    hunk: Hunk
+    trace: Trace
+
+
+def presence(branch: Branch, change: Change) -> Verdict:
+    question = f"{branch.base} {branch.head} has {change}"
+    return Verdict(*branch.repository.answers.get(question, lambda: astuple(_presence(branch, change))))
+
+
+def _presence(branch: Branch, change: Change) -> Verdict:
+    """Where the change itself is not found, the branch may have it in another form."""
+    repository, inquiry = branch.repository, _Inquiry(branch, change)
+    verdict = inquiry.verdict()
+    if verdict.status in ("present", "reverted") or change.since:
         return verdict
-    for first in earlier_landings(history, change):
-        earlier = _own_presence(history, first, base, head or base)
-        if earlier.status == "present" and history.footprint(first) != history.footprint(change):
+    for original in () if change.patch else originals(repository, change.commit):
+        if (theirs := _Inquiry(branch, original).verdict()).status == "present":
+            evidence = f"it is a copy of {short(original.commit)}, and {theirs.evidence}"
+            if not inquiry.has_unapplied_hunk():
+                return replace(theirs, evidence=evidence)
+            if not repository.files(original).keys().isdisjoint(inquiry.paths):
+                return Verdict("unknown", f"{evidence}, but the copy does more", theirs.commit)
+    for revision in earlier_revisions(branch, change):
+        share = repository.delta(change).share_in(repository.delta(revision))
+        if share >= MOSTLY and (theirs := _Inquiry(branch, revision).verdict()).commit:
+            evidence = f"it has an earlier revision of the PR ({int(share * 100)}% of what landed): {theirs.evidence}"
+            is_whole = (
+                theirs.status == "present" and share >= _ADAPTED_SHARE and not inquiry.has_unapplied_hunk()
+            )
+            return Verdict("present" if is_whole else "unknown", evidence, theirs.commit, is_whole)
+    for first in earlier_landings(repository, change):
+        earlier = _Inquiry(branch, first).verdict()
+        if earlier.status == "present" and repository.delta(first) != repository.delta(change):
             evidence = f"{earlier.evidence}, but upstream reverted that and landed it again with changes"
             return Verdict("unknown", evidence, earlier.commit)
-        if earlier.status != "absent":
+        if earlier.status != "absent" and verdict.status == "absent":
             return earlier
     return verdict
 
 
-def _adds_to(history: History, copy: Change, original: Change, head: str) -> bool:
-    """The copy has edits of its own that the branch lacks and could take."""
-    tree, theirs = history.store.tree_of(head), history.footprint(original)
-    return any(
-        set(spot.added) - set(theirs.gained) or set(spot.removed) - set(theirs.lost)
-        for _, spot in unmade(history, copy, tree)
-    ) and history.applies(copy, tree)
+def is_present(branch: Branch, change: Change) -> bool:
+    """Is `presence`, for a caller that need not know whether what is lacking was ever there."""
+
+    def work_out() -> bool:
+        inquiry = _Inquiry(branch, change)
+        is_ruled_out = inquiry.paths and inquiry.is_untouched() and inquiry.has_unapplied_hunk()
+        return not is_ruled_out and presence(branch, change).status == "present"
+
+    return bool(branch.repository.answers.get(f"{branch.base} {branch.head} holds {change}", work_out))
 
 
-def _own_presence(history: History, change: Change, base: str, head: str, by_content: bool = True) -> Verdict:
-    doubts: list[Verdict] = []
-    for carrier in carriers(history, change, base):
-        verdict = Verdict("unknown", carrier.evidence, carrier.commit)
-        if carrier.is_whole:
-            verdict = after_carrier(history, change, carrier, base, head)
-        if verdict.status == "present":
-            return verdict
-        doubts.append(verdict)
-    at_tip = _at_tip(history, change, head) if by_content else None
-    if at_tip and at_tip.status == "present":
-        return at_tip
-    if reverted := [doubt for doubt in doubts if doubt.status == "reverted"]:
-        return at_tip or reverted[-1]
-    if unread := _unreadable(history, change, head):
-        return Verdict("unknown", f"the content of {unread} is missing from every copy at hand")
-    if doubt := next(iter(doubts), at_tip):
-        return doubt
-    if history.index.is_cut(base):
-        return Verdict("unknown", "no trace of it, but the branch's history is cut short (a shallow copy)")
-    return Verdict("absent", "no commit of the branch names it or makes its change")
+def presence_since(branch: Branch, change: Change, known: Match) -> Verdict:
+    """Judges what later commits did to a change that a commit of the branch's first parents is known to hold."""
+    return _Inquiry(branch, change, known).verdict()
 
 
-def _unreadable(history: History, change: Change, head: str) -> str | None:
-    """A file that the branch has changed too, and that had to be compared without its content."""
-    unreadable, tree = history.footprints.unreadable, history.store.tree_of(head)
-    for path, sides in history.files(change).items() if unreadable else ():
-        item = leaf_at(history.store, tree, path)
-        if item and item not in sides and not unreadable.isdisjoint([*sides, item]):
-            return path
-    return None
-
-
-def after_carrier(history: History, change: Change, carrier: Carrier, base: str, head: str) -> Verdict:
-    """Present, unless something after the carrier undid it."""
-    ended = fate(history, change, base, carrier.commit)
-    if ended.revert:
-        how = "partly reverted" if ended.partly else "reverted"
-        evidence = f"{carrier.evidence}, then {how} by {short(ended.revert)}"
-        return Verdict("unknown" if ended.partly else "reverted", evidence, ended.revert)
-    if undoing := silent_undoing(history, change, ended.reland or carrier.commit, base, head):
-        if not undoing.commit:
-            return Verdict("unknown", f"{carrier.evidence}, but its lines are gone", carrier.commit)
-        how = "undone" if undoing.is_whole else "some or all of it was removed"
-        evidence = f"{carrier.evidence}, then {how} by {short(undoing.commit)}"
-        return Verdict("reverted" if undoing.is_whole else "unknown", evidence, undoing.commit)
-    relanded = f", reverted, and relanded by {short(ended.reland)}" if ended.reland else ""
-    return Verdict("present", carrier.evidence + relanded, carrier.commit, carrier.other_revision)
-
-
-def _at_tip(history: History, change: Change, head: str) -> Verdict | None:
-    store, files = history.store, history.files(change)
-    tree = store.tree_of(head)
-    now = {path: leaf_at(store, tree, path) for path in files}
-    if not files or any(now[path] == before for path, (before, _) in files.items()):
-        return None
-    found = standing(history, change, tree)
-    if found.missing_new > found.new * (1 - NEARLY_ALL) or (not found.new and found.missing):
-        return None
-    if all(now[path] is None for path in files):
-        return None
-    if history.changes_nothing(change, tree):
-        return Verdict("present", "the branch already has its content: picking it changes nothing")
-    if found.new and found.share >= MOSTLY:
-        return Verdict(
-            "unknown", "the lines that it adds are in its files already, but not as it places them"
-        )
-    return None
-
-
-def presence_together(
-    history: History, changes: Sequence[Change], base: str, head: str | None = None
-) -> Verdict | None:
+def presence_together(branch: Branch, changes: Sequence[Change]) -> Verdict | None:
     """A run of commits may have reached the branch as one. Only a `present` is given."""
-    commits = [history.store.commit(change.commit) for change in changes]
+    commits = [branch.repository.store.commit(change.commit) for change in changes]
     if (
         len(commits) < 2
         or not commits[0].parent
@@ -153,36 +119,274 @@ def presence_together(
     ):
         return None
     net = Change(commits[-1].oid, since=commits[0].parent)
-    verdict = _own_presence(history, net, base, head or base) if history.files(net) else None
-    # That the last commit is an ancestor says nothing of what has become of the others.
-    return (
-        verdict
-        if verdict and verdict.status == "present" and not history.index.contains(base, net.commit)
-        else None
+    verdict = presence(branch, net) if branch.repository.files(net) else None
+    return verdict if verdict and verdict.status == "present" else None
+
+
+def presence_of_all(branch: Branch, changes: Sequence[Change]) -> Verdict:
+    """Gives the verdict on the commits of one PR or range."""
+    try:
+        if together := presence_together(branch, changes):
+            return together
+        verdicts = [presence(branch, change) for change in changes]
+    except MissingObject as error:
+        branch.repository.store.missed.add(error.oid)
+        return Verdict("unknown", error.message)
+    counts = Counter(verdict.status for verdict in verdicts)
+    if len(counts) > 1:
+        tally = ", ".join(f"{counts[status]} {status}" for status in get_args(Status) if counts[status])
+        return Verdict("unknown", f"of its {counted(len(verdicts), 'commit')}, {tally}")
+    evidence = "; ".join(dict.fromkeys(verdict.evidence for verdict in verdicts))
+    return replace(
+        verdicts[-1], evidence=evidence, other_revision=any(each.other_revision for each in verdicts)
     )
 
 
-def presence_of_all(history: History, changes: Sequence[Change], tip: str) -> Verdict:
-    """The verdict on the commits of one PR or range."""
-    try:
-        if together := presence_together(history, changes, tip):
-            return together
-        verdicts = [presence(history, change, tip) for change in changes]
-    except MissingObject as error:
-        history.store.missed.add(error.oid)
-        return Verdict("unknown", error.message)
-    statuses = {verdict.status for verdict in verdicts}
-    if len(statuses) == 1:
+class _Inquiry:
+    """One change on one branch."""
+
+    def __init__(self, branch: Branch, change: Change, known: Match | None = None) -> None:
+        self.branch, self.change, self.known, self.repository = branch, change, known, branch.repository
+        self.is_ancestor = not known and branch.has(change.commit)
+        self.matches = [known] if known else matches(branch, change)
+        if self.is_ancestor:
+            self.matches.insert(0, Match(change.commit, f"{short(change.commit)} is an ancestor"))
+        self.claims = [match for match in self.matches if match.is_claim]
+        self.tracer = Tracer(branch, change, self.matches)
+        files = self.repository.files(change)
+        self.paths = [
+            path for path, (before, _) in files.items() if self._counts(path, is_new=not before)
+        ] or list(files)
+
+    def verdict(self) -> Verdict:
+        if not self.paths:
+            return (
+                Verdict("present", self.claims[0].evidence, self.claims[0].commit) if self.claims else _ABSENT
+            )
+        if self.is_untouched():
+            return self._without_a_trace()
+        traced = [each for file in self._files for each in self._trace(file)]
+        placeless = self._placeless(traced)
+        traced = [each for each in traced if each not in placeless]
+        applied = [each for each in traced if each.trace.outcome == "applied"]
+        brought = [each for each in traced if each.trace.applied_by]
+        if self._is_only_trimmed(traced) and (brought or self.claims or self._stands_at_tip()):
+            return self._present(traced, placeless)
+        if unread := [each.file.path for each in traced if each.trace.outcome == "unreadable"]:
+            return Verdict("unknown", f"the content of {unread[0]} is missing from every copy at hand")
+        if not self.claims and _size(brought) < _size(traced) * MOSTLY:
+            return self._unnamed(traced)
+        if undone := [each for each in brought if each.trace.undone_by]:
+            return self._undone(traced, undone)
+        source = self._source(brought)
+        lacking = listed(dict.fromkeys(each.file.path for each in traced if each not in applied), most=3)
+        what = "a part of it" if brought else "its change"
         return Verdict(
-            verdicts[0].status,
-            "; ".join(dict.fromkeys(verdict.evidence for verdict in verdicts)),
-            verdicts[-1].commit,
-            any(verdict.other_revision for verdict in verdicts),
+            "unknown",
+            f"{source.evidence}, but the branch lacks {what} in {lacking or 'its files'}",
+            source.commit,
         )
-    return Verdict("unknown", f"of its {counted(len(verdicts), 'commit')}, {', '.join(_tally(verdicts))}")
+
+    def has_unapplied_hunk(self) -> bool:
+        return self._files[0].aspect != "blank lines" and "unapplied" in self._states_at_tip()
+
+    def _counts(self, path: str, *, is_new: bool) -> bool:
+        patterns = (pattern for glob in self.repository.ignore for pattern in (glob, f"{glob.rstrip('/')}/*"))
+        return not (is_new and _NEWS_FRAGMENT.search(path)) and not any(
+            fnmatch.fnmatchcase(path, each) for each in patterns
+        )
+
+    @functools.cached_property
+    def _files(self) -> list[FileDiff]:
+        files = self.repository.contents.file_diffs(*self.repository.trees(self.change))
+        return [file for file in files if file.path in self.paths] or files
+
+    def is_untouched(self) -> bool:
+        """Spares most picks the tracing: nothing names the change, and the branch merely lags behind in its files."""
+        repository, branch = self.repository, self.branch
+        since, files = branch.fork_point(repository.start_of(self.change)), repository.files(self.change)
+        if self.matches or branch.commits_touching(self.paths, since):
+            return False
+        tips = {path: leaf_at(repository.store, branch.tree, path) for path in self.paths}
+        if any(tip == files[path][0] is not None for path, tip in tips.items()):
+            return True
+        with suppress(MissingObject):
+            return any(
+                self._lacks_a_line(path, tip) for path, tip in tips.items() if tip or not files[path][0]
+            )
+        return False
+
+    def _lacks_a_line(self, path: str, tip: Item | None) -> bool:
+        """The file has more of a removed line than the change leaves, or never got a line that the change adds."""
+        contents = self.repository.contents
+        before, after = self.repository.files(self.change)[path]
+        delta = contents.file_delta(before, after)
+        if (line := max(delta.added, key=len, default=None)) and contents.count(line, tip) <= contents.count(
+            line, before
+        ):
+            versions = [contents.count(line, each.item) for each in self.branch.picked.get(path, ())]
+            return all(count < contents.count(line, after) for count in versions)
+        line = max(delta.removed, key=len, default=None)
+        return bool(line and contents.count(line, tip) >= contents.count(line, before))
+
+    def _states_at_tip(self) -> Iterator[str]:
+        tips = ((file, self.tracer.log(file)[-1]) for file in self._files)
+        return (self.tracer.place(file, hunk, tip).state for file, tip in tips for hunk in file.diff.hunks)
+
+    def _stands_at_tip(self) -> bool:
+        """Lacking the files that a change deletes is not having the change."""
+        return set(self._states_at_tip()) == {"applied"} and any(
+            self.branch.item_at(self.branch.head, path) for path in self.paths
+        )
+
+    def _trace(self, file: FileDiff) -> list[_Traced]:
+        tracer, hunks = self.tracer, file.diff.hunks
+        tip = Version(None, file.path, self.branch.item_at(self.branch.head, file.path))
+        traces: dict[Hunk, Trace] = {}
+        try:
+            # Where it is known what brought the change, a hunk that stands needs no history.
+            if self.is_ancestor or self.known:
+                applied = Trace("applied", self.matches[0].commit)
+                traces = {hunk: applied for hunk in hunks if tracer.place(file, hunk, tip).state == "applied"}
+            rest = [hunk for hunk in hunks if hunk not in traces]
+            if rest and self.known:
+                log = self.branch.log(file.path, self.known.commit)
+                held = [hunk for hunk in rest if tracer.place(file, hunk, log[0]).state != "unapplied"]
+                traces |= tracer.follow(file, held, log, applied)
+            elif rest:
+                traces |= tracer.trace(file, rest)
+        except MissingObject:
+            traces = dict.fromkeys(hunks, Trace("unreadable")) | traces
+        return [_Traced(file, hunk, trace) for hunk, trace in traces.items()]
+
+    def _placeless(self, traced: list[_Traced]) -> list[_Traced]:
+        """A backport that names the change cannot edit code that the branch lacks. That excuses a lesser part."""
+        if self.is_ancestor or not any(match.is_exact for match in self.claims):
+            return []
+        found = []
+        for each in (each for each in traced if each.trace.outcome == "missing" and each.file.old_path):
+            tip = self.tracer.log(each.file)[-1]
+            place = self.tracer.place(each.file, each.hunk, tip)
+            is_edit = each.hunk.old and set(place.text.lines).isdisjoint(
+                each.file.telling_lines[each.hunk][1]
+            )
+            if not tip.item or (is_edit and not place.lines):
+                found.append(each)
+        return found if _size(found) <= _size(traced) * (1 - _ADAPTED_SHARE) else []
+
+    def _is_only_trimmed(self, traced: list[_Traced]) -> bool:
+        """Upstream trims its own work all the time. That is no revert, unless it says so or little is left."""
+        lost = [each for each in traced if each.trace.outcome != "applied"]
+        if not all(each.trace.undone_by and not self._says_revert(each.trace.undone_by) for each in lost):
+            return False
+        # The tests that came with a fix often outweigh it, and outlive it.
+        code = [each for each in traced if not _TEST_OR_PROSE.search(each.file.path)]
+        weighed = code or [each for each in traced if not _NEWS_FRAGMENT.search(each.file.path)]
+        put_back = (each for each in weighed if each.trace.outcome == "undone")
+        return _size(put_back) <= _size(weighed) * MOSTLY and all(map(self._is_dropped_upstream, lost))
+
+    def _is_dropped_upstream(self, lost: _Traced) -> bool:
+        repository, (file, hunk, trace) = self.repository, lost
+        if _NEWS_FRAGMENT.search(file.path):
+            return not self.branch.item_at(self.branch.head, file.path)
+        if not (repository.main and trace.undone_by):
+            return False
+        upstream = Tracer(Branch(repository, repository.main), self.change)
+        tip = Version(None, file.path, upstream.branch.item_at(repository.main, file.path))
+        if upstream.place(file, hunk, tip).state == "applied":
+            return False
+        return repository.is_on_main_line(trace.undone_by) or (
+            upstream.trace(file, [hunk])[hunk].outcome in ("undone", trace.outcome)
+        )
+
+    def _says_revert(self, commit: str) -> bool:
+        return says_it_reverts(self.repository, commit, self.change, *(match.commit for match in self.claims))
+
+    def _source(self, traced: list[_Traced]) -> Match:
+        """Gives the commit that applied the most of it, under the best name that it has."""
+        sizes: Counter[str] = Counter()
+        for each in traced:
+            if commit := each.trace.applied_by or each.trace.resembled_by:
+                sizes[commit] += each.hunk.size
+        if not sizes or self.is_ancestor or self.known:
+            return self.matches[0]
+        ((commit, _),) = sizes.most_common(1)
+        named = (match for match in self.matches if match.came_with(self.branch, commit))
+        return next(named, Match(commit, f"{short(commit)} brought the same content", is_claim=False))
+
+    def _present(self, traced: list[_Traced], placeless: list[_Traced]) -> Verdict:
+        if not self.claims and not any(each.trace.applied_by for each in traced):
+            return Verdict("present", "the branch already has its content")
+        source = self._source(traced)
+        adapted = (
+            ", adapted" if any(each.trace.is_adapted for each in traced) and not self.is_ancestor else ""
+        )
+        if placeless:
+            paths = listed(dict.fromkeys(each.file.path for each in placeless), most=3)
+            adapted += f", without its edits to code that the branch never had in {paths}"
+        return Verdict("present", source.evidence + adapted, source.commit)
+
+    def _undone(self, traced: list[_Traced], undone: list[_Traced]) -> Verdict:
+        repository = self.repository
+        commit = max(undone, key=lambda each: each.hunk.size).trace.undone_by
+        assert commit
+        is_named = self._says_revert(commit) or repository.references(commit).is_revert
+        if (
+            not (self.claims or is_named)
+            and repository.store.commit(commit).committer.time
+            < repository.store.commit(self.change.commit).author.time
+        ):
+            # The change restores what the branch once had, and has yet to reach it.
+            return self._without_a_trace()
+        whole = _size(
+            each for each in undone if each.trace.outcome == "undone" and not each.trace.resembled_by
+        )
+        is_all = whole >= _size(each for each in traced if each.trace.applied_by) * NEARLY_ALL
+        evidence = self._source(traced).evidence
+        if is_all and (is_named or self._only_takes_out(commit)):
+            return Verdict(
+                "reverted",
+                f"{evidence}, then {'reverted' if is_named else 'undone'} by {short(commit)}",
+                commit,
+            )
+        how = "partly reverted" if is_named else "some or all of it was removed"
+        paths = listed(dict.fromkeys(each.file.path for each in undone), most=3)
+        return Verdict("unknown", f"{evidence}, then {how} by {short(commit)}, in {paths}", commit)
+
+    def _only_takes_out(self, commit: str) -> bool:
+        """The commit does little else to the change's files, and does not put its lines into another."""
+        repository, wanted = self.repository, self.repository.delta(self.change)
+        if repository.delta_near(commit, self.change).share_in(wanted.inverse) < NEARLY_ALL:
+            return False
+        moved = (wanted.added - wanted.removed) & repository.delta(Change(commit)).added
+        return moved.total() <= wanted.added.total() * MOSTLY
+
+    def _unnamed(self, traced: list[_Traced]) -> Verdict:
+        """Judges a change that no commit claims, and that the branch has at most a lesser part of."""
+        alike = [each for each in traced if each.trace.applied_by or each.trace.resembled_by]
+        if _size(alike) >= _size(traced) * MOSTLY:
+            commit = self._source(alike).commit
+            return Verdict("unknown", f"{short(commit)} makes a like edit, but does not name it", commit)
+        if match := next(titled_alike(self.branch, self.change), None):
+            return Verdict("unknown", match.evidence, match.commit)
+        new = standing = 0
+        for file in self._files:
+            lines = {line for hunk in file.diff.hunks for line in hunk.new}.difference(file.diff.old.lines)
+            tip = self.repository.contents.text(self.branch.item_at(self.branch.head, file.path), file.aspect)
+            new, standing = new + len(lines), standing + len(lines.intersection(tip.lines))
+        if new and standing >= new * NEARLY_ALL:
+            return Verdict(
+                "unknown", "the lines that it adds are in its files already, but not as it places them"
+            )
+        return self._without_a_trace()
+
+    def _without_a_trace(self) -> Verdict:
+        if self.repository.index.is_shallow(self.branch.base):
+            return Verdict(
+                "unknown", "no trace of it, but the branch's history is cut short (a shallow copy)"
+            )
+        return _ABSENT
 
 
-def _tally(verdicts: Sequence[Verdict]) -> Iterator[str]:
-    for status in ("present", "reverted", "absent", "unknown"):
-        if count := sum(verdict.status == status for verdict in verdicts):
-            yield f"{count} {status}"
+def _size(traced: Iterable[_Traced]) -> int:
+    return sum(each.hunk.size for each in traced)

@@ -1,4 +1,4 @@
-"""Whether a commit still stands in a history, following reverts and reverts of reverts."""
+"""What upstream's messages say has become of a commit: reverts, and reverts of reverts."""
 
 from __future__ import annotations
 
@@ -6,124 +6,155 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from relbranch.history.changes import Change
-from relbranch.history.claims import Pull, lands_key, names, reverts_key
-from relbranch.history.footprints import MOSTLY
-from relbranch.history.history import History
-from relbranch.history.standing import share_of, unmade
+from relbranch.history.deltas import MOSTLY
+from relbranch.history.references import Pull, lands_key, names, reverts_key
+from relbranch.history.repository import Repository
+from relbranch.repo.trees import leaf_at
 
 
 @dataclass(frozen=True)
-class Fate:
+class RevertStatus:
     revert: str | None = None
     """A revert that stands."""
     partly: bool = False
     """That revert undoes half of it or less."""
     reland: str | None = None
     """The commit that undid the last revert."""
-    undoings: tuple[str, ...] = ()
+    chain: tuple[str, ...] = ()
     """Every revert and reland on the way."""
 
 
-def fate(history: History, change: Change, tip: str, carrier: str | None = None) -> Fate:
-    """What became of a change in `tip`'s history, after `carrier` (by default, itself) brought it there."""
-    return _fate(history, change, tip, carrier or change.commit, frozenset())
-
-
-def _fate(history: History, change: Change, tip: str, carrier: str, above: frozenset[str]) -> Fate:
-    found = Fate()
-    for revert, share in _reverts(history, change, tip, carrier):
+def revert_status(
+    repository: Repository, change: Change, tip: str, above: tuple[str, ...] = ()
+) -> RevertStatus:
+    found = RevertStatus()
+    for revert, share in _reverts(repository, change, tip):
         # Commits on parallel lines can each say that they revert the other.
         if revert in above:
             continue
-        undone = _fate(history, Change(revert), tip, revert, above | {carrier})
-        undoings = (*found.undoings, revert, *undone.undoings)
+        undone = revert_status(repository, Change(revert), tip, (*above, change.commit))
+        chain = (*found.chain, revert, *undone.chain)
         if found.revert and not found.partly:
-            found = replace(found, undoings=undoings)
+            found = replace(found, chain=chain)
         elif not undone.revert:
-            found = Fate(undone.reland or revert, share <= MOSTLY, undoings=undoings)
+            found = RevertStatus(undone.reland or revert, share <= MOSTLY, chain=chain)
         elif undone.partly or found.revert:
-            found = Fate(found.revert or revert, partly=True, undoings=undoings)
+            found = RevertStatus(found.revert or revert, partly=True, chain=chain)
         else:
             # What undid a partial revert is only a part of the change, and cannot stand for it.
-            found = Fate(reland=undone.revert if share > MOSTLY else found.reland, undoings=undoings)
+            found = RevertStatus(reland=undone.revert if share > MOSTLY else found.reland, chain=chain)
     return found
 
 
-def earlier_landings(history: History, change: Change) -> list[Change]:
-    """The forms in which a relanded change stood upstream before it was reverted, newest first."""
-    if not history.upstream or not history.is_upstream(change.commit):
+def says_it_reverts(repository: Repository, commit: str, change: Change, *backports: str) -> bool:
+    said = repository.references(commit)
+    if not said.is_revert:
+        return False
+    commits, pulls, change_ids = _names_of(repository, change, backports)
+    return (
+        any(names(said.reverted_commits, each) for each in commits)
+        or any(pull.may_be(named) for pull in pulls for named in said.reverted_pulls)
+        or not set(change_ids).isdisjoint(said.reverted_ids)
+    )
+
+
+def earlier_landings(repository: Repository, change: Change) -> list[Change]:
+    """Gives the forms in which a relanded change stood upstream before it was reverted, newest first."""
+    if not repository.main or not repository.is_upstream(change.commit):
         return []
-    own = history.claims(change.commit)
+    own = repository.references(change.commit)
     candidates: list[str] = []
     pending = [change.commit]
     while pending:
-        for revert in _named_as_reverted(history, pending.pop()):
-            firsts = [first for first in _named_as_reverted(history, revert) if first not in candidates]
+        for revert in _named_as_reverted(repository, pending.pop()):
+            firsts = [first for first in _named_as_reverted(repository, revert) if first not in candidates]
             candidates = firsts + candidates
             pending += firsts
-    for commit in history.index.find((lands_key(pull.number) for pull in own.lands), history.upstream):
-        if commit != change.commit and not own.lands.keys().isdisjoint(history.claims(commit).lands):
+    for commit in repository.index.find([lands_key(pull.number) for pull in own.lands], repository.main):
+        if not own.lands.keys().isdisjoint(repository.references(commit).lands):
             candidates.append(commit)
     return [
         Change(commit)
         for commit in reversed(dict.fromkeys(candidates))
         if commit != change.commit
-        and history.index.contains(change.commit, commit)
-        and _was_replaced(history, commit, change)
+        and repository.index.contains(change.commit, commit)
+        and _was_replaced(repository, commit, change)
     ]
 
 
-def _was_replaced(history: History, first: str, change: Change) -> bool:
-    ended = fate(history, Change(first), change.commit)
-    if not ended.undoings:
+def _was_replaced(repository: Repository, first: str, change: Change) -> bool:
+    status, said = revert_status(repository, Change(first), change.commit), repository.references(first)
+    if not status.chain:
         return False
-    if history.footprint(change).share_in(history.footprint(Change(first))) >= MOSTLY:
+    if repository.delta(change).share_in(repository.delta(Change(first))) >= MOSTLY:
         return True
     # A PR can land again in quite another form.
-    is_same_pull = not history.claims(first).lands.keys().isdisjoint(history.claims(change.commit).lands)
-    return is_same_pull and bool(ended.revert) and not history.claims(first).reverted_commits
+    is_same_pull = not said.lands.keys().isdisjoint(repository.references(change.commit).lands)
+    return is_same_pull and bool(status.revert) and not said.reverted_commits
 
 
-def _named_as_reverted(history: History, commit: str) -> list[str]:
-    assert history.upstream
-    claims = history.claims(commit)
-    by_id = filter(None, map(history.store.only_commit_starting, claims.reverted_commits))
-    keys = [*claims.reverted_ids, *(lands_key(pull.number) for pull in claims.reverted_pulls)]
-    return [*by_id, *history.index.find(keys, history.upstream)]
+def _named_as_reverted(repository: Repository, commit: str) -> list[str]:
+    said = repository.references(commit)
+    keys = [*said.reverted_ids, *(lands_key(pull.number) for pull in said.reverted_pulls)]
+    by_id = filter(None, map(repository.store.only_commit_starting, said.reverted_commits))
+    return [*by_id, *repository.index.find(keys, repository.upstream_tip)]
 
 
-def _reverts(history: History, change: Change, tip: str, carrier: str) -> Iterator[tuple[str, float]]:
-    """Later commits that say they revert it and do undo some of it, with how much."""
-    own, carried = history.claims(change.commit), history.claims(carrier)
-    commits = {change.commit, carrier, *own.copies, *carried.copies, *history.parts(change)}
-    pulls: set[Pull] = {*own.lands, *carried.lands}
-    change_ids = set(own.change_ids[-1:])
-    if len(history.store.commit(change.commit).parents) > 1:
-        commits.add(history.store.commit(change.commit).parents[1])
+def _names_of(
+    repository: Repository, change: Change, backports: tuple[str, ...]
+) -> tuple[set[str], set[Pull], tuple[str, ...]]:
+    forms = [repository.references(commit) for commit in (change.commit, *backports)]
+    commits = {
+        change.commit,
+        *backports,
+        *repository.parts(change),
+        *(oid for form in forms for oid in form.copies),
+    }
+    commits.update(repository.store.commit(change.commit).parents[1:2])
+    return commits, {pull for form in forms for pull in form.lands}, forms[0].change_ids[-1:]
+
+
+def _reverts(repository: Repository, change: Change, tip: str) -> Iterator[tuple[str, float]]:
+    """Gives later commits that say they revert it and do undo some of it, with how much."""
+    commits, pulls, change_ids = _names_of(repository, change, ())
     keys = [*map(reverts_key, commits), *map(reverts_key, pulls), *(f"reverts {each}" for each in change_ids)]
-    for candidate in history.index.find(keys, tip):
-        claims = history.claims(candidate)
-        says_so = (
-            any(names(claims.reverted_commits, commit) for commit in commits)
-            or any(pull.may_be(named) for pull in pulls for named in claims.reverted_pulls)
-            or not change_ids.isdisjoint(claims.reverted_ids)
-        )
-        is_later = says_so and not history.index.contains(carrier, candidate)
-        if is_later and (share := _share_undone(history, change, candidate)):
-            yield candidate, share
+    for commit in repository.index.find(keys, tip):
+        if says_it_reverts(repository, commit, change) and not repository.index.contains(
+            change.commit, commit
+        ):
+            # A release branch's revert can be merged into main without effect.
+            merge = repository.index.merge_of(commit, tip)
+            share = _share_undone(repository, change, commit)
+            is_inside = (
+                merge != commit
+                and repository.index.contains(commit, change.commit)
+                and (repository.index.merge_of(change.commit, tip) == merge)
+            )
+            if share and (merge == commit or is_inside or _share_undone(repository, change, merge)):
+                yield commit, share
 
 
-def _share_undone(history: History, change: Change, candidate: str) -> float:
-    files, later = history.files(change), history.files(Change(candidate))
+def _share_undone(repository: Repository, change: Change, commit: str) -> float:
+    files, later = repository.files(change), repository.files(Change(commit))
     if files and all(later.get(path) == sides[::-1] for path, sides in files.items()):
         return 1
-    if {path.rpartition("/")[2] for path in files}.isdisjoint(path.rpartition("/")[2] for path in later):
-        return 0
-    undone, made = history.footprint(change).inverse, history.footprint_near(candidate, change)
-    if undone.gained == undone.lost:
+    undone, made = repository.delta(change).inverse, repository.delta_near(commit, change)
+    if undone.added == undone.removed:
         # It only moves lines, so counting them shows nothing.
-        before, after = (unmade(history, change, tree) for tree in history.trees(Change(candidate)))
-        return share_of(history, change, after - before)
+        before, after = (
+            _unapplied_share(repository, change, tree) for tree in repository.trees(Change(commit))
+        )
+        return max(after - before, 0)
     share = undone.share_in(made)
     # A revert of a PR names all its parts, and a quoted one names what it never touched.
     return share if share >= MOSTLY or (share and made.share_in(undone) >= MOSTLY) else 0
+
+
+def _unapplied_share(repository: Repository, change: Change, tree: str) -> float:
+    contents = repository.contents
+    states = [
+        hunk.place_in(contents.text(leaf_at(repository.store, tree, file.path), file.aspect)).state
+        for file in contents.file_diffs(*repository.trees(change))
+        for hunk in file.diff.hunks
+    ]
+    return states.count("unapplied") / (len(states) or 1)

@@ -1,66 +1,63 @@
-"""Which release branches have which changes."""
+"""Which branches have which changes."""
 
 from __future__ import annotations
 
 import difflib
 import fnmatch
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from relbranch.errors import UsageError
-from relbranch.history.history import History
-from relbranch.history.presence import Verdict
+from relbranch.history.branches import Branch
+from relbranch.history.changes import Change
+from relbranch.history.presence import Verdict, presence_of_all
 from relbranch.history.pulls import commit_origin, pull_origin
-from relbranch.history.remembering import RememberedVerdicts
-from relbranch.manifest.names import CommitRef, PullRef
-from relbranch.workspace import Workspace
+from relbranch.history.repository import Repository
+from relbranch.names import CommitRef, PullRef
 
 
 @dataclass(frozen=True)
 class Whereabouts:
     ref: str
     subject: str
-    sources: tuple[str, ...]
+    changes: tuple[Change, ...]
     branches: dict[str, Verdict]
+    statements: dict[str, str] = field(default_factory=dict)
+    """What a person has recorded about the change, by branch."""
 
 
 def where(
-    workspace: Workspace, changes: Sequence[PullRef | CommitRef], globs: Sequence[str]
+    repository: Repository, refs: Sequence[PullRef | CommitRef], branches: Mapping[str, str]
 ) -> list[Whereabouts]:
-    history, branches = History(workspace), _branches(workspace, globs)
     origins = [
-        pull_origin(history, change) if isinstance(change, PullRef) else commit_origin(history, change)
-        for change in changes
+        pull_origin(repository, ref) if isinstance(ref, PullRef) else commit_origin(repository, ref)
+        for ref in refs
     ]
-    history.index.add(branches.values())
-    remembered = RememberedVerdicts(history)
-    verdicts: list[dict[str, Verdict]] = [{} for _ in changes]
-    # Branch by branch, since the changes share that branch's trees.
-    with workspace.progress.task("Searching branches", len(branches)) as advance:
-        for name, tip in branches.items():
-            for origin, found in zip(origins, verdicts, strict=True):
-                found[name] = remembered.verdict(origin.changes, tip)
-            advance(1)
-    remembered.save()
-    return [
-        Whereabouts(
-            str(change),
-            workspace.store.commit(origin.changes[0].commit).subject,
-            tuple(each.commit for each in origin.changes),
-            found,
-        )
-        for change, origin, found in zip(changes, origins, verdicts, strict=True)
+    found = [
+        Whereabouts(str(ref), repository.title(origin.changes[0].commit), origin.changes, {})
+        for ref, origin in zip(refs, origins, strict=True)
     ]
+    repository.index.add(branches.values())
+    # Change by change, since branches share many versions of its files.
+    with repository.progress.task("Searching branches", len(found) * len(branches)) as advance:
+        for each in found:
+            for name, tip in branches.items():
+                each.branches[name] = presence_of_all(Branch(repository, tip), each.changes)
+                advance(1)
+    repository.answers.save()
+    return found
 
 
-def _branches(workspace: Workspace, globs: Sequence[str]) -> dict[str, str]:
-    source = workspace.project.source(workspace.manifest.repo)
+def matching_branches(repository: Repository, globs: Sequence[str]) -> dict[str, str]:
+    """Gives the tips of the branches, in the order of their versions."""
+    project = repository.project
+    source = project.source(project.name)
     branches = source.branches(*globs)
     for glob in globs:
         if not any(fnmatch.fnmatchcase(name, glob) for name in branches):
             nearest = difflib.get_close_matches(
-                glob, source.branches("*") if workspace.access.offline else branches, n=1
+                glob, source.branches("*") if project.access.offline else branches, n=1
             )
             hint = (
                 f"the nearest is {nearest[0]}"

@@ -4,8 +4,8 @@ import posixpath
 from dataclasses import dataclass
 
 from relbranch.errors import Place
-from relbranch.manifest.names import BadName, RepoName, parse_branch, parse_repo
 from relbranch.manifest.nodes import Value
+from relbranch.names import BadName, RepoName, parse_branch, parse_repo
 
 CONSUMER_KEYS = ("repo", "branch", "dependency", "work-branch", "folder", "patches", "tolerate")
 

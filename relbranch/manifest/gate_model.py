@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from relbranch.errors import Place
-from relbranch.manifest.names import RepoName
 from relbranch.manifest.placeholders import placeholders_in
+from relbranch.names import RepoName
 
 DEFAULT_TIMEOUT_SECONDS = 6 * 3600
 PLATFORMS = ("rocm", "cuda", "gpu", "tpu")

@@ -23,9 +23,9 @@ from relbranch.manifest.gate_model import (
     Workflow,
     agreeing_cells,
 )
-from relbranch.manifest.names import BadName, parse_repo
 from relbranch.manifest.nodes import Fields, Value, nearest_cure
 from relbranch.manifest.placeholders import fill, placeholders_in
+from relbranch.names import BadName, parse_repo
 
 __all__ = ["Gate", "read_gates"]
 

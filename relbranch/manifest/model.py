@@ -9,7 +9,7 @@ from pathlib import Path
 from relbranch.errors import Place
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.gates import Gate
-from relbranch.manifest.names import CommitRef, PullRef, RepoName
+from relbranch.names import CommitRef, PullRef, RepoName
 
 SCHEMA = 1
 STRATEGIES = ("own-hunks", "ours", "theirs", "union")
@@ -37,6 +37,8 @@ class Entry:
     note: str | None = None
     resolve: Mapping[str, str] = field(default_factory=dict)
     """A strategy for each path."""
+    backported_as: str | None = None
+    """A commit that a person says is this change's backport."""
 
     @property
     def ref(self) -> str:
@@ -70,6 +72,7 @@ class Manifest:
     entries: tuple[Entry, ...]
     consumers: tuple[Consumer, ...]
     gates: tuple[Gate, ...]
+    ignore: tuple[str, ...]
     places: Mapping[str, Place]
     """Where each top-level key's value stands."""
 
@@ -89,9 +92,11 @@ class Manifest:
     def resolutions_path(self) -> Path:
         return self.path.with_suffix(".resolutions")
 
-    def with_only(self, changes: Iterable[PullRef | CommitRef]) -> Manifest:
-        """The same release with other entries, for asking about changes that it does not list."""
-        return replace(self, entries=tuple(Entry(change, Place(self.path)) for change in changes))
+    def with_also(self, changes: Iterable[PullRef | CommitRef]) -> Manifest:
+        """Gives the release with further entries, so that their repositories are opened too."""
+        return replace(
+            self, entries=(*self.entries, *(Entry(change, Place(self.path)) for change in changes))
+        )
 
     def place_of(self, key: str) -> Place:
         return self.places.get(key) or Place(self.path)

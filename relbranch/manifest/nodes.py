@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import yaml
 
 from relbranch.errors import ManifestError, Place, SeveralFaults
-from relbranch.manifest.names import BadName
+from relbranch.names import BadName
 
 MAX_DEPTH = 50
 MAX_NODES = 200_000

@@ -11,7 +11,8 @@ from relbranch.files import decode_text, read_input, require_inside
 from relbranch.manifest.consumers import read_consumers
 from relbranch.manifest.gates import read_gates
 from relbranch.manifest.model import SCHEMA, STRATEGIES, Entry, Manifest, PatchRef, PullRequest
-from relbranch.manifest.names import (
+from relbranch.manifest.nodes import Document, Fields, Value
+from relbranch.names import (
     CommitRef,
     PullRef,
     RepoName,
@@ -21,7 +22,6 @@ from relbranch.manifest.names import (
     parse_pull,
     parse_repo,
 )
-from relbranch.manifest.nodes import Document, Fields, Value
 
 MAX_MANIFEST_BYTES = 2 * 2**20
 
@@ -32,6 +32,7 @@ TOP_KEYS = (
     "upstream-branch",
     "branch",
     "base",
+    "ignore",
     "pull-request",
     "picks",
     "consumers",
@@ -49,7 +50,7 @@ PULL_REQUEST_KEYS = (
     "draft",
 )
 ENTRY_KINDS = ("pr", "commit", "patch")
-ENTRY_KEYS = (*ENTRY_KINDS, "head", "skip", "force", "temporary", "note", "resolve")
+ENTRY_KEYS = (*ENTRY_KINDS, "head", "skip", "force", "backported-as", "temporary", "note", "resolve")
 GROUP_KEYS = ("group", "picks")
 
 # Stands in for a faulty `repo`, so that the rest can still be checked.
@@ -86,6 +87,7 @@ def parse_manifest(text: str, path: Path) -> Manifest:
         entries=tuple(_entries(top["picks"], repo, upstream, group=None)),
         consumers=consumers,
         gates=read_gates(top["gates"], [consumer.name for consumer in consumers]),
+        ignore=tuple(glob.removeprefix("./").lstrip("/") for glob in top["ignore"].texts()),
         places={key: top[key].place for key in top},
     )
     document.faults += _repeats(manifest.entries)
@@ -166,14 +168,20 @@ def _entry(
     if fields["head"] and kinds and "pr" not in kinds:
         fields["head"].fault("`head` names a revision of a pull request", "use it with `pr`, or remove it")
     skip, force = fields["skip"].reason(), fields["force"].reason()
-    if skip and force:
-        item.fault("the entry has both `skip` and `force`", "keep one of them")
+    backport = fields["backported-as"].parsed(parse_commit_id)
+    given = [key for key, value in (("skip", skip), ("force", force), ("backported-as", backport)) if value]
+    if len(given) > 1:
+        item.fault(f"the entry has both `{given[0]}` and `{given[1]}`", "keep one of them")
     head = fields["head"].parsed(parse_commit_id)
     temporary, note = fields["temporary"].reason(), fields["note"].prose()
     strategies = {path: value.choice(STRATEGIES) for path, value in fields["resolve"].pairs().items()}
     resolve = {path.removeprefix("./"): strategy for path, strategy in strategies.items() if strategy}
     change = next(filter(None, changes), None)
-    return Entry(change, item.place, group, head, skip, force, temporary, note, resolve) if change else None
+    return (
+        Entry(change, item.place, group, head, skip, force, temporary, note, resolve, backport)
+        if change
+        else None
+    )
 
 
 def _patch(value: Value) -> PatchRef | None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from relbranch.errors import Finding, Place
 from relbranch.manifest.consumers import Consumer
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.pins.bazel_rules import Declaration, integrity_of, is_declaration
 from relbranch.pins.files import ConsumerFiles, EditedFiles, Edits
 from relbranch.pins.model import Copy, Pin

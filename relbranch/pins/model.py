@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from relbranch.errors import Place
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.pins.files import Edits
 from relbranch.pins.urls import Archive
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from relbranch.errors import ManifestError, Place
 from relbranch.manifest.consumers import Consumer
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.pins.files import ConsumerFiles, Edits, Gitlink
 from relbranch.pins.model import Copy, Patcher, PatchFile, Pin, Series
 from relbranch.pins.urls import Archive, remote_fields, remote_identity, with_fields

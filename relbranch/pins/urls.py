@@ -8,7 +8,7 @@ from typing import Literal
 
 from relbranch.errors import Finding
 from relbranch.forge.client import api_url
-from relbranch.manifest.names import RepoName, server_url
+from relbranch.names import RepoName, server_url
 
 Form = Literal["web", "api", "codeload", "gitlab"]
 Field = tuple[int, int, str]

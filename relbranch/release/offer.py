@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relbranch.errors import UsageError
-from relbranch.manifest.names import BadName, PullRef, RepoName, parse_repo
+from relbranch.names import BadName, PullRef, RepoName, parse_repo
 from relbranch.repo.project import Project
 
 

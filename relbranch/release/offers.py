@@ -10,7 +10,7 @@ from relbranch.assemble.result import Assembly
 from relbranch.errors import Finding, SeveralFaults
 from relbranch.gates.session import stored_gates
 from relbranch.manifest.consumers import Consumer
-from relbranch.manifest.names import CommitRef
+from relbranch.names import CommitRef
 from relbranch.pins.result import PinCommit
 from relbranch.pins.target import Target, release_target
 from relbranch.release.offer import Offer

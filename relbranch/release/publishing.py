@@ -9,7 +9,7 @@ from typing import Literal
 from relbranch.errors import Finding, OutOfReach, RelbranchError
 from relbranch.forge.client import Refused
 from relbranch.forge.pulls import Pull, Pulls
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.release.body import Body, Stamp, same_text
 from relbranch.release.offer import Offer
 from relbranch.release.standing import Standing

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
 from relbranch.files import write_atomically
-from relbranch.manifest.names import BadName, RepoName, parse_repo
+from relbranch.names import BadName, RepoName, parse_repo
 from relbranch.repo.exporting import copy_objects, held_in, share_files
 from relbranch.repo.local import LocalRepository
 from relbranch.repo.process import Config, as_lines, decode, git_failure, without_credentials

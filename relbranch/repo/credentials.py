@@ -7,7 +7,7 @@ import subprocess
 from urllib.parse import urlsplit
 
 from relbranch.errors import EnvironmentFault
-from relbranch.manifest.names import server_url
+from relbranch.names import server_url
 from relbranch.repo.process import Config
 
 HOW_TO_SIGN_IN = "set GH_TOKEN or GITHUB_TOKEN, or run `gh auth login`"

@@ -74,6 +74,12 @@ def sizes(store: Store, trees: Sequence[tuple[str, str]]) -> list[Size]:
     return found
 
 
+def find_renames(store: Store, old: str, new: str) -> dict[str, str]:
+    """Gives each renamed file's new path by its old one."""
+    fields = decode(store.git("diff-tree", "-r", "-z", "-M", "--diff-filter=R", old, new)).split("\0")
+    return dict(zip(fields[1::3], fields[2::3], strict=True))
+
+
 def bare_patch(store: Store, old: str, new: str) -> list[str]:
     """A patch's lines without ids and line numbers: equal where a patch-id that respects whitespace is equal."""
     patch = decode(store.git("diff-tree", "-r", "-p", "--full-index", old, new))

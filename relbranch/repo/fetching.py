@@ -13,7 +13,7 @@ from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
 from relbranch.files import folder_name
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.repo.credentials import HOW_TO_SIGN_IN
 from relbranch.repo.local import LocalRepository
 from relbranch.repo.process import (

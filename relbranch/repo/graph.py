@@ -25,35 +25,41 @@ def merge_base(store: Store, commit: str, *others: str) -> str | None:
     return store.git.run("merge-base", commit, *others, ok=(0, 1)).stdout.decode().strip() or None
 
 
+def last_commit_before(store: Store, tip: str, time: int) -> str:
+    """Gives the newest of `tip`'s first parents that was committed by then, or else the oldest."""
+    return store.git.text("rev-list", "-1", "--first-parent", f"--min-age={time}", tip) or store.git.text(
+        "rev-list", "--first-parent", "--max-parents=0", tip
+    )
+
+
 def messages_between(
     store: Store, excluded: Iterable[str], tips: Iterable[str]
-) -> Iterator[tuple[str, list[str], str]]:
-    """Each commit's id, parents and message, parents first."""
+) -> Iterator[tuple[str, list[str], int, str]]:
+    """Gives each commit's id, parents, author date and message, parents first."""
     revisions = as_lines([*tips, *(f"^{oid}" for oid in excluded)])
     log = store.git(
         "rev-list",
         "--topo-order",
         "--reverse",
         "--no-commit-header",
-        "--format=%H %P%n%B%x00",
+        "--format=%H 0%at %P%n%B%x00",
         "--stdin",
         stdin=revisions,
     )
     for record in log.split(b"\0\n")[:-1]:
         ids, _, message = record.decode("utf-8", "replace").partition("\n")
-        oid, *parents = ids.split()
-        yield oid, parents, message
+        oid, time, *parents = ids.split()
+        yield oid, parents, int(time), message
 
 
-def paths_touched(store: Store, commits: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each commit with each path that it changed. Merges and root commits give none."""
-    asked = as_lines(commits)
-    fields = iter(
-        decode(store.git("diff-tree", "--stdin", "-r", "-z", "--no-renames", stdin=asked)).split("\0")
-    )
+def paths_touched(store: Store, commits: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+    """Gives each commit with each path that it changed from its first parent, and the mode and id now there."""
+    options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--diff-merges=first-parent")
+    fields = iter(decode(store.git("diff-tree", *options, stdin=as_lines(commits))).split("\0"))
     commit = ""
     for field in fields:
         if field.startswith(":"):
-            yield commit, next(fields)
+            _, mode, _, oid, status = field.split()
+            yield commit, next(fields), "" if status == "D" else f"{mode} {oid}"
         else:
             commit = field

@@ -17,6 +17,12 @@ from relbranch.repo.process import SealedGit, decode, encode
 from relbranch.repo.store import Store
 
 _REMAKE = "make it with `git format-patch -1 --stdout COMMIT`"
+_SEPARATOR = re.compile(
+    rb"^(?=From \S+ [^\n]{0,40}\d\d:\d\d[^\n]{0,20} \d{4}[^\n]{0,20}\n[\w-]+:)", re.MULTILINE
+)
+_COVER_LETTER = re.compile(rb"^Subject: \[[^]\n]*\b0+/\d+\]", re.MULTILINE)
+_DIFFSTAT = re.compile(rb"^---\n(?: [^\n]*\n){1,5000}? \d+ files? changed", re.MULTILINE)
+_PROSE_BETWEEN_DIFFS = re.compile(rb"\n\n[^-+@\\ \n][^\n]*\n\n+diff --git ")
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,10 @@ class Mail:
     message: str
     diff: bytes
     paths: tuple[str, ...]
+    commit: str | None
+    """The commit that its first line names."""
+    may_quote_a_diff: bool
+    """Text stands between its diffs, so the first ones may be a part of the message."""
 
 
 def read_mails(store: Store, path: Path) -> list[Mail]:
@@ -39,18 +49,23 @@ def parse_mails(store: Store, data: bytes, path: Path) -> list[Mail]:
     # Git's own lines end in LF, so a CR on every line came from a checkout or an editor.
     if data.count(b"\n") == data.count(b"\r\n"):
         data = data.replace(b"\r\n", b"\n")
-    starts = re.compile(rb"^(?=From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001$)", re.MULTILINE)
-    return [_read_mail(store, mail, Place(path)) for mail in starts.split(data) if mail.strip()] or [
-        _read_mail(store, data, Place(path))
-    ]
+    mails = [mail for mail in _SEPARATOR.split(data) if mail.strip()]
+    patches = [mail for mail in mails if b"\ndiff -" in mail or not _COVER_LETTER.search(mail)]
+    return [_read_mail(store, mail, Place(path)) for mail in patches or [data]]
 
 
 def _read_mail(store: Store, mail: bytes, place: Place) -> Mail:
+    if mail.startswith(b"From mboxrd@z "):
+        mail = re.sub(rb"(?m)^>(?=>*From )", b"", mail)
     with tempfile.TemporaryDirectory(dir=store.folder) as folder:
         body_file, diff_file = Path(folder, "body"), Path(folder, "diff")
         # -b keeps a subject's own [tag], and strips only [PATCH].
         answer = store.git.run("mailinfo", "-b", str(body_file), str(diff_file), stdin=mail, ok=None)
         body, diff = (file.read_bytes() if file.exists() else b"" for file in (body_file, diff_file))
+    # Git ends the message at the first diff, though the mail's own comes after its diffstat.
+    quoted = max((match.start() for match in _DIFFSTAT.finditer(diff)), default=0)
+    if b"\n@@ -" in diff[:quoted]:
+        body, diff = body + diff[:quoted], diff[quoted:]
     headers = dict(row.partition(": ")[::2] for row in decode(answer.stdout).split("\n"))
     for header in ("Email", "Date", "Subject"):
         if not headers.get(header):
@@ -72,7 +87,12 @@ def _read_mail(store: Store, mail: bytes, place: Place) -> Mail:
         cause = decode(listing.stderr).strip().removeprefix("error: ")
         raise ManifestError(f"the patch's diff cannot be read: {cause}", _REMAKE, place=place)
     paths = tuple(row.split("\t", 2)[-1] for row in decode(listing.stdout).split("\0") if row)
-    return Mail(author, tidy(f"{headers['Subject']}\n\n{decode(body)}"), diff, paths)
+    named = re.match(rb"From (?!0+ )([0-9a-f]{40,64}) ", mail)
+    message = tidy(f"{headers['Subject']}\n\n{decode(body)}")
+    may_quote = b"GIT binary patch" not in diff and _PROSE_BETWEEN_DIFFS.search(
+        diff, max(diff.find(b"\n@@ -"), 0)
+    )
+    return Mail(author, message, diff, paths, named and decode(named[1]), bool(may_quote))
 
 
 def _with_fresh_index(store: Store) -> tuple[SealedGit, Path]:

@@ -102,7 +102,6 @@ class Merger:
             for path, change in changes_between(store, before, after).items():
                 pending.setdefault(path, deque()).append(change)
         current = {path: leaf_at(store, ours, path) for path in pending}
-        involved: set[Item | None] = set()
         while pending:
             wave: dict[str, Sides] = {}
             for path, changes in pending.items():
@@ -120,9 +119,7 @@ class Merger:
             current |= {
                 path: file.item for path, file in self._merge_each(wave, ours).items() if not file.kinds
             }
-            involved.update(*wave.values(), (current[path] for path in wave))
             pending = {path: changes for path, changes in pending.items() if changes}
-        store.foresee_sizes(item.oid for item in involved if item)
 
     def marked_text(self, base: bytes, ours: bytes, theirs: bytes, *, with_base: bool) -> bytes:
         """Three texts merged, with long markers around each conflict."""

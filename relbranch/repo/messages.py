@@ -1,4 +1,4 @@
-"""The message that `git cherry-pick -x` writes."""
+"""Commit messages as git reads them, and the one that `git cherry-pick -x` writes."""
 
 import re
 
@@ -12,7 +12,7 @@ def picked_message(message: str, source: str) -> str:
     lines = message.removesuffix("\n").split("\n")
     while lines and not lines[0].strip(_SPACE):
         del lines[0]
-    separator = [] if _ends_in_trailers(lines) else [""]
+    separator = [] if trailer_block("\n".join(lines)) else [""]
     return tidy("\n".join([*lines, *separator, f"(cherry picked from commit {source})"]))
 
 
@@ -22,17 +22,19 @@ def tidy(message: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", trimmed) + "\n" if trimmed else ""
 
 
-def _ends_in_trailers(lines: list[str]) -> bool:
-    """Git's rule: the last paragraph is all trailers, or a quarter of it is and git wrote one of them."""
+def trailer_block(message: str) -> list[str]:
+    """Gives the last paragraph if it is all trailers, or if a quarter of it is and git wrote one of them."""
+    lines = _without_commentary(message.split("\n"))
     trailers = others = indented = 0
     seen_text = by_git = False
-    for line in reversed(_without_commentary(lines)):
+    for number, line in reversed(list(enumerate(lines))):
         if line.startswith("#"):
             others, indented = others + indented, 0
         elif not line.strip(_SPACE):
             if seen_text:
                 others += indented
-                return trailers > 0 and (others == 0 or (by_git and trailers * 3 >= others))
+                is_block = trailers > 0 and (others == 0 or (by_git and trailers * 3 >= others))
+                return lines[number + 1 :] if is_block else []
         else:
             seen_text = True
             by_git = by_git or line.startswith(_GIT_TRAILERS)
@@ -42,7 +44,7 @@ def _ends_in_trailers(lines: list[str]) -> bool:
                 indented += 1
             else:
                 others, indented = others + 1 + indented, 0
-    return False
+    return []
 
 
 def _without_commentary(lines: list[str]) -> list[str]:

@@ -114,6 +114,7 @@ class SealedGit:
         stdout: int | IO[bytes] = subprocess.PIPE,
         stderr: int | IO[bytes] = subprocess.PIPE,
         finish: bool = False,
+        pipe_size: int = -1,
     ) -> subprocess.Popen[bytes]:
         if self.prepare:
             self.prepare()
@@ -126,6 +127,7 @@ class SealedGit:
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=finish,
+                pipesize=pipe_size,
             )
         except FileNotFoundError as error:
             if self.cwd and not self.cwd.is_dir():

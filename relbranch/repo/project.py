@@ -10,7 +10,7 @@ from pathlib import Path
 
 from relbranch.errors import EnvironmentFault, OutOfReach, UsageError
 from relbranch.files import cache_home, folder_name, write_atomically
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.progress import Progress
 from relbranch.repo.clone import Clone, UserConfig
 from relbranch.repo.credentials import find_token, token_config
@@ -163,7 +163,8 @@ class Project:
     def find_revision(self, name: RepoName, text: str) -> str:
         """The commit that an id, a branch, a tag or a full ref of that repository stands for."""
         is_hexadecimal = re.fullmatch(r"[0-9a-fA-F]{4,64}", text)
-        if is_hexadecimal and len(text) >= 7:
+        # As in git, a ref wins over an abbreviated id, and a full id over a ref.
+        if is_hexadecimal and (self.store.is_full_id(text) or not self._sources[name]):
             return self.find_commit(text.lower())
         source = self.source(name)
         for ref in [text] if text.startswith("refs/") else [f"refs/heads/{text}", f"refs/tags/{text}"]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from relbranch.errors import EnvironmentFault, OutOfReach
 from relbranch.files import folder_name
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.repo.fetching import FetchCache, list_server_refs, over_network, server_failure
 from relbranch.repo.process import decode, without_credentials
 from relbranch.repo.project import Project

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from relbranch.manifest.names import RepoName
+from relbranch.names import RepoName
 from relbranch.progress import Progress
 from relbranch.repo.fetching import FetchCache, list_server_refs
 from relbranch.repo.local import LocalRepository

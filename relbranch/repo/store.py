@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import re
 import shutil
 import subprocess
 import tempfile
@@ -24,12 +23,14 @@ from relbranch.repo.objects import (
     parse_commit,
     parse_tree,
 )
-from relbranch.repo.process import Config, SealedGit, as_lines, decode, git_failure
+from relbranch.repo.process import Config, SealedGit, decode, git_failure
 from relbranch.repo.unwritten import Unwritten
 
 _ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 _KEPT_TREES = 1024
 _KEPT_BLOBS = 256
+# Most files then cross from git in one piece, without the two processes taking turns.
+_PIPE_BYTES = 2**20
 _MOST_UNWRITTEN_BYTES = 48 * 2**20
 # What git writes here lives for one run, so it is not worth compressing.
 _FRUGAL_CONFIG = (("core.looseCompression", "0"), ("core.createObject", "rename"))
@@ -81,7 +82,6 @@ class Store:
         self._fetch: Callable[[Sequence[str]], None] | None = None
         self._reader: subprocess.Popen[bytes] | None = None
         self._commits: dict[str, Commit] = {}
-        self._sizes: dict[str, int] = {}
         self._trees: dict[str, RawTree] = {}
         self.differences: dict[tuple[str | None, str | None], Differences] = {}
         """What `trees.differences` has found."""
@@ -120,24 +120,6 @@ class Store:
 
     def has(self, oid: str) -> bool:
         return self.kind(oid) is not None
-
-    def size(self, blob: str) -> int:
-        if blob not in self._sizes:
-            header = self._ask("info", blob)
-            self._sizes[blob] = int(header[2]) if len(header) == 3 else len(self.blob(blob))
-        return self._sizes[blob]
-
-    def foresee_sizes(self, blobs: Iterable[str]) -> None:
-        """Asks for many at once."""
-        asked = as_lines(oid for oid in blobs if oid not in self._sizes)
-        rows = (
-            self.local_git.text(
-                "cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer", stdin=asked
-            )
-            if asked
-            else ""
-        )
-        self._sizes |= {oid: int(size) for oid, size in re.findall(r"(\w+) (\d+)", rows)}
 
     def only_commit_starting(self, prefix: str) -> str | None:
         """The full id, if exactly one object at hand starts so and it is a commit."""
@@ -194,9 +176,7 @@ class Store:
         return records
 
     def _read_blob(self, oid: str) -> bytes:
-        data = self._read(oid, "blob")
-        self._sizes[oid] = len(data)
-        return data
+        return self._read(oid, "blob")
 
     def _read(self, oid: str, kind: str) -> bytes:
         if (waiting := self._unwritten.get(oid)) and waiting[0] == kind:
@@ -219,7 +199,9 @@ class Store:
     def _ask(self, command: str, name: str) -> list[str]:
         if self._reader is None:
             with (self.folder / "reader.log").open("wb") as log:
-                self._reader = self._bare_git.start("cat-file", "--batch-command", stderr=log)
+                self._reader = self._bare_git.start(
+                    "cat-file", "--batch-command", stderr=log, pipe_size=_PIPE_BYTES
+                )
         assert self._reader.stdin and self._reader.stdout
         try:
             self._reader.stdin.write(f"{command} {name}\n".encode())

@@ -122,7 +122,7 @@ def _cautions(assembly: Assembly) -> Iterator[Remark]:
         place, ref = result.entry.place, short_ref(result)
         yield from (Remark("warning", place, f"{ref}: {warning}") for warning in result.warnings)
         for advice in result.advice:
-            if advice.kind in ("follow-up", "moved"):  # The other kinds are part of a finding.
+            if advice.kind in ("follow-up", "moved", "landed"):  # The other kinds are part of a finding.
                 yield Remark("warning", place, f"{ref}: {advice.message}")
         if result.status in ("present", "empty"):
             yield Remark("notice", place, f"{ref} is left out: {result.evidence}")

@@ -9,6 +9,7 @@ from typing import Any
 from relbranch.assemble.building import Build
 from relbranch.assemble.fidelity import difference_from_source
 from relbranch.assemble.result import Assembly, EntryResult, Status
+from relbranch.history.repository import Repository
 from relbranch.repo.store import Store
 from relbranch.report.terminal import console, fault_json, new_table, plain, print_error, say
 from relbranch.wording import counted, listed, short
@@ -85,14 +86,14 @@ def outcome(result: EntryResult) -> str:
     return "; ".join(filter(None, [several, *means, fidelity]))
 
 
-def print_assembly(assembly: Assembly, store: Store, *, verbose: bool = False) -> None:
+def print_assembly(assembly: Assembly, repository: Repository, *, verbose: bool = False) -> None:
     manifest = assembly.manifest
     say("", "", f"{manifest.branch} of {manifest.repo}, on {short(assembly.base)}\n")
     table = new_table("Entry", "Status", "Change")
     table.columns[1].no_wrap = True
     for result in assembly.entries:
         picks = result.picks
-        text = plain(store.commit(picks[0].change.commit).subject if picks else "")
+        text = plain(repository.title(picks[0].change.commit) if picks else "")
         if detail := outcome(result):
             text.append("\n" if picks else "").append(plain(detail, "dim"))
         status = plain(result.status, _STYLES[result.status])
@@ -104,7 +105,7 @@ def print_assembly(assembly: Assembly, store: Store, *, verbose: bool = False) -
         console().print()
     _print_remarks(assembly, verbose)
     if verbose:
-        _print_differences(assembly, store)
+        _print_differences(assembly, repository.store)
     tally = Counter(result.status for result in assembly.entries)
     summary = ", ".join(f"{tally[status]} {status}" for status in _STYLES if status in tally) or "no entries"
     say("", "", f"{summary}; tree {short(assembly.tree)}" if assembly.complete else summary)

@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from relbranch.assemble.result import Assembly, EntryResult, Pick
+from relbranch.history.backports import originals
 from relbranch.history.changes import Change
-from relbranch.history.history import History
-from relbranch.manifest.names import PullRef, RepoName
+from relbranch.history.repository import Repository
+from relbranch.names import PullRef, RepoName
 from relbranch.repo.diffs import Size, sizes
 from relbranch.report.markdown import code, link, prose, sentence
 from relbranch.wording import counted, listed, short
@@ -27,7 +28,7 @@ def describe(
     published: Mapping[str, str] | None = None,
 ) -> str:
     """`gates` is the Test Plan's Markdown. `published` maps built commits to their signed twins."""
-    writer = _Writer(History(workspace), assembly, published or {})
+    writer = _Writer(workspace.repository, assembly, published or {})
     sections = {
         "Motivation": writer.motivation(),
         "Commits": writer.commits(),
@@ -64,8 +65,13 @@ def _within(limit: int, sections: dict[str, list[str]]) -> str:
 
 
 class _Writer:
-    def __init__(self, history: History, assembly: Assembly, published: Mapping[str, str]) -> None:
-        self.history, self.store, self.assembly, self.published = history, history.store, assembly, published
+    def __init__(self, repository: Repository, assembly: Assembly, published: Mapping[str, str]) -> None:
+        self.repository, self.store, self.assembly, self.published = (
+            repository,
+            repository.store,
+            assembly,
+            published,
+        )
         self.manifest = assembly.manifest
 
     def motivation(self) -> list[str]:
@@ -85,7 +91,10 @@ class _Writer:
         pairs = [
             trees
             for _, pick in built
-            for trees in (self.history.trees(pick.change), self.history.trees(Change(pick.commit or "")))
+            for trees in (
+                self.repository.trees(pick.change),
+                self.repository.trees(Change(pick.commit or "")),
+            )
         ]
         measured = iter(sizes(self.store, pairs))
         lines, numbers = ["Oldest first."], itertools.count(1)
@@ -106,14 +115,18 @@ class _Writer:
             "partial": f"**partial**: {built}, where {original} has {source}",
             "adapted": f"**adapted**: {built}, where {original} has {source}",
         }[pick.fidelity or "identical"]
-        subject = code(self.store.commit(pick.commit).subject)
+        subject = code(
+            self.repository.title(pick.change.commit)
+            if not pick.change.since
+            else self.store.commit(pick.commit).subject
+        )
         return f"{commit} {subject} ({self._source(result, pick)}; {fidelity})"
 
     def _is_upstreams(self, result: EntryResult, pick: Pick) -> bool:
         change = result.entry.change
         if isinstance(change, PullRef):
             return change.repo == self.manifest.upstream
-        return not pick.change.patch and self.history.is_upstream(pick.change.commit)
+        return not pick.change.patch and self.repository.is_upstream(pick.change.commit)
 
     def _source(self, result: EntryResult, pick: Pick) -> str:
         change, commit = result.entry.change, pick.change.commit
@@ -123,7 +136,7 @@ class _Writer:
             return f"from {_pull_link(change)}, {self._commit_link(commit, change.repo)}"
         if not self._is_upstreams(result, pick):
             return f"from {self._commit_link(commit, self.manifest.repo)}"
-        pull = self.history.pull_of(commit)
+        pull = self.repository.pull_of(commit)
         return f"from {_pull_link(pull) + ', ' if pull else ''}{self._commit_link(commit, self.manifest.upstream)}"
 
     def notes(self) -> list[str]:
@@ -174,10 +187,13 @@ class _Writer:
     def _has_upstream_form(self, result: EntryResult, pick: Pick) -> bool:
         if self._is_upstreams(result, pick):
             return True
-        history = self.history
+        if any(advice.kind == "landed" for advice in result.advice):
+            return True
+        repository = self.repository
         # Without upstream at hand, only a patch is known to be the release's own.
         return not pick.change.patch and (
-            not history.upstream or any(map(history.is_upstream, history.claims(pick.change.commit).copies))
+            not repository.main
+            or any(repository.is_upstream(each.commit) for each in originals(repository, pick.change.commit))
         )
 
     def _name(self, result: EntryResult) -> str:
@@ -190,7 +206,7 @@ class _Writer:
         else:
             name = code(change)
         needs_title = picks and (not result.commits or not isinstance(change, PullRef))
-        return f"{name} {code(self.store.commit(picks[0].change.commit).subject)}" if needs_title else name
+        return f"{name} {code(self.repository.title(picks[0].change.commit))}" if needs_title else name
 
     @staticmethod
     def _commit_link(commit: str, repo: RepoName) -> str:

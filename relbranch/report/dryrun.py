@@ -3,7 +3,7 @@
 from typing import Any
 
 from relbranch.dryrun import DryRun
-from relbranch.repo.store import Store
+from relbranch.history.repository import Repository
 from relbranch.report.assembly import assembly_json, print_assembly
 from relbranch.report.pins import consumer_json, print_consumers
 from relbranch.report.terminal import console, fault_json, print_error
@@ -17,8 +17,8 @@ def dry_run_json(run: DryRun) -> dict[str, Any]:
     }
 
 
-def print_dry_run(run: DryRun, store: Store, *, verbose: bool = False) -> None:
-    print_assembly(run.assembly, store, verbose=verbose)
+def print_dry_run(run: DryRun, repository: Repository, *, verbose: bool = False) -> None:
+    print_assembly(run.assembly, repository, verbose=verbose)
     if run.consumers:
         console().print()
         print_consumers(run.consumers)

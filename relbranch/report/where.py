@@ -19,9 +19,14 @@ def where_json(changes: Sequence[Whereabouts]) -> dict[str, Any]:
             {
                 "ref": change.ref,
                 "subject": change.subject,
-                "sources": list(change.sources),
+                "sources": [each.commit for each in change.changes],
                 "branches": {
-                    name: {"status": verdict.status, "evidence": verdict.evidence, "commit": verdict.commit}
+                    name: {
+                        "status": verdict.status,
+                        "evidence": verdict.evidence,
+                        "commit": verdict.commit,
+                        "statement": change.statements.get(name),
+                    }
                     for name, verdict in change.branches.items()
                 },
             }
@@ -46,12 +51,16 @@ def where_markdown(changes: Sequence[Whereabouts]) -> str:
 
 
 def _cell(change: Whereabouts, branch: str) -> str:
-    verdict = change.branches[branch]
-    return (
-        "absent"
-        if verdict.status == "absent"
-        else f"**{verdict.status}**: {markdown.prose(verdict.evidence)}"
-    )
+    status, evidence = change.branches[branch].status, _evidence(change, branch)
+    return f"**{status}**: {markdown.prose(evidence)}" if evidence else status
+
+
+def _evidence(change: Whereabouts, branch: str) -> str:
+    verdict, statement = change.branches[branch], change.statements.get(branch)
+    evidence = "" if verdict.status == "absent" else verdict.evidence
+    if not statement or evidence.startswith("the manifest says"):
+        return evidence
+    return "; ".join(filter(None, [evidence, f"the manifest says: {statement}"]))
 
 
 def print_where(changes: Sequence[Whereabouts]) -> None:
@@ -61,7 +70,7 @@ def print_where(changes: Sequence[Whereabouts]) -> None:
         table = new_table("Branch", "Status", "Evidence")
         table.columns[1].no_wrap = True
         for name, verdict in change.branches.items():
-            evidence = "" if verdict.status == "absent" else verdict.evidence
+            evidence = _evidence(change, name)
             table.add_row(plain(name), plain(verdict.status, _STYLES[verdict.status]), plain(evidence))
         terminal.print(
             plain("\n" if number else "") + plain(change.ref, "bold") + plain(f"  {change.subject}")

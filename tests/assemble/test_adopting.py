@@ -3,7 +3,7 @@
 import pytest
 
 from relbranch.manifest.reading import read_manifest
-from tests.support.landing import copybara, squash
+from tests.support.landing import backport, copybara, squash
 from tests.support.repos import numbered
 
 
@@ -114,3 +114,20 @@ def test_add_refuses_a_repeat_under_any_name(by_hand, refs):
     refs = [by_hand.repo.rev(ref) if "~" in ref else ref for ref in refs]
     assert "nothing was added" in by_hand.run("add", *refs, code=2).text
     assert by_hand.manifest.read_text() == before
+
+
+def test_a_second_round_on_the_adopted_tip_picks_nothing_again(world, cli):
+    """The twin of ROCm's branch for JAX 0.9.1, where later commits revert and rewrite earlier ones."""
+    base = world.start({"f": numbered(), "g": numbered()})
+    landed = squash(world.repo, 1, {"g": numbered(l5="upstream's")})
+    world.on_release("A workaround", {"f": numbered(l5="workaround", l20="kept")})
+    backport(world, "-x", landed)
+    world.on_release("Drop the workaround", {"f": numbered(l20="kept")})
+    tip = world.on_release("Back out the pick", {"g": numbered()})
+    names = ["--repository=fork/lib", "--upstream=acme/lib", "--upstream-branch=main", "--branch=release"]
+    cli("init", world.manifest, f"--from={base}..{tip}", *names, *world.options())
+    world.manifest.write_text(world.manifest.read_text().replace(base, tip))
+
+    again = world.json("check")
+
+    assert ([entry["status"] for entry in again["entries"]], again["head"]) == (["present"] * 4, tip)

@@ -2,7 +2,7 @@ import pytest
 
 from relbranch.forge.client import GitHub
 from relbranch.forge.facts import read_pull_facts
-from relbranch.manifest.names import PullRef, parse_repo
+from relbranch.names import PullRef, parse_repo
 from relbranch.repo.project import Access
 from tests.support.github.server import Reply
 from tests.support.github.shapes import pull_json

@@ -14,6 +14,18 @@ def verdict(world, ref=7):
     return f"{found['status']}: {found['evidence']}"
 
 
+def status(world, ref=7):
+    return verdict(world, ref).split(":")[0]
+
+
+def cut_release(world):
+    world.repo.git("branch", "-f", "release", "main")
+
+
+def picked(commit):
+    return f"A fix\n\n(cherry picked from commit {commit})"
+
+
 def on_release(world, action):
     world.repo.switch("release")
     result = action(world.repo)

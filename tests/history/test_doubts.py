@@ -1,11 +1,8 @@
 """Branches on which a change only looks present."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from relbranch.history.spots import find_spots
-from tests.history.asking import FIX, on_release, verdict
+from tests.history.asking import FIX, cut_release, on_release, picked, status, verdict
 from tests.support.landing import backport, copybara, merge, open_pull, revert, squash
 from tests.support.repos import Executable, lines, numbered
 
@@ -31,18 +28,6 @@ def lib(world):
     return world
 
 
-def status(world, ref=7):
-    return verdict(world, ref).split(":")[0]
-
-
-def cut_release(world):
-    world.repo.git("branch", "-f", "release", "main")
-
-
-def picked(commit):
-    return f"A fix\n\n(cherry picked from commit {commit})"
-
-
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_shape_of_change_is_followed_in_and_out(lib, shape):
     landed = squash(lib.repo, 7, SHAPES[shape])
@@ -63,18 +48,30 @@ def test_an_ancestor_whose_fix_the_branch_took_out_is_not_present_for_its_tests(
     assert status(lib) == "unknown" and undoer[:10] in verdict(lib)
 
 
+IMPORT_AND_FIX = {"f": numbered(l1="line 1\nimport unused"), "g": FIX, "tests": TESTS}
+
+
 def test_upstreams_own_trimming_leaves_an_ancestor_present(lib):
-    squash(lib.repo, 7, {"f": numbered(l1="line 1\nimport unused"), "tests": TESTS})
+    squash(lib.repo, 7, IMPORT_AND_FIX)
     lib.repo.commit("Drop an unused import", {"f": numbered()})
     cut_release(lib)
     assert status(lib) == "present"
 
 
-def test_the_branch_may_carry_the_work_further(lib):
-    squash(lib.repo, 7, {"f": numbered(l1="line 1\nimport unused"), "tests": TESTS})
+def test_the_branch_may_drop_only_what_upstream_drops_too(lib):
+    squash(lib.repo, 7, IMPORT_AND_FIX)
     cut_release(lib)
     lib.on_release("Next step", {"f": numbered(), "tests": TESTS.replace("test 5\n", TESTS.upper())})
+    assert status(lib) == "unknown"
+    lib.repo.commit("Drop an unused import", {"f": numbered()})
     assert status(lib) == "present"
+
+
+def test_a_fix_that_upstream_took_out_is_not_present_for_its_tests(lib):
+    squash(lib.repo, 7, {"f": FIX, "tests": TESTS})
+    lib.repo.commit("Remove the feature", {"f": numbered(), "g": "more\n"})
+    cut_release(lib)
+    assert status(lib) == "unknown"
 
 
 def test_an_earlier_revision_is_completed_where_the_rest_applies(lib):
@@ -103,11 +100,24 @@ def test_a_branch_from_before_a_reland_in_another_form_says_reverted(lib):
     assert status(lib) == "reverted"
 
 
-def test_lines_that_moved_within_their_file_are_present(lib):
+def test_lines_that_move_away_from_their_place_count_only_if_upstream_moved_them(lib):
     squash(lib.repo, 7, {"f": numbered(l5="line 5\nthe fix")})
     cut_release(lib)
     lib.on_release("Reorder", {"f": numbered(l25="line 25\nthe fix")})
+    assert status(lib) == "unknown"
+    lib.repo.commit("Reorder", {"f": numbered(l25="line 25\nthe fix")})
+    cut_release(lib)
     assert status(lib) == "present"
+
+
+def test_a_fix_is_followed_into_the_file_that_its_code_moved_to(lib):
+    squash(lib.repo, 7, {"f": FIX})
+    cut_release(lib)
+    top, _, rest = FIX.partition("line 16\n")
+    lib.on_release("Split the file", {"f": rest, "g": numbered().upper() + top})
+    assert status(lib) == "present"
+    lib.on_release("Tidy", {"g": numbered().upper() + numbered(15)})
+    assert status(lib) != "present"
 
 
 @pytest.mark.parametrize("own", [{"other": "x\n"}, {"f": numbered(l10="the branch's own")}])
@@ -184,13 +194,3 @@ def test_a_partial_copy_gives_unknown_and_the_cause(lib, kept):
     found = lib.json("where", "7", clone=partial)["changes"][0]["branches"]["release"]
 
     assert found["status"] == "unknown" and "missing from every copy" in found["evidence"]
-
-
-@given(st.dictionaries(st.integers(0, 399), st.sampled_from([b"", b"new\n", b"two\nlines\n"]), max_size=8))
-def test_every_spot_is_unmade_before_and_made_after(edits):
-    old = [b"line %d of a long file\n" % number for number in range(400)]
-    new = [edits.get(number, line) for number, line in enumerate(old)]
-    before, after = (b"\nstart\n%send\n" % b"".join(text) for text in (old, new))
-    spots = find_spots(before, after)
-    assert sorted(line + b"\n" for spot in spots for line in spot.removed) == sorted(old[n] for n in edits)
-    assert all(spot.is_unmade_in(before) and not spot.is_unmade_in(after) for spot in spots)

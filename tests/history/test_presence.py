@@ -1,11 +1,15 @@
 import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbranch.history.footprints import FileFootprint
+from relbranch.history.deltas import LineDelta
+from relbranch.manifest.reading import read_manifest
+from relbranch.repo.project import Access
+from relbranch.workspace import open_workspace
 from tests.history.asking import FIX, on_release, verdict
 from tests.support.landing import backport, copybara, merge, open_pull, revert, squash, squash_onto_release
 from tests.support.repos import lines, numbered
@@ -79,6 +83,18 @@ def test_an_earlier_revision_is_reported_as_such(lib):
 
     assert verdict(lib).startswith("present") and "an earlier revision of the PR" in verdict(lib)
     assert lib.json("check")["entries"][0]["advice"][0]["kind"] == "moved"
+
+
+def test_an_earlier_revision_does_not_stand_for_a_hunk_that_it_lacks(lib):
+    (early,) = open_pull(lib.repo, 7, ("Guard the lock", {"f": FIX, "new": numbered()}))
+    backport(lib, "-x", early)
+    final = {
+        "f": FIX.replace("it after", "it at once"),
+        "new": numbered(),
+        "g": numbered(l5="from the review"),
+    }
+    copybara(lib.repo, 7, final, title="Guard the lock", listed=[("ab" * 20, "Guard the lock")])
+    assert verdict(lib).startswith("unknown: it has an earlier revision of the PR")
 
 
 NOT_PROOF = {
@@ -184,7 +200,9 @@ def test_two_picks_of_one_line_in_one_squash(lib, keeps_messages):
         ["present", "present"],
         squashed,
     )
+    assert lib.json("where", 7)["changes"][0]["branches"]["release"]["status"] == "present"
     if keeps_messages:
+        lib.write_manifest()
         assert verdict(lib).startswith("present")
 
 
@@ -256,6 +274,23 @@ def test_a_damaged_index_is_rebuilt(lib, sealed, damage):
     assert verdict(lib) == expected
 
 
+def test_a_search_that_meets_the_damage_still_finds_its_commits(lib, sealed):
+    landed = squash(lib.repo, 7, {"f": FIX})
+    with open_workspace(read_manifest(lib.manifest), Access({}, offline=True), lib.repo.path) as workspace:
+        index = workspace.repository.index
+        assert index.find(["lands #7"], landed) == [landed]
+        with closing(sqlite3.connect(index.path)) as database:
+            database.executescript("DROP TABLE keys; CREATE TABLE keys (other)")
+        assert index.find(["lands #7"], landed) == [landed]
+
+        # A fault of the caller's is no damage, and must not cost the index.
+        kept = index.path.with_name(f"{index.path.name}-kept")
+        kept.touch()
+        with pytest.raises(TypeError):
+            index.find(None, landed)
+        assert kept.exists()
+
+
 def test_where_as_a_table_and_as_markdown(lib):
     backport(lib, "-x", squash(lib.repo, 7, {"f": FIX}, "[bold]A | fix"))
     lib.repo.git("branch", "rel|2", lib.base)
@@ -275,6 +310,5 @@ def test_striking_out_shared_runs_leaves_the_same_difference(dropped, doubled, d
         if number not in dropped
         for _ in range(1 + (number in doubled))
     ]
-    footprint = FileFootprint(*(b"\n%s\n" % b"\n".join(text) for text in (old, new)))
-    assert (footprint.gained, footprint.lost) == (Counter(new) - Counter(old), Counter(old) - Counter(new))
-    assert (footprint.new, footprint.gone) == (set(new) - set(old), set(old) - set(new))
+    delta = LineDelta.between(*(b"\n%s\n" % b"\n".join(text) for text in (old, new)))
+    assert (delta.added, delta.removed) == (Counter(new) - Counter(old), Counter(old) - Counter(new))

@@ -267,6 +267,101 @@ def test_an_import_from_before_a_rename_is_known_by_its_head(lib):
     assert entry_for(lib, 7)["sources"] == [landed]
 
 
+def test_a_number_is_not_believed_against_the_pull_requests_head(lib):
+    """lerna/lerna#3498: imported history keeps the numbers of its old repository."""
+    own = open_pull(lib.repo, 7, ("Check the length", {"f": numbered(l5="checked")}))
+    imported = squash(lib.repo, 7, {"viewer/colours": "red\ngreen\n"}, "Add a colour table")
+    lib.write_manifest(7)
+    message = lib.json("check", code=1)["error"]["message"]
+    assert imported[:10] in message and own[0][:10] in message
+
+    assert entry_for(lib, {"pr": 7, "head": own[0]})["sources"] == own
+    landed = squash(lib.repo, 7, {"f": numbered(l5="checked")}, "Check the length")
+    assert entry_for(lib, 7)["sources"] == [landed]
+
+
+def test_a_rebase_is_not_taken_for_a_squash_of_its_last_commit(lib):
+    """kiegroup/git-backporting#213"""
+    own = open_pull(
+        lib.repo, 7, ("Reader", {"a": "a\n"}), ("Writer", {"b": "b\n"}), ("News (#7)", {"NEWS": "n\n"})
+    )
+    lib.repo.commit("Unrelated", {"y": "y\n"})
+    landed = [lib.repo.pick(commit) for commit in own]
+    assert entry_for(lib, 7)["sources"] == landed
+
+
+@pytest.mark.parametrize("has_head", [False, True])
+def test_commits_that_share_a_pull_requests_url_are_all_of_it(lib, has_head):
+    """nodejs/Release#313"""
+    if has_head:
+        three_commits(lib.repo)
+    message = "Part {}\n\nPR-URL: https://github.com/acme/lib/pull/7\nReviewed-By: A <a@b>\n"
+    landed = [lib.repo.commit(message.format(part), {f"part{part}": f"{part}\n"}) for part in range(3)]
+    assert entry_for(lib, 7)["sources"] == landed
+    assert lib.json("where", 7)["changes"][0]["branches"]["release"]["status"] == "absent"
+
+
+def test_a_trailer_that_a_message_quotes_is_no_trailer(lib):
+    lib.repo.commit(
+        "Other\n\nPR-URL: https://github.com/acme/lib/pull/7\n\nis what broke it.\n", {"x": "x\n"}
+    )
+    lib.write_manifest(7)
+    assert "cannot find acme/lib#7" in lib.run("check", code=2).text
+
+
+def test_an_open_pull_request_stacked_on_a_squashed_one_is_its_own_commits(lib):
+    """korthout/backport-action#700"""
+    lower = open_pull(
+        lib.repo, 1, ("Add a limit", {"f": numbered(l4="10")}), ("Raise it", {"f": numbered(l4="20")})
+    )
+    upper = open_pull(lib.repo, 2, ("Enforce it", {"f": numbered(l4="20", l5="enforced")}), start=lower[-1])
+    lib.repo.git("merge", "-q", "--squash", lower[-1])
+    date = lib.repo.git("log", "-1", "--format=%aD", lower[0])
+    lib.repo.git(
+        "commit", "-qm", "Add a limit (#1)", "--author=Upstream Author <author@example.com>", f"--date={date}"
+    )
+    lib.write_manifest(1, 2)
+
+    assert lib.json("build")["entries"][1]["sources"] == upper
+    assert lib.clone.show("picks/release", "f").decode() == numbered(l4="20", l5="enforced")
+
+
+@pytest.mark.parametrize(
+    "body, title", [("Guard the lock", "Guard the lock"), ("PiperOrigin-RevId: 5", "Part 0")]
+)
+def test_a_merged_pull_request_is_shown_under_its_own_title(lib, body, title):
+    three_commits(lib.repo)
+    merge(lib.repo, 7, f"Merge pull request #7 from someone/topic\n\n{body}")
+    lib.write_manifest()
+    lib.run("add", 7)
+
+    assert lib.json("where", 7)["changes"][0]["subject"] == title
+    for text in (lib.manifest.read_text(), lib.run("check").text, lib.json("describe")["body"]):
+        assert title in text and "Merge pull request" not in text
+
+
+@pytest.mark.parametrize("name", ["20250101", "deadbeef"])
+def test_a_ref_wins_over_an_id_that_it_looks_like(lib, name):
+    lib.repo.git("tag", name)
+    squash(lib.repo, 7, {"x": "x\n"})
+    lib.write_manifest(7, base=name)
+    assert lib.json("build")["base"] == lib.base
+
+    lib.repo.git("tag", "-f", name, "main")
+    assert lib.json("check", "--locked")["base"] == lib.base
+
+
+def test_a_commits_url_is_looked_up_in_the_repository_that_it_names(lib):
+    third = lib.repo.clone(lib.folder / "third")
+    commit = third.commit("Theirs alone", {"x": "x\n"})
+    url = f"https://github.com/third/lib/commit/{commit}"
+    lib.write_manifest(url)
+    assert "third/lib" in lib.run("check", code=3).text
+
+    lib.mirrors["third/lib"] = third
+    assert entry_for(lib, url)["sources"] == [commit]
+
+
 def test_follow_ups_are_named_until_the_branch_has_them(lib):
     lib.repo.commit("An older mention of #7", {"older": "o\n"})
     landed = squash(lib.repo, 7, {"fix": "fix\n"})

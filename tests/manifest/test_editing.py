@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from relbranch.manifest.editing import NewEntry, append_entries, with_entries
-from relbranch.manifest.names import CommitRef
+from relbranch.names import CommitRef
 
 HEAD = "schema: 1\nrepo: a/b\nbranch: r\n"
 NEW = [NewEntry(CommitRef("0123456"), "A title\nover two lines")]

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relbranch.errors import RelbranchError
-from relbranch.manifest.names import parse_repo
 from relbranch.manifest.reading import parse_manifest, read_manifest
+from relbranch.names import parse_repo
 
 HEAD = "schema: 1\nrepo: fork/lib\nupstream: acme/lib\nbranch: release\n"
 CLEAN = HEAD + "picks:\n  - pr: 12\n    note: Café\n  - commit: abc1234\n    note: Café\n"

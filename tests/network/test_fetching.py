@@ -7,7 +7,7 @@ import pytest
 
 from relbranch.errors import EnvironmentFault, MissingObject, OutOfReach, UsageError
 from relbranch.files import cache_home
-from relbranch.manifest.names import parse_repo
+from relbranch.names import parse_repo
 from relbranch.repo import fetching
 from relbranch.repo.clone import Clone
 from relbranch.repo.project import Access, Project

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from relbranch.errors import Finding, ManifestError, Place
 from relbranch.manifest.consumers import Consumer
-from relbranch.manifest.names import parse_repo
+from relbranch.names import parse_repo
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.finding import find_pin
 from relbranch.pins.model import Patcher

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -13,7 +14,9 @@ _URL = re.compile(r"(?:https?|ssh|git)://[^\s/-][^\s/]*/\S+")
 _SCP = re.compile(r"(?:\w[\w.-]*@)?(?P<host>\w[\w.-]+):(?!:|//)(?P<path>\S+)")
 _PULL = re.compile(rf"(?:(?P<slug>{_SLUG.pattern})?#)?(?P<number>[0-9]{{1,9}})", re.ASCII)
 _PULL_URL = re.compile(r"(?P<repo>https?://[^/\s]+/[^/\s]+/[^/\s]+)/pull/(?P<number>[0-9]{1,9})(?:[/?#]\S*)?")
-_COMMIT_URL = re.compile(r"https?://\S+/commits?/(?P<id>[0-9a-fA-F]{7,64})(?:[/?#.]\S*)?")
+_COMMIT_URL = re.compile(
+    r"(?P<repo>https?://\S+?)(?:/pull/[0-9]+|/-)?/commits?/(?P<id>[0-9a-fA-F]{7,64})(?:[/?#.]\S*)?"
+)
 _COMMIT_ID = re.compile(r"[0-9a-fA-F]{4,64}")
 # The rules of git-check-ref-format, and no leading dash, which git would take for an option.
 _NOT_A_BRANCH = re.compile(
@@ -134,6 +137,8 @@ class CommitRef:
 
     commit: str
     since: str | None = None
+    repo: RepoName | None = field(default=None, compare=False)
+    """The repository that its URL names."""
 
     def __str__(self) -> str:
         return f"{self.since}..{self.commit}" if self.since else self.commit
@@ -141,7 +146,11 @@ class CommitRef:
 
 def parse_commits(text: str) -> CommitRef:
     since, dots, commit = text.rpartition("..")
-    return CommitRef(parse_commit_id(commit), parse_commit_id(since) if dots else None)
+    repo = None
+    if url := _COMMIT_URL.fullmatch(commit):
+        with contextlib.suppress(BadName):
+            repo = parse_repo(url["repo"], Path(os.devnull))
+    return CommitRef(parse_commit_id(commit), parse_commit_id(since) if dots else None, repo)
 
 
 def parse_change(text: str, default: RepoName, *known: RepoName) -> PullRef | CommitRef:

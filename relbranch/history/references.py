@@ -1,11 +1,13 @@
-"""What a commit message says about other commits and PRs. A claim is a lead, and content confirms it."""
+"""What a commit message says about other commits and PRs. A reference is a lead, and content confirms it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from relbranch.repo.messages import trailer_block
 
 _ID = r"[0-9a-f]{7,64}\b"
 _NUMBER = r"[0-9]{1,9}\b"
@@ -18,7 +20,9 @@ _REVIEW = re.compile(rf"^COPYBARA_INTEGRATE_REVIEW={_PULL_URL}(?: from \S+ ({_ID
 _LISTED = re.compile(r"^([0-9a-f]{40,64}) by [^\n<]*<[^\n]*>:[ \r]*\n\s*([^\n]*)", re.M)
 _MERGE_SUBJECT = re.compile(rf"(?:Merge pull request|Merge PR|Merged? |Auto merge of) ?#({_NUMBER})")
 _SQUASH_SUBJECT = re.compile(rf"\(#({_NUMBER})\)\s*$")
-_SQUASH_TRAILER = re.compile(rf"^(?:Pull Request resolved|Pull-Request|PR-URL): {_PULL_URL}", re.M)
+_PULL_TRAILER = re.compile(rf"^(?:Pull-Request|PR-URL): {_PULL_URL}", re.M)
+# This has spaces, so it is no trailer to git, and Meta's tools write other paragraphs after it.
+_RESOLVED = re.compile(rf"^Pull Request resolved: {_PULL_URL}", re.M)
 _COPY = re.compile(
     rf"^[ \t*>-]*(?:\(?cherry[ -]picked from(?: commit)?:? ({_ID})"
     rf"|\[ ?upstream commit ({_ID})|commit ({_ID}) upstream)",
@@ -46,7 +50,7 @@ class Pull(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Claims:
+class References:
     lands: dict[Pull, Literal["copybara", "squash", "merge"]]
     copies: tuple[str, ...]
     """The commits that it says it was picked from."""
@@ -93,6 +97,10 @@ def copies_key(commit: str) -> str:
     return f"copies {commit[:7]}"
 
 
+def authored_key(time: int) -> str:
+    return f"authored {time}"
+
+
 def reverts_key(target: str | Pull) -> str:
     return f"reverts {_handle(target)}"
 
@@ -106,11 +114,11 @@ def _handle(target: str | Pull) -> str:
     return f"#{target.number}" if isinstance(target, Pull) else target[:7]
 
 
-def names(abbreviations: tuple[str, ...] | dict[str, str], commit: str) -> bool:
+def names(abbreviations: Iterable[str], commit: str) -> bool:
     return any(commit.startswith(each) or each.startswith(commit) for each in abbreviations)
 
 
-def read_claims(message: str, *, is_merge: bool = False) -> Claims:
+def read_references(message: str, *, is_merge: bool = False) -> References:
     # Each test for a word saves a pattern's scan of most messages.
     lowered = message.lower()
     reviews = _REVIEW.findall(message) if "COPYBARA" in message else []
@@ -122,7 +130,7 @@ def read_claims(message: str, *, is_merge: bool = False) -> Claims:
     lands = _landings(message, reviews, is_merge)
     head = reviews[-1][2] if reviews else None
     not_cited = {*copies, *listed, head, *(change_id.partition(" ")[2] for change_id in change_ids)}
-    return Claims(
+    return References(
         lands=lands,
         copies=copies,
         change_ids=change_ids,
@@ -158,6 +166,13 @@ def _cited_pulls(message: str) -> Iterator[Pull]:
         yield Pull(project[0][::-1].lower() if project else "", int(match[1]))
 
 
+def _pull_urls(message: str) -> list[tuple[str, str]]:
+    has_trailer = _PULL_TRAILER.search(message)
+    return (has_trailer and _PULL_TRAILER.findall("\n".join(trailer_block(message)))) or _RESOLVED.findall(
+        message
+    )
+
+
 def _landings(
     message: str, reviews: list[tuple[str, str, str]], is_merge: bool
 ) -> dict[Pull, Literal["copybara", "squash", "merge"]]:
@@ -171,8 +186,8 @@ def _landings(
         lands[Pull(next(projects, "").lower(), int(imported[1]))] = "copybara"
     elif reviews:
         lands[Pull(reviews[-1][0].lower(), int(reviews[-1][1]))] = "copybara"
-    if "/pull/" in message and (trailers := _SQUASH_TRAILER.findall(message)):
-        lands.setdefault(Pull(trailers[-1][0].lower(), int(trailers[-1][1])), "squash")
+    if "/pull/" in message and (urls := _pull_urls(message)):
+        lands.setdefault(Pull(urls[-1][0].lower(), int(urls[-1][1])), "squash")
     elif squash := _SQUASH_SUBJECT.search(subject):
         lands.setdefault(Pull("", int(squash[1])), "squash")
     return lands

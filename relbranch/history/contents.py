@@ -1,0 +1,154 @@
+"""What the files of two trees differ in, as line deltas and as hunks. Each answer is worked out once."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from relbranch.errors import MissingObject
+from relbranch.history.adaptations import has_words, new_lines, old_lines
+from relbranch.history.deltas import LineDelta
+from relbranch.history.hunks import Diff, Hunk, Text
+from relbranch.repo.diffs import find_renames, is_binary
+from relbranch.repo.objects import Item
+from relbranch.repo.store import Store
+from relbranch.repo.trees import Changes, changes_between
+
+Aspect = Literal["lines", "blank lines", "existence", "mode", "id"]
+"""What is read from a file. Each is given as lines, so one mechanism follows them all."""
+
+_FEW_LINES = 8
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    path: str
+    """The file's name after the change."""
+    aspect: Aspect
+    diff: Diff
+    old_path: str | None
+    """Its name before, or None for a new file."""
+
+    @functools.cached_property
+    def telling_lines(self) -> dict[Hunk, tuple[set[bytes], set[bytes]]]:
+        """Gives the lines that each hunk adds and removes, less bare punctuation and those that only move."""
+        old, new = Counter(old_lines(self.diff.hunks)), Counter(new_lines(self.diff.hunks))
+        added, removed = set(filter(has_words, new - old)), set(filter(has_words, old - new))
+        return {
+            hunk: (added.intersection(hunk.new), removed.intersection(hunk.old)) for hunk in self.diff.hunks
+        }
+
+
+class Contents:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.changes = functools.lru_cache(4096)(functools.partial(changes_between, store))
+        self.renames = functools.lru_cache(1024)(self._renames)
+        self._framed = functools.lru_cache(32)(self._frame)
+        self.text = functools.lru_cache(64)(self._text)
+        self.diff = functools.lru_cache(32)(self._diff)
+        self.file_delta = functools.lru_cache(2048)(self._file_delta)
+        self.file_diffs = functools.lru_cache(8)(self._file_diffs)
+
+    def delta(self, old: str, new: str, paths: Iterable[str] | None = None) -> LineDelta:
+        """Compares two trees, in all files or in some."""
+        changes = self.changes(old, new)
+        chosen = {path: changes[path] for path in (changes if paths is None else paths) if path in changes}
+        self.prefetch(item for sides in chosen.values() for item in sides)
+        return LineDelta.total(self.file_delta(*sides) for sides in chosen.values())
+
+    def delta_near(self, old: str, new: str, paths: Iterable[str]) -> LineDelta:
+        """Compares those files, or their namesakes where they have moved."""
+        changes, wanted = self.changes(old, new), set(paths)
+        moved = {path.rpartition("/")[2] for path in wanted if path not in changes}
+        return self.delta(
+            old, new, (path for path in changes if path in wanted or path.rpartition("/")[2] in moved)
+        )
+
+    def prefetch(self, items: Iterable[Item | None]) -> None:
+        self.store.prefetch(item.oid for item in items if item and item.is_file)
+
+    def lines_among(self, lines: Collection[bytes], item: Item | None) -> set[bytes]:
+        """Gives those of the lines that stand anywhere in a file."""
+        text = self._framed_or_id(item)
+        if len(lines) > _FEW_LINES:
+            return set(lines).intersection(text.split(b"\n"))
+        return {line for line in lines if b"\n%s\n" % line in text}
+
+    def count(self, line: bytes, item: Item | None) -> int:
+        """Tells how often a line stands in a file, equal neighbours aside."""
+        return self._framed(item).count(b"\n%s\n" % line)
+
+    def _frame(self, item: Item | None) -> bytes:
+        """Gives a file's mode and its lines between newlines."""
+        return b"\n\0%s\n%s\n" % (item.mode.encode(), self._data(item)) if item else b"\n"
+
+    def _framed_or_id(self, item: Item | None) -> bytes:
+        """A file that no copy has is known by its id."""
+        try:
+            return self._framed(item)
+        except MissingObject as error:
+            return b"\n\0%s\n" % error.oid.encode()
+
+    def _data(self, item: Item) -> bytes:
+        data = self.store.blob(item.oid) if item.is_file else b"\0"
+        return b"\0" + item.oid.encode() if is_binary(data) else data
+
+    def _file_delta(self, before: Item | None, after: Item | None) -> LineDelta:
+        return LineDelta.between(self._framed_or_id(before), self._framed_or_id(after))
+
+    def _text(self, item: Item | None, aspect: Aspect) -> Text:
+        if item is None:
+            return Text()
+        if aspect in ("lines", "blank lines"):
+            lines = self._data(item).split(b"\n")
+            return Text(lines if aspect == "blank lines" else list(filter(bytes.strip, lines)))
+        return Text([b"\0" + {"existence": "exists", "mode": item.mode, "id": item.oid}[aspect].encode()])
+
+    def _diff(self, before: Item | None, after: Item | None, aspect: Aspect) -> Diff:
+        return Diff(self.text(before, aspect), self.text(after, aspect))
+
+    def _renames(self, old: str, new: str) -> dict[str, str]:
+        """Gives each renamed file's new path by its old one, as git pairs them."""
+        sides = self.changes(old, new).values()
+        if any(before is None for before, _ in sides) and any(after is None for _, after in sides):
+            with suppress(MissingObject):
+                return find_renames(self.store, old, new)
+        return {}
+
+    def _file_diffs(self, old: str, new: str) -> list[FileDiff]:
+        """Blank lines count only in a change that does nothing else."""
+        changes: Changes = self.changes(old, new)
+        self.prefetch(item for sides in changes.values() for item in sides)
+        sources = {path: source for source, path in self.renames(old, new).items()}
+        found: list[FileDiff] = []
+        blank: list[FileDiff] = []
+        for path, (before, after) in changes.items():
+            source = sources.get(path, before and path)
+            if not (before and after and before.mode == after.mode):
+                aspect: Aspect = "mode" if after and not (source and not before) else "existence"
+                found.append(FileDiff(path, aspect, self.diff(before, after, aspect), before and path))
+            if (
+                not before
+                and source
+                and after
+                and (before := changes[source][0])
+                and before.mode != after.mode
+            ):
+                found.append(FileDiff(path, "mode", self.diff(before, after, "mode"), source))
+            if after and after.oid != (before and before.oid):
+                try:
+                    file = FileDiff(path, "lines", self.diff(before, after, "lines"), source)
+                except MissingObject:
+                    file = FileDiff(path, "id", self.diff(before, after, "id"), source)
+                if file.diff.hunks:
+                    found.append(file)
+                else:
+                    blank.append(
+                        FileDiff(path, "blank lines", self.diff(before, after, "blank lines"), source)
+                    )
+        return found or blank

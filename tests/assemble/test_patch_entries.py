@@ -1,0 +1,154 @@
+"""A `patch` entry is as safe as a `commit` entry."""
+
+import re
+
+import pytest
+
+from tests.history.asking import FIX, cut_release
+from tests.support.landing import copybara, open_pull, squash
+from tests.support.repos import lines, numbered
+
+
+@pytest.fixture
+def lib(world):
+    world.start({"f": numbered(), "g": numbered()})
+    return world
+
+
+def write_patch(world, *commits, options=(), repo=None):
+    mails = [
+        (repo or world.repo).run("format-patch", "-1", "--stdout", *options, each).stdout for each in commits
+    ]
+    path = world.manifest.with_name("p.patch")
+    path.write_bytes(b"\n".join(mails))
+    world.write_manifest({"patch": path.name})
+    return path
+
+
+def block(name, guard=""):
+    return f"def {name}(x):\n    open(x)\n    lock(x)\n    log(x)\n{guard}    use(x)\n    unlock(x)\n    close(x)\n\n"
+
+
+ZEROED = pytest.mark.parametrize("options", [(), ("--zero-commit",)], ids=["with its id", "zeroed"])
+
+
+@ZEROED
+def test_a_patch_that_upstream_imported_a_few_lines_lower_is_not_applied_again(lib, options):
+    """The twin of ROCm/xla's cacdfbaed6, which doubled `linkopts`."""
+
+    def rule(above="", below=""):
+        rest = lines("    prefix = 1,", "    includes = [", "        2,", "    ],")
+        return {"BUILD": f"library(\n    name = 0,\n    data = 0,\n{above}{rest}{below}    deps = 3,\n)\n"}
+
+    lib.repo.commit("Add a rule", rule())
+    (own,) = open_pull(lib.repo, 7, ("Link MIOpen", rule(above="    linkopts = MIOpen,\n")))
+    landed = copybara(lib.repo, 7, rule(below="    linkopts = MIOpen,\n"), listed=[(own, "Link MIOpen")])
+    cut_release(lib)
+    write_patch(lib, own, options=options)
+
+    (entry,) = lib.json("check")["entries"]
+
+    assert entry["status"] == "present"
+    assert [(each["kind"], each["commits"]) for each in entry["advice"]] == [("landed", [landed])]
+    lib.write_manifest(own)
+    assert lib.json("check")["entries"][0]["status"] == "present"
+
+
+@ZEROED
+def test_a_patch_that_the_branch_has_rewritten_since_is_present(lib, options):
+    (own,) = open_pull(lib.repo, 7, ("A fix", {"f": FIX}))
+    lib.on_release("Port", {"f": FIX})
+    lib.on_release("Reword", {"f": FIX.replace("the lock", "both locks")})
+    write_patch(lib, own, options=options)
+    assert lib.json("check")["entries"][0]["status"] == "present"
+
+
+@ZEROED
+def test_a_patch_goes_to_the_block_that_it_was_written_for(lib, options):
+    """conan-io/python-patch-ng#21: a like block now stands at the hunk's line numbers."""
+    top = block("write") + numbered(8)
+    lib.repo.commit("Add a file", {"io.py": top + block("read")})
+    cut_release(lib)
+    (own,) = open_pull(lib.repo, 7, ("Check bounds", {"io.py": top + block("read", "    check(x)\n")}))
+    lib.on_release("Add a licence", {"io.py": numbered(16).upper() + top + block("read")})
+    write_patch(lib, own, options=options)
+
+    lib.run("build")
+
+    assert lib.clone.show("picks/release", "io.py").decode().endswith(top + block("read", "    check(x)\n"))
+
+
+def test_a_patch_that_fits_two_places_is_a_warning_without_its_original_files(lib):
+    lib.on_release("Add a file", {"io.py": block("write") + block("read")})
+    private = lib.repo.clone(lib.folder / "private")
+    private.commit("Unshared", {"io.py": "# top\n" + block("write") + block("read")})
+    own = private.commit("Check", {"io.py": "# top\n" + block("write") + block("read", "    check(x)\n")})
+    write_patch(lib, own, repo=private)
+    assert "fits more than one place" in lib.json("check")["entries"][0]["warnings"][0]
+
+
+@pytest.mark.parametrize("options", [(), ("--no-stat",)])
+def test_a_diff_that_the_message_quotes_does_not_ship_in_silence(lib, options):
+    """i3/i3#6564"""
+    lib.repo.write({"g": numbered(l6="sleep(1)")})
+    quoted = lib.repo.git("diff")
+    lib.repo.git("checkout", "--", "g")
+    message = f"Fix a race\n\nTo reproduce it, apply:\n\n{quoted}\n\nand restart.\n"
+    write_patch(lib, *open_pull(lib.repo, 7, (message, {"f": FIX})), options=options)
+
+    (entry,) = lib.json("build")["entries"]
+
+    if options:
+        assert "its message quotes" in entry["warnings"][0]
+    else:
+        assert lib.clone.show("picks/release", "g").decode() == numbered()
+        assert lib.clone.git("log", "-1", "--format=%B", "picks/release").endswith("and restart.\n")
+
+
+@pytest.mark.parametrize(
+    "sender",
+    [
+        "mboxrd@z Thu Jan  1 00:00:00 1970",
+        "git@z Thu Jan  1 00:00:00 1970",
+        "a@b Mon Mar 3 10:00:00 +0100 2025",
+    ],
+)
+def test_each_mail_of_any_mbox_is_a_commit(lib, sender):
+    own = open_pull(lib.repo, 7, ("One\n\nFrom now on it works.", {"a": "a\n"}), ("Two", {"b": "b\n"}))
+    path = write_patch(lib)
+    series = lib.repo.git("format-patch", "--stdout", "--cover-letter", f"main..{own[-1]}")
+    series = series.replace("\nFrom now", "\n>From now") if sender.startswith("mboxrd") else series
+    path.write_text(re.sub(r"(?m)^From [0-9a-f]{40} .*", f"From {sender}", series) + "\n")
+
+    assert len(lib.json("build")["entries"][0]["commits"]) == 2
+    assert lib.clone.git("log", "-1", "--format=%B", "picks/release~") == "One\n\nFrom now on it works.\n"
+
+
+@ZEROED
+def test_a_patch_needs_no_blob_of_a_file_that_it_does_not_touch(lib, options):
+    """The twin of ROCm/xla's c096311e95, in a copy that lacks large files. The branch has renamed the patch's."""
+    lib.repo.commit("Add a large file", {"data/large": numbered().upper()})
+    cut_release(lib)
+    (own,) = open_pull(lib.repo, 7, ("A fix", {"f": FIX, "new/file": "new\n"}))
+    lib.on_release("Rename", {"f": None, "moved/f": numbered(l8="drift")})
+    write_patch(lib, own, options=options)
+    blob = lib.repo.rev("main:data/large")
+    (lib.repo.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+
+    tree = lib.json("check")["tree"]
+
+    lib.write_manifest(own)
+    assert lib.json("check")["tree"] == tree is not None
+
+
+@pytest.mark.parametrize("kind", ["patch", "commit"])
+def test_advice_names_the_pull_request_as_which_it_has_landed(lib, kind):
+    (own,) = open_pull(lib.repo, 7, ("A fix of our own", {"f": FIX}))
+    write_patch(lib, own) if kind == "patch" else lib.write_manifest(own)
+    assert lib.json("check")["entries"][0]["advice"] == []
+
+    landed = squash(lib.repo, 9, {"f": FIX, "g": numbered(l1="more")}, "Under another title")
+
+    (advice,) = lib.json("check")["entries"][0]["advice"]
+    assert (advice["kind"], advice["commits"]) == ("landed", [landed]) and "acme/lib#9" in advice["message"]
+    assert "Release-only" not in lib.json("describe")["body"]
