@@ -1,4 +1,4 @@
-"""Compares relbranch with git, as whole processes, in one run. docs/benchmarks.md explains each figure.
+"""Compares relbranch with git, as whole processes, in one run. docs/internals/benchmarks.md explains each figure.
 
 With no arguments it generates a repository of XLA's size. Given a clone, it reads that in place.
 """

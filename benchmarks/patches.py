@@ -16,13 +16,13 @@ from contextlib import closing
 from pathlib import Path
 
 from relbranch.errors import Place
+from relbranch.git.local import LocalRepository
+from relbranch.git.store import Store
 from relbranch.manifest.consumers import Consumer
 from relbranch.names import parse_repo
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.finding import find_pin
 from relbranch.pins.patching.judging import judge_series
-from relbranch.repo.local import LocalRepository
-from relbranch.repo.store import Store
 
 RUNS = 15
 

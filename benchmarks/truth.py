@@ -1,4 +1,4 @@
-"""Judges presence on real clones, whose history labels itself. docs/benchmarks.md explains the method.
+"""Judges presence on real clones, whose history labels itself. docs/internals/benchmarks.md explains the method.
 
 Each argument is CLONE:UPSTREAM_BRANCH:RELEASE_GLOB. The exit status is 1 if a verdict is wrong, or too many unknown.
 """
@@ -15,13 +15,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from relbranch.git.objects import Signature
+from relbranch.git.project import Access
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.presence import presence_of_all
 from relbranch.history.repository import Repository
 from relbranch.manifest.reading import parse_manifest
-from relbranch.repo.objects import Signature
-from relbranch.repo.project import Access
 from relbranch.workspace import open_workspace
 
 MOST_UNKNOWN = 0.02

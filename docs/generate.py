@@ -1,6 +1,7 @@
-"""Writes docs/cli.md from the commands themselves, and with --picture the README's picture: `make docs`."""
+"""`make docs`: writes the command reference and the JSON Schema, and with --picture the README's picture."""
 
 import io
+import json
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from relbranch.cli.main import application
+from relbranch.manifest.schema import JSON_SCHEMA
 
 DOCS = Path(__file__).parent
 SHARED = ("--repo", "--mirror", "--offline", "--json")
@@ -80,6 +82,7 @@ def picture() -> str:
 
 
 if __name__ == "__main__":
-    (DOCS / "cli.md").write_text(reference(), encoding="utf-8")
+    (DOCS / "reference/cli.md").write_text(reference(), encoding="utf-8")
+    (DOCS / "manifest.schema.json").write_text(json.dumps(JSON_SCHEMA, indent=2) + "\n", encoding="utf-8")
     if "--picture" in sys.argv:
         (DOCS / "check.svg").write_text(picture(), encoding="utf-8")

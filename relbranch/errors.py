@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,3 +93,13 @@ class SeveralFaults(RelbranchError):
     @property
     def faults(self) -> Sequence[RelbranchError]:
         return self._faults
+
+
+@contextmanager
+def located(place: Place | None) -> Iterator[None]:
+    """Gives an error the line of the manifest that led to it."""
+    try:
+        yield
+    except RelbranchError as error:
+        error.place = error.place or place
+        raise

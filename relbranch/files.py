@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
-
 from relbranch.errors import EnvironmentFault, ManifestError, Place
 
 MAX_INPUT_BYTES = 64 * 2**20
@@ -26,16 +24,6 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-
-
-def cache_home() -> Path:
-    """For what can be made again. It may be deleted at any time."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or platformdirs.user_cache_dir()).absolute() / "relbranch"
-
-
-def state_home() -> Path:
-    """For what cannot be made again, such as hand work in progress."""
-    return Path(os.environ.get("XDG_STATE_HOME") or platformdirs.user_state_dir()).absolute() / "relbranch"
 
 
 def folder_name(label: str, identity: str) -> str:

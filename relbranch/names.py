@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from relbranch.environment import server_url
+
 _SLUG = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+", re.ASCII)
 _URL = re.compile(r"(?:https?|ssh|git)://[^\s/-][^\s/]*/\S+")
 _SCP = re.compile(r"(?:\w[\w.-]*@)?(?P<host>\w[\w.-]+):(?!:|//)(?P<path>\S+)")
@@ -25,13 +27,9 @@ _NOT_A_BRANCH = re.compile(
 
 
 class BadName(ValueError):
-    def __init__(self, message: str, cure: str) -> None:
+    def __init__(self, message: str, hint: str) -> None:
         super().__init__(message)
-        self.message, self.cure = message, cure
-
-
-def server_url() -> str:
-    return (os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/")
+        self.message, self.hint = message, hint
 
 
 @dataclass(frozen=True)

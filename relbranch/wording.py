@@ -1,6 +1,14 @@
 """Small pieces of English that messages share."""
 
+import re
 from collections.abc import Iterable
+
+# Control characters and direction overrides, with which a commit message could repaint the screen.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", text)
 
 
 def short(oid: str) -> str:

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from relbranch.forge.client import GitHub
+from relbranch.git.clone import Clone
+from relbranch.git.process import require_recent_git
+from relbranch.git.project import Access, Project
+from relbranch.github.client import GitHub
 from relbranch.history.repository import Repository, Upstream
-from relbranch.manifest.model import Manifest, PatchRef
+from relbranch.manifest.model import Manifest
 from relbranch.names import RepoName
-from relbranch.repo.clone import Clone
-from relbranch.repo.process import require_recent_git
-from relbranch.repo.project import Access, Project
+from relbranch.pick.series import PatchRef
 
 
 class Workspace:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Refs, Repo, access_from, changes_from
+from relbranch.cli.options import ManifestPath, Refs, Shared, changes_from
 
 
 def add(
@@ -12,19 +12,17 @@ def add(
         str | None,
         typer.Option("--group", metavar="TITLE", help="Append to this group, which is made if need be."),
     ] = None,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Append PRs or commits to a manifest, keeping its comments and layout."""
-    from relbranch.assemble import adding
     from relbranch.manifest.reading import read_manifest
-    from relbranch.report.terminal import print_json, say
+    from relbranch.release import add as adding
+    from relbranch.render.terminal import print_json, say
 
     release = read_manifest(manifest)
-    added = adding.add(release, changes_from(refs, release), group, access_from(mirror, offline), repo)
-    if as_json:
+    added = adding.add(release, changes_from(refs, release), group, shared.access, shared.repo)
+    if shared.as_json:
         print_json({"ok": True, "manifest": str(manifest), "added": [str(entry.change) for entry in added]})
     else:
         for entry in added:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Json, Locked, ManifestPath, Mirrors, Offline, Repo, Verbose, workspace_from
+from relbranch.cli.options import Locked, ManifestPath, Shared, Verbose
 from relbranch.errors import EXIT_FINDING
 
 
@@ -13,19 +13,17 @@ def build(
     ] = False,
     locked: Locked = False,
     verbose: Verbose = False,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Assemble the work branch, and write the lock."""
-    from relbranch.assemble import building
-    from relbranch.report.assembly import assembly_json, print_assembly, print_build
-    from relbranch.report.terminal import print_json
+    from relbranch.release import build as building
+    from relbranch.render.assembly import assembly_json, print_assembly, print_build
+    from relbranch.render.terminal import print_json
 
-    with workspace_from(manifest, repo, mirror, offline) as workspace:
+    with shared.workspace(manifest) as workspace:
         result = building.build(workspace, update=update, locked=locked)
-        if as_json:
+        if shared.as_json:
             written = {
                 "clone": result.clone and str(result.clone),
                 "changed": result.moved_branch or result.wrote_lock,

@@ -17,11 +17,11 @@ def demo(
     ] = None,
 ) -> int:
     """Run the whole flow, offline, on small repositories that it makes."""
-    from relbranch.assemble.resolving import workbench_of
     from relbranch.demo import repositories
+    from relbranch.git.process import require_recent_git
     from relbranch.manifest.reading import read_manifest
-    from relbranch.repo.process import require_recent_git
-    from relbranch.report.terminal import say
+    from relbranch.release.resolve.resolving import work_tree_of
+    from relbranch.render.terminal import say
 
     require_recent_git()
     folder = (folder or Path(tempfile.mkdtemp(prefix="relbranch-demo-"))).absolute()
@@ -35,7 +35,7 @@ def demo(
         _relbranch("check", expected=EXIT_FINDING)
         _narrate("Resolve the conflict once. The record lies beside the manifest, and replays in any clone.")
         _relbranch("resolve")
-        (workbench_of(read_manifest(Path("release.yaml"))).folder / "limits.cfg").write_text(
+        (work_tree_of(read_manifest(Path("release.yaml"))).folder / "limits.cfg").write_text(
             repositories.RESOLVED_LIMITS
         )
         _narrate("(We edit limits.cfg there: the new block size, with the release's four streams.)")
@@ -70,14 +70,14 @@ def _inside(folder: Path, mirrors: str) -> Iterator[None]:
 
 
 def _narrate(text: str) -> None:
-    from relbranch.report.terminal import console, plain
+    from relbranch.render.terminal import console, plain
 
     console().print(plain(f"\n# {text}", "bold magenta"), soft_wrap=True)
 
 
 def _relbranch(command: str, *options: str, expected: int = 0) -> None:
     from relbranch.cli.main import run
-    from relbranch.report.terminal import console, plain
+    from relbranch.render.terminal import console, plain
 
     arguments = [command, "release.yaml", *options, "--offline"]
     console().print(plain(f"\n$ relbranch {shlex.join(arguments)}", "bold"), soft_wrap=True)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, workspace_from
+from relbranch.cli.options import ManifestPath, Shared
 
 
 def gate(
@@ -40,20 +40,18 @@ def gate(
         str | None,
         typer.Option(metavar="PATTERN", help="Bisect only the tests that match. Implies --bisect."),
     ] = None,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Run or read the gates of the built tree, and triage their tests against the base."""
-    from relbranch.assemble.building import built
     from relbranch.gates import bisection
     from relbranch.gates.results import exit_code
     from relbranch.gates.session import Options, run_gates
-    from relbranch.report.gates import bisection_json, gate_json, live_board, print_bisection, print_gates
-    from relbranch.report.terminal import print_json
+    from relbranch.release.build import built
+    from relbranch.render.gates import bisection_json, gate_json, live_board, print_bisection, print_gates
+    from relbranch.render.terminal import print_json
 
-    with workspace_from(manifest, repo, mirror, offline) as workspace:
+    with shared.workspace(manifest) as workspace:
         assembly = built(workspace)
         with live_board() as observer:
             options = Options(again, forget, adopt or (), observer)
@@ -66,7 +64,7 @@ def gate(
                 else None
             )
     code = exit_code(results)
-    if as_json:
+    if shared.as_json:
         document = {"ok": not code, "head": assembly.head, "tree": assembly.tree}
         print_json(
             document | {"gates": list(map(gate_json, results)), "bisect": found and bisection_json(found)}

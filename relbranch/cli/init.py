@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, access_from
+from relbranch.cli.options import ManifestPath, Shared
 
 
 def init(
@@ -27,19 +27,17 @@ def init(
     upstream_branch: Annotated[
         str | None, typer.Option("--upstream-branch", metavar="NAME", help="Where upstream's PRs land.")
     ] = None,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Write a new manifest: a commented starter, or one that rebuilds hand-made picks."""
-    from relbranch.assemble.starting import Settings, start
-    from relbranch.report.terminal import print_json, say
+    from relbranch.release.init import Settings, start
+    from relbranch.render.terminal import print_json, say
     from relbranch.wording import counted, short
 
     settings = Settings(repository, upstream, upstream_branch, branch)
-    started = start(manifest, settings, picks, access_from(mirror, offline), repo)
-    if as_json:
+    started = start(manifest, settings, picks, shared.access, shared.repo)
+    if shared.as_json:
         entries, files = [str(entry.change) for entry in started.entries], list(map(str, started.files))
         print_json(
             {"ok": True, "manifest": str(manifest), "entries": entries, "files": files, "tree": started.tree}

@@ -14,6 +14,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from relbranch import __version__
+from relbranch.cli.options import with_option_groups
 from relbranch.errors import EXIT_INTERRUPTED, EnvironmentFault, RelbranchError, UsageError
 
 # Each is a module of this package with a function of the same name. A function returns its exit code.
@@ -66,7 +67,8 @@ def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
-        app.command(name)(getattr(importlib.import_module(f"relbranch.cli.{name}"), name))
+        command = getattr(importlib.import_module(f"relbranch.cli.{name}"), name)
+        app.command(name)(with_option_groups(command))
     return app
 
 
@@ -109,7 +111,7 @@ def _as_error(problem: BaseException, arguments: Sequence[str]) -> RelbranchErro
 
 
 def _report(error: RelbranchError, *, as_json: bool) -> int:
-    from relbranch.report.terminal import error_json, print_error, print_json
+    from relbranch.render.terminal import error_json, print_error, print_json
 
     if as_json:
         print_json({"ok": False, "error": error_json(error)})

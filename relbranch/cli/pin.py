@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, workspace_from
+from relbranch.cli.options import ManifestPath, Shared
 from relbranch.errors import ManifestError, Place, UsageError
 
 if TYPE_CHECKING:
@@ -43,20 +43,18 @@ def pin(
         Path | None,
         typer.Option(metavar="DIR", help="The consumer's clone, to get the branch. Default: as for --repo."),
     ] = None,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Move the consumers' pins to the release, and verify their patches."""
-    from relbranch.assemble.building import built
     from relbranch.pins.audit import audit_pin
     from relbranch.pins.files import FolderFiles
     from relbranch.pins.finding import branch_files
     from relbranch.pins.pinning import PinOptions, pin_consumers, pin_in_place
     from relbranch.pins.target import named_target, release_target
-    from relbranch.report.pins import pins_json, print_audits, print_pins
-    from relbranch.report.terminal import print_error, print_json
+    from relbranch.release.build import built
+    from relbranch.render.pins import pins_json, print_audits, print_pins
+    from relbranch.render.terminal import print_error, print_json
 
     if check and drop_applied:
         raise UsageError("--check writes nothing, so it cannot drop a patch", "leave one of the two out")
@@ -65,7 +63,7 @@ def pin(
             "--in-place makes no commit, so --consumer-repo has no use", "leave one of the two out"
         )
     options = PinOptions(tuple(map(_digest, sha256 or ())), drop_applied, consumer_repo)
-    with workspace_from(manifest, repo, mirror, offline) as workspace:
+    with shared.workspace(manifest) as workspace:
         consumers = _chosen(workspace.manifest, consumer or [], only_one=bool(in_place or consumer_repo))
         named = None if commit is None else named_target(workspace, commit)
         if check:
@@ -82,7 +80,7 @@ def pin(
             else:
                 results = list(pin_consumers(workspace, consumers, target, options))
     errors = [error for result in results for error in result.errors]
-    if as_json:
+    if shared.as_json:
         print_json(pins_json(results))
     else:
         (print_audits if check else print_pins)(results)
@@ -98,15 +96,15 @@ def _digest(text: str) -> str:
 
 
 def _chosen(manifest: Manifest, names: list[str], *, only_one: bool) -> list[Consumer]:
-    from relbranch.manifest.nodes import nearest_cure
+    from relbranch.manifest.nodes import nearest_hint
 
     known = {consumer.name: consumer for consumer in manifest.consumers}
     if not known:
-        cure = "add `consumers:`, each with its repo, branch and dependency"
-        raise ManifestError("the manifest has no consumers to pin", cure, place=Place(manifest.path))
+        hint = "add `consumers:`, each with its repo, branch and dependency"
+        raise ManifestError("the manifest has no consumers to pin", hint, place=Place(manifest.path))
     for name in names:
         if name not in known:
-            raise UsageError(f"the manifest has no consumer {name}", nearest_cure(name, known))
+            raise UsageError(f"the manifest has no consumer {name}", nearest_hint(name, known))
     chosen = [consumer for name, consumer in known.items() if name in names or not names]
     if only_one and len(chosen) > 1:
         raise UsageError("a folder holds one consumer", f"say which with --consumer: {', '.join(known)}")

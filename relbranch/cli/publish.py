@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, workspace_from
+from relbranch.cli.options import ManifestPath, Shared
 
 if TYPE_CHECKING:
-    from relbranch.release.publishing import Publication
+    from relbranch.release.publish.publishing import Publication
 
 Fork = Annotated[
     str | None,
@@ -42,27 +42,25 @@ def publish(
     fork: Fork = None,
     force: Force = False,
     close_superseded: CloseSuperseded = False,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Push the build, and open or update its PR. After the merge, do the same for the consumers' pins."""
-    from relbranch.release.publishing import Options
-    from relbranch.release.scope import publish_all
-    from relbranch.report.terminal import print_json
+    from relbranch.release.publish.publishing import Options
+    from relbranch.release.publish.scope import publish_all
+    from relbranch.render.terminal import print_json
 
     options = Options(force, close_superseded, dry_run)
     document: dict[str, Any] = {"ok": True, "dry_run": dry_run, "consumers": []}
-    with workspace_from(manifest, repo, mirror, offline) as workspace:
+    with shared.workspace(manifest) as workspace:
         for publication in publish_all(workspace, options, fork, consumer or (), direct=direct):
-            if name := publication.offer.consumer:
+            if name := publication.request.consumer:
                 document["consumers"].append({"name": name, **_json(publication)})
             else:
                 document |= _json(publication)
-            if not as_json:
+            if not shared.as_json:
                 _print(publication, dry_run)
-    if as_json:
+    if shared.as_json:
         print_json(document)
     return 0
 
@@ -81,17 +79,17 @@ def _json(publication: Publication) -> dict[str, Any]:
 
 
 def _print(publication: Publication, dry_run: bool) -> None:
-    from relbranch.report.terminal import say
+    from relbranch.render.terminal import say
     from relbranch.wording import short
 
-    offer, pull = publication.offer, publication.pull
+    request, pull = publication.request, publication.pull
     for step in publication.steps:
         say("would" if dry_run else "done", "bold cyan" if dry_run else "bold green", step.text)
     for warning in publication.warnings:
         say("warning", "bold yellow", warning)
-    target, head = f"{offer.branch} of {offer.project.name}", short(publication.head or "")
+    target, head = f"{request.branch} of {request.project.name}", short(publication.head or "")
     if publication.state == "empty":
-        say("", "", f"Nothing to publish: {target} has {'the pin' if offer.consumer else 'everything'}.")
+        say("", "", f"Nothing to publish: {target} has {'the pin' if request.consumer else 'everything'}.")
     elif publication.state == "merged":
         say("", "", f"Already merged, as {head} on {target}" + (f": {pull.url}" if pull else ""))
     elif not (dry_run and publication.steps):

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, access_from, changes_from
+from relbranch.cli.options import ManifestPath, Shared, changes_from
 from relbranch.errors import UsageError
 
 
@@ -23,18 +23,16 @@ def resolve(
         list[str] | None, typer.Option("--path", metavar="PATH", help="Check out this file too. Repeatable.")
     ] = None,
     update: Annotated[bool, typer.Option("--update", help="Take the conflict of `build --update`.")] = False,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Resolve the first open conflict once, and record it beside the manifest."""
-    from relbranch.assemble import resolving
-    from relbranch.assemble.learning import learn
-    from relbranch.manifest.model import PatchRef
+    from relbranch.git.revisions import typed_revision
     from relbranch.manifest.reading import read_manifest
-    from relbranch.repo.revisions import typed_revision
-    from relbranch.report.resolving import report_aborted, report_opened, report_recorded
+    from relbranch.pick.series import PatchRef
+    from relbranch.release.resolve import resolving
+    from relbranch.release.resolve.importing import import_resolution
+    from relbranch.render.resolving import report_aborted, report_opened, report_recorded
     from relbranch.workspace import open_workspace
 
     if finish + abort + bool(backport) > 1 or ((finish or abort) and (edit or full or paths)):
@@ -43,20 +41,22 @@ def resolve(
         )
     release = read_manifest(manifest)
     if abort:
-        report_aborted(resolving.abort(release), as_json=as_json)
+        report_aborted(resolving.abort(release), as_json=shared.as_json)
         return 0
     is_patch = any(entry.change == PatchRef(edit or "") for entry in release.entries)
     target = changes_from([edit], release)[0] if edit and not is_patch else edit
-    with open_workspace(release, access_from(mirror, offline), repo) as workspace:
+    with open_workspace(release, shared.access, shared.repo) as workspace:
         if finish:
-            report_recorded(release, resolving.finish(workspace), as_json=as_json)
+            report_recorded(release, resolving.finish(workspace), as_json=shared.as_json)
         elif backport:
             commit = typed_revision(workspace.project, backport)
-            report_recorded(release, learn(workspace, commit, target, update=update), as_json=as_json)
+            report_recorded(
+                release, import_resolution(workspace, commit, target, update=update), as_json=shared.as_json
+            )
         else:
             report_opened(
                 release,
                 resolving.open_conflict(workspace, target, full=full, update=update, extra=paths or []),
-                as_json=as_json,
+                as_json=shared.as_json,
             )
     return 0

@@ -3,11 +3,11 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Repo, workspace_from
+from relbranch.cli.options import ManifestPath, Shared
 from relbranch.cli.publish import Fork
 
 if TYPE_CHECKING:
-    from relbranch.release.stages import Release
+    from relbranch.release.status import Release
 
 _STYLES = {
     "done": "green",
@@ -21,22 +21,20 @@ _STYLES = {
 def status(
     manifest: ManifestPath,
     fork: Fork = None,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Where the release stands, and the next command. Writes only its cache."""
-    from relbranch.release.stages import Walk
+    from relbranch.release.status import Walk
 
-    with workspace_from(manifest, repo, mirror, offline) as workspace:
-        show_release(Walk(workspace, fork).run(), as_json=as_json)
+    with shared.workspace(manifest) as workspace:
+        show_release(Walk(workspace, fork).run(), as_json=shared.as_json)
     return 0
 
 
 def show_release(release: Release, *, as_json: bool) -> None:
     from relbranch.errors import EXIT_FINDING
-    from relbranch.report.terminal import console, new_table, plain, print_json, say
+    from relbranch.render.terminal import console, new_table, plain, print_json, say
 
     following = release.next
     if as_json:

@@ -26,8 +26,8 @@ def triage(
     """Sort the tests in saved logs into new failures, old ones, flakes and the rest."""
     from relbranch.gates.results import exit_code
     from relbranch.gates.triage import triage_logs
-    from relbranch.report.judgements import judgement_json, print_triage
-    from relbranch.report.terminal import TerminalProgress, print_json
+    from relbranch.render.judgements import judgement_json, print_triage
+    from relbranch.render.terminal import TerminalProgress, print_json
 
     judgement = triage_logs(logs, baseline or [], device, TerminalProgress())
     if as_json:

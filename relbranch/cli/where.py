@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Json, ManifestPath, Mirrors, Offline, Refs, Repo, access_from, changes_from
+from relbranch.cli.options import ManifestPath, Refs, Shared, changes_from
 
 
 def where(
@@ -17,23 +17,21 @@ def where(
         ),
     ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
-    repo: Repo = None,
-    mirror: Mirrors = None,
-    offline: Offline = False,
-    as_json: Json = False,
+    *,
+    shared: Shared,
 ) -> int:
     """Tell which release branches have these changes, with the evidence."""
-    from relbranch.assemble.where import where_for_release
     from relbranch.manifest.reading import read_manifest
-    from relbranch.report.terminal import print_json
-    from relbranch.report.where import print_where, where_json, where_markdown
+    from relbranch.release.where import where_for_release
+    from relbranch.render.terminal import print_json
+    from relbranch.render.where import print_where, where_json, where_markdown
     from relbranch.workspace import open_workspace
 
     release = read_manifest(manifest)
     changes = changes_from(refs, release)
-    with open_workspace(release.with_also(changes), access_from(mirror, offline), repo) as workspace:
+    with open_workspace(release.with_also(changes), shared.access, shared.repo) as workspace:
         found = where_for_release(workspace, release, changes, branches or [glob.escape(release.branch)])
-    if as_json:
+    if shared.as_json:
         print_json(where_json(found))
     elif markdown:
         sys.stdout.write(where_markdown(found))

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from relbranch.demo import texts
 from relbranch.errors import UsageError
-from relbranch.repo.clone import Clone
-from relbranch.repo.exporting import copy_objects
-from relbranch.repo.objects import FILE, Item, Signature
-from relbranch.repo.store import Store, lay_out_repository
-from relbranch.repo.trees import edit_tree
+from relbranch.git.clone import Clone
+from relbranch.git.exporting import copy_objects
+from relbranch.git.objects import FILE, Signature, TreeEntry
+from relbranch.git.store import Store, lay_out_repository
+from relbranch.git.trees import edit_tree
 
 MIRRORS = {
     "example-upstream/kernels": "upstream.git",
@@ -112,7 +112,7 @@ def _consumer(commit: str) -> dict[str, str]:
 
 
 def _commit(store: Store, parent: str | None, subject: str, files: Mapping[str, str]) -> str:
-    items = {path: Item(FILE, store.write("blob", text.encode())) for path, text in files.items()}
+    items = {path: TreeEntry(FILE, store.write("blob", text.encode())) for path, text in files.items()}
     author = Signature(_DEMO_AUTHOR, store.commit(parent).committer.time + 3600 if parent else _FIRST_DATE)
     tree = edit_tree(store, store.tree_of(parent), items)
     return store.write_commit(tree, [parent] if parent else [], author, author, f"{subject}\n")

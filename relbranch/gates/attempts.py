@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from relbranch.gates.logs.reading import Reading
-from relbranch.gates.logs.scanning import Watches, read_log
+from relbranch.gates.parsers.reading import Reading
+from relbranch.gates.parsers.scanning import Watches, read_log
 from relbranch.gates.records import Attempt
 from relbranch.progress import Advance
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from relbranch.assemble.result import Assembly, EntryResult
 from relbranch.errors import UsageError
 from relbranch.gates.results import CellResult, GateResult, TestResult
 from relbranch.gates.session import Observer, Options, Session
 from relbranch.gates.subjects import Revision
 from relbranch.gates.waivers import matches
 from relbranch.manifest.gate_model import Cell, Command, Gate
+from relbranch.pick.result import EntryResult, PickResult
 from relbranch.workspace import Workspace
 
 
@@ -34,7 +34,11 @@ class Bisection:
 
 
 def bisect(
-    workspace: Workspace, assembly: Assembly, results: Sequence[GateResult], pattern: str, observer: Observer
+    workspace: Workspace,
+    assembly: PickResult,
+    results: Sequence[GateResult],
+    pattern: str,
+    observer: Observer,
 ) -> Bisection:
     session = Session(workspace, assembly, Options(observer=observer))
     # An entry that changes nothing cannot be the one.

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Sequence
 
-from relbranch.forge.actions import Actions, Job, Run
+from relbranch.environment import own_workflow_run
 from relbranch.gates import jobs
 from relbranch.gates.jobs import add_attempt, distinct_names
 from relbranch.gates.records import Record
 from relbranch.gates.subjects import NotReady, find_published
 from relbranch.gates.task import Task
 from relbranch.gates.waivers import matches
+from relbranch.github.actions import Actions, Job, Run
 from relbranch.manifest.gate_model import Checks
 from relbranch.wording import counted, listed, short
 
@@ -33,7 +33,7 @@ def read_checks(task: Task, checks: Checks, record: Record, actions: Actions) ->
     suites = {job.suite for job in chosen}
     is_open_ended = unmatched or (not task.is_base and any("*" in each or "?" in each for each in patterns))
     runs = actions.runs_of_commit(published.commit)
-    others = (run for run in runs if str(run.id) != os.environ.get("GITHUB_RUN_ID"))
+    others = (run for run in runs if str(run.id) != own_workflow_run())
     active = [run for run in others if not run.is_finished and (is_open_ended or run.suite in suites)]
     running = [job for job in chosen if job.conclusion is None]
     if record.commit != published.commit:

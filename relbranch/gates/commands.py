@@ -13,18 +13,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from relbranch.files import folder_name, state_home
+from relbranch import environment
+from relbranch.environment import state_home
+from relbranch.files import folder_name
 from relbranch.gates.comparison import passed_unnamed
 from relbranch.gates.device import sightings_in_environment
-from relbranch.gates.logs.reading import Reading, Suite, Tally, TestKey
-from relbranch.gates.logs.scanning import read_log
+from relbranch.gates.parsers.reading import Reading, Suite, Tally, TestKey
+from relbranch.gates.parsers.scanning import read_log
 from relbranch.gates.processes import locked, run_limited
 from relbranch.gates.records import Attempt, Record
 from relbranch.gates.task import Task
+from relbranch.git.store import scratch_folder
+from relbranch.git.unpacking import check_out
 from relbranch.manifest.gate_model import Command
 from relbranch.manifest.placeholders import fill
-from relbranch.repo.store import scratch_folder
-from relbranch.repo.unpacking import check_out
 
 MOST_TESTS_RERUN = 50
 _PYTEST_FOUND_NO_TESTS = 5
@@ -61,7 +63,7 @@ def run_command(task: Task, command: Command, record: Record, own_lock: int) -> 
         scratch = scratch_folder()
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
         task.report("checking out")
-        task.subject.project.cut_commits()
+        task.subject.project.shallow_boundary()
         check_out(task.subject.project.store, task.subject.commit, scratch / "checkout")
         locks = [own_lock]
         if command.lock:
@@ -157,7 +159,11 @@ class _Runner:
         return arguments, variables
 
     def _environment(self) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if not _GIT_LOCATION.fullmatch(name)}
+        inherited = {
+            name: value
+            for name, value in environment.variables().items()
+            if not _GIT_LOCATION.fullmatch(name)
+        }
         own = {name: self.task.fill(value) for name, value in self.command.env.items()}
         # Unbuffered, a Python process that aborts has already said which test it was in.
         return {"PYTHONUNBUFFERED": "1", **inherited, "PWD": str(self.checkout), **own}

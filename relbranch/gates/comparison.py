@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from relbranch.gates.logs.reading import Reading, Suite, Tally, TestKey
+from relbranch.gates.parsers.reading import Reading, Suite, Tally, TestKey
 from relbranch.gates.results import Status, TestResult
 from relbranch.wording import counted, listed
 

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from relbranch.gates.logs.reading import Reading
+from relbranch.gates.parsers.reading import Reading
 from relbranch.manifest.gate_model import Device
 
 EVIDENCE, FALLBACK = "evidence", "fallback"

@@ -72,7 +72,7 @@ def _failure_of(attempt: Attempt) -> str | None:
 
 
 def _failed_in_setup(attempt: Attempt) -> bool:
-    """On a CI runner that is mostly a download, and running the job again is the honest cure."""
+    """On a CI runner that is mostly a download, and running the job again is the honest hint."""
     return not (attempt.reading.has_runner or attempt.reading.gaps or attempt.unread)
 
 

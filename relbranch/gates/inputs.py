@@ -10,7 +10,7 @@ from pathlib import Path
 from relbranch.errors import ManifestError, SeveralFaults
 from relbranch.files import decode_text
 from relbranch.manifest.gate_model import Cell, Gate, Workflow
-from relbranch.manifest.nodes import Document, Value, nearest_cure
+from relbranch.manifest.nodes import Document, Value, nearest_hint
 from relbranch.manifest.placeholders import fill, placeholders_in
 
 MAX_INPUTS = 25
@@ -71,8 +71,8 @@ def check_inputs(
     )
     if problems:
         raise SeveralFaults(
-            ManifestError(f"gate {gate.name}: {message}", cure, place=gate.place)
-            for message, cure in problems
+            ManifestError(f"gate {gate.name}: {message}", hint, place=gate.place)
+            for message, hint in problems
         )
 
 
@@ -85,7 +85,7 @@ def _problems(
         if key not in declared:
             yield (
                 f"{workflow.file} has no input {key!r}",
-                nearest_cure(key, declared) if declared else "remove it",
+                nearest_hint(key, declared) if declared else "remove it",
             )
     for key in gate.cells[0]:
         if key in workflow.inputs and f"matrix.{key}" not in gate.placeholders:

@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from relbranch.forge.actions import Actions, Job
-from relbranch.forge.client import RateLimited, Refused, Unanswered
-from relbranch.gates.logs.reading import Reading
-from relbranch.gates.logs.scanning import Watches, read_log
+from relbranch.gates.parsers.reading import Reading
+from relbranch.gates.parsers.scanning import Watches, read_log
 from relbranch.gates.records import Attempt, Ending, Record
 from relbranch.gates.task import Task
+from relbranch.github.actions import Actions, Job
+from relbranch.github.client import RateLimited, Refused, Unanswered
 
 PATIENCE_SECONDS = 120
 """How long GitHub is given to show a run or a check that should be there."""

@@ -12,7 +12,7 @@ from relbranch.gates.device import EVIDENCE, FALLBACK, sighting
 from relbranch.gates.endings import unexplained_failure
 from relbranch.gates.findings import Demands, Findings
 from relbranch.gates.jobs import NAME_OF_TESTING
-from relbranch.gates.logs.reading import Reading
+from relbranch.gates.parsers.reading import Reading
 from relbranch.gates.records import Attempt
 from relbranch.gates.results import BLOCKING, Judgement, TestResult, Verdict, gravest
 from relbranch.gates.waivers import waive
@@ -104,14 +104,16 @@ def _weigh_tests(
     jobs: Jobs, tests: Sequence[TestResult], unnamed: int, demands: Demands, findings: Findings
 ) -> None:
     counts = Counter(test.status for test in tests)
-    is_cut = "inconclusive" in findings.verdicts
+    lacks_parents = "inconclusive" in findings.verdicts
     for status in reversed(BLOCKING):
         whole_jobs = [test for test in tests if test.status == status and test.is_job]
         reasons = [f"{test.id}: {test.message}" if len(jobs) > 1 else test.message for test in whole_jobs]
         if number := counts[status] - len(whole_jobs):
             reasons.append(f"{counted(number, 'test')} {_IN_WORDS[status]}")
         # What is missing from a log that was cut may yet have run.
-        findings.verdicts += ["inconclusive" if status == "missing" and is_cut else "failed" for _ in reasons]
+        findings.verdicts += [
+            "inconclusive" if status == "missing" and lacks_parents else "failed" for _ in reasons
+        ]
         findings.reasons[:0] = reasons
     if counts["waived"]:
         findings.add("waived", f"{counted(counts['waived'], 'failure')} waived")

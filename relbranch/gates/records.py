@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from relbranch.errors import EnvironmentFault, Place
 from relbranch.files import write_atomically
-from relbranch.gates.logs.reading import Reading, Suite, Tally, TestKey
+from relbranch.gates.parsers.reading import Reading, Suite, Tally, TestKey
 
 FORMAT = 1
 

@@ -9,10 +9,9 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from relbranch.assemble.result import Assembly
+from relbranch.environment import state_home
 from relbranch.errors import OutOfReach, UsageError
-from relbranch.files import folder_name, require_inside, state_home, write_atomically
-from relbranch.forge.client import RateLimited, Unanswered
+from relbranch.files import folder_name, require_inside, write_atomically
 from relbranch.gates.attempts import has_tests, saved_logs
 from relbranch.gates.cells import UNTIED, Base, judge_cell, outputs_of
 from relbranch.gates.checks import read_checks
@@ -24,8 +23,10 @@ from relbranch.gates.subjects import NotReady, Revision, Subjects, actions_of, i
 from relbranch.gates.task import Task
 from relbranch.gates.waivers import unused_waivers
 from relbranch.gates.workflows import Workflows
+from relbranch.github.client import RateLimited, Unanswered
 from relbranch.manifest.gate_model import Cell, Checks, Command, Gate, Workflow, agreeing_cells
-from relbranch.manifest.nodes import nearest_cure
+from relbranch.manifest.nodes import nearest_hint
+from relbranch.pick.result import PickResult
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
@@ -48,14 +49,14 @@ class Options:
     """Read checks afresh, and start nothing."""
 
 
-def stored_gates(workspace: Workspace, assembly: Assembly) -> tuple[GateResult, ...]:
+def stored_gates(workspace: Workspace, assembly: PickResult) -> tuple[GateResult, ...]:
     """Runs nothing and calls no API. A gate that has not run is pending."""
     return Session(workspace, assembly, None).look(workspace.manifest.gates)
 
 
 def run_gates(
     workspace: Workspace,
-    assembly: Assembly,
+    assembly: PickResult,
     names: Sequence[str] = (),
     *,
     wait: bool = False,
@@ -87,7 +88,7 @@ class _Blocked(Exception):
 
 class Session:
     def __init__(
-        self, workspace: Workspace, assembly: Assembly, options: Options | None, names: Collection[str] = ()
+        self, workspace: Workspace, assembly: PickResult, options: Options | None, names: Collection[str] = ()
     ) -> None:
         """Without options it only reads."""
         manifest = workspace.manifest
@@ -107,8 +108,8 @@ class Session:
     def with_needs(self, names: Sequence[str]) -> list[Gate]:
         for name in names:
             if name not in self.gates:
-                cure = nearest_cure(name, self.gates) if self.gates else "add one under `gates`"
-                raise UsageError(f"the manifest has no gate {name!r}", cure)
+                hint = nearest_hint(name, self.gates) if self.gates else "add one under `gates`"
+                raise UsageError(f"the manifest has no gate {name!r}", hint)
         wanted = set(names or self.gates)
         for gate in reversed(self.gates.values()):
             wanted.update(gate.needs if gate.name in wanted else ())

@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from relbranch.assemble.result import Assembly
 from relbranch.errors import Finding, ManifestError, OutOfReach, RelbranchError
-from relbranch.forge.actions import Actions
-from relbranch.forge.client import GitHub
+from relbranch.git.project import Project
+from relbranch.github.actions import Actions
+from relbranch.github.client import GitHub
 from relbranch.manifest.gate_model import Gate, Workflow
 from relbranch.names import RepoName
+from relbranch.pick.result import PickResult
 from relbranch.pins.pinning import as_it_landed, written_pin
 from relbranch.pins.result import PinCommit
 from relbranch.pins.target import release_target
-from relbranch.repo.project import Project
 from relbranch.workspace import Workspace
 
 
@@ -43,7 +43,7 @@ class Revision:
 
 
 class Subjects:
-    def __init__(self, workspace: Workspace, assembly: Assembly, *, is_lenient: bool) -> None:
+    def __init__(self, workspace: Workspace, assembly: PickResult, *, is_lenient: bool) -> None:
         """Leniently, no trouble with a consumer is an error: the description can do without its gates."""
         self._tolerated = (RelbranchError,) if is_lenient else (OutOfReach, Finding)
         self._workspace, self.assembly = workspace, assembly

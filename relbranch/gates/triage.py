@@ -11,7 +11,7 @@ from relbranch.gates.findings import Demands
 from relbranch.gates.judging import judge
 from relbranch.gates.results import Judgement
 from relbranch.manifest.gate_model import PLATFORMS, Device
-from relbranch.manifest.nodes import nearest_cure
+from relbranch.manifest.nodes import nearest_hint
 from relbranch.progress import Progress
 
 
@@ -19,7 +19,7 @@ def triage_logs(
     logs: Sequence[Path], baseline: Sequence[Path], platform: str | None, progress: Progress
 ) -> Judgement:
     if platform is not None and platform not in PLATFORMS:
-        raise UsageError(f"--device cannot be {platform!r}", nearest_cure(platform, PLATFORMS))
+        raise UsageError(f"--device cannot be {platform!r}", nearest_hint(platform, PLATFORMS))
     size = sum(os.path.getsize(path) for path in (*logs, *baseline) if os.path.isfile(path))
     with progress.task("Reading", size, in_bytes=True) as advance:
         watches = device_watches(Device(platform))

@@ -11,17 +11,17 @@ from pathlib import Path
 
 from relbranch.errors import ManifestError, UsageError
 from relbranch.files import folder_name, write_atomically
-from relbranch.forge.actions import WORKFLOWS, Actions, Job, Run
-from relbranch.forge.client import GitHub, Refused, Unanswered
 from relbranch.gates import jobs
 from relbranch.gates.inputs import Declared, check_inputs, declared_inputs, inputs_for
 from relbranch.gates.jobs import NAME_OF_TESTING, add_attempt, distinct_names
 from relbranch.gates.records import Dispatch, Record
 from relbranch.gates.subjects import NotReady, Subject, actions_of, find_published, runs_on_subject
 from relbranch.gates.task import Task
+from relbranch.git.trees import read_file
+from relbranch.github.actions import WORKFLOWS, Actions, Job, Run
+from relbranch.github.client import GitHub, Refused, Unanswered
 from relbranch.manifest.gate_model import Gate, Workflow
 from relbranch.manifest.placeholders import fill, placeholders_in
-from relbranch.repo.trees import read_file
 from relbranch.wording import listed, short
 
 _TELLTALE = "input"

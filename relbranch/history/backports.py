@@ -23,7 +23,7 @@ class Match:
     evidence: str
     is_exact: bool = True
     """It names all of this very revision, so its lines may have been adapted to the branch."""
-    is_claim: bool = True
+    says_backport: bool = True
     """It says that it is a copy, and does not merely mention the change."""
 
     def came_with(self, branch: Branch, commit: str) -> bool:
@@ -71,14 +71,14 @@ def matches(branch: Branch, change: Change) -> list[Match]:
         if (
             sources
             and (has_all or commit not in sources)
-            and not (match and match.is_exact and match.is_claim)
+            and not (match and match.is_exact and match.says_backport)
         ):
             how = "is" if commit in sources else "was picked from"
             match = Match(
                 commit, f"{short(commit)} {how} the PR's own {listed(map(short, sources), most=3)}", has_all
             )
         found += [match] if match else []
-    return sorted(found, key=lambda match: not match.is_claim)
+    return sorted(found, key=lambda match: not match.says_backport)
 
 
 def match_of(repository: Repository, commit: str, change: Change) -> Match | None:
@@ -117,16 +117,16 @@ def _by_citation(repository: Repository, commit: str, change: Change) -> Match |
     said = " ".join(_SAYS_BACKPORT.findall(found.message))
     said += found.subject if _SAYS_BACKPORT.search(found.subject) else ""
     has_title = _has_title(repository, commit, change.commit)
-    is_claim = (has_title or any(each.lstrip("#") in said for each in cited)) and (
+    says_backport = (has_title or any(each.lstrip("#") in said for each in cited)) and (
         "revert" in repository.title(change.commit).lower() or "revert" not in found.subject.lower()
     )
     # A PR's number does not say which revision is meant, unless the PR had landed by then.
     is_exact = _committed(repository, commit) >= _committed(repository, change.commit)
     return Match(
         commit,
-        f"{short(commit)} {'is a backport of' if is_claim else 'cites'} {cited[0][:10]}",
+        f"{short(commit)} {'is a backport of' if says_backport else 'cites'} {cited[0][:10]}",
         is_exact,
-        is_claim,
+        says_backport,
     )
 
 
@@ -147,7 +147,7 @@ def originals(repository: Repository, commit: str) -> list[Change]:
             if each != commit
             and (repository.is_on_main_line(each) or not repository.is_upstream(commit))
             and (match := match_of(repository, commit, Change(each)))
-            and match.is_claim
+            and match.says_backport
         ]
     items = _items(store.commit(commit).message)
     return [
@@ -191,7 +191,9 @@ def is_backport(repository: Repository, commit: str, change: Change) -> bool:
     """The commit was made from the change, however much was altered on the way."""
     match = match_of(repository, commit, change)
     parts = repository.parts(change)
-    if (match and match.is_claim) or _picked_among(repository, commit, parts, _at_hand(repository, parts)):
+    if (match and match.says_backport) or _picked_among(
+        repository, commit, parts, _at_hand(repository, parts)
+    ):
         return True
     if _has_title(repository, commit, change.commit):
         return not repository.files(change).keys().isdisjoint(repository.files(Change(commit)))

@@ -7,17 +7,17 @@ import functools
 from collections.abc import Collection
 from typing import NamedTuple
 
+from relbranch.git.objects import TreeEntry
+from relbranch.git.trees import leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
-from relbranch.repo.objects import Item
-from relbranch.repo.trees import leaf_at
 
 
 class Version(NamedTuple):
     commit: str | None
     """The commit that made it. A log's first version is the one that it starts from, and has None."""
     path: str
-    item: Item | None
+    item: TreeEntry | None
     is_merge: bool = False
     """The log reaches this commit from a parent other than its first."""
 
@@ -65,7 +65,7 @@ class Branch:
     def log(self, path: str, since: str | None, *, not_into: Collection[str] = ()) -> list[Version]:
         """Starts at a fork point or a pick, and follows renames unless the tip has a file of that name."""
         repository = self.repository
-        log = [Version(None, path, self.item_at(since, path))]
+        log = [Version(None, path, self.entry_at(since, path))]
         while True:
             path, is_pick = log[-1].path, since in self.picks
             rows = [] if is_pick else repository.index.log([path], self.base, since)
@@ -78,7 +78,7 @@ class Branch:
             renamed = repository.contents.renames(*repository.trees(Change(since))).get(path)
             if not renamed or renamed in not_into:
                 return log
-            log[-1] = Version(since, renamed, self.item_at(since, renamed))
+            log[-1] = Version(since, renamed, self.entry_at(since, renamed))
 
     def merged_versions(self, paths: Collection[str], since: str | None) -> list[Version]:
         """Gives the versions that commits of merged branches made after a fork point, oldest first."""
@@ -104,17 +104,17 @@ class Branch:
         start, *later = self.log(side[-1].path, merge, not_into=not_into)
         return [*side, start._replace(commit=merge, is_merge=True), *later]
 
-    def item_at(self, commit: str | None, path: str) -> Item | None:
+    def entry_at(self, commit: str | None, path: str) -> TreeEntry | None:
         return leaf_at(self.repository.store, self.repository.store.tree_of(commit), path)
 
     def earlier_name(self, path: str, commit: str, fork_point: str | None) -> str | None:
         """Gives the name that a commit's file had at the fork point, or None if it was added since."""
         repository = self.repository
-        if fork_point is None or self.item_at(fork_point, path):
+        if fork_point is None or self.entry_at(fork_point, path):
             return fork_point and path
         line = repository.index.first_parents(commit, fork_point)
-        while not self.item_at(fork_point, path):
-            position = bisect.bisect(line, False, key=lambda each: bool(self.item_at(each, path)))
+        while not self.entry_at(fork_point, path):
+            position = bisect.bisect(line, False, key=lambda each: bool(self.entry_at(each, path)))
             if position == len(line) or line[position] in repository.index.shallow_boundary:
                 return None
             renames = repository.contents.renames(*repository.trees(Change(line[position])))
@@ -127,7 +127,7 @@ class Branch:
         """Gives the branch's versions of the file that another commit has under that path."""
         since = self.fork_point(commit)
         log = self.log(path, since, not_into=not_into)
-        if commit and not any(version.item for version in log) and self.item_at(commit, path):
+        if commit and not any(version.item for version in log) and self.entry_at(commit, path):
             earlier = self.earlier_name(path, commit, since)
             return self.log(earlier, since, not_into=not_into) if earlier else log
         return log

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from relbranch.errors import MissingObject
+from relbranch.git.diffs import find_renames, is_binary
+from relbranch.git.objects import TreeEntry
+from relbranch.git.store import Store
+from relbranch.git.trees import Changes, changes_between
 from relbranch.history.adaptations import has_words, new_lines, old_lines
 from relbranch.history.deltas import LineDelta
 from relbranch.history.hunks import Diff, Hunk, Text
-from relbranch.repo.diffs import find_renames, is_binary
-from relbranch.repo.objects import Item
-from relbranch.repo.store import Store
-from relbranch.repo.trees import Changes, changes_between
 
 Aspect = Literal["lines", "blank lines", "existence", "mode", "id"]
 """What is read from a file. Each is given as lines, so one mechanism follows them all."""
@@ -69,39 +69,39 @@ class Contents:
             old, new, (path for path in changes if path in wanted or path.rpartition("/")[2] in moved)
         )
 
-    def prefetch(self, items: Iterable[Item | None]) -> None:
+    def prefetch(self, items: Iterable[TreeEntry | None]) -> None:
         self.store.prefetch(item.oid for item in items if item and item.is_file)
 
-    def lines_among(self, lines: Collection[bytes], item: Item | None) -> set[bytes]:
+    def lines_among(self, lines: Collection[bytes], item: TreeEntry | None) -> set[bytes]:
         """Gives those of the lines that stand anywhere in a file."""
         text = self._framed_or_id(item)
         if len(lines) > _FEW_LINES:
             return set(lines).intersection(text.split(b"\n"))
         return {line for line in lines if b"\n%s\n" % line in text}
 
-    def count(self, line: bytes, item: Item | None) -> int:
+    def count(self, line: bytes, item: TreeEntry | None) -> int:
         """Tells how often a line stands in a file, equal neighbours aside."""
         return self._framed(item).count(b"\n%s\n" % line)
 
-    def _frame(self, item: Item | None) -> bytes:
+    def _frame(self, item: TreeEntry | None) -> bytes:
         """Gives a file's mode and its lines between newlines."""
         return b"\n\0%s\n%s\n" % (item.mode.encode(), self._data(item)) if item else b"\n"
 
-    def _framed_or_id(self, item: Item | None) -> bytes:
+    def _framed_or_id(self, item: TreeEntry | None) -> bytes:
         """A file that no copy has is known by its id."""
         try:
             return self._framed(item)
         except MissingObject as error:
             return b"\n\0%s\n" % error.oid.encode()
 
-    def _data(self, item: Item) -> bytes:
+    def _data(self, item: TreeEntry) -> bytes:
         data = self.store.blob(item.oid) if item.is_file else b"\0"
         return b"\0" + item.oid.encode() if is_binary(data) else data
 
-    def _file_delta(self, before: Item | None, after: Item | None) -> LineDelta:
+    def _file_delta(self, before: TreeEntry | None, after: TreeEntry | None) -> LineDelta:
         return LineDelta.between(self._framed_or_id(before), self._framed_or_id(after))
 
-    def _text(self, item: Item | None, aspect: Aspect) -> Text:
+    def _text(self, item: TreeEntry | None, aspect: Aspect) -> Text:
         if item is None:
             return Text()
         if aspect in ("lines", "blank lines"):
@@ -109,7 +109,7 @@ class Contents:
             return Text(lines if aspect == "blank lines" else list(filter(bytes.strip, lines)))
         return Text([b"\0" + {"existence": "exists", "mode": item.mode, "id": item.oid}[aspect].encode()])
 
-    def _diff(self, before: Item | None, after: Item | None, aspect: Aspect) -> Diff:
+    def _diff(self, before: TreeEntry | None, after: TreeEntry | None, aspect: Aspect) -> Diff:
         return Diff(self.text(before, aspect), self.text(after, aspect))
 
     def _renames(self, old: str, new: str) -> dict[str, str]:

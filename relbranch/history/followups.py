@@ -41,7 +41,7 @@ def _belongs_to_a_release(repository: Repository, commit: str, change: Change) -
         return False
     match = match_of(repository, commit, change)
     if (
-        (match and match.is_claim)
+        (match and match.says_backport)
         or says_it_reverts(repository, commit, change)
         or originals(repository, commit)
     ):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import compress, count, pairwise
 from typing import Literal, NamedTuple
 
-from relbranch.repo.diffs import Edit
+from relbranch.git.diffs import Edit
 
 Lines = tuple[bytes, ...]
 State = Literal["applied", "unapplied", "changed"]

@@ -15,11 +15,11 @@ from itertools import takewhile
 from typing import Concatenate, ParamSpec, TypeVar
 
 from relbranch.errors import EnvironmentFault
+from relbranch.git.graph import messages_between, paths_touched
+from relbranch.git.objects import TreeEntry
+from relbranch.git.process import encode
+from relbranch.git.project import Project
 from relbranch.history.references import authored_key, read_references
-from relbranch.repo.graph import messages_between, paths_touched
-from relbranch.repo.objects import Item
-from relbranch.repo.process import encode
-from relbranch.repo.project import Project
 
 # Part of the file's name: raise it when the tables or `References.index_keys` change.
 _VERSION = 4
@@ -75,9 +75,11 @@ def _members(bits: int) -> Iterator[int]:
 class Index:
     def __init__(self, project: Project) -> None:
         self.store, self.progress = project.store, project.access.progress
-        self.shallow_boundary = boundary = project.cut_commits()
+        self.shallow_boundary = boundary = project.shallow_boundary()
         # Cut history has other parents than whole history, so the two never share a file.
-        variant = "-cut-" + hashlib.sha256("".join(boundary).encode()).hexdigest()[:12] if boundary else ""
+        variant = (
+            "-shallow-" + hashlib.sha256("".join(boundary).encode()).hexdigest()[:12] if boundary else ""
+        )
         self.path = project.cache / f"history-{_VERSION}{variant}.sqlite"
         self._connection: sqlite3.Connection | None = None
         self._sets: dict[str, int] = {}
@@ -159,7 +161,7 @@ class Index:
     @_rebuilding
     def log(
         self, paths: Collection[str], tip: str, since: str | None, *, merged: bool = False
-    ) -> list[tuple[str, Item | None]]:
+    ) -> list[tuple[str, TreeEntry | None]]:
         """Gives `tip`'s first parents after `since` that changed the paths, oldest first, with what they left.
 
         With `merged`, gives the commits that those first parents merged.
@@ -180,7 +182,9 @@ class Index:
         span = (own & -own).bit_length() - 1, own.bit_length()
         rows = sorted(row for path in paths for row in self._database.execute(query, (encode(path), *span)))
         return [
-            (oid, Item(*item.split()) if item else None) for number, oid, item in rows if own >> number & 1
+            (oid, TreeEntry(*item.split()) if item else None)
+            for number, oid, item in rows
+            if own >> number & 1
         ]
 
     @_rebuilding

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject
+from relbranch.git.diffs import Edit, file_history, line_edits
+from relbranch.git.graph import commits_between
+from relbranch.git.merging import Sides, real_path
+from relbranch.git.trees import leaf_at
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.presence import is_present
 from relbranch.history.repository import Repository
-from relbranch.repo.diffs import Edit, file_history, line_edits
-from relbranch.repo.graph import commits_between
-from relbranch.repo.merging import Sides, real_path
-from relbranch.repo.trees import leaf_at
 
 MOST_PREREQUISITES = 40
 """Past this many, a resolution by hand is the better road, and the search stops."""

@@ -13,6 +13,8 @@ from itertools import pairwise
 from typing import Literal, NamedTuple, get_args
 
 from relbranch.errors import MissingObject
+from relbranch.git.objects import TreeEntry
+from relbranch.git.trees import leaf_at
 from relbranch.history.backports import Match, earlier_revisions, matches, originals, titled_alike
 from relbranch.history.branches import Branch, Version
 from relbranch.history.changes import Change
@@ -21,8 +23,6 @@ from relbranch.history.deltas import MOSTLY, NEARLY_ALL
 from relbranch.history.hunks import Hunk
 from relbranch.history.reverts import earlier_landings, says_it_reverts
 from relbranch.history.tracing import Trace, Tracer
-from relbranch.repo.objects import Item
-from relbranch.repo.trees import leaf_at
 from relbranch.wording import counted, listed, short
 
 Status = Literal["present", "reverted", "absent", "unknown"]
@@ -151,7 +151,7 @@ class _Inquiry:
         self.matches = [known] if known else matches(branch, change)
         if self.is_ancestor:
             self.matches.insert(0, Match(change.commit, f"{short(change.commit)} is an ancestor"))
-        self.claims = [match for match in self.matches if match.is_claim]
+        self.backports = [match for match in self.matches if match.says_backport]
         self.tracer = Tracer(branch, change, self.matches)
         files = self.repository.files(change)
         self.paths = [
@@ -161,7 +161,9 @@ class _Inquiry:
     def verdict(self) -> Verdict:
         if not self.paths:
             return (
-                Verdict("present", self.claims[0].evidence, self.claims[0].commit) if self.claims else _ABSENT
+                Verdict("present", self.backports[0].evidence, self.backports[0].commit)
+                if self.backports
+                else _ABSENT
             )
         if self.is_untouched():
             return self._without_a_trace()
@@ -170,11 +172,11 @@ class _Inquiry:
         traced = [each for each in traced if each not in placeless]
         applied = [each for each in traced if each.trace.outcome == "applied"]
         brought = [each for each in traced if each.trace.applied_by]
-        if self._is_only_trimmed(traced) and (brought or self.claims or self._stands_at_tip()):
+        if self._is_only_trimmed(traced) and (brought or self.backports or self._stands_at_tip()):
             return self._present(traced, placeless)
         if unread := [each.file.path for each in traced if each.trace.outcome == "unreadable"]:
             return Verdict("unknown", f"the content of {unread[0]} is missing from every copy at hand")
-        if not self.claims and _size(brought) < _size(traced) * MOSTLY:
+        if not self.backports and _size(brought) < _size(traced) * MOSTLY:
             return self._unnamed(traced)
         if undone := [each for each in brought if each.trace.undone_by]:
             return self._undone(traced, undone)
@@ -216,7 +218,7 @@ class _Inquiry:
             )
         return False
 
-    def _lacks_a_line(self, path: str, tip: Item | None) -> bool:
+    def _lacks_a_line(self, path: str, tip: TreeEntry | None) -> bool:
         """The file has more of a removed line than the change leaves, or never got a line that the change adds."""
         contents = self.repository.contents
         before, after = self.repository.files(self.change)[path]
@@ -236,12 +238,12 @@ class _Inquiry:
     def _stands_at_tip(self) -> bool:
         """Lacking the files that a change deletes is not having the change."""
         return set(self._states_at_tip()) == {"applied"} and any(
-            self.branch.item_at(self.branch.head, path) for path in self.paths
+            self.branch.entry_at(self.branch.head, path) for path in self.paths
         )
 
     def _trace(self, file: FileDiff) -> list[_Traced]:
         tracer, hunks = self.tracer, file.diff.hunks
-        tip = Version(None, file.path, self.branch.item_at(self.branch.head, file.path))
+        tip = Version(None, file.path, self.branch.entry_at(self.branch.head, file.path))
         traces: dict[Hunk, Trace] = {}
         try:
             # Where it is known what brought the change, a hunk that stands needs no history.
@@ -261,7 +263,7 @@ class _Inquiry:
 
     def _placeless(self, traced: list[_Traced]) -> list[_Traced]:
         """A backport that names the change cannot edit code that the branch lacks. That excuses a lesser part."""
-        if self.is_ancestor or not any(match.is_exact for match in self.claims):
+        if self.is_ancestor or not any(match.is_exact for match in self.backports):
             return []
         found = []
         for each in (each for each in traced if each.trace.outcome == "missing" and each.file.old_path):
@@ -288,11 +290,11 @@ class _Inquiry:
     def _is_dropped_upstream(self, lost: _Traced) -> bool:
         repository, (file, hunk, trace) = self.repository, lost
         if _NEWS_FRAGMENT.search(file.path):
-            return not self.branch.item_at(self.branch.head, file.path)
+            return not self.branch.entry_at(self.branch.head, file.path)
         if not (repository.main and trace.undone_by):
             return False
         upstream = Tracer(Branch(repository, repository.main), self.change)
-        tip = Version(None, file.path, upstream.branch.item_at(repository.main, file.path))
+        tip = Version(None, file.path, upstream.branch.entry_at(repository.main, file.path))
         if upstream.place(file, hunk, tip).state == "applied":
             return False
         return repository.is_on_main_line(trace.undone_by) or (
@@ -300,7 +302,9 @@ class _Inquiry:
         )
 
     def _says_revert(self, commit: str) -> bool:
-        return says_it_reverts(self.repository, commit, self.change, *(match.commit for match in self.claims))
+        return says_it_reverts(
+            self.repository, commit, self.change, *(match.commit for match in self.backports)
+        )
 
     def _source(self, traced: list[_Traced]) -> Match:
         """Gives the commit that applied the most of it, under the best name that it has."""
@@ -312,10 +316,10 @@ class _Inquiry:
             return self.matches[0]
         ((commit, _),) = sizes.most_common(1)
         named = (match for match in self.matches if match.came_with(self.branch, commit))
-        return next(named, Match(commit, f"{short(commit)} brought the same content", is_claim=False))
+        return next(named, Match(commit, f"{short(commit)} brought the same content", says_backport=False))
 
     def _present(self, traced: list[_Traced], placeless: list[_Traced]) -> Verdict:
-        if not self.claims and not any(each.trace.applied_by for each in traced):
+        if not self.backports and not any(each.trace.applied_by for each in traced):
             return Verdict("present", "the branch already has its content")
         source = self._source(traced)
         adapted = (
@@ -332,7 +336,7 @@ class _Inquiry:
         assert commit
         is_named = self._says_revert(commit) or repository.references(commit).is_revert
         if (
-            not (self.claims or is_named)
+            not (self.backports or is_named)
             and repository.store.commit(commit).committer.time
             < repository.store.commit(self.change.commit).author.time
         ):
@@ -369,12 +373,14 @@ class _Inquiry:
             return Verdict("unknown", f"{short(commit)} makes a like edit, but does not name it", commit)
         if match := next(titled_alike(self.branch, self.change), None):
             return Verdict("unknown", match.evidence, match.commit)
-        new = standing = 0
+        new = applied = 0
         for file in self._files:
             lines = {line for hunk in file.diff.hunks for line in hunk.new}.difference(file.diff.old.lines)
-            tip = self.repository.contents.text(self.branch.item_at(self.branch.head, file.path), file.aspect)
-            new, standing = new + len(lines), standing + len(lines.intersection(tip.lines))
-        if new and standing >= new * NEARLY_ALL:
+            tip = self.repository.contents.text(
+                self.branch.entry_at(self.branch.head, file.path), file.aspect
+            )
+            new, applied = new + len(lines), applied + len(lines.intersection(tip.lines))
+        if new and applied >= new * NEARLY_ALL:
             return Verdict(
                 "unknown", "the lines that it adds are in its files already, but not as it places them"
             )

@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 
 from relbranch.errors import EnvironmentFault, Finding, MissingObject, UsageError
+from relbranch.git.graph import commits_between, merge_base
 from relbranch.history.backports import has_authorship
 from relbranch.history.changes import Change
 from relbranch.history.deltas import MOSTLY
 from relbranch.history.repository import Repository
 from relbranch.names import PullRef
-from relbranch.repo.graph import commits_between, merge_base
 from relbranch.wording import short
 
 

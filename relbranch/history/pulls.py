@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from relbranch.errors import EnvironmentFault, Finding, OutOfReach, UsageError
+from relbranch.git.graph import commits_between, merge_base
 from relbranch.history.changes import Change, Landing, Origin
 from relbranch.history.pullheads import is_change_of, known_head, rebased_commits, without_squashed_base
 from relbranch.history.references import imports_key, lands_key, names
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import RevertStatus, revert_status
 from relbranch.names import CommitRef, PullRef
-from relbranch.repo.graph import commits_between, merge_base
 from relbranch.wording import listed, short
 
 _NAME_THE_COMMITS = "list what you want with `commit:`"
@@ -22,7 +22,7 @@ def commit_origin(repository: Repository, commits: CommitRef) -> Origin:
     last = project.find_commit(commits.commit)
     if not commits.since:
         return Origin("commit", (Change(last),))
-    project.cut_commits()
+    project.shallow_boundary()
     # A merge stands for all that it brought, as with `git cherry-pick -m 1`.
     members = commits_between(repository.store, [project.find_commit(commits.since)], last, "--first-parent")
     if not members:
@@ -55,7 +55,7 @@ def pull_origin(repository: Repository, pull: PullRef, head: str | None = None) 
 def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
     """History is asked first, and GitHub only where no message names the PR, or its head shows another change."""
     tips = _targets(repository, pull)
-    named = _claimants(repository, pull, tips)
+    named = _commits_naming(repository, pull, tips)
     if origin := _named_in_history(repository, pull, named, tips):
         return origin
     facts = repository.pull_facts(pull)
@@ -141,7 +141,7 @@ def _rebased_run(repository: Repository, pull: PullRef, head: str, landings: dic
     return run if len(run) > 1 and landings.keys() <= set(run) else []
 
 
-def _claimants(repository: Repository, pull: PullRef, tips: list[str]) -> dict[str, Landing]:
+def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> dict[str, Landing]:
     """Gives the commits that say they land the PR, oldest first."""
     is_fork = pull.repo != repository.upstream.name
     found: dict[str, Landing] = {}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from relbranch.repo.messages import trailer_block
+from relbranch.git.messages import trailer_block
 
 _ID = r"[0-9a-f]{7,64}\b"
 _NUMBER = r"[0-9]{1,9}\b"

@@ -8,8 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, OutOfReach, Place
-from relbranch.forge.client import GitHub
-from relbranch.forge.facts import PullFacts, read_pull_facts
+from relbranch.git.graph import commits_between
+from relbranch.git.merging import Merge, Merger
+from relbranch.git.messages import trailer_block
+from relbranch.git.project import Project
+from relbranch.git.trees import Changes
+from relbranch.github.client import GitHub
+from relbranch.github.facts import PullFacts, read_pull_facts
 from relbranch.history.cache import AnswerCache
 from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
@@ -17,11 +22,6 @@ from relbranch.history.deltas import LineDelta
 from relbranch.history.index import Index
 from relbranch.history.references import Pull, References, authored_key, read_references
 from relbranch.names import PullRef, RepoName
-from relbranch.repo.graph import commits_between
-from relbranch.repo.merging import Merge, Merger
-from relbranch.repo.messages import trailer_block
-from relbranch.repo.project import Project
-from relbranch.repo.trees import Changes
 from relbranch.wording import short
 
 _MERGE_SUBJECT = re.compile(r"Merge pull request #[0-9]+ from \S+$")

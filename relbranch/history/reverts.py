@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from relbranch.git.trees import leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.deltas import MOSTLY
 from relbranch.history.references import Pull, lands_key, names, reverts_key
 from relbranch.history.repository import Repository
-from relbranch.repo.trees import leaf_at
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Literal
 
 from relbranch.errors import MissingObject
+from relbranch.git.objects import TreeEntry
 from relbranch.history import adaptations
 from relbranch.history.adaptations import has_words, new_lines, old_lines
 from relbranch.history.backports import Match
@@ -17,7 +18,6 @@ from relbranch.history.changes import Change
 from relbranch.history.contents import FileDiff
 from relbranch.history.hunks import Diff, Hunk, Place, Text, position_of, stripped
 from relbranch.history.reverts import says_it_reverts
-from relbranch.repo.objects import Item
 
 Outcome = Literal["applied", "undone", "trimmed", "missing", "unreadable"]
 """`undone` is put back whole. `trimmed` has lost some lines, or has gone together with the code around it."""
@@ -75,7 +75,7 @@ class Tracer:
         pending = [hunk for hunk in hunks if not traces[hunk].applied_by]
         for version in self.branch.merged_versions(paths, since) if pending else ():
             assert version.commit
-            before = self.branch.item_at(self.repository.store.commit(version.commit).parent, version.path)
+            before = self.branch.entry_at(self.repository.store.commit(version.commit).parent, version.path)
             if made := [hunk for hunk in pending if self.may_apply(file, hunk, before, version.item)]:
                 followed = self.follow(file, made, self.branch.log_through(version, self._other_names(file)))
                 traces |= {
@@ -87,7 +87,9 @@ class Tracer:
                 traces[hunk] = next(self._made_elsewhere(file, hunk, log), traces[hunk])
         return traces
 
-    def may_apply(self, file: FileDiff, hunk: Hunk, before: Item | None, after: Item | None) -> bool:
+    def may_apply(
+        self, file: FileDiff, hunk: Hunk, before: TreeEntry | None, after: TreeEntry | None
+    ) -> bool:
         """A cheap test that most commits fail: the edit adds, and removes, half of the lines that tell."""
         added, removed = file.telling_lines[hunk]
         if file.aspect != "lines" or not (added or removed):
@@ -227,7 +229,7 @@ class _Follower:
         """The merge kept its first parent's text, and not that of the branch that the log came along."""
         assert merge.commit
         first = self.tracer.repository.store.commit(merge.commit).parent
-        ours = merge._replace(item=self.tracer.branch.item_at(first, merge.path))
+        ours = merge._replace(item=self.tracer.branch.entry_at(first, merge.path))
         return (
             self.trace.outcome == "applied"
             and self.tracer.place(self.file, self.hunk, ours).lines == self.place.lines
@@ -269,7 +271,7 @@ class _Follower:
             return "undone"
         if not (self.lines.isdisjoint(removed) and set(hunk.old).isdisjoint(added)):
             backports = filter(
-                None, [self.trace.applied_by, *(each.commit for each in tracer.matches if each.is_claim)]
+                None, [self.trace.applied_by, *(each.commit for each in tracer.matches if each.says_backport)]
             )
             if says_it_reverts(tracer.repository, commit, tracer.change, *backports):
                 return "undone"

@@ -4,10 +4,27 @@ import posixpath
 from dataclasses import dataclass
 
 from relbranch.errors import Place
+from relbranch.manifest import keys
+from relbranch.manifest.keys import (
+    TEXT,
+    TEXTS,
+    Keys,
+    key,
+)
 from relbranch.manifest.nodes import Value
 from relbranch.names import BadName, RepoName, parse_branch, parse_repo
 
-CONSUMER_KEYS = ("repo", "branch", "dependency", "work-branch", "folder", "patches", "tolerate")
+CONSUMER_KEYS: Keys = {
+    "repo": TEXT,
+    "branch": TEXT,
+    "dependency": key(TEXT, "A Bazel repository's name, or a submodule's."),
+    "work-branch": key(TEXT, "Default: pins/BRANCH/DEPENDENCY."),
+    "folder": key(TEXT, "Look for the pin only below this folder."),
+    "patches": key(TEXT, "The folder of a submodule's patches."),
+    "tolerate": key(TEXTS, "Patches that may misapply."),
+}
+_REQUIRED_KEYS = ("repo", "branch", "dependency")
+CONSUMER = keys.section(CONSUMER_KEYS, _REQUIRED_KEYS)
 
 
 @dataclass(frozen=True)
@@ -46,7 +63,7 @@ def read_consumers(section: Value) -> tuple[Consumer, ...]:
 
 
 def _consumer(name: str, value: Value) -> Consumer | None:
-    fields = value.fields(CONSUMER_KEYS, required=("repo", "branch", "dependency"))
+    fields = value.fields(CONSUMER_KEYS, _REQUIRED_KEYS)
     repo = fields["repo"].parsed(lambda text: parse_repo(text, value.document.path.parent))
     branch = fields["branch"].parsed(parse_branch)
     dependency = fields["dependency"].parsed(_parse_dependency)

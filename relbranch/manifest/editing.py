@@ -12,10 +12,11 @@ import yaml
 
 from relbranch.errors import ManifestError, Place, RelbranchError
 from relbranch.files import decode_text, read_input, text_encoding, write_atomically
-from relbranch.manifest.model import Manifest, PatchRef
+from relbranch.manifest.model import Manifest
 from relbranch.manifest.nodes import Document, Value
 from relbranch.manifest.reading import parse_manifest
 from relbranch.names import CommitRef, PullRef
+from relbranch.pick.series import PatchRef
 
 
 @dataclass(frozen=True)

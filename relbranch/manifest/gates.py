@@ -10,6 +10,15 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
+from relbranch.manifest.gate_keys import (
+    BASELINE_KEYS,
+    COMMON_KEYS,
+    DEVICE_KEYS,
+    GATE_KEYS,
+    KIND_KEYS,
+    REQUIRED_WAIVER_KEYS,
+    WAIVER_KEYS,
+)
 from relbranch.manifest.gate_model import (
     DEFAULT_TIMEOUT_SECONDS,
     PLATFORMS,
@@ -23,24 +32,13 @@ from relbranch.manifest.gate_model import (
     Workflow,
     agreeing_cells,
 )
-from relbranch.manifest.nodes import Fields, Value, nearest_cure
+from relbranch.manifest.nodes import Fields, Value, nearest_hint
 from relbranch.manifest.placeholders import fill, placeholders_in
 from relbranch.names import BadName, parse_repo
 
 __all__ = ["Gate", "read_gates"]
 
 MAX_CELLS = 256
-
-KIND_KEYS = {
-    "run": ("env", "timeout", "lock", "reports", "rerun", "repeat"),
-    "workflow": ("ref", "inputs", "untied", "repeat"),
-    "checks": (),
-}
-COMMON_KEYS = ("matrix", "needs", "consumer", "tests", "device", "baseline", "outputs", "waivers")
-GATE_KEYS = tuple(dict.fromkeys((*KIND_KEYS, *COMMON_KEYS, *itertools.chain(*KIND_KEYS.values()))))
-DEVICE_KEYS = ("platform", "evidence", "fallback")
-BASELINE_KEYS = ("logs", "ref", "inputs")
-WAIVER_KEYS = ("test", "job", "cell", "reason", "link")
 
 _WORKFLOW = re.compile(r"(?:(?P<repo>[\w-]+/[\w.-]+)/)??(?:\.github/workflows/)?(?P<file>[\w.-]+\.ya?ml)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -112,11 +110,11 @@ def _gate(
     needs = tuple(dict.fromkeys(fields["needs"].texts()))
     for need in needs:
         if need not in names:
-            fields["needs"].fault(f"there is no gate {need!r}", nearest_cure(need, names))
+            fields["needs"].fault(f"there is no gate {need!r}", nearest_hint(need, names))
     consumer = fields["consumer"].text()
     if consumer and consumer not in consumers:
-        cure = nearest_cure(consumer, consumers) if consumers else "add it under `consumers`"
-        fields["consumer"].fault(f"there is no consumer {consumer!r}", cure)
+        hint = nearest_hint(consumer, consumers) if consumers else "add it under `consumers`"
+        fields["consumer"].fault(f"there is no consumer {consumer!r}", hint)
     cells = _cells(fields["matrix"])
     tests = fields["tests"].boolean()
     if tests is False and fields["reports"]:
@@ -209,7 +207,7 @@ def _patterns(value: Value) -> tuple[str, ...]:
             if not pattern.strip():
                 raise BadName("an empty pattern matches any log", "write some text of the line")
         except BadName as error:
-            value.fault(f"{value.name}: {error.message}", error.cure)
+            value.fault(f"{value.name}: {error.message}", error.hint)
     return patterns
 
 
@@ -269,13 +267,13 @@ def _reason(value: Value) -> str | None:
 
 def _waivers(value: Value, matrix_keys: Collection[str]) -> Iterator[Waiver]:
     for item in value.items():
-        fields = item.fields(WAIVER_KEYS, required=("test", "reason", "link"))
+        fields = item.fields(WAIVER_KEYS, REQUIRED_WAIVER_KEYS)
         test, reason, link = fields["test"].text(), _reason(fields["reason"]), fields["link"].parsed(_link)
         cell = _strings(fields["cell"])
         for key in cell:
             if key not in matrix_keys:
-                cure = nearest_cure(key, matrix_keys) if matrix_keys else "remove `cell`, or use `job`"
-                fields["cell"].fault(f"the gate's matrix has no key {key!r}", cure)
+                hint = nearest_hint(key, matrix_keys) if matrix_keys else "remove `cell`, or use `job`"
+                fields["cell"].fault(f"the gate's matrix has no key {key!r}", hint)
         if test and reason and link:
             yield Waiver(test, reason, link, item.place, fields["job"].text() or "*", cell)
 
@@ -307,9 +305,9 @@ def _check_placeholders(gate: Gate, fields: Fields, gates: Mapping[str, Gate]) -
         for name in placeholders_in(*texts):
             if name not in allowed:
                 lacks_consumer = name.startswith("pin.") and not gate.consumer
-                cure = "name the gate's `consumer`" if lacks_consumer else nearest_cure(name, allowed)
-                cure = cure if allowed else "it takes only the keys of a `matrix`"
-                fields[key].fault(f"`{key}` cannot use the placeholder {name!r}", cure)
+                hint = "name the gate's `consumer`" if lacks_consumer else nearest_hint(name, allowed)
+                hint = hint if allowed else "it takes only the keys of a `matrix`"
+                fields[key].fault(f"`{key}` cannot use the placeholder {name!r}", hint)
             elif name in ambiguous:
                 fields[key].fault(
                     f"{name!r} has a value in several cells", "give this gate the needed gate's matrix keys"

@@ -3,46 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relbranch.errors import Place
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.gates import Gate
 from relbranch.names import CommitRef, PullRef, RepoName
+from relbranch.pick.series import Entry
 
 SCHEMA = 1
-STRATEGIES = ("own-hunks", "ours", "theirs", "union")
-
-
-@dataclass(frozen=True)
-class PatchRef:
-    """A file in `git format-patch` form, relative to the manifest."""
-
-    path: str
-
-    def __str__(self) -> str:
-        return self.path
-
-
-@dataclass(frozen=True)
-class Entry:
-    change: PullRef | CommitRef | PatchRef
-    place: Place
-    group: str | None = None
-    head: str | None = None
-    skip: str | None = None
-    force: str | None = None
-    temporary: str | None = None
-    note: str | None = None
-    resolve: Mapping[str, str] = field(default_factory=dict)
-    """A strategy for each path."""
-    backported_as: str | None = None
-    """A commit that a person says is this change's backport."""
-
-    @property
-    def ref(self) -> str:
-        return str(self.change)
 
 
 @dataclass(frozen=True)
@@ -58,6 +28,8 @@ class PullRequest:
     labels: tuple[str, ...] = ()
     reviewers: tuple[str, ...] = ()
     draft: bool = False
+    markdown: bool = False
+    """The motivation, the notes and the test plan are Markdown, and not plain text."""
 
 
 @dataclass(frozen=True)

@@ -95,17 +95,17 @@ class Document:
         first = min(first, len(rows) - 1)
         lines = "\n".join(rows[first : last + 1])
         if re.search(r"^(?:<{7}|={7}|>{7})", self.text, re.MULTILINE):
-            cure = "the file holds merge conflict markers: finish the merge"
+            hint = "the file holds merge conflict markers: finish the merge"
         elif "\t" in lines:
-            cure = "YAML does not allow a tab here: use spaces"
+            hint = "YAML does not allow a tab here: use spaces"
         elif re.search(r"#[0-9]", lines):
-            cure = "# starts a comment: drop it, or put the value in quotes"
+            hint = "# starts a comment: drop it, or put the value in quotes"
         else:
-            cure = (
+            hint = (
                 "check the indentation, and put a value in quotes if it holds `: ` or starts with [ * ` or @"
             )
         place = Place(self.path, first + 1)
-        return ManifestError(f"this is not valid YAML: {error.problem}", cure, place=place)
+        return ManifestError(f"this is not valid YAML: {error.problem}", hint, place=place)
 
     def _pasted_space(self) -> ManifestError | None:
         """It looks like a space, so the faults that it causes would make no sense."""
@@ -148,8 +148,8 @@ class Value:
     def is_list(self) -> bool:
         return isinstance(self.node, yaml.SequenceNode)
 
-    def fault(self, message: str, cure: str) -> None:
-        self.document.faults.append(ManifestError(message, cure, place=self.place))
+    def fault(self, message: str, hint: str) -> None:
+        self.document.faults.append(ManifestError(message, hint, place=self.place))
 
     def text(self) -> str | None:
         node = self.node
@@ -184,7 +184,7 @@ class Value:
         try:
             return None if text is None else parse(text.strip())
         except BadName as error:
-            self.fault(f"{self.name}: {error.message}", error.cure)
+            self.fault(f"{self.name}: {error.message}", error.hint)
             return None
 
     def integer(self, least: int = 0) -> int | None:
@@ -213,7 +213,7 @@ class Value:
     def choice(self, options: Collection[str]) -> str | None:
         text = self.text()
         if text is not None and text not in options:
-            self.fault(f"{self.name} cannot be {text!r}", nearest_cure(text, options))
+            self.fault(f"{self.name} cannot be {text!r}", nearest_hint(text, options))
             return None
         return text
 
@@ -240,7 +240,7 @@ class Value:
             if key in allowed:
                 found[key] = value
             else:
-                key_value.fault(f"unknown key {key!r} in {self.name}", nearest_cure(key, allowed))
+                key_value.fault(f"unknown key {key!r} in {self.name}", nearest_hint(key, allowed))
                 meant.add(_nearest(key, allowed))
         for key in required:
             if key not in found and key not in meant and (self.is_mapping or self._is_blank()):
@@ -298,6 +298,6 @@ def _nearest(word: str, options: Collection[str]) -> str | None:
     return next(iter(difflib.get_close_matches(word.lower()[:100], options, n=1)), None)
 
 
-def nearest_cure(word: str, options: Collection[str]) -> str:
+def nearest_hint(word: str, options: Collection[str]) -> str:
     nearest = _nearest(word, options)
     return f"did you mean `{nearest}`?" if nearest else f"use one of: {', '.join(options)}"

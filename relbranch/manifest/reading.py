@@ -6,12 +6,21 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from relbranch.conflicts.strategies import STRATEGIES
 from relbranch.errors import ManifestError
 from relbranch.files import decode_text, read_input, require_inside
 from relbranch.manifest.consumers import read_consumers
 from relbranch.manifest.gates import read_gates
-from relbranch.manifest.model import SCHEMA, STRATEGIES, Entry, Manifest, PatchRef, PullRequest
+from relbranch.manifest.model import SCHEMA, Manifest, PullRequest
 from relbranch.manifest.nodes import Document, Fields, Value
+from relbranch.manifest.schema import (
+    ENTRY_KEYS,
+    ENTRY_KINDS,
+    GROUP_KEYS,
+    PULL_REQUEST_KEYS,
+    REQUIRED_KEYS,
+    TOP_KEYS,
+)
 from relbranch.names import (
     CommitRef,
     PullRef,
@@ -22,36 +31,9 @@ from relbranch.names import (
     parse_pull,
     parse_repo,
 )
+from relbranch.pick.series import Entry, PatchRef
 
 MAX_MANIFEST_BYTES = 2 * 2**20
-
-TOP_KEYS = (
-    "schema",
-    "repo",
-    "upstream",
-    "upstream-branch",
-    "branch",
-    "base",
-    "ignore",
-    "pull-request",
-    "picks",
-    "consumers",
-    "gates",
-)
-PULL_REQUEST_KEYS = (
-    "title",
-    "branch",
-    "supersedes",
-    "motivation",
-    "notes",
-    "test-plan",
-    "labels",
-    "reviewers",
-    "draft",
-)
-ENTRY_KINDS = ("pr", "commit", "patch")
-ENTRY_KEYS = (*ENTRY_KINDS, "head", "skip", "force", "backported-as", "temporary", "note", "resolve")
-GROUP_KEYS = ("group", "picks")
 
 # Stands in for a faulty `repo`, so that the rest can still be checked.
 _UNKNOWN_REPO = RepoName("", "", "")
@@ -64,7 +46,7 @@ def read_manifest(path: Path) -> Manifest:
 def parse_manifest(text: str, path: Path) -> Manifest:
     document = Document(path, text)
     root = document.root()
-    top = root.fields(TOP_KEYS, required=("schema", "repo", "branch"))
+    top = root.fields(TOP_KEYS, REQUIRED_KEYS)
     schema = top["schema"].integer(least=1)
     if schema and schema > SCHEMA:
         message = f"the manifest has schema {schema}, and this relbranch reads up to {SCHEMA}"
@@ -115,6 +97,7 @@ def _pull_request(section: Value, repo: RepoName, upstream: RepoName, release_br
         labels=fields["labels"].texts(),
         reviewers=fields["reviewers"].texts(),
         draft=bool(fields["draft"].boolean()),
+        markdown=bool(fields["markdown"].boolean()),
     )
 
 

@@ -47,10 +47,10 @@ class Declaration:
         self.patch_labels = [label for key in _PATCH_KEYS for label in self._texts(key) if label.value]
         self.copy = self._git_copy(self.remote) if self.remote else self._archive_copy()
 
-    def obscure(self, reason: str, *cures: str) -> Finding:
+    def obscure(self, reason: str, *hints: str) -> Finding:
         return Finding(
             f"the pin of {self.call.name} cannot be understood: {reason}",
-            *cures or ["write it with string constants, `+`, `%` and `.format`"],
+            *hints or ["write it with string constants, `+`, `%` and `.format`"],
             place=self.place,
         )
 

@@ -14,12 +14,12 @@ from collections.abc import Iterator
 from typing import IO
 
 from relbranch.errors import EnvironmentFault
+from relbranch.git.archiving import archived_files, paths_that_servers_rewrite
+from relbranch.git.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, TreeEntry
+from relbranch.git.process import encode
+from relbranch.git.store import Store
+from relbranch.git.trees import list_tree
 from relbranch.pins.urls import Archive
-from relbranch.repo.archiving import archived_files, paths_that_servers_rewrite
-from relbranch.repo.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, Item
-from relbranch.repo.process import encode
-from relbranch.repo.store import Store
-from relbranch.repo.trees import list_tree
 from relbranch.wording import listed, short
 
 _PATHS_AT_ONCE = 200
@@ -43,7 +43,7 @@ def require_tree(file: IO[bytes], archive: Archive, store: Store, commit: str) -
 
 
 def _unexplained(
-    paths: list[str], served: dict[str, Item], expected: dict[str, Item], store: Store, commit: str
+    paths: list[str], served: dict[str, TreeEntry], expected: dict[str, TreeEntry], store: Store, commit: str
 ) -> list[str]:
     """Differences that the commit's own attributes do not ask for."""
     if added := [path for path in paths if path not in expected]:
@@ -53,13 +53,15 @@ def _unexplained(
     for start in range(0, len(paths), _PATHS_AT_ONCE):
         some = paths[start : start + _PATHS_AT_ONCE]
         archived = archived_files(store, commit, some)
-        due = {path: Item(expected[path].mode, store.write("blob", data)) for path, data in archived.items()}
+        due = {
+            path: TreeEntry(expected[path].mode, store.write("blob", data)) for path, data in archived.items()
+        }
         if wrong := [path for path in some if served.get(path) != due.get(path)]:
             return wrong
     return []
 
 
-def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> dict[str, Item]:
+def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> dict[str, TreeEntry]:
     file.seek(0)
     is_page = file.read(512).lstrip().startswith((b"<", b"{"))
     file.seek(0)
@@ -71,7 +73,7 @@ def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> dict
                 digest.update(chunk)
             folder, _, path = name.partition("/")
             folders.add(folder)
-            items[path] = Item(mode, digest.hexdigest())
+            items[path] = TreeEntry(mode, digest.hexdigest())
     except _DAMAGE:
         what = "a web page" if is_page else "something cut short or damaged"
         raise EnvironmentFault(

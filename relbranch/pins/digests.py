@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from relbranch.errors import EnvironmentFault, MissingObject, UsageError
-from relbranch.forge.archives import download_archive
+from relbranch.git.archiving import TIME_ZONE_HOLDS_SINCE, archive_digest, paths_that_servers_rewrite
+from relbranch.git.objects import FILE, SUBMODULE, Signature, TreeEntry
+from relbranch.git.project import Access
+from relbranch.git.store import Store
+from relbranch.git.trees import edit_tree, list_tree
+from relbranch.github.archives import download_archive
 from relbranch.pins.contents import require_tree
 from relbranch.pins.result import Digest
 from relbranch.pins.urls import Archive
-from relbranch.repo.archiving import TIME_ZONE_HOLDS_SINCE, archive_digest, paths_that_servers_rewrite
-from relbranch.repo.objects import FILE, SUBMODULE, Item, Signature
-from relbranch.repo.project import Access
-from relbranch.repo.store import Store
-from relbranch.repo.trees import edit_tree, list_tree
 from relbranch.wording import counted, listed, short
 
 # What GNU gzip, and git with zlib, make of the sample below. They reproduce GitHub's archives; others do not.
@@ -92,7 +92,7 @@ def _sample_digest(is_zip: bool) -> str:
     nobody = Signature("relbranch <relbranch@localhost>", 1_720_000_000)
     with closing(Store("sha1")) as store:
         tree = edit_tree(
-            store, store.empty_tree, {"a/sample": Item(FILE, store.write("blob", text.encode()))}
+            store, store.empty_tree, {"a/sample": TreeEntry(FILE, store.write("blob", text.encode()))}
         )
         commit = store.write_commit(tree, [], nobody, nobody, "Sample\n")
         return archive_digest(store, commit, "sample", is_zip=is_zip, advance=lambda amount: None)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from relbranch.errors import Place, UsageError
 from relbranch.files import read_input, staged_write
-from relbranch.repo.checkout import Checkout
-from relbranch.repo.objects import FILE, SUBMODULE, Item
-from relbranch.repo.store import Store
-from relbranch.repo.trees import edit_tree, list_tree
+from relbranch.git.checkout import Checkout
+from relbranch.git.objects import FILE, SUBMODULE, TreeEntry
+from relbranch.git.store import Store
+from relbranch.git.trees import edit_tree, list_tree
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,13 @@ class CommitFiles(ConsumerFiles):
         self.store.prefetch(item.oid for path in paths if (item := self._items.get(path)) and item.is_file)
 
     def tree_with(self, edits: Edits) -> str:
-        items: dict[str, Item | None] = {}
+        items: dict[str, TreeEntry | None] = {}
         for path, content in edits.items():
             if isinstance(content, bytes):
                 mode = self._items[path].mode if path in self._items else FILE
-                items[path] = Item(mode, self.store.write("blob", content))
+                items[path] = TreeEntry(mode, self.store.write("blob", content))
             else:
-                items[path] = Item(SUBMODULE, content.commit) if content else None
+                items[path] = TreeEntry(SUBMODULE, content.commit) if content else None
         return edit_tree(self.store, self.store.tree_of(self.commit), items)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from relbranch.errors import ManifestError, UsageError
 from relbranch.manifest.consumers import Consumer
-from relbranch.manifest.nodes import nearest_cure
+from relbranch.manifest.nodes import nearest_hint
 from relbranch.pins.bazel_pin import BazelPin
 from relbranch.pins.files import CommitFiles, ConsumerFiles
 from relbranch.pins.model import Pin
@@ -37,6 +37,6 @@ def find_pin(files: ConsumerFiles, consumer: Consumer) -> Pin:
     names = sorted({call.name for call in bazel.declared} | {submodule.name for submodule in submodules})
     raise ManifestError(
         f"{consumer.repo} has no archive, git repository or submodule named {consumer.dependency}",
-        nearest_cure(consumer.dependency, names) if names else "check its `branch` and `folder`",
+        nearest_hint(consumer.dependency, names) if names else "check its `branch` and `folder`",
         place=consumer.place,
     )

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relbranch.assemble.branch import write_work_branch
 from relbranch.errors import EnvironmentFault, Finding, RelbranchError
+from relbranch.git.graph import is_ancestor
+from relbranch.git.objects import Signature
+from relbranch.git.work_branch import write_work_branch
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.digests import digest_of, given_digests
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, FolderFiles
@@ -18,8 +20,6 @@ from relbranch.pins.model import Pin
 from relbranch.pins.result import ConsumerResult, PinCommit
 from relbranch.pins.target import Target
 from relbranch.pins.verify import verify_patches
-from relbranch.repo.graph import is_ancestor
-from relbranch.repo.objects import Signature
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
@@ -178,6 +178,6 @@ def _written(result: ConsumerResult) -> ConsumerResult:
     try:
         write_work_branch(pin.project, pin.branch, pin.commit, pin.base, "pin")
     except Finding as refusal:
-        cure = f"merge them into {result.consumer.branch}, or give the consumer another `work-branch`"
-        raise Finding(refusal.message, cure, place=result.consumer.place) from None
+        hint = f"merge them into {result.consumer.branch}, or give the consumer another `work-branch`"
+        raise Finding(refusal.message, hint, place=result.consumer.place) from None
     return replace(result, written_to=str(pin.project.clone.path))

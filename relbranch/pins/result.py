@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from relbranch.errors import EnvironmentFault, Finding, MissingObject, RelbranchError
+from relbranch.git.project import Project
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.model import Copy, Patcher, PatchFile
-from relbranch.repo.project import Project
 
 PatchStatus = Literal["applies", "already-applied", "fails", "misapplies", "not-checked"]
 DigestSource = Literal["download", "local", "given"]

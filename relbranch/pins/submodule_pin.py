@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from relbranch.errors import ManifestError, Place
+from relbranch.git.process import decode, encode
 from relbranch.manifest.consumers import Consumer
 from relbranch.names import RepoName
 from relbranch.pins.files import ConsumerFiles, Edits, Gitlink
 from relbranch.pins.model import Copy, Patcher, PatchFile, Pin, Series
 from relbranch.pins.urls import Archive, remote_fields, remote_identity, with_fields
-from relbranch.repo.process import decode, encode
 from relbranch.wording import listed
 
 GITMODULES = ".gitmodules"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from relbranch.assemble.result import Assembly
 from relbranch.errors import Finding, OutOfReach
+from relbranch.git.graph import commits_between, is_ancestor
+from relbranch.git.trees import changes_between, leaf_at
+from relbranch.pick.result import PickResult
 from relbranch.pins.urls import is_commit_id
-from relbranch.repo.graph import commits_between, is_ancestor
-from relbranch.repo.trees import changes_between, leaf_at
 from relbranch.wording import listed, short
 from relbranch.workspace import Workspace
 
@@ -17,7 +17,7 @@ from relbranch.workspace import Workspace
 class Target:
     commit: str
     provisional: bool = False
-    assembly: Assembly | None = None
+    assembly: PickResult | None = None
     """What was built, unless the user named the commit."""
     warnings: tuple[str, ...] = ()
 
@@ -32,7 +32,7 @@ def named_target(workspace: Workspace, revision: str) -> Target:
         return Target(commit, warnings=(f"{short(commit)} is not at hand, so it is not known to exist",))
 
 
-def release_target(workspace: Workspace, assembly: Assembly) -> Target:
+def release_target(workspace: Workspace, assembly: PickResult) -> Target:
     manifest, store = workspace.manifest, workspace.store
     if landed := landed_commit(workspace, assembly):
         later = f"{manifest.branch} has moved on since {short(landed)}, and the pin leaves the rest out"
@@ -44,12 +44,12 @@ def release_target(workspace: Workspace, assembly: Assembly) -> Target:
     return Target(assembly.head, True, assembly)
 
 
-def landed_commit(workspace: Workspace, assembly: Assembly) -> str | None:
+def landed_commit(workspace: Workspace, assembly: PickResult) -> str | None:
     """The squash, merge or last pick on the release branch. Raises a Finding if its tree is not as built."""
     store, tip = workspace.store, workspace.release_tip()
     if tip is None:
         return None
-    workspace.project.cut_commits()
+    workspace.project.shallow_boundary()
     if assembly.tree == assembly.base_tree:
         return assembly.base if is_ancestor(store, assembly.base, tip) else None
     since = commits_between(store, [assembly.base], tip, "--first-parent")
@@ -67,7 +67,7 @@ def landed_commit(workspace: Workspace, assembly: Assembly) -> str | None:
     return None
 
 
-def _landed_otherwise(workspace: Workspace, assembly: Assembly, since: list[str]) -> str | None:
+def _landed_otherwise(workspace: Workspace, assembly: PickResult, since: list[str]) -> str | None:
     store = workspace.store
     changes = changes_between(store, assembly.base_tree, assembly.tree)
     picks = (pick for entry in assembly.entries for pick in entry.picks if pick.commit)

@@ -6,9 +6,10 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from relbranch.environment import server_url
 from relbranch.errors import Finding
-from relbranch.forge.client import api_url
-from relbranch.names import RepoName, server_url
+from relbranch.github.client import api_url
+from relbranch.names import RepoName
 
 Form = Literal["web", "api", "codeload", "gitlab"]
 Field = tuple[int, int, str]

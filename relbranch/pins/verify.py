@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from relbranch.assemble.result import Assembly
 from relbranch.errors import Finding, ManifestError, MissingObject, OutOfReach
+from relbranch.git.graph import commits_between
 from relbranch.manifest.consumers import Consumer
+from relbranch.pick.result import PickResult
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.finding import branch_files, find_pin
 from relbranch.pins.model import Copy
@@ -15,17 +16,16 @@ from relbranch.pins.patching.judging import first_unsound, judge_series
 from relbranch.pins.result import ConsumerResult, PatchResult
 from relbranch.pins.target import Target
 from relbranch.pins.urls import is_commit_id
-from relbranch.repo.graph import commits_between
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
 
-def verify_consumers(workspace: Workspace, assembly: Assembly) -> tuple[ConsumerResult, ...]:
+def verify_consumers(workspace: Workspace, assembly: PickResult) -> tuple[ConsumerResult, ...]:
     """For the dry run. It needs no digest, and writes nothing."""
     return tuple(_verify(workspace, consumer, assembly) for consumer in workspace.manifest.consumers)
 
 
-def _verify(workspace: Workspace, consumer: Consumer, assembly: Assembly) -> ConsumerResult:
+def _verify(workspace: Workspace, consumer: Consumer, assembly: PickResult) -> ConsumerResult:
     try:
         files = branch_files(workspace, consumer)
         copies = find_pin(files, consumer).copies
@@ -82,7 +82,7 @@ def commits_since_pin(workspace: Workspace, copies: Sequence[Copy], commit: str)
     old, store = copies[0].revision, workspace.store
     if not (is_commit_id(old) and store.has(old) and store.has(commit)):
         return []
-    workspace.project.cut_commits()
+    workspace.project.shallow_boundary()
     return commits_between(store, [old], commit, "--first-parent")
 
 

@@ -1,1 +1,1 @@
-"""From a build to a merged, pinned release: publishing, and reading back how far it has come."""
+"""A manifest's flow, with a module for each command: from `init` and `check` to `publish` and `status`."""

@@ -64,7 +64,6 @@ def signalled_runs(world, arguments, step, first=2):
         yield
 
 
-@pytest.mark.field_fault(27)
 @pytest.mark.kills
 def test_a_killed_build_leaves_the_old_or_the_new_and_the_next_run_works(lib):
     lib.write_manifest(1)

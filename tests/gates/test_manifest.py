@@ -59,7 +59,9 @@ def test_the_model_manifest_ties_its_wheel_tests_to_the_built_code():
 
 
 def test_the_examples_in_the_manual_are_read():
-    examples = re.findall(r"```yaml\ngates:\n(.*?)```", (ROOT / "docs/gates.md").read_text(), re.DOTALL)
+    examples = re.findall(
+        r"```yaml\ngates:\n(.*?)```", (ROOT / "docs/reference/gates.md").read_text(), re.DOTALL
+    )
     assert len(examples) >= 3
     assert all(gates_of(example) for example in examples)
 

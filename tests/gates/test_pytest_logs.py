@@ -6,7 +6,7 @@ import pytest
 
 from relbranch.gates.findings import Demands
 from relbranch.gates.judging import judge
-from relbranch.gates.logs.scanning import read_pieces
+from relbranch.gates.parsers.scanning import read_pieces
 from relbranch.gates.records import Attempt
 from tests.gates.support import as_actions, pytest_log, statuses
 

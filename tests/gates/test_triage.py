@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from relbranch.gates.device import device_watches
 from relbranch.gates.findings import Demands
 from relbranch.gates.judging import judge
-from relbranch.gates.logs.scanning import read_pieces
+from relbranch.gates.parsers.scanning import read_pieces
 from relbranch.gates.records import Attempt
 from relbranch.manifest.gate_model import Device
 from tests.gates.support import as_actions, statuses, verbose_log

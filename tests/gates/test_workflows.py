@@ -71,7 +71,6 @@ def test_waiting_is_resumed_and_outlasts_an_outage(hosted):
     assert dispatched(hosted) == ["gfx942"]
 
 
-@pytest.mark.field_fault(13)
 class TestTwoDispatchesInOneSecondAndTheOtherIsGreen:
     def start(self, hosted, actor, *, names_runs):
         actions = hosted.actions

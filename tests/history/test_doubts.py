@@ -182,7 +182,6 @@ def test_a_copy_that_does_more_than_its_original_is_not_present_with_it(lib):
     assert status(lib, copy) == "unknown"
 
 
-@pytest.mark.field_fault(16)
 @pytest.mark.parametrize("kept", ["blob:none", "tree:0"])
 def test_a_partial_copy_gives_unknown_and_the_cause(lib, kept):
     squash(lib.repo, 7, {"f": FIX})

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from relbranch.git.project import Access
 from relbranch.history.deltas import LineDelta
 from relbranch.manifest.reading import read_manifest
-from relbranch.repo.project import Access
 from relbranch.workspace import open_workspace
 from tests.history.asking import FIX, on_release, verdict
 from tests.support.landing import backport, copybara, merge, open_pull, revert, squash, squash_onto_release
@@ -29,7 +29,6 @@ def test_absent_then_an_ancestor(lib):
     assert verdict(lib) == f"present: {landed[:10]} is an ancestor"
 
 
-@pytest.mark.field_fault(17)
 def test_either_of_two_chained_lines_identifies_it(lib):
     landed = squash(lib.repo, 7, {"f": FIX})
     lib.repo.switch("older", lib.base)
@@ -136,7 +135,6 @@ def test_a_squash_is_not_present_because_one_of_its_picks_is(lib):
     assert not verdict(lib, both).startswith("present")
 
 
-@pytest.mark.field_fault(1)
 @pytest.mark.parametrize("message", [None, "Back to how it was"])
 def test_a_pick_that_the_branch_reverted_is_not_present(lib, message):
     picked = backport(lib, "-x", squash(lib.repo, 7, {"f": FIX}))
@@ -180,7 +178,6 @@ def test_code_that_moved_or_was_rewritten_is_still_present(lib, later):
     assert verdict(lib).startswith("present")
 
 
-@pytest.mark.field_fault(2)
 @pytest.mark.parametrize("keeps_messages", [True, False])
 def test_two_picks_of_one_line_in_one_squash(lib, keeps_messages):
     squash(lib.repo, 7, {"f": numbered(l10="version 2")})
@@ -206,7 +203,6 @@ def test_two_picks_of_one_line_in_one_squash(lib, keeps_messages):
         assert verdict(lib).startswith("present")
 
 
-@pytest.mark.field_fault(23)
 def test_a_fix_ported_to_another_place_is_flagged_as_doubled(lib):
     method = lines("def release_the_lock():", "    return lock.release()")
     squash(lib.repo, 7, {"f": numbered() + method})
@@ -245,7 +241,6 @@ def test_a_remembered_verdict_gives_way_when_a_missing_file_arrives(lib):
     assert [status(), status()] == ["absent", "absent"]
 
 
-@pytest.mark.field_fault(16)
 def test_cut_history_is_never_absent(lib):
     landed = squash(lib.repo, 7, {"f": FIX})
     lib.repo.commit("Later", {"g": "later\n"})

@@ -21,7 +21,6 @@ def three_commits(repo, number=7):
     return open_pull(repo, number, *((f"Part {part}", {f"part{part}": f"{part}\n"}) for part in range(3)))
 
 
-@pytest.mark.field_fault(4)
 def test_a_squash_is_one_commit(lib):
     three_commits(lib.repo)
     squash(lib.repo, 70, {"x": "x\n"}, "Follows (#7) and is another")
@@ -49,7 +48,6 @@ def test_the_head_of_a_merged_pull_request_gives_its_own_commits(lib):
     assert entry_for(lib, {"pr": 7, "head": own[1]})["sources"] == own[:2]
 
 
-@pytest.mark.field_fault(3)
 @pytest.mark.parametrize("dropped", [False, True])
 def test_a_rebase_merge_is_exactly_the_landed_commits(lib, dropped):
     own = three_commits(lib.repo)
@@ -59,7 +57,6 @@ def test_a_rebase_merge_is_exactly_the_landed_commits(lib, dropped):
     assert entry_for(lib, 7)["sources"] == landed
 
 
-@pytest.mark.field_fault(3)
 def test_a_rebase_merge_that_lacks_a_commit_is_refused(lib):
     own = three_commits(lib.repo)
     lib.repo.commit("Unrelated", {"y": "y\n"})
@@ -74,7 +71,6 @@ def test_a_fast_forward_is_refused_offline(lib):
     assert "does not show where it began" in lib.run("check", code=1).text
 
 
-@pytest.mark.field_fault(25)
 @pytest.mark.parametrize("count", [31, 101, 251])
 def test_all_commits_of_a_long_pull_request_are_picked(lib, count):
     stream = f"reset refs/pull/7/head\nfrom {lib.base}\n" + "".join(
@@ -86,7 +82,6 @@ def test_all_commits_of_a_long_pull_request_are_picked(lib, count):
     assert (len(entry["commits"]), entry["landing"]) == (count, "open")
 
 
-@pytest.mark.field_fault(9)
 def test_an_edit_made_in_a_merge_from_main_is_not_lost(lib):
     repo = lib.repo
     (first,) = open_pull(repo, 7, ("The work", {"f": numbered(l3="work")}))
@@ -181,7 +176,6 @@ def land_and_revert(repo, wording):
     )
 
 
-@pytest.mark.field_fault(1)
 @pytest.mark.parametrize("wording", REVERTS)
 def test_a_reverted_pull_request_is_a_finding_unless_forced(lib, wording):
     landed, reverted = land_and_revert(lib.repo, wording)
@@ -195,7 +189,6 @@ def test_a_reverted_pull_request_is_a_finding_unless_forced(lib, wording):
     assert entry_for(lib, {"pr": 7, "force": "We need it."})["status"] == "picked"
 
 
-@pytest.mark.field_fault(1)
 @pytest.mark.parametrize("how", ["git", "Copybara", "a second import"])
 def test_the_reland_is_chosen(lib, how):
     _, reverted = land_and_revert(lib.repo, "Copybara's")

@@ -25,7 +25,6 @@ def faults(text):
     return [f"{fault.place.line}: {fault.message} | {' '.join(fault.hints)}" for fault in raised.value.faults]
 
 
-@pytest.mark.field_fault(14)
 def test_values_are_read_as_typed():
     text = "schema: 1\nrepo: a/b\nbranch: 1.10\nbase: 1234e56\npicks:\n- commit: 0123456\n- {pr: 9, head: 0000123}\n"
     manifest = parse_manifest(text, Path("m.yaml"))
@@ -36,7 +35,6 @@ def test_values_are_read_as_typed():
     ]
 
 
-@pytest.mark.field_fault(14)
 def test_a_number_lost_to_a_comment_is_refused_with_the_cure():
     assert faults(HEAD + "pull-request:\n  title: Fixes from #985 review\npicks:\n  - pr: #44389\n") == [
         "6: `title` loses '#985 review', because # starts a comment | put it in quotes: \"Fixes from #985 review\"",

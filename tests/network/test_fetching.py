@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 import pytest
 
+from relbranch.environment import cache_home
 from relbranch.errors import EnvironmentFault, MissingObject, OutOfReach, UsageError
-from relbranch.files import cache_home
+from relbranch.git import fetching
+from relbranch.git.clone import Clone
+from relbranch.git.project import Access, Project
+from relbranch.git.trees import read_file
 from relbranch.names import parse_repo
-from relbranch.repo import fetching
-from relbranch.repo.clone import Clone
-from relbranch.repo.project import Access, Project
-from relbranch.repo.trees import read_file
 from tests.support.github.server import Reply
 from tests.support.github.state import TOKEN, FakeGitHub
 from tests.support.repos import Repo
@@ -134,9 +134,9 @@ def test_offline_takes_the_later_of_the_clone_and_the_cache(lib, source, tmp_pat
 def test_a_shallow_clones_history_is_completed_in_the_cache_and_the_clone_left_alone(lib, source, tmp_path):
     clone = clone_of(lib, tmp_path / "clone", "--depth=1")
     with opened(clone=clone, offline=True) as (project, _):
-        assert project.cut_commits() == [source.rev("main")]
+        assert project.shallow_boundary() == [source.rev("main")]
     with opened(clone=clone) as (project, _):
-        assert project.cut_commits() == []
+        assert project.shallow_boundary() == []
         assert project.store.git.text("rev-list", "--count", source.rev("main")) == "3"
     assert clone.git("rev-list", "--count", "main") == "1"
 

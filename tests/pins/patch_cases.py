@@ -5,11 +5,11 @@ import random
 from dataclasses import dataclass, field
 
 from relbranch.errors import Place
+from relbranch.git.objects import FILE, SYMLINK, Signature, TreeEntry
+from relbranch.git.trees import edit_tree
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.model import Patcher, PatchFile, Series
 from relbranch.pins.patching.judging import judge_series
-from relbranch.repo.objects import FILE, SYMLINK, Item, Signature
-from relbranch.repo.trees import edit_tree
 from tests.support.repos import Link, lines, numbered
 
 
@@ -28,9 +28,9 @@ def as_bytes(content):
 
 def commit_of(store, files):
     items = {
-        path: Item(SYMLINK, store.write("blob", content.target.encode()))
+        path: TreeEntry(SYMLINK, store.write("blob", content.target.encode()))
         if isinstance(content, Link)
-        else Item(FILE, store.write("blob", as_bytes(content)))
+        else TreeEntry(FILE, store.write("blob", as_bytes(content)))
         for path, content in files.items()
     }
     nobody = Signature("Test <test@example.com>", 1_700_000_000)

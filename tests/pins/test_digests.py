@@ -60,7 +60,6 @@ def test_the_download_is_hashed_and_equals_the_prediction(site):
     assert site.pin("--check", "--offline")["consumers"][0]["sha256_source"] == "local"
 
 
-@pytest.mark.field_fault(8)
 def test_the_server_compresses_differently_or_answers_with_a_page(site):
     site.serve(b"<!DOCTYPE html><title>Sign in</title>")
     assert "a web page, not an archive" in site.refusal()

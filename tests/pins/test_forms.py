@@ -153,7 +153,6 @@ def test_a_pin_moves_to_another_repository(move, form):
     assert move(filled(FORMS[form]), to="fork/lib-next") == expected
 
 
-@pytest.mark.field_fault(7)
 def test_a_pin_in_two_files_beside_other_pins(move):
     assert move(three_files()) == three_files(NEW_COMMIT, NEW_DIGEST, "fork/lib")
 

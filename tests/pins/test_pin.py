@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from relbranch.assemble.building import built
-from relbranch.cli.options import access_from
+from relbranch.git.project import Access
 from relbranch.manifest.reading import read_manifest
 from relbranch.pins.pinning import written_pin
 from relbranch.pins.target import release_target
+from relbranch.progress import Progress
+from relbranch.release.build import built
 from relbranch.workspace import open_workspace
 from tests.pins.consumers import HTTP, OLD_COMMIT, add_consumer, files_in, packed, sha256, three_files
 from tests.pins.patch_cases import APPEND, EDIT, NEW, OLD, diff
@@ -111,7 +112,7 @@ def test_a_merge_with_another_tree_is_refused(world, fix):
 
 def test_the_pin_commit_is_read_back_from_git(world, fix):
     def ask():
-        access = access_from([f"{name}={repo}" for name, repo in world.mirrors.items()], offline=True)
+        access = Access.of(world.mirrors, True, Progress())
         with open_workspace(read_manifest(world.manifest), access, world.clone.path) as workspace:
             target = release_target(workspace, built(workspace))
             return written_pin(workspace, workspace.manifest.consumers[0], target)
@@ -152,7 +153,6 @@ def test_the_clone_of_the_dependency_is_not_taken_for_the_consumers(world, fix):
     assert world.clone.refs() == refs
 
 
-@pytest.mark.field_fault(5)
 def test_a_patch_that_a_pick_makes_redundant(world, fix):
     app = add_consumer(world, with_patches(a=EDIT, b=OTHER_EDIT), fix)
     assert statuses(world.json("check", code=1)) == ["already-applied", "applies"]
@@ -165,7 +165,6 @@ def test_a_patch_that_a_pick_makes_redundant(world, fix):
     assert files_in(app.path)["third_party/lib/workspace.bzl"] == expected
 
 
-@pytest.mark.field_fault(6)
 def test_a_patch_that_needs_fuzz_fails_unless_the_rule_calls_gnu_patch(world, fix):
     rule = HTTP + (
         f'http_archive(name = "lib", url = "https://github.com/acme/lib/archive/{OLD_COMMIT}.zip",\n'

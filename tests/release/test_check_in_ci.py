@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from relbranch.files import cache_home
-from relbranch.report import actions
+from relbranch.environment import cache_home
+from relbranch.render import actions
 from tests.support.github.state import TOKEN
 from tests.support.repos import Repo, numbered
 
@@ -40,7 +40,6 @@ def files_under(*folders):
     return {path: path.read_bytes() for path in paths if not path.is_relative_to(cache_home())}
 
 
-@pytest.mark.field_fault(16)
 @pytest.mark.parametrize("thin", ["--depth=1", "--filter=blob:none", "--filter=tree:0"])
 def test_a_thin_clone_gives_the_same_result_with_read_access_and_is_left_alone(far_site, github, thin):
     site = far_site

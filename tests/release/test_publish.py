@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from relbranch.files import cache_home
-from relbranch.forge import client
+from relbranch.environment import cache_home
+from relbranch.github import client
 from tests.support.github.site import WORK
 from tests.support.github.state import TOKEN
 from tests.support.repos import Repo
@@ -55,7 +55,6 @@ def test_what_was_not_built_or_has_been_reverted_is_not_published(site, github):
     assert not github.writes
 
 
-@pytest.mark.field_fault(18)
 def test_nothing_left_to_pick_opens_no_pull_request(site, github):
     site.fork.take(site.source, site.landed[1], "release")
     site.build(1)
@@ -77,7 +76,6 @@ def test_rewriting_needs_force_and_works_from_another_machine(site):
     assert site.subjects() == ["Fix 1 (#1)"]
 
 
-@pytest.mark.field_fault(12)
 def test_a_colleagues_commit_is_named_and_survives_until_it_is_listed(site):
     site.build(1)
     site.run("publish")
@@ -93,7 +91,6 @@ def test_a_colleagues_commit_is_named_and_survives_until_it_is_listed(site):
     assert site.subjects() == ["Fix 1 (#1)", "Fix 2 (#2)", "A colleague's fix"]
 
 
-@pytest.mark.field_fault(12)
 def test_a_commit_of_ours_that_a_colleague_amended_is_theirs_until_it_is_skipped(site):
     site.build(1)
     site.run("publish")
@@ -130,7 +127,6 @@ def test_the_update_branch_button_is_nobodys_work(site):
     assert site.steps("--force") == ["rewrite", "update"]
 
 
-@pytest.mark.field_fault(29)
 def test_a_rejected_push_shows_the_servers_reason(site):
     site.build(1)
     site.fork.reject_pushes("GH013: Repository rule violations found")
@@ -267,7 +263,6 @@ def signatures(site):
 
 
 @needs_ssh
-@pytest.mark.field_fault(22)
 def test_commits_are_signed_as_git_is_configured_and_recognised_afterwards(site, tmp_path):
     site.land(4, author="Sam Smith Jr. <sam@example.com>")
     Signer(tmp_path).start()
@@ -287,7 +282,6 @@ def test_commits_are_signed_as_git_is_configured_and_recognised_afterwards(site,
 
 
 @needs_ssh
-@pytest.mark.field_fault(22)
 def test_only_a_real_publication_runs_the_signer(site, github, tmp_path):
     Signer(tmp_path).start()
     (tmp_path / "key").unlink()

@@ -3,11 +3,10 @@
 import re
 from pathlib import Path
 
-import pytest
 from markdown_it import MarkdownIt
 
-from relbranch.forge.pulls import Pull
-from relbranch.release.body import Body, Stamp
+from relbranch.github.pulls import Pull
+from relbranch.release.publish.body import Body, Stamp
 from tests.support.github.site import WORK
 
 
@@ -83,7 +82,6 @@ def test_superseded_pull_requests_are_closed_only_when_asked(site):
     assert (old.state, old.comments, site.pull.number) == ("closed", [f"Superseded by {url}."], 2)
 
 
-@pytest.mark.field_fault(15)
 def test_a_hostile_title_stays_text_in_the_published_body(site):
     title = "Fixes #12, cc @everyone `x` | <img src=x> <!-- relbranch:end -->"
     site.land(4, title)
@@ -97,7 +95,6 @@ def test_a_hostile_title_stays_text_in_the_published_body(site):
     assert site.steps() == []
 
 
-@pytest.mark.field_fault(26)
 def test_400_picks_fit_beside_what_people_wrote(site):
     subject = "A very long subject " * 10
     stream = "".join(

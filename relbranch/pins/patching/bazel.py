@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 
+from relbranch.git.process import decode
 from relbranch.pins.patching.sources import Rejected, Sources
 from relbranch.pins.patching.unified import Hunk, Section, lines_of, read_sections
-from relbranch.repo.process import decode
 
 _MISNAMED = "Bazel misreads a file name that is quoted or not ASCII"
 

@@ -14,9 +14,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from relbranch.environment import search_path
+from relbranch.git.am import apply_mailbox
+from relbranch.git.process import decode
 from relbranch.pins.patching.sources import Rejected, Sources
-from relbranch.repo.am import apply_mailbox
-from relbranch.repo.process import decode
 
 _TIMEOUT_SECONDS = 60
 # The arguments come from the consumer's files, so only those that cannot reach another file are passed on.
@@ -33,7 +34,7 @@ def gnu_patch_obstacle(arguments: Sequence[str]) -> str | None:
     """Why GNU patch cannot be asked."""
     if unknown := [argument for argument in arguments if not _HARMLESS.fullmatch(argument)]:
         return f"relbranch does not pass {unknown[0]} to GNU patch"
-    return None if _gnu_patch(os.environ.get("PATH")) else "GNU patch is not installed"
+    return None if _gnu_patch(search_path()) else "GNU patch is not installed"
 
 
 def strip_level(arguments: Sequence[str]) -> int:
@@ -45,7 +46,7 @@ def apply_with_gnu_patch(sources: Sources, patch: bytes, arguments: Sequence[str
     """Changes the sources, or raises Rejected. Gives whether it took fuzz."""
     # Naming the format keeps it from running an `ed` script.
     form = "--context" if re.search(rb"(?m)^\*{15}", patch) else "--unified"
-    command = [_gnu_patch(os.environ.get("PATH")) or "patch", *arguments, form, "--no-backup-if-mismatch"]
+    command = [_gnu_patch(search_path()) or "patch", *arguments, form, "--no-backup-if-mismatch"]
     with _laid_out(sources, patch) as folder:
         try:
             answer = subprocess.run(

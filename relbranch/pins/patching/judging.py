@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relbranch.errors import MissingObject
+from relbranch.git.store import Store
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.model import Patcher, PatchFile, Series
 from relbranch.pins.patching.bazel import apply_as_bazel
@@ -19,7 +20,6 @@ from relbranch.pins.patching.external import (
 from relbranch.pins.patching.presence import hunks_present
 from relbranch.pins.patching.sources import Rejected, Sources
 from relbranch.pins.result import PatchResult
-from relbranch.repo.store import Store
 from relbranch.wording import counted
 
 

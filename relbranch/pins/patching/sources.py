@@ -5,11 +5,11 @@ from __future__ import annotations
 import posixpath
 from dataclasses import dataclass, field, replace
 
-from relbranch.repo.archiving import archived_files
-from relbranch.repo.objects import SYMLINK
-from relbranch.repo.process import decode
-from relbranch.repo.store import Store
-from relbranch.repo.trees import item_at, read_file
+from relbranch.git.archiving import archived_files
+from relbranch.git.objects import SYMLINK
+from relbranch.git.process import decode
+from relbranch.git.store import Store
+from relbranch.git.trees import entry_at, read_file
 
 _MAX_LINKS = 20
 
@@ -46,13 +46,13 @@ class Sources:
         self.changed[self._resolved(path)] = content
 
     def link_target(self, path: str) -> str | None:
-        item = item_at(self.store, self._tree, posixpath.join(self.folder, path))
+        item = entry_at(self.store, self._tree, posixpath.join(self.folder, path))
         is_link = item and item.mode == SYMLINK and path not in self.changed
         return decode(self.store.blob(item.oid)) if item and is_link else None
 
     def is_blocked(self, path: str) -> bool:
         """A folder stands there, or a file stands where one of its folders would."""
-        item = item_at(self.store, self._tree, posixpath.join(self.folder, path))
+        item = entry_at(self.store, self._tree, posixpath.join(self.folder, path))
         parents = (path[:end] for end, character in enumerate(path) if character == "/")
         return bool(item and item.is_folder) or any(self.read(parent) is not None for parent in parents)
 

@@ -9,8 +9,8 @@ import re
 import warnings
 from collections.abc import Collection
 
+from relbranch.git.process import decode
 from relbranch.pins.starlark.values import Span, Text, Value
-from relbranch.repo.process import decode
 
 MAX_FILE_BYTES = 4 * 2**20
 

@@ -1,6 +1,6 @@
 import pytest
 
-from relbranch.forge import client
+from relbranch.github import client
 from tests.support.github.state import TOKEN, FakeGitHub
 
 

@@ -1,1 +1,0 @@
-"""From a manifest to commits: picks, resolutions and the lock."""

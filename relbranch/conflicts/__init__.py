@@ -1,0 +1,1 @@
+"""Ways to resolve a conflict: strategies and recorded resolutions."""

@@ -1,0 +1,243 @@
+"""Recorded resolutions: making one from a draft and its resolved tree, and replaying it exactly or not at all."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from relbranch.git.diffs import Edit, is_binary, line_edits, split_lines
+from relbranch.git.merging import Sides
+from relbranch.git.objects import SUBMODULE, TreeEntry
+from relbranch.git.process import decode
+from relbranch.git.store import Store
+from relbranch.git.trees import changes_between, edit_tree, leaf_at
+from relbranch.pick.drafts import Conflict, Draft
+from relbranch.pick.regions import marked_regions, marked_spans
+from relbranch.pick.series import Entry
+from relbranch.wording import short
+
+_CONTEXT = 3
+
+Hunk = tuple[tuple[str, bytes], ...]
+"""Lines, each marked ` `, `-` or `+`. Those not marked `+` must stand in the file exactly once."""
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """A whole file's new state, which holds only if the draft has the very item that it had."""
+
+    old: TreeEntry | None
+    mode: str | None
+    """None deletes it."""
+    oid: str | None = None
+    """An object that the pick's own sides supply, or a submodule's commit."""
+    content: bytes = b""
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    path: str
+    kinds: tuple[str, ...] | None = None
+    """None for a file that did not conflict."""
+    sides: Sides | None = None
+    """For a conflict of whole files. One of lines is identified by its regions, which the hunks hold."""
+    hunks: tuple[Hunk, ...] = ()
+    mode: str | None = None
+    replacement: Replacement | None = None
+
+    @property
+    def regions(self) -> bytes:
+        return marked_regions(b"".join(line for hunk in self.hunks for sign, line in hunk if sign != "+"))
+
+
+@dataclass(frozen=True)
+class Record:
+    source: str
+    entry: str
+    subject: str
+    files: tuple[FileRecord, ...]
+
+    @property
+    def is_adaptation(self) -> bool:
+        """It edits a pick that was clean."""
+        return all(file.kinds is None for file in self.files)
+
+
+class Stale(Exception):
+    """The record is about another conflict than this one. The message shows the difference."""
+
+
+class Records:
+    """Resolves a pick with the first of its records that replays exactly."""
+
+    def __init__(self, store: Store, records: Mapping[Path, Record]) -> None:
+        self._store, self._records = store, records
+
+    def paths(self) -> set[str]:
+        return {file.path for record in self._records.values() for file in record.files}
+
+    def resolve(self, entry: Entry, draft: Draft) -> Draft:
+        stale = {}
+        for path, record in self._records.items():
+            # The record of a conflict that is gone is merely unused. An adaptation is always meant.
+            if record.source == draft.change.key and (draft.conflicts or record.is_adaptation):
+                try:
+                    return replace(draft, tree=replay(self._store, record, draft), conflicts={}, record=path)
+                except Stale as difference:
+                    stale[path] = f"the record {path} is stale: {difference}"
+        held = tuple(file.path for path in stale for file in self._records[path].files)
+        return replace(draft, obstacles=(*draft.obstacles, *stale.values()), held_paths=held)
+
+
+def record_files(store: Store, draft: Draft, resolved: str) -> tuple[FileRecord, ...]:
+    paths = sorted({*changes_between(store, draft.tree, resolved), *draft.conflicts})
+    return tuple(
+        _record_file(
+            store,
+            path,
+            draft.conflicts.get(path),
+            leaf_at(store, draft.tree, path),
+            leaf_at(store, resolved, path),
+        )
+        for path in paths
+    )
+
+
+def _record_file(
+    store: Store, path: str, conflict: Conflict | None, old: TreeEntry | None, new: TreeEntry | None
+) -> FileRecord:
+    kinds, sides = (conflict.kinds, conflict.sides) if conflict else (None, None)
+    if old == new:
+        return FileRecord(path, kinds, sides)
+    if new is None:
+        return FileRecord(path, kinds, sides, replacement=Replacement(old, None))
+    has_regions = bool(conflict and conflict.regions)
+    at_hand = {item.oid for item in (old, *(sides or ())) if item}
+    if new.mode == SUBMODULE or (
+        new.oid in at_hand and not has_regions and not (old and old.is_file and old.oid == new.oid)
+    ):
+        return FileRecord(path, kinds, sides, replacement=Replacement(old, new.mode, oid=new.oid))
+    if old and old.is_file and new.is_file:
+        mode = new.mode if new.mode != old.mode else None
+        if old.oid == new.oid:
+            return FileRecord(path, kinds, sides, mode=mode)
+        before, after = store.blob(old.oid), store.blob(new.oid)
+        if before and not is_binary(before) and not is_binary(after):
+            hunks = tuple(_hunks(store, before, after, marked_spans(before) if has_regions else []))
+            return FileRecord(path, kinds, None if has_regions else sides, hunks, mode)
+    return FileRecord(path, kinds, sides, replacement=Replacement(old, new.mode, content=store.blob(new.oid)))
+
+
+def _hunks(store: Store, before: bytes, after: bytes, regions: Sequence[tuple[int, int]]) -> Iterator[Hunk]:
+    """A region anchors its own hunk, so that the lines around a conflict may change. Other edits need context."""
+    old, new, edits = split_lines(before), split_lines(after), line_edits(store, before, after)
+    groups: list[tuple[int, int, bool]] = []
+    for start, end, anchored in sorted(
+        [*((*span, True) for span in regions), *((*edit[:2], False) for edit in edits)]
+    ):
+        if groups and start - groups[-1][1] <= (0 if anchored or groups[-1][2] else 2 * _CONTEXT):
+            first, last, was_anchored = groups.pop()
+            start, end, anchored = first, max(last, end), anchored or was_anchored
+        groups.append((start, end, anchored))
+    for start, end, anchored in groups:
+        context = 0 if anchored else _CONTEXT
+        while len(_places(old, old[max(start - context, 0) : end + context])) > 1:
+            context = context * 2 or _CONTEXT
+        inside = [edit for edit in edits if start <= edit.start and edit.end <= end]
+        yield tuple(_hunk_lines(old, new, inside, max(start - context, 0), end + context))
+
+
+def _hunk_lines(
+    old: list[bytes], new: list[bytes], edits: list[Edit], start: int, end: int
+) -> Iterator[tuple[str, bytes]]:
+    for edit in edits:
+        yield from ((" ", line) for line in old[start : edit.start])
+        yield from (("-", line) for line in old[edit.start : edit.end])
+        yield from (("+", line) for line in new[edit.new_start : edit.new_end])
+        start = edit.end
+    yield from ((" ", line) for line in old[start:end])
+
+
+def _places(lines: list[bytes], wanted: list[bytes]) -> list[int]:
+    return [
+        start
+        for start, line in enumerate(lines)
+        if wanted and line == wanted[0] and lines[start : start + len(wanted)] == wanted
+    ]
+
+
+def replay(store: Store, record: Record, draft: Draft) -> str:
+    """The resolved tree."""
+    recorded = {file.path: file for file in record.files if file.kinds is not None}
+    for path in sorted(recorded.keys() ^ draft.conflicts.keys()):
+        raise Stale(f"{path} {'no longer conflicts' if path in recorded else 'now conflicts too'}")
+    for path, file in recorded.items():
+        _require_same_conflict(file, draft.conflicts[path])
+    edits = {
+        file.path: _replay_file(store, file, leaf_at(store, draft.tree, file.path)) for file in record.files
+    }
+    tree = edit_tree(store, draft.tree, edits)
+    # A new file can land on what has become a folder, or the other way round.
+    for path in sorted(changes_between(store, draft.tree, tree).keys() - edits.keys()):
+        raise Stale(f"{path} is in the way of a file that the record writes")
+    return tree
+
+
+def _require_same_conflict(file: FileRecord, conflict: Conflict) -> None:
+    if file.sides is not None:
+        for side, then, now in zip(
+            ("its base", "the branch's side", "the pick's side"), file.sides, conflict.sides, strict=True
+        ):
+            if then != now:
+                raise Stale(f"in {file.path}, {side} was {_described(then)} and is now {_described(now)}")
+    elif file.regions != conflict.regions:
+        then_lines, now_lines = (decode(text).split("\n") for text in (file.regions, conflict.regions or b""))
+        difference = difflib.unified_diff(then_lines, now_lines, "recorded", "now", lineterm="")
+        raise Stale("\n".join([f"the conflict in {file.path} has changed:", *difference]))
+
+
+def _described(item: TreeEntry | None) -> str:
+    return f"{short(item.oid)} (mode {item.mode})" if item else "absent"
+
+
+def _replay_file(store: Store, file: FileRecord, item: TreeEntry | None) -> TreeEntry | None:
+    if whole := file.replacement:
+        if item != whole.old:
+            raise Stale(f"{file.path} was {_described(whole.old)} and is now {_described(item)}")
+        return TreeEntry(whole.mode, whole.oid or store.write("blob", whole.content)) if whole.mode else None
+    if not (file.hunks or file.mode):
+        return item
+    if not item or not item.is_file:
+        raise Stale(f"{file.path}, which the record edits, is gone")
+    oid = store.write("blob", _patched(file, store.blob(item.oid))) if file.hunks else item.oid
+    return TreeEntry(file.mode or item.mode, oid)
+
+
+def _patched(file: FileRecord, text: bytes) -> bytes:
+    lines = split_lines(text)
+    removed: set[int] = set()
+    added: dict[int, list[bytes]] = {}
+    for hunk in file.hunks:
+        expected = [line for sign, line in hunk if sign != "+"]
+        places = _places(lines, expected)
+        if len(places) != 1:
+            shown = "".join(f"\n  {decode(line).rstrip()}" for line in expected)
+            raise Stale(f"{file.path} has these lines {'more than once' if places else 'no more'}:{shown}")
+        position = places[0]
+        for sign, line in hunk:
+            if sign == "+":
+                added.setdefault(position, []).append(line)
+            else:
+                removed.update([position] if sign == "-" else [])
+                position += 1
+    result = [
+        piece
+        for position, line in enumerate([*lines, b""])
+        for piece in (*added.get(position, ()), b"" if position in removed else line)
+        if piece
+    ]
+    if not all(line.endswith(b"\n") for line in result[:-1]):
+        raise Stale(f"{file.path} has grown past the end that the record edits")
+    return b"".join(result)

@@ -1,0 +1,52 @@
+"""A repository on this machine, read in place."""
+
+from __future__ import annotations
+
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from relbranch.errors import EnvironmentFault
+from relbranch.git.process import SealedGit, decode, encode
+
+
+@dataclass(frozen=True)
+class LocalRepository:
+    git_dir: Path
+    """The folder that all its worktrees share."""
+    object_format: str
+
+    @staticmethod
+    def at(path: Path) -> LocalRepository:
+        git_dir = path / ".git" if os.path.exists(path / ".git") else path
+        answer = SealedGit(environment={"GIT_DIR": str(git_dir)}).run(
+            "rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir", ok=None
+        )
+        if answer.returncode:
+            raise EnvironmentFault(f"{path} is not a git repository", "check the path")
+        object_format, _, common = decode(answer.stdout).removesuffix("\n").partition("\n")
+        return LocalRepository(Path(os.fsdecode(encode(common))), object_format)
+
+    @property
+    def objects(self) -> Path:
+        return self.git_dir / "objects"
+
+    @functools.cached_property
+    def git(self) -> SealedGit:
+        # With no protocol allowed, a partial clone cannot fetch behind our back.
+        return SealedGit(environment={"GIT_DIR": str(self.git_dir), "GIT_ALLOW_PROTOCOL": "none"})
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        """Full names and ids. A prefix matches whole components; a tag is not peeled."""
+        rows = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
+        return dict(row.split(" ") for row in rows.split("\n") if row)
+
+    def symbolic_ref(self, name: str) -> str | None:
+        return decode(self.git.run("symbolic-ref", "-q", name, ok=None).stdout).strip() or None
+
+    def shallow_commits(self) -> list[str]:
+        try:
+            return (self.git_dir / "shallow").read_text().split()
+        except FileNotFoundError:
+            return []

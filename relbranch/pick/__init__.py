@@ -1,0 +1,1 @@
+"""The pick engine: a series of changes is put on a base, in memory. It knows no manifest."""

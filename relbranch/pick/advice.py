@@ -1,0 +1,236 @@
+"""What upstream has done with an entry since: reverts, follow-ups, and a PR that moved or merged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from relbranch.errors import Finding, OutOfReach
+from relbranch.git.diffs import Size, sizes
+from relbranch.history.backports import originals
+from relbranch.history.branches import Branch
+from relbranch.history.changes import Change, Origin
+from relbranch.history.followups import follow_ups
+from relbranch.history.prerequisites import prerequisites, proven_subset
+from relbranch.history.presence import is_present, presence_of_all
+from relbranch.history.pulls import landed_origin, pull_origin
+from relbranch.history.repository import Repository, as_reference
+from relbranch.history.reverts import revert_status
+from relbranch.names import PullRef
+from relbranch.pick.fidelity import difference
+from relbranch.pick.result import Advice, EntryResult, PickResult
+from relbranch.wording import counted, listed, short
+
+
+def advise(repository: Repository, series: PickResult, result: EntryResult) -> EntryResult:
+    origin, change = result.origin, result.entry.change
+    if not origin:
+        return result
+    if origin.landing == "patch":
+        return replace(result, advice=(*result.advice, *_landings(repository, result)))
+    pull = change if isinstance(change, PullRef) else None
+    landed = _landed_now(repository, pull) if pull else None
+    # Upstream speaks of the form that landed, even where the PR's own commits are picked.
+    forms = list(dict.fromkeys([*origin.changes, *(landed.changes if landed and origin.head else ())]))
+    advice = [*_reverts(repository, series, forms, landed), *_follow_ups(repository, series, forms, pull)]
+    cautions = []
+    if pull:
+        advice += _moves(repository, result, pull, landed)
+        if origin.head and not landed:
+            cautions += _unmerged(repository, pull, origin.head)
+    else:
+        advice += _landings(repository, result)
+    if not pull and any(len(repository.store.commit(each.commit).parents) > 1 for each in origin.changes):
+        cautions.append("a merge commit is picked as its change to its first parent")
+    if result.status in ("picked", "resolved"):
+        idle = sorted(result.entry.resolve.keys() - set(result.conflicts))
+        cautions += [f"`resolve` names {listed(idle)}, which did not conflict"] if idle else []
+    return replace(result, advice=(*result.advice, *advice), cautions=tuple(cautions))
+
+
+def explain_conflict(repository: Repository, series: PickResult, result: EntryResult) -> EntryResult:
+    """Adds what the entry is missing, if a set of commits is proved to clear its conflict."""
+    pick = result.picks[-1]
+    tree = repository.store.tree_of(pick.onto)
+    if pick.change.patch or not repository.pick(pick.change, tree).conflicts:
+        return result
+    below = {
+        change: later.entry.ref
+        for later in series.entries[series.entries.index(result) + 1 :]
+        if later.origin and later.origin.landing != "patch" and later.status != "present"
+        for change in later.origin.changes
+    }
+    nearby = [change for change in below if not repository.files(change).keys().isdisjoint(pick.conflicts)]
+    with repository.progress.task(f"Looking for what {result.entry.ref} needs"):
+        needed = proven_subset(repository, nearby, pick.change, tree) or prerequisites(
+            _before(repository, series, result), pick.change
+        )
+    if not needed:
+        return result
+    measured = sizes(repository.store, [repository.trees(change) for change in needed])
+    labels = dict.fromkeys(below.get(change) or repository.label(change.commit) for change in needed)
+    if all(change in below for change in needed):
+        message = (
+            f"the entries are in the wrong order: it applies cleanly after {listed(labels)}, listed below it"
+        )
+    else:
+        count = counted(len(needed), "earlier commit")
+        message = f"it applies cleanly after {count} that the branch lacks ({sum(measured, Size())}): {listed(labels)}"
+        message += "; `--verbose` lists them" if len(needed) > 1 else ""
+    details = tuple(
+        f"{repository.label_and_title(change.commit)}: {size}{'; listed below it' if change in below else ''}"
+        for change, size in zip(needed, measured, strict=True)
+    )
+    return replace(
+        result, advice=(Advice("prerequisite", tuple(change.commit for change in needed), message, details),)
+    )
+
+
+def _before(repository: Repository, series: PickResult, result: EntryResult) -> Branch:
+    """Gives the branch as the entry's last pick found it."""
+    above = (commit for each in series.entries[: series.entries.index(result)] for commit in each.commits)
+    return Branch(repository, series.base, (*above, *(pick.commit for pick in result.picks if pick.commit)))
+
+
+def _landings(repository: Repository, result: EntryResult) -> Iterator[Advice]:
+    """A patch or a commit of the release's own may have reached upstream since it was listed."""
+    if not (repository.main and result.origin):
+        return
+    for change in result.origin.changes:
+        forms = [change, *(() if change.patch else originals(repository, change.commit))]
+        if any(repository.is_upstream(each.commit) for each in forms):
+            continue
+        verdict = presence_of_all(Branch(repository, repository.main), [change])
+        if verdict.status == "present" and verdict.commit:
+            landed = repository.index.merge_of(verdict.commit, repository.main)
+            landed = landed if repository.pull_of(landed) else verdict.commit
+            which = (
+                "it" if len(result.origin.changes) == 1 else f"its commit {repository.title(change.commit)!r}"
+            )
+            yield Advice(
+                "landed", (landed,), f"{which} has landed upstream as {repository.label_and_title(landed)}"
+            )
+
+
+def _landed_now(repository: Repository, pull: PullRef) -> Origin | None:
+    """A locked entry builds without this, so an answer that cannot be had is no error."""
+    try:
+        return landed_origin(repository, pull) if repository.main else None
+    except (OutOfReach, Finding):
+        return None
+
+
+def _has(repository: Repository, series: PickResult, commit: str) -> bool:
+    """The branch has the commit or once had it, or the manifest has dealt with it."""
+    pull = repository.pull_of(commit)
+    for result in series.entries:
+        is_named = result.entry.change == pull or commit.startswith(result.entry.ref)
+        if commit in result.sources or (is_named and (result.entry.skip or result.entry.head)):
+            return True
+    branch = Branch(repository, series.base, series.commits)
+    return branch.has(commit) or is_present(branch, Change(commit))
+
+
+def _reverts(
+    repository: Repository, series: PickResult, forms: list[Change], landed: Origin | None
+) -> Iterator[Advice]:
+    if not repository.main:
+        return
+    for change in forms:
+        ended = revert_status(repository, change, repository.main)
+        again = (
+            [each.commit for each in landed.changes if each not in forms] if landed and ended.revert else []
+        )
+        if ended.revert and not again and not ended.partly:
+            message = (
+                f"upstream reverted it in {repository.label_and_title(ended.revert)}, and has not relanded it"
+            )
+            yield Advice("reverted", (ended.revert,), message)
+        elif ended.revert and ended.partly and not _has(repository, series, ended.revert):
+            yield Advice(
+                "follow-up",
+                (ended.revert,),
+                f"upstream reverted a part of it in {repository.label_and_title(ended.revert)}",
+            )
+        for reland in filter(None, [ended.reland, *again]):
+            if repository.delta(Change(reland)) != repository.delta(change) and not _has(
+                repository, series, reland
+            ):
+                message = f"upstream reverted it, and relanded it with changes in {repository.label_and_title(reland)}"
+                yield Advice("follow-up", (reland,), message)
+
+
+def _follow_ups(
+    repository: Repository, series: PickResult, forms: list[Change], pull: PullRef | None
+) -> Iterator[Advice]:
+    commits = [change.commit for change in forms]
+    pull = pull or (repository.pull_of(commits[0]) if len(commits) == 1 else None)
+    is_upstreams = pull and pull.repo == repository.upstream.name
+    for commit in follow_ups(repository, commits, as_reference(pull) if pull and is_upstreams else None):
+        if not _has(repository, series, commit):
+            yield Advice(
+                "follow-up",
+                (commit,),
+                f"followed up by {repository.label_and_title(commit)}, which the branch lacks",
+            )
+
+
+def _moves(
+    repository: Repository, result: EntryResult, pull: PullRef, landed: Origin | None
+) -> Iterator[Advice]:
+    origin = result.origin
+    assert origin
+    hint = "remove `head` to take that" if result.entry.head else "`relbranch build --update` takes that"
+    if landed and landed.changes != origin.changes:
+        commits = tuple(change.commit for change in landed.changes)
+        landing = listed(map(short, commits))
+        ours, theirs = ([repository.trees(change) for change in each.changes] for each in (origin, landed))
+        details = difference(repository.store, ours, theirs, ("as picked", "as merged"))
+        if details:
+            picked, merged = (sum(sizes(repository.store, trees), Size()) for trees in (ours, theirs))
+            message = f"it has since merged differently, as {landing} ({merged}, against {picked} here)"
+            yield Advice("moved", commits, f"{message}: {hint}", tuple(details))
+        elif origin.head:
+            yield Advice(
+                "moved",
+                commits,
+                f"it has since merged with the same change, as {landing}",
+            )
+    elif origin.head and not landed and (head := _head_now(repository, pull)) not in (None, origin.head):
+        assert head
+        yield Advice(
+            "moved",
+            (head,),
+            f"its head has moved from {short(origin.head)} to {short(head)}: {hint}",
+            _head_difference(repository, pull, origin, head),
+        )
+    if any(pick.other_revision for pick in result.picks):
+        yield Advice(
+            "moved", result.sources, "the branch has an earlier revision of it, not the one that merged"
+        )
+
+
+def _head_difference(repository: Repository, pull: PullRef, origin: Origin, head: str) -> tuple[str, ...]:
+    ours, theirs = (
+        [repository.trees(change) for change in each.changes]
+        for each in (origin, pull_origin(repository, pull, head))
+    )
+    return tuple(difference(repository.store, ours, theirs, ("as picked", "as it is now")))
+
+
+def _head_now(repository: Repository, pull: PullRef) -> str | None:
+    try:
+        return repository.pull_head(pull)
+    except OutOfReach:
+        return None
+
+
+def _unmerged(repository: Repository, pull: PullRef, head: str) -> list[str]:
+    facts = repository.pull_facts(pull)
+    if facts is None:
+        return [f"it is not merged, and whether {short(head)} was approved is not known"]
+    if facts.approved and facts.head == head:
+        return [] if facts.state == "open" else ["it was closed without being merged"]
+    return [
+        f"it is {'not merged' if facts.state == 'open' else 'closed and not merged'}, and {short(head)} is not approved"
+    ]

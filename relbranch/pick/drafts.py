@@ -1,0 +1,81 @@
+"""A draft is a pick as far as git takes it. Resolvers do the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from relbranch.git.merging import Sides, real_path
+from relbranch.git.objects import TreeEntry
+from relbranch.git.store import Store
+from relbranch.git.trees import edit_tree, leaf_at
+from relbranch.history.changes import Change
+from relbranch.history.repository import Repository
+from relbranch.pick.regions import conflict_hunks, marked_regions, with_markers
+from relbranch.pick.series import Entry
+
+
+@dataclass(frozen=True)
+class Conflict:
+    kinds: tuple[str, ...]
+    sides: Sides
+    regions: bytes | None
+    """The marked regions of a conflict within a text. None where whole files are in conflict."""
+
+    def texts(self, store: Store) -> tuple[bytes, bytes, bytes] | None:
+        """Gives base, ours and theirs, if the conflict is about lines and nothing else."""
+        base, ours, theirs = self.sides
+        if set(self.kinds) != {"contents"} or not (ours and theirs and ours.is_file and theirs.is_file):
+            return None
+        if (base and not base.is_file) or (not base and ours.mode != theirs.mode):
+            return None
+        return store.blob(base.oid) if base else b"", store.blob(ours.oid), store.blob(theirs.oid)
+
+
+@dataclass(frozen=True)
+class Draft:
+    change: Change
+    tree: str
+    conflicts: Mapping[str, Conflict] = field(default_factory=dict)
+    """Those still open."""
+    strategies: dict[str, str] = field(default_factory=dict)
+    """Those that a strategy resolved."""
+    record: Path | None = None
+    proposal: str | None = None
+    """Where the record's resolution came from, if it was an accepted proposal."""
+    warnings: tuple[str, ...] = ()
+    """What the resolution loses, of the branch or of the change."""
+    obstacles: tuple[str, ...] = ()
+    """Why a resolver refused."""
+    held_paths: tuple[str, ...] = ()
+    """Files that a resolver should have edited and could not. They hold up even a clean pick."""
+
+    @property
+    def open_paths(self) -> tuple[str, ...]:
+        return tuple(sorted({real_path(path) for path in self.conflicts}))
+
+
+class Resolver(Protocol):
+    def resolve(self, entry: Entry, draft: Draft) -> Draft:
+        """Gives the draft with what it could resolve, or with the reason why it could not."""
+
+    def paths(self) -> Iterable[str]:
+        """Gives the files that it may edit beyond those of the changes."""
+
+
+def draft_pick(repository: Repository, change: Change, tree: str) -> Draft:
+    store, merge = repository.store, repository.pick(change, tree)
+    if not merge.conflicts:
+        return Draft(change, merge.tree)
+    edits: dict[str, TreeEntry | None] = {}
+    conflicts = {}
+    for path, sides in merge.conflicts.items():
+        conflict = Conflict(merge.kinds.get(path, ()), sides, None)
+        if (texts := conflict.texts(store)) and (merged := leaf_at(store, merge.tree, path)):
+            marked = with_markers(conflict_hunks(repository.merger, *texts, with_base=True))
+            edits[path] = TreeEntry(merged.mode, store.write("blob", marked))
+            conflict = replace(conflict, regions=marked_regions(marked) or None)
+        conflicts[path] = conflict
+    return Draft(change, edit_tree(store, merge.tree, edits), conflicts)

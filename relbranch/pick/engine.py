@@ -1,0 +1,220 @@
+"""Puts a series of changes on a base, one after another, in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+from relbranch.errors import EnvironmentFault, located
+from relbranch.git.mailbox import Mail
+from relbranch.git.messages import picked_message
+from relbranch.git.objects import Signature
+from relbranch.history.backports import Match
+from relbranch.history.branches import Branch
+from relbranch.history.changes import Change, Origin
+from relbranch.history.presence import Verdict, presence, presence_since, presence_together
+from relbranch.history.repository import Repository
+from relbranch.pick.drafts import Draft, Resolver, draft_pick
+from relbranch.pick.fidelity import compare
+from relbranch.pick.patches import place_patch
+from relbranch.pick.result import EntryResult, Pick, PickResult, Status
+from relbranch.pick.series import Series, Step
+from relbranch.pick.squashes import SquashDetection
+from relbranch.wording import short
+
+_REMAKE = "apply it by hand, and save it again with `git format-patch`"
+
+
+def pick(repository: Repository, series: Series, resolvers: Sequence[Resolver] = ()) -> PickResult:
+    """Picks every step. Each resolver in turn gets what those before it left open."""
+    picker, results = Picker(repository, series, resolvers), []
+    with repository.progress.task("Picking", len(series.steps)) as advance:
+        repository.index.add([series.base])
+        picker.prefetch()
+        for step in series.steps:
+            results.append(picker.take(step))
+            advance(1)
+    return PickResult(series.base, repository.store.tree_of(series.base), tuple(results))
+
+
+class Picker:
+    def __init__(
+        self,
+        repository: Repository,
+        series: Series,
+        resolvers: Sequence[Resolver],
+        squashes: SquashDetection | None = None,
+    ) -> None:
+        self.repository, self.store = repository, repository.store
+        self.series, self.resolvers = series, resolvers
+        self.branch = Branch(repository, series.base)
+        self.squashes = squashes or SquashDetection(repository, series.steps, resolvers, self._build_on)
+        self._in_doubt = False
+        self._picked: dict[str, tuple[str, str]] = {}
+
+    def _build_on(self, base: str) -> Iterator[EntryResult]:
+        steps = tuple(step for step in self.series.steps if not step.entry.skip)
+        series = replace(self.series, base=base, steps=steps)
+        return map(Picker(self.repository, series, self.resolvers, self.squashes).take, steps)
+
+    @property
+    def tip(self) -> str:
+        return self.branch.head
+
+    @property
+    def tree(self) -> str:
+        return self.branch.tree
+
+    def prefetch(self) -> None:
+        """Does ahead, in bulk, the work that taking every step is likely to need."""
+        repository = self.repository
+        changes = [change for step in self.series.steps if step.origin for change in step.origin.changes]
+        # What cannot be read now may never be needed. If it is, the pick that needs it says so.
+        with suppress(EnvironmentFault):
+            wanted = [
+                change for change in changes if not repository.index.contains(self.series.base, change.commit)
+            ]
+            repository.merger.prefetch(self.tree, [repository.trees(change) for change in wanted])
+
+    def take(self, step: Step) -> EntryResult:
+        """Adds one entry. One in conflict adds nothing, and makes those after it provisional."""
+        start = self.branch
+        picks: list[Pick] = []
+        with located(step.entry.place):
+            for pick in self._picks(step):
+                picks.append(pick)
+                if pick.status == "conflict":
+                    self.branch = start
+                    break
+        origin = Origin("patch", tuple(pick.change for pick in picks)) if step.mails else step.origin
+        result = EntryResult(
+            step.entry, origin, tuple(picks), self.tip, self.tree, step.committer, self._in_doubt
+        )
+        if result.status == "conflict":
+            self._in_doubt = True
+        else:
+            self._picked |= {
+                pick.change.commit: (step.entry.ref, pick.commit) for pick in picks if pick.commit
+            }
+        return result
+
+    def stated_backport(self, step: Step) -> Verdict | None:
+        """Takes a person's word for which commit is the backport, but not for the branch still having it."""
+        if not (commit := step.backport) or not self.branch.has(commit):
+            return None
+        verdict = presence(self.branch, Change(commit))
+        evidence = f"the manifest says that it was backported as {short(commit)}"
+        if verdict.status == "present":
+            return Verdict("present", evidence, commit)
+        return replace(verdict, evidence=f"{evidence}; {verdict.evidence}")
+
+    def _picks(self, step: Step) -> Iterator[Pick]:
+        changes = step.origin.changes if step.origin else ()
+        stated = self.stated_backport(step)
+        together = None if step.entry.force else stated or presence_together(self.branch, changes)
+        for pick in chain(
+            (self._pick(step, change, together) for change in changes),
+            (self._apply(step, mail, stated) for mail in step.mails),
+        ):
+            if step.backport and not stated:
+                warning = f"`backported-as` names {short(step.backport)}, which the branch does not have"
+                pick = replace(pick, warnings=(warning, *pick.warnings))
+            yield pick
+
+    def _pick(self, step: Step, change: Change, verdict: Verdict | None = None) -> Pick:
+        if not (verdict or step.entry.force):
+            verdict = self._presence(change)
+        if verdict and verdict.status == "present":
+            return Pick(
+                change, "present", self.tip, evidence=verdict.evidence, other_revision=verdict.other_revision
+            )
+        draft = draft_pick(self.repository, change, self.tree)
+        is_doubtful = verdict and (draft.conflicts or change.patch or verdict.status != "absent")
+        if is_doubtful and (earlier := self.squashes.verdict_on(change, self.branch)):
+            return Pick(change, "present", self.tip, evidence=earlier.evidence)
+        pick = self._finish(step, change, draft)
+        if verdict and verdict.status != "absent" and pick.status != "empty":
+            doubt = "it may be there already" if verdict.status == "unknown" else "the branch had it once"
+            return replace(pick, warnings=(f"{doubt}: {verdict.evidence}", *pick.warnings))
+        return pick
+
+    def _presence(self, change: Change) -> Verdict:
+        if earlier := self._picked.get(change.commit):
+            ref, commit = earlier
+            return presence_since(self.branch, Change(commit), Match(commit, f"{ref} picked it above"))
+        return presence(self.branch, change)
+
+    def _finish(self, step: Step, change: Change, draft: Draft) -> Pick:
+        onto, conflicts = self.tip, draft.open_paths
+        for resolver in self.resolvers:
+            draft = resolver.resolve(step.entry, draft)
+        if paths := draft.open_paths or draft.held_paths:
+            return Pick(change, "conflict", onto, conflicts=paths, obstacles=draft.obstacles)
+        tree, record = draft.tree, draft.record
+        pick = Pick(
+            change,
+            "empty",
+            onto,
+            conflicts=conflicts,
+            strategies=draft.strategies,
+            record=record,
+            proposal=draft.proposal,
+            warnings=draft.warnings,
+        )
+        if tree == self.tree:
+            reason = (
+                "as resolved, it changes nothing" if conflicts or record else "picking it changes nothing"
+            )
+            return replace(pick, evidence=reason)
+        fidelity, warnings = compare(self.branch, change, tree)
+        self.branch = self.branch.with_pick(self._commit(change, tree, step.committer))
+        status: Status = "resolved" if conflicts or record else "picked"
+        return replace(
+            pick, status=status, commit=self.tip, fidelity=fidelity, warnings=(*pick.warnings, *warnings)
+        )
+
+    def _commit(self, change: Change, tree: str, committer: str) -> str:
+        store = self.store
+        source = store.commit(change.commit)
+        author, message = source.author, source.message
+        if change.since:
+            first, *others = [store.commit(part) for part in self.repository.parts(change)] or [source]
+            author, message = (
+                first.author,
+                "\n\n".join([first.message, *(f"* {each.message}" for each in others)]),
+            )
+        # No clock is read, so every machine makes the same commit.
+        time = max(store.commit(self.tip).committer.time, source.committer.time)
+        message = message if change.patch else picked_message(message, source.oid)
+        return store.write_commit(tree, [self.tip], author, Signature(committer, time), message)
+
+    def _apply(self, step: Step, mail: Mail, stated: Verdict | None) -> Pick:
+        placed = place_patch(self.branch, mail)
+        if not placed.can_be_picked and not (stated and stated.status == "present"):
+            obstacles = (
+                "the patch does not apply, and the files that it was made against are not at hand",
+                _REMAKE,
+            )
+            return Pick(
+                placed.change,
+                "conflict",
+                self.tip,
+                conflicts=mail.paths,
+                obstacles=obstacles,
+                can_be_resolved=False,
+            )
+        pick = self._pick(step, placed.change, stated)
+        if not pick.commit:
+            return pick
+        warnings = [*pick.warnings, *filter(None, [placed.warning])]
+        if self.tree != placed.applied:
+            warnings.append(
+                "the patch had to be merged, which takes a clone with the files that it was made against"
+            )
+        if mail.may_quote_a_diff:
+            warnings.append(
+                "text stands between the patch's diffs: one that its message quotes may have been applied"
+            )
+        return replace(pick, warnings=tuple(warnings))

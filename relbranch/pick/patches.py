@@ -1,0 +1,90 @@
+"""A patch file as a change that can be picked like a commit."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+from relbranch.git.graph import last_commit_before
+from relbranch.git.mailbox import Mail, apply_diff, original_files
+from relbranch.git.store import Store
+from relbranch.git.trees import changes_between, edit_tree, leaf_at, list_tree
+from relbranch.history.branches import Branch
+from relbranch.history.changes import Change
+
+
+@dataclass(frozen=True)
+class PlacedPatch:
+    change: Change
+    applied: str | None
+    """The branch's tree with the patch applied as it is, if it applies."""
+    can_be_picked: bool = True
+    warning: str | None = None
+
+
+def place_patch(branch: Branch, mail: Mail) -> PlacedPatch:
+    """The files that the patch was made against say where its hunks belong. Without them, its context must."""
+    repository, store, tree = branch.repository, branch.repository.store, branch.tree
+
+    def as_change(parent: str, after: str) -> Change:
+        commit = store.write_commit(after, [parent], mail.author, mail.author, mail.message)
+        return Change(commit, patch=store.write("blob", mail.diff), made_from=mail.commit)
+
+    @functools.cache
+    def written_on() -> str:
+        """Only what the branch and upstream have done since the patch was written is searched for it."""
+        return last_commit_before(store, branch.fork_point(repository.main) or branch.base, mail.author.time)
+
+    def between(before: str, after: str) -> Change:
+        return as_change(store.write_commit(before, [written_on()], mail.author, mail.author, ""), after)
+
+    applied = apply_diff(store, tree, mail.diff)
+    if (source := mail.commit and repository.store.only_commit_starting(mail.commit)) and (
+        parent := store.commit(source).parent
+    ):
+        after = store.tree_of(source)
+        if store.has(parent) and apply_diff(store, store.tree_of(parent), mail.diff) == after:
+            return PlacedPatch(as_change(parent, after), applied)
+    if (originals := original_files(store, mail.diff)) and (
+        patched := apply_diff(store, originals, mail.diff)
+    ):
+        return PlacedPatch(
+            between(*_among_the_branchs_files(store, tree, store.tree_of(written_on()), originals, patched)),
+            applied,
+        )
+    undone = apply_diff(store, tree, mail.diff, reverse=True)
+    if not applied:
+        return PlacedPatch(between(undone or tree, tree), None, can_be_picked=bool(undone))
+    warning = None
+    if undone:
+        warning = "it may be there already: the patch applies in reverse too"
+    elif apply_diff(store, applied, mail.diff):
+        warning = "the patch fits more than one place, and the files that it was made against are not at hand"
+    return PlacedPatch(between(tree, applied), applied, warning=warning)
+
+
+def _among_the_branchs_files(
+    store: Store, tree: str, then: str, originals: str, patched: str
+) -> tuple[str, str]:
+    """Gives whole trees before and after the patch, so that a merge needs no file that it does not touch."""
+    changes = changes_between(store, originals, patched)
+    missing = [path for path, (old, _) in changes.items() if old and not leaf_at(store, tree, path)]
+
+    def may_be_renamed(one: str, other: str) -> bool:
+        """They share a folder or a name, and did not both exist when the patch was written."""
+        is_near = any(one.rpartition("/")[side] == other.rpartition("/")[side] for side in (0, 2))
+        return is_near and not (leaf_at(store, then, one) and leaf_at(store, then, other))
+
+    # Git can follow a rename only to a file that the merge base lacks.
+    neighbours = {
+        path: item
+        for path, item in (list_tree(store, tree) if missing else {}).items()
+        if any(may_be_renamed(each, path) for each in missing)
+    }
+    store.prefetch(item.oid for item in neighbours.values() if item.is_file)
+    hidden = dict.fromkeys(path for path, item in neighbours.items() if store.has(item.oid))
+    before, after = (
+        edit_tree(store, tree, hidden | {path: sides[side] for path, sides in changes.items()})
+        for side in (0, 1)
+    )
+    return before, after

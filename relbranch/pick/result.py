@@ -1,0 +1,131 @@
+"""What picking a series gives. The table, the JSON, the lock and the description all read this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from relbranch.history.changes import Change, Origin
+from relbranch.pick.series import Entry
+
+Status = Literal["picked", "resolved", "present", "empty", "skipped", "conflict"]
+Fidelity = Literal["identical", "adapted", "partial"]
+AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved", "landed"]
+
+
+@dataclass(frozen=True)
+class Advice:
+    kind: AdviceKind
+    commits: tuple[str, ...]
+    message: str
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pick:
+    """What became of one source commit."""
+
+    change: Change
+    status: Status
+    onto: str
+    """The commit that it was tried on."""
+    commit: str | None = None
+    evidence: str | None = None
+    conflicts: tuple[str, ...] = ()
+    """The paths that conflicted, resolved or not."""
+    strategies: dict[str, str] = field(default_factory=dict)
+    record: Path | None = None
+    proposal: str | None = None
+    """Where the record's resolution came from, if it was an accepted proposal."""
+    fidelity: Fidelity | None = None
+    warnings: tuple[str, ...] = ()
+    obstacles: tuple[str, ...] = ()
+    """Why a strategy or a record did not resolve the conflict."""
+    other_revision: bool = False
+    can_be_resolved: bool = True
+    """False for a patch that cannot be merged, and so has no conflict to open."""
+
+
+@dataclass(frozen=True)
+class EntryResult:
+    entry: Entry
+    origin: Origin | None
+    """None for a skipped entry."""
+    picks: tuple[Pick, ...]
+    tip: str
+    """The branch after this entry."""
+    tree: str
+    committer: str
+    provisional: bool
+    """An earlier entry is in conflict, and resolving it may change this result."""
+    advice: tuple[Advice, ...] = ()
+    cautions: tuple[str, ...] = ()
+    """Warnings about the entry as a whole."""
+
+    @property
+    def status(self) -> Status:
+        found = {pick.status for pick in self.picks}
+        order: tuple[Status, ...] = ("conflict", "resolved", "picked", "present", "empty")
+        return next(
+            (status for status in order if status in found), "skipped" if self.entry.skip else "empty"
+        )
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (
+            tuple(change.commit for change in self.origin.changes if not change.patch) if self.origin else ()
+        )
+
+    @property
+    def commits(self) -> tuple[str, ...]:
+        return () if self.status == "conflict" else tuple(pick.commit for pick in self.picks if pick.commit)
+
+    @property
+    def conflicts(self) -> tuple[str, ...]:
+        """The open conflict's paths, or else those that were resolved."""
+        picks = [pick for pick in self.picks if pick.status == "conflict"] or self.picks
+        return tuple(dict.fromkeys(path for pick in picks for path in pick.conflicts))
+
+    @property
+    def evidence(self) -> str | None:
+        reasons = dict.fromkeys(pick.evidence for pick in self.picks if pick.evidence)
+        return self.entry.skip or "; ".join(reasons) or None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        of_picks = (warning for pick in self.picks for warning in pick.warnings)
+        return tuple(dict.fromkeys((*self.cautions, *of_picks)))
+
+    @property
+    def fidelity(self) -> Fidelity | None:
+        found = {pick.fidelity for pick in self.picks if pick.commit in self.commits}
+        if "adapted" in found:
+            return "adapted"
+        if found and ("partial" in found or any(not pick.commit for pick in self.picks)):
+            return "partial"
+        return "identical" if "identical" in found else None
+
+
+@dataclass(frozen=True)
+class PickResult:
+    base: str
+    base_tree: str
+    entries: tuple[EntryResult, ...]
+
+    @property
+    def complete(self) -> bool:
+        """No conflict is open, so `head` and `tree` are the release's."""
+        return all(result.status != "conflict" for result in self.entries)
+
+    @property
+    def head(self) -> str:
+        return self.entries[-1].tip if self.entries else self.base
+
+    @property
+    def tree(self) -> str:
+        return self.entries[-1].tree if self.entries else self.base_tree
+
+    @property
+    def commits(self) -> tuple[str, ...]:
+        return tuple(commit for result in self.entries for commit in result.commits)

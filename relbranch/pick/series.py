@@ -1,0 +1,88 @@
+"""A series is a base and the changes to put on it, from a manifest, from arguments or from a range."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from relbranch.errors import Place
+from relbranch.git.mailbox import Mail, read_mails
+from relbranch.history.changes import Origin
+from relbranch.history.pulls import commit_origin, pull_origin
+from relbranch.history.repository import Repository
+from relbranch.names import CommitRef, PullRef
+
+
+@dataclass(frozen=True)
+class PatchRef:
+    """A file in `git format-patch` form, relative to the manifest."""
+
+    path: str
+
+    def __str__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One change, as the user asked for it."""
+
+    change: PullRef | CommitRef | PatchRef
+    place: Place
+    group: str | None = None
+    head: str | None = None
+    skip: str | None = None
+    force: str | None = None
+    temporary: str | None = None
+    note: str | None = None
+    resolve: Mapping[str, str] = field(default_factory=dict)
+    """A strategy for each path."""
+    backported_as: str | None = None
+    """A commit that a person says is this change's backport."""
+
+    @property
+    def ref(self) -> str:
+        return str(self.change)
+
+
+@dataclass(frozen=True)
+class Step:
+    """An entry with the commits that it stands for."""
+
+    entry: Entry
+    committer: str
+    origin: Origin | None = None
+    mails: tuple[Mail, ...] = ()
+    """A patch entry has these in place of an origin."""
+    backport: str | None = None
+    """The commit that the entry's `backported-as` names."""
+
+
+@dataclass(frozen=True)
+class Series:
+    base: str
+    steps: tuple[Step, ...]
+
+
+def look_up(
+    repository: Repository, entry: Entry, committer: str, folder: Path, frozen: Origin | None = None
+) -> Step:
+    """Finds an entry's commits, or reads its patch from `folder`. `frozen` is an earlier answer to keep."""
+    project, change = repository.project, entry.change
+    step = Step(entry, committer, backport=entry.backported_as and project.find_commit(entry.backported_as))
+    if entry.skip:
+        return step
+    if isinstance(change, PatchRef):
+        return replace(step, mails=tuple(read_mails(repository.store, folder / change.path)))
+    if isinstance(change, CommitRef):
+        if frozen and frozen.changes[-1].commit.startswith(change.commit):
+            # The full id can be fetched, and stays unambiguous as history grows.
+            change = CommitRef(frozen.changes[-1].commit, change.since)
+        return replace(step, origin=commit_origin(repository, change))
+    if frozen and (frozen.head or "").startswith(entry.head or ""):
+        _ = repository.main
+        for each in reversed(frozen.changes):
+            project.find_commit(each.commit)
+        return replace(step, origin=frozen)
+    return replace(step, origin=pull_origin(repository, change, entry.head))

@@ -1,0 +1,114 @@
+"""Finds a series that the branch has already taken, squashed or commit by commit.
+
+Built where those commits begin, the series gives trees that the branch has had. That is proof where the branch's
+content gives none, as when one entry rewrites or reverts another, or a pick was resolved by hand.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import takewhile
+
+from relbranch.errors import MissingObject
+from relbranch.history.backports import Match
+from relbranch.history.branches import Branch
+from relbranch.history.changes import Change
+from relbranch.history.presence import Verdict, presence_since
+from relbranch.history.repository import Repository
+from relbranch.pick.drafts import Resolver
+from relbranch.pick.result import EntryResult
+from relbranch.pick.series import Step
+from relbranch.wording import short
+
+_MOST_REBUILDS = 12
+
+
+class SquashDetection:
+    def __init__(
+        self,
+        repository: Repository,
+        steps: Iterable[Step],
+        resolvers: Iterable[Resolver],
+        build_on: Callable[[str], Iterator[EntryResult]],
+    ) -> None:
+        self._repository, self._steps, self._resolvers, self._build_on = (
+            repository,
+            steps,
+            resolvers,
+            build_on,
+        )
+        self._tried: set[tuple[str, bool]] = set()
+        self._picked: dict[str, list[tuple[str, Match]]] = {}
+        """For each change, the commits that were built from it, with the last commit of that round."""
+
+    def verdict_on(self, change: Change, branch: Branch) -> Verdict | None:
+        """Only a `present` is given."""
+        repository = self._repository
+        since = branch.fork_point(repository.start_of(change))
+        for commit in reversed(branch.commits_touching(repository.files(change), since)):
+            if change.key not in self._picked and self._may_be_ours(commit):
+                # Without the proof the pick goes on as it would have, so a blob that only it needs is no error.
+                with suppress(MissingObject):
+                    self._rebuild_around(commit, change, branch)
+        for built, last in self._picked.get(change.key, ()):
+            if (
+                branch.has(last.commit)
+                and (verdict := presence_since(branch, Change(built), last)).status == "present"
+            ):
+                return verdict
+        return None
+
+    @functools.cached_property
+    def _file_names(self) -> set[str]:
+        paths = {path for resolver in self._resolvers for path in resolver.paths()}
+        for step in self._steps:
+            paths.update(path for mail in step.mails for path in mail.paths)
+            for change in step.origin.changes if step.origin else ():
+                paths.update(self._repository.files(change))
+        return {path.rpartition("/")[2] for path in paths}
+
+    def _may_be_ours(self, commit: str) -> bool:
+        if (
+            commit in self._repository.index.shallow_boundary
+            or not self._repository.store.commit(commit).parent
+        ):
+            return False
+        written = (path for path, (_, after) in self._repository.files(Change(commit)).items() if after)
+        return all(path.rpartition("/")[2] in self._file_names for path in written)
+
+    def _rebuild_around(self, commit: str, change: Change, branch: Branch) -> None:
+        """The commit may be one of a run of picks, or a squash of them all."""
+        index, store = self._repository.index, self._repository.store
+        later = index.first_parents(branch.base, commit)
+        run = [commit]
+        while (parent := store.commit(run[0]).parent) and self._may_be_ours(parent):
+            run.insert(0, parent)
+        starts = [(position, False) for position in range(len(run) - 1)[:_MOST_REBUILDS]]
+        for position, is_squash in [*starts, (len(run) - 1, True)]:
+            attempt = run[position], is_squash
+            has_room = not is_squash or sum(squash for _, squash in self._tried) < _MOST_REBUILDS
+            if change.key not in self._picked and attempt not in self._tried and has_room:
+                self._tried.add(attempt)
+                self._rebuild([*run[position:], *later], is_squash)
+
+    def _rebuild(self, line: list[str], is_squash: bool) -> None:
+        store = self._repository.store
+        start = store.commit(line[0]).parents[0]
+        positions: dict[str, list[int]] = {}
+        for position, commit in enumerate(line):
+            positions.setdefault(store.tree_of(commit), []).append(position)
+        built: dict[str, str] = {}
+        proved: dict[str, str] = {}
+        last = -1
+        for result in takewhile(lambda result: result.status != "conflict", self._build_on(start)):
+            built |= {pick.change.key: pick.commit for pick in result.picks if pick.commit}
+            later = [position for position in positions.get(result.tree, ()) if position > last]
+            if result.commits and later:
+                last, proved = later[0], dict(built)
+            elif result.commits and not is_squash:
+                break
+        for key, commit in proved.items():
+            evidence = f"{short(line[last])} is what this manifest builds on {short(start)}"
+            self._picked.setdefault(key, []).append((commit, Match(line[last], evidence)))

@@ -1,0 +1,142 @@
+"""From a manifest to an assembly. Nothing is written outside the cache."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from relbranch.conflicts.record_files import load_records
+from relbranch.conflicts.records import Record, Records
+from relbranch.conflicts.strategies import Strategies
+from relbranch.errors import Finding, Place, located
+from relbranch.history.repository import Repository
+from relbranch.manifest.lock import differences, lock_of, read_lock
+from relbranch.manifest.model import Manifest
+from relbranch.pick.advice import advise, explain_conflict
+from relbranch.pick.drafts import Resolver
+from relbranch.pick.engine import pick
+from relbranch.pick.result import EntryResult, PickResult
+from relbranch.release.series import series_of
+from relbranch.wording import listed
+from relbranch.workspace import Workspace
+
+_MOST_EXPLAINED = 5
+"""Conflicts whose prerequisites are sought in one run. Later ones are provisional anyway."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assembly(PickResult):
+    """A manifest's picks, with what stops their build."""
+
+    manifest: Manifest
+    findings: tuple[Finding, ...] = ()
+    """What stops a build: conflicts, reverted sources, a stale lock."""
+    unused_records: tuple[Path, ...] = ()
+    lock_differences: tuple[str, ...] = ()
+    """How the stored lock differs from this result."""
+    warnings: tuple[str, ...] = ()
+    is_update: bool = False
+    """PRs and the default base were resolved afresh."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+
+def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Assembly:
+    """With `update`, PRs and the default base are resolved afresh. With `locked`, a stale lock is a finding."""
+    repository = workspace.repository
+    assembly = pick_all(workspace, update=update)
+    explained = [result for result in assembly.entries if result.status == "conflict"][:_MOST_EXPLAINED]
+    entries = []
+    for result in assembly.entries:
+        with located(result.entry.place):
+            entries.append(
+                advise(
+                    repository,
+                    assembly,
+                    explain_conflict(repository, assembly, result) if result in explained else result,
+                )
+            )
+    repository.answers.save()
+    findings = [finding for result in entries for finding in _findings(assembly, result)]
+    if locked and assembly.lock_differences:
+        findings.append(stale_lock(assembly))
+    return replace(
+        assembly,
+        entries=tuple(entries),
+        findings=tuple(findings),
+        warnings=tuple(_warnings(repository, assembly)),
+    )
+
+
+def pick_all(workspace: Workspace, *, update: bool = False, base: str | None = None) -> Assembly:
+    """The picks alone, with no advice and no findings. `base` stands in for the manifest's."""
+    manifest, repository = workspace.manifest, workspace.repository
+    lock, records = read_lock(manifest), load_records(manifest.resolutions_path)
+    series = series_of(workspace, lock, update=update)
+    series = replace(series, base=repository.project.find_commit(base)) if base else series
+    picked = pick(repository, series, resolvers_for(repository, records))
+    assembly = Assembly(picked.base, picked.base_tree, picked.entries, manifest=manifest, is_update=update)
+    if not assembly.complete:
+        return assembly
+    used = {each.record for result in assembly.entries for each in result.picks}
+    unused = tuple(path for path in records if path not in used)
+    return replace(
+        assembly,
+        unused_records=unused,
+        lock_differences=tuple(differences(lock, lock_of(manifest, assembly))),
+    )
+
+
+def resolvers_for(repository: Repository, records: Mapping[Path, Record]) -> list[Resolver]:
+    return [Strategies(repository.merger), Records(repository.store, records)]
+
+
+def command_for(name: str, manifest: Manifest, *, update: bool = False) -> str:
+    return f"relbranch {name} {shlex.quote(str(manifest.path))}{' --update' * update}"
+
+
+def stale_lock(assembly: Assembly) -> Finding:
+    manifest = assembly.manifest
+    return Finding(
+        f"the lock is {'stale' if manifest.lock_path.exists() else 'missing'}: {listed(assembly.lock_differences)}",
+        f"run `{command_for('build', manifest)}`, and commit {manifest.lock_path.name}",
+        place=Place(manifest.path),
+    )
+
+
+def conflict_finding(assembly: Assembly, result: EntryResult) -> Finding:
+    hints = [obstacle for each in result.picks for obstacle in each.obstacles]
+    hints += [advice.message for advice in result.advice if advice.kind == "prerequisite"]
+    if result.provisional:
+        hints.append("this is provisional: it may go away once the conflict above is resolved")
+    elif result.picks[-1].can_be_resolved:
+        command = command_for("resolve", assembly.manifest, update=assembly.is_update)
+        hints.append(f"{'or ' if hints else ''}resolve it once, by hand: {command}")
+    return Finding(
+        f"{result.entry.ref} conflicts in {listed(result.conflicts)}", *hints, place=result.entry.place
+    )
+
+
+def _findings(assembly: Assembly, result: EntryResult) -> Iterator[Finding]:
+    if result.status == "conflict":
+        yield conflict_finding(assembly, result)
+    for advice in result.advice:
+        if advice.kind == "reverted" and not result.entry.force:
+            yield Finding(
+                f"{result.entry.ref}: {advice.message}",
+                "leave it out with `skip: REASON`, or keep it with `force: REASON`",
+                place=result.entry.place,
+            )
+
+
+def _warnings(repository: Repository, assembly: Assembly) -> Iterator[str]:
+    manifest = assembly.manifest
+    if not repository.main and any(result.sources for result in assembly.entries):
+        yield f"reverts and follow-ups were not checked: the main branch of {manifest.upstream} is not at hand"
+    elif repository.main and repository.index.is_shallow(repository.main):
+        yield f"reverts and follow-ups may be missed: the history of {manifest.upstream} is cut short"
+    yield from (f"the record {path} is unused, and can be deleted" for path in assembly.unused_records)

@@ -1,0 +1,124 @@
+"""What a manifest has to publish: its picks, and each consumer's pin."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from relbranch.errors import Finding, SeveralFaults
+from relbranch.gates.session import stored_gates
+from relbranch.gates.summary import test_plan
+from relbranch.manifest.consumers import Consumer
+from relbranch.markdown import code, link, prose
+from relbranch.names import CommitRef
+from relbranch.pins.result import PinCommit
+from relbranch.pins.target import Target, release_target
+from relbranch.release.assembly import Assembly, assemble, command_for, stale_lock
+from relbranch.release.description import describe
+from relbranch.release.publish.remote_state import RemoteState
+from relbranch.release.publish.request import PublishRequest
+from relbranch.wording import short
+from relbranch.workspace import Workspace
+
+
+def publishable(workspace: Workspace) -> Assembly:
+    """What the lock says was built. A source that has been reverted since stops it, as it would a build."""
+    assembly = assemble(workspace)
+    if assembly.findings:
+        raise SeveralFaults(assembly.findings)
+    if assembly.lock_differences:
+        raise stale_lock(assembly)
+    return assembly
+
+
+def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
+    manifest, request = workspace.manifest, workspace.manifest.pull_request
+    update = f"`{command_for('build', manifest, update=True)}`"
+    skipped = (entry.change for entry in manifest.entries if entry.skip)
+
+    def text(room: int, published: Mapping[str, str]) -> str:
+        gates = test_plan(stored_gates(workspace, assembly))
+        return describe(workspace, assembly, gates=gates, limit=room, published=published)
+
+    def when_foreign(commits: Sequence[str]) -> list[str]:
+        return [
+            f"to keep that work, list it and build: {command_for('add', manifest)} {' '.join(commits)}",
+            "to drop it, list it with `skip: REASON`; either way, then publish with --force",
+        ]
+
+    return PublishRequest(
+        project=workspace.project,
+        branch=manifest.branch,
+        work_branch=manifest.work_branch,
+        base=assembly.base,
+        commits=assembly.commits,
+        title=request.title,
+        describe=text,
+        when_missing="give the manifest a `base` to cut it from",
+        when_outdated=(
+            f"to start from the branch's tip, {'remove `base` from the manifest and ' if manifest.base else ''}"
+            f"run {update}"
+        ),
+        when_foreign=when_foreign,
+        labels=request.labels,
+        reviewers=request.reviewers,
+        draft=request.draft,
+        supersedes=request.supersedes,
+        listed=(
+            *(source for result in assembly.entries for source in result.sources),
+            *(change.commit for change in skipped if isinstance(change, CommitRef)),
+        ),
+        creates_branch=bool(manifest.base),
+    )
+
+
+def pin_target(
+    workspace: Workspace, assembly: Assembly, release: RemoteState
+) -> tuple[Target, Finding | None]:
+    """The commit that the consumers should pin, and why a person must ask for that pin, if one must."""
+    commit, doubt = release.merge_commit, None
+    try:
+        target = release_target(workspace, assembly)
+        if not (target.provisional and commit):
+            return target, None
+    except Finding as finding:
+        if not commit:
+            raise
+        doubt = finding
+    return Target(commit), doubt or Finding(
+        f"the picks were merged as {short(commit)}, which is not known to have the built tree",
+        "a mirror may be behind the server; or the pull request was changed before the merge",
+        f"to pin it all the same: {command_for('pin', workspace.manifest)} --commit {commit}",
+    )
+
+
+def pin_request(
+    workspace: Workspace, assembly: Assembly, consumer: Consumer, pin: PinCommit
+) -> PublishRequest:
+    manifest, commit = workspace.manifest, pin.project.store.commit(pin.commit)
+    url = manifest.repo.web_url and f"{manifest.repo.web_url}/commit/{pin.pinned}"
+    lead = f"Pins {link(code(f'{manifest.repo}@{short(pin.pinned)}'), url)}, of {code(manifest.branch)}."
+    lines = commit.message.strip().split("\n")[1:]
+    details = (f"- {prose(line[2:])}" if line.startswith("- ") else prose(line) for line in lines)
+    message = "\n".join([lead, *details])
+
+    def text(room: int, published: Mapping[str, str]) -> str:
+        gates = [each for each in stored_gates(workspace, assembly) if each.gate.consumer == consumer.name]
+        return f"{message}\n\n## Test Plan\n\n{test_plan(gates)}" if gates else message
+
+    return PublishRequest(
+        project=pin.project,
+        branch=consumer.branch,
+        work_branch=pin.branch,
+        base=pin.base,
+        commits=() if pin.landed else (pin.commit,),
+        title=commit.subject,
+        describe=text,
+        when_missing=f"correct the `branch` of the consumer {consumer.name}",
+        when_outdated=f"run `{command_for('pin', manifest)}` again",
+        when_foreign=lambda commits: [
+            f"merge that work, or move it off {shlex.quote(pin.branch)} on the server, and run this again"
+        ],
+        consumer=consumer.name,
+        provisional=pin.provisional,
+    )

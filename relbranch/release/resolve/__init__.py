@@ -1,0 +1,1 @@
+"""`resolve` turns an open conflict of a manifest into a record."""

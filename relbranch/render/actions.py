@@ -1,0 +1,145 @@
+"""A dry run as GitHub Actions shows it: annotations at the manifest's lines, and a step summary."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TextIO
+
+from relbranch.errors import Place, RelbranchError
+from relbranch.markdown import code, prose, sentence, table
+from relbranch.release.assembly import Assembly
+from relbranch.release.check import DryRun
+from relbranch.render.assembly import outcome, short_ref
+from relbranch.wording import counted, printable, short
+
+# Actions drops a larger summary, and says nothing.
+SUMMARY_BYTES = 2**20
+
+Level = Literal["error", "warning", "notice"]
+
+
+@dataclass(frozen=True)
+class Remark:
+    level: Level
+    place: Place
+    message: str
+    hints: Sequence[str] = ()
+
+
+class ActionsReport:
+    def __init__(self) -> None:
+        self._remarks: list[Remark] = []
+        self._sections: list[tuple[bool, list[str]]] = []
+
+    def add_failure(self, manifest: Path, error: RelbranchError) -> None:
+        self._add(manifest, "could not be checked", [], list(_errors(manifest, [error])))
+
+    def add_result(self, run: DryRun) -> None:
+        assembly, findings, manifest = run.assembly, run.findings, run.assembly.manifest
+        lead = f"{code(manifest.branch)} of {code(manifest.repo)}, on {code(short(assembly.base))}"
+        rows = [
+            (
+                code(short_ref(result)),
+                f"**{result.status}**" if result.status == "conflict" else result.status,
+                prose("; ".join(filter(None, ["provisional" * result.provisional, outcome(result)]))),
+            )
+            for result in assembly.entries
+        ]
+        details = [f"{lead}, gives tree {code(short(assembly.tree))}." if assembly.complete else f"{lead}."]
+        details += ["", *table(("Entry", "Status", "Details"), rows).split("\n")] if rows else []
+        patches = [
+            (code(each.consumer.name), code(patch.patch.path), patch.status)
+            for each in run.consumers
+            for patch in each.patches
+        ]
+        details += ["", *table(("Consumer", "Patch", "Status"), patches).split("\n")] if patches else []
+        remarks = [*_errors(manifest.path, findings), *_cautions(assembly), *_consumer_cautions(run)]
+        self._add(manifest.path, counted(len(findings), "finding") if findings else "ok", details, remarks)
+
+    def annotations(self) -> Iterator[str]:
+        for remark in self._remarks:
+            line = f",line={remark.place.line}" if remark.place.line else ""
+            file = _escaped(_in_checkout(remark.place.file)).replace(":", "%3A").replace(",", "%2C")
+            text = "\n".join([remark.message, *(f"hint: {hint}" for hint in remark.hints)])
+            yield f"::{remark.level} title=relbranch,file={file}{line}::{_escaped(text)}"
+
+    def summary(self, room: int) -> bytes:
+        """Manifests that failed come first, so that a cut takes the others."""
+        sections = sorted(self._sections, key=lambda section: section[0])
+        text = "".join(f"{line}\n" for _, lines in sections for line in lines).encode()
+        notice = b"\n\n_The rest is left out, to fit the limit of a summary. The log has it all._\n"
+        return text if len(text) <= room else text[: max(room - len(notice), 0)].rpartition(b"\n")[0] + notice
+
+    def _add(self, manifest: Path, verdict: str, details: list[str], remarks: list[Remark]) -> None:
+        self._remarks += remarks
+        lines = [f"## {code(_in_checkout(manifest))}: {verdict}", ""]
+        for remark in remarks:
+            if remark.level == "notice":  # The table says the same.
+                continue
+            place = code(Place(Path(remark.place.file.name), remark.place.line))
+            lines.append(f"- **{remark.level.capitalize()}** at {place}: {sentence(remark.message)}")
+            lines += (f"  - {sentence(hint)}" for hint in remark.hints)
+        self._sections.append((verdict == "ok", [*lines, "", *details, ""]))
+
+
+@contextmanager
+def reporting_to_actions(stream: TextIO) -> Iterator[ActionsReport]:
+    """Under Actions, delivers the report when the block ends."""
+    report = ActionsReport()
+    is_runner = os.environ.get("GITHUB_ACTIONS") == "true"
+    # The runner obeys commands in the log, where we print other people's commit messages.
+    resume = secrets.token_hex(16)
+    if is_runner:
+        _send(stream, [f"::stop-commands::{resume}"])
+    try:
+        yield report
+    finally:
+        if is_runner:
+            _send(stream, [f"::{resume}::", *report.annotations()])
+        if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with open(path, "ab") as file:
+                file.write(report.summary(SUMMARY_BYTES - file.tell()))
+
+
+def _send(stream: TextIO, commands: Iterable[str]) -> None:
+    stream.writelines(f"{command}\n" for command in commands)
+    stream.flush()
+
+
+def _errors(manifest: Path, errors: Iterable[RelbranchError]) -> Iterator[Remark]:
+    for fault in (fault for error in errors for fault in error.faults):
+        yield Remark("error", fault.place or Place(manifest), fault.message, fault.hints)
+
+
+def _cautions(assembly: Assembly) -> Iterator[Remark]:
+    for result in assembly.entries:
+        place, ref = result.entry.place, short_ref(result)
+        yield from (Remark("warning", place, f"{ref}: {warning}") for warning in result.warnings)
+        for advice in result.advice:
+            if advice.kind in ("follow-up", "moved", "landed"):  # The other kinds are part of a finding.
+                yield Remark("warning", place, f"{ref}: {advice.message}")
+        if result.status in ("present", "empty"):
+            yield Remark("notice", place, f"{ref} is left out: {result.evidence}")
+    yield from (Remark("warning", Place(assembly.manifest.path), warning) for warning in assembly.warnings)
+
+
+def _consumer_cautions(run: DryRun) -> Iterator[Remark]:
+    for result in run.consumers:
+        unchecked = [f"not checked: {result.not_checked}"] if result.not_checked else []
+        for caution in (*unchecked, *result.warnings):
+            yield Remark("warning", result.consumer.place, f"{result.consumer.name}: {caution}")
+
+
+def _in_checkout(path: Path) -> str:
+    """An annotation's file is named from the root of the checkout."""
+    real, root = Path(os.path.realpath(path)), os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or ".")
+    return str(real.relative_to(root) if real.is_relative_to(root) else path)
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")

@@ -1,0 +1,149 @@
+"""Gates as a table, a live board and JSON."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from rich.console import RenderableType
+
+from relbranch.gates.results import GateResult
+from relbranch.gates.summary import counts_in_words
+from relbranch.render.judgements import (
+    STYLES,
+    judgement_json,
+    print_tests,
+    test_json,
+    waiver_json,
+)
+from relbranch.render.terminal import console, new_table, plain, say
+from relbranch.wording import counted, listed
+
+if TYPE_CHECKING:
+    from relbranch.gates.bisection import Bisection
+    from relbranch.gates.session import Observer
+
+
+def gate_json(result: GateResult) -> dict[str, Any]:
+    cells = [
+        {"cell": dict(each.cell), "tree": each.tree, "url": each.url, "outputs": dict(each.outputs)}
+        | judgement_json(each.judgement, with_tests=False)
+        for each in result.cells
+    ]
+    return {
+        "name": result.gate.name,
+        "kind": result.gate.action.kind,
+        "consumer": result.gate.consumer,
+        "verdict": result.verdict,
+        "reasons": list(result.reasons),
+        "tests": [
+            test_json(test) | {"cell": dict(each.cell)}
+            for each in result.cells
+            for test in each.judgement.tests
+        ],
+        "cells": cells,
+        "unused_waivers": list(map(waiver_json, result.unused_waivers)),
+    }
+
+
+def bisection_json(bisection: Bisection) -> dict[str, Any]:
+    culprits = [
+        {
+            "gate": each.gate.name,
+            "cell": dict(each.cell),
+            "test": each.test.id,
+            "entries": [result.entry.ref for result in each.entries],
+            "obstacle": each.obstacle,
+        }
+        for each in bisection.culprits
+    ]
+    return {"builds": bisection.builds, "culprits": culprits}
+
+
+def print_gates(results: Sequence[GateResult]) -> None:
+    if not results:
+        say("", "", "The manifest has no gates.")
+        return
+    has_cells = any(each.cell for result in results for each in result.cells)
+    table = new_table("Gate", *["Cell"] * has_cells, "Verdict", "Tests")
+    for result in results:
+        for each in result.cells:
+            verdict = each.judgement.verdict
+            where = [plain(result.gate.name), *[plain(result.gate.label(each.cell))] * has_cells]
+            table.add_row(*where, plain(verdict, STYLES[verdict]), plain(counts_in_words(each.judgement)))
+    console().print(table)
+    for result in results:
+        _print_details(result)
+
+
+def _print_details(result: GateResult) -> None:
+    name = result.gate.name
+    is_alike = all(each.judgement == result.cells[0].judgement for each in result.cells)
+    for each in result.cells[:1] if is_alike else result.cells:
+        judgement = each.judgement
+        remarkable = judgement.counts.keys() - {"passed", "skipped", "fixed"}
+        if judgement.reasons or judgement.notes or judgement.device or remarkable:
+            console().print()
+            title = name if is_alike else f"{name}, {result.gate.label(each.cell)}"
+            console().print(
+                plain(title, "bold").append(plain(f": {judgement.verdict}", STYLES[judgement.verdict]))
+            )
+            for reason in judgement.reasons:
+                say("", "", f"  {reason}")
+            print_tests(judgement, indent="  ")
+            if not judgement.ok and (log := each.url or next(iter(judgement.logs[-1:]), None)):
+                say("  log", "bold", log)
+    for waiver in result.unused_waivers:
+        say("unused waiver", "bold yellow", f"no failure of {name} matches {waiver.test!r} ({waiver.place})")
+
+
+def print_bisection(bisection: Bisection) -> None:
+    console().print()
+    for each in bisection.culprits:
+        test = each.test.id + (f" ({each.gate.label(each.cell)})" if each.cell else "")
+        refs = [f"{result.entry.ref} ({result.entry.place})" for result in each.entries]
+        if each.obstacle:
+            say("not bisected", "bold yellow", f"{test}: {each.obstacle}")
+        elif len(refs) == 1:
+            say("culprit", "bold red", f"{refs[0]} is the first to break {test}")
+        else:
+            say("culprit", "bold red", f"one of {listed(refs)} breaks {test}; it has no result between them")
+    say(
+        "bisect",
+        "bold",
+        counted(bisection.builds, "more build") if bisection.culprits else "no test to look for",
+    )
+
+
+@contextmanager
+def live_board() -> Iterator[Observer]:
+    """A table on standard error that follows the work. Without a terminal, a line for each change."""
+    from rich.live import Live
+
+    rows: dict[tuple[str, str], tuple[str, float]] = {}
+
+    def draw() -> RenderableType:
+        table = new_table("Gate", "Cell", "State", "For")
+        for (gate, cell), (state, since) in list(rows.items()):
+            minutes, seconds = divmod(int(time.monotonic() - since), 60)
+            elapsed = "" if state in (*STYLES, "done") else f"{minutes}:{seconds:02}"
+            table.add_row(plain(gate), plain(cell), plain(state, STYLES.get(state, "")), elapsed)
+        return table
+
+    live = Live(console=console(stderr=True), get_renderable=draw, transient=True, refresh_per_second=2)
+
+    def observe(gate: str, cell: str, state: str) -> None:
+        if rows.get((gate, cell), ("",))[0] != state:
+            rows[gate, cell] = state, time.monotonic()
+            if sys.stderr.isatty():
+                live.start(refresh=True)
+            elif state not in (*STYLES, "done", "checking out"):
+                say(", ".join(filter(None, (gate, cell))), "", state, stderr=True)
+
+    try:
+        yield observe
+    finally:
+        live.stop()

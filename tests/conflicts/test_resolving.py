@@ -1,0 +1,370 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.landing import squash
+from tests.support.repos import Executable, Link, Repo, lines, numbered
+
+RESOLVED = numbered(l10="ours and theirs")
+
+
+@pytest.fixture
+def clash(world):
+    world.start({"f": numbered(), "other": numbered(), "far": "far\n"})
+    world.on_release("Ours", {"f": numbered(l10="ours")})
+    world.source = squash(world.repo, 1, {"f": numbered(l10="theirs")})
+    world.write_manifest(1)
+    return world
+
+
+def opened(world, *options):
+    return Repo(world.json("resolve", *options)["worktree"])
+
+
+def record(world, files, *options):
+    opened(world, *options).write(files)
+    return Path(world.json("resolve", "--continue")["record"])
+
+
+def built_file(world, path, *options):
+    clone = world.fresh_clone(f"fresh-{len(list(world.folder.iterdir()))}.git")
+    world.run("build", *options, clone=clone)
+    return clone.show("picks/release", path).decode()
+
+
+def test_a_resolution_is_recorded_and_replays_in_a_fresh_clone(clash):
+    bench = opened(clash)
+    assert sorted(path.name for path in bench.path.iterdir()) == [".git", "f"]
+    marked = lines(
+        "<<<<<<< branch, conflict 1", "ours", "||||||| before the pick", "line 10", "=======", "theirs"
+    )
+    assert marked in (bench.path / "f").read_text()
+    bench.write({"f": RESOLVED})
+
+    path = Path(clash.json("resolve", "--continue")["record"])
+
+    assert not bench.path.exists() and clash.clone.refs() == ""
+    assert path.parent == clash.manifest.with_suffix(".resolutions")
+    assert "\n+ ours and theirs\n" in path.read_text() and len(path.read_text()) < 500
+    assert built_file(clash, "f") == RESOLVED
+    assert clash.json("resolve")["state"] == "clean"
+
+
+def test_ignored_files_are_set_aside_and_named(clash):
+    clash.on_release("Ignore logs", {".gitignore": "*.log\n"})
+    opened(clash).write({"f": RESOLVED, "notes.log": "mine\n", "f.orig": "old\n", "USE_LOCAL_COPY": "yes\n"})
+
+    done = clash.json("resolve", "--continue")
+
+    assert done["other_edits"] == ["USE_LOCAL_COPY"]
+    kept = [Path(word.rstrip(",")) for word in done["warnings"][0].split() if word.startswith("/")]
+    assert [path.read_text() for path in kept] == ["old\n", "mine\n"]
+
+
+def test_a_file_that_was_not_checked_out_is_replaced_only_if_that_is_meant(clash):
+    bench = opened(clash)
+    bench.write({"f": RESOLVED, "other": "one more line\n"})
+    assert "would replace the branch's 30 lines" in clash.run("resolve", "--continue", code=1).text
+    bench.git("add", "other")
+    clash.run("resolve", "--continue")
+    assert built_file(clash, "other") == "one more line\n"
+
+
+def test_the_branch_may_move_while_a_resolution_is_open(clash):
+    opened(clash).write({"f": RESOLVED})
+    clash.on_release("Meanwhile", {"f": numbered(l10="ours", l25="later")})
+    clash.run("resolve", "--continue")
+    assert built_file(clash, "f") == numbered(l10="ours and theirs", l25="later")
+
+
+def test_a_conflict_that_only_an_update_has_can_be_resolved(clash):
+    record(clash, {"f": RESOLVED})
+    clash.run("build")
+    clash.on_release("Ours again", {"f": numbered(l10="ours again")})
+    assert "release.yaml --update" in clash.run("build", "--update", code=1).text
+
+    opened(clash, "--update").write({"f": numbered(l10="all three")})
+
+    assert clash.run("resolve", "--continue").text.endswith("release.yaml --update")
+    assert built_file(clash, "f", "--update") == numbered(l10="all three")
+
+
+def test_the_other_edits_of_a_stale_record_are_not_lost_in_silence(clash):
+    record(clash, {"f": RESOLVED, "other": numbered(l20="adapted")}, "--path", "other")
+    clash.on_release("Beside the edit", {"other": numbered(l21="moved on")})
+    bench = opened(clash)
+    assert (bench.path / "other").exists()
+    bench.write({"f": RESOLVED})
+    assert "also edited other" in clash.json("resolve", "--continue")["warnings"][0]
+
+
+def test_a_patch_says_when_it_depends_on_files_that_others_may_lack(clash):
+    private = clash.repo.clone(clash.folder / "private")
+    private.commit("Unshared", {"other": numbered(l18="unshared")})
+    private.commit("Local", {"other": numbered(l18="unshared", l20="local")})
+    clash.manifest.with_name("a.patch").write_text(private.git("format-patch", "-1", "--stdout") + "\n")
+    clash.write_manifest({"patch": "a.patch"})
+
+    assert "had to be merged" in clash.json("check", clone=private)["entries"][0]["warnings"][0]
+    assert "relbranch resolve" not in clash.run("check", code=1).text
+    assert "git format-patch" in clash.run("resolve", code=1).text
+
+
+def test_the_users_merge_tool_works_there(clash):
+    clash.clone.git("config", "merge.tool", "theirs")
+    clash.clone.git("config", "mergetool.theirs.cmd", 'cat "$REMOTE" > "$MERGED"')
+    clash.clone.git("config", "mergetool.theirs.trustExitCode", "true")
+    opened(clash).git("mergetool", "--no-prompt")
+    clash.run("resolve", "--continue")
+    assert built_file(clash, "f") == numbered(l10="theirs")
+
+
+def test_it_replays_after_the_base_moves_and_entries_are_added(clash):
+    record(clash, {"f": RESOLVED, "other": numbered(l20="adapted")}, "--path", "other")
+    clash.on_release(
+        "Near, but not in it", {"f": "top\n" + numbered(l10="ours", l12="near"), "other": numbered(l1="x")}
+    )
+    squash(clash.repo, 2, {"new": "new\n"})
+    clash.write_manifest(2, 1)
+
+    assert built_file(clash, "f") == "top\n" + numbered(l10="ours and theirs", l12="near")
+    assert built_file(clash, "other") == numbered(l1="x", l20="adapted")
+
+
+@pytest.mark.parametrize(
+    ("drift", "shown"),
+    [
+        ({"f": numbered(l10="ours, changed")}, "-ours +ours, changed"),
+        ({"other": numbered(l21="drift")}, "other has these lines no more"),
+        ({"other": numbered() * 2}, "other has these lines more than once"),
+        ({"other": None}, "other, which the record edits, is gone"),
+    ],
+)
+def test_a_changed_conflict_makes_the_record_stale(clash, drift, shown):
+    record(clash, {"f": RESOLVED, "other": numbered(l20="adapted")}, "--full")
+    clash.on_release("Drift", drift)
+    text = clash.run("build", code=1).text
+    assert "is stale" in text and shown in text
+
+
+def test_a_record_is_unused_once_the_prerequisite_is_listed(world):
+    world.start({"f": numbered()})
+    squash(world.repo, 1, {"f": numbered(l10="first")})
+    squash(world.repo, 2, {"f": numbered(l10="second")})
+    world.write_manifest(2)
+    path = record(world, {"f": numbered(l10="by hand")})
+    world.write_manifest(1, 2)
+
+    built = world.json("build")
+
+    assert [entry["status"] for entry in built["entries"]] == ["picked", "picked"]
+    assert built["unused_records"] == [str(path)]
+    assert world.clone.show("picks/release", "f").decode() == numbered(l10="second")
+
+
+KINDS = {
+    "add/add": ({"new": "ours\n"}, {"new": "theirs\n"}, {"new": "both\n"}),
+    "modify/delete": ({"a": None}, {"a": numbered(l1="theirs")}, {"a": None, "b": "moved here\n"}),
+    "delete/modify": ({"a": numbered(l1="ours")}, {"a": None}, {"a": numbered(l1="kept")}),
+    "rename/rename": (
+        {"a": None, "x": numbered()},
+        {"a": None, "y": numbered()},
+        {"x": None, "y": None, "z": numbered()},
+    ),
+    "rename/content": (
+        {"a": None, "x": numbered(l1="ours")},
+        {"a": numbered(l1="theirs")},
+        {"x": numbered(l1="both")},
+    ),
+    "mode": ({"new": "same\n"}, {"new": Executable("same\n")}, {"new": Executable("same\n")}),
+    "binary": ({"bin": b"\0ours"}, {"bin": b"\0theirs"}, {"bin": b"\0both\r\n\xff"}),
+    "symlink": ({"link": Link("ours")}, {"link": Link("theirs")}, {"link": Link("both")}),
+    "file/folder": ({"new": "ours\n"}, {"new/inner": "theirs\n"}, {"new~branch": None, "new/ours": "ours\n"}),
+    "odd bytes": (
+        {"a": b"ours\r\n\xe9"},
+        {"a": b"theirs\r\n\xe9"},
+        {"a": b'both \r\n\t\n"x"\n\n+ y\n\xe9\x0c'},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_conflict_is_recorded_byte_for_byte(world, kind):
+    ours, theirs, resolution = KINDS[kind]
+    world.start(
+        {"a": numbered(), "bin": b"\0base", "link": Link("base"), ".gitattributes": "x text eol=crlf\n"}
+    )
+    world.on_release("Ours", ours)
+    world.write_manifest(world.repo.commit("Theirs", theirs))
+    world.clone.git("config", "--global", "core.autocrlf", "true")
+    bench = opened(world, "--full")
+    bench.write(resolution)
+    bench.git("add", "-A")
+    expected = bench.git("write-tree")
+
+    path = Path(world.json("resolve", "--continue")["record"])
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+
+    assert world.json("build", clone=world.fresh_clone("fresh.git"))["tree"] == expected
+
+
+def test_a_submodule_conflict_is_recorded(world):
+    def point(at):
+        world.repo.git("update-index", "--add", "--cacheinfo", f"160000,{at * 40},sub")
+        world.repo.git("commit", "-qm", f"Point at {at}")
+
+    point("1")
+    world.repo.switch("release", "main")
+    point("2")
+    world.repo.switch("main")
+    point("3")
+    world.write_manifest(world.repo.rev("HEAD"))
+    bench = opened(world)
+    assert "is not decided" in world.run("resolve", "--continue", code=1).text
+    bench.git("update-index", "--cacheinfo", f"160000,{'4' * 40},sub")
+    world.run("resolve", "--continue")
+
+    world.run("build")
+    assert world.clone.rev("picks/release:sub") == "4" * 40
+
+
+def test_a_binary_conflict_goes_stale_when_a_side_changes(world):
+    world.start({"bin": b"\0base"})
+    world.on_release("Ours", {"bin": b"\0ours"})
+    world.write_manifest(world.repo.commit("Theirs", {"bin": b"\0theirs"}))
+    record(world, {"bin": b"\0theirs"})
+    world.on_release("Ours again", {"bin": b"\0newer"})
+    assert "in bin, the branch's side was" in world.run("check", code=1).text
+
+
+def test_equal_conflicts_in_one_file_keep_their_own_resolutions(world):
+    def twice(word):
+        return numbered(8, l4=word) * 2
+
+    world.start({"f": twice("base")})
+    world.on_release("Ours", {"f": twice("ours")})
+    world.write_manifest(world.repo.commit("Theirs", {"f": twice("theirs")}))
+    record(world, {"f": numbered(8, l4="one") + numbered(8, l4="two")})
+    assert built_file(world, "f") == numbered(8, l4="one") + numbered(8, l4="two")
+
+
+def test_a_clean_pick_can_be_adapted_and_adapted_again(clash):
+    squash(clash.repo, 2, {"other": numbered(l5="new api")})
+    clash.write_manifest(2)
+    opened(clash, "--edit", "2")
+    assert "nothing to record" in clash.run("resolve", "--continue", code=2).text
+    clash.run("resolve", "--abort")
+    record(clash, {"other": numbered(l5="old api")}, "--edit", "2")
+
+    bench = opened(clash, "--edit", "acme/lib#2")
+    assert (bench.path / "other").read_text() == numbered(l5="old api")
+    bench.write({"shim.h": "shim\n"})
+    clash.run("resolve", "--continue")
+
+    (entry,) = clash.json("build")["entries"]
+    assert (entry["status"], entry["fidelity"]) == ("resolved", "adapted")
+    assert (built_file(clash, "other"), built_file(clash, "shim.h")) == (numbered(l5="old api"), "shim\n")
+
+
+def test_leftover_markers_are_refused_unless_the_inputs_hold_them(world):
+    sample = lines("<<<<<<< example", "=======", ">>>>>>> example")
+    world.start({"f": sample + numbered()})
+    world.on_release("Ours", {"f": sample + numbered(l10="ours")})
+    world.write_manifest(world.repo.commit("Theirs", {"f": sample + numbered(l10="theirs")}))
+    bench = opened(world)
+    bench.git("add", "f")
+
+    assert (
+        f"f still has a conflict marker --> {bench}/f:13" in world.run("resolve", "--continue", code=1).text
+    )
+    bench.write({"f": sample + numbered(l10="ours\n=======\ntheirs")})
+    world.run("resolve", "--continue", code=1)
+    bench.write({"f": sample + RESOLVED})
+    world.run("resolve", "--continue")
+
+
+def test_author_date_and_message_survive_a_conflict(clash):
+    message = "#123 starts the subject\n\n# Heading\n\nCo-authored-by: Second Author <second@example.com>\n"
+    source = clash.repo.commit(
+        message, {"f": numbered(l10="again")}, author="First Author <first@example.com>"
+    )
+    clash.write_manifest(source)
+    record(clash, {"f": RESOLVED})
+    clash.run("build")
+
+    log = ("log", "-1", "--format=%an %ae %ad")
+    assert clash.clone.git(*log, "picks/release") == clash.repo.git(*log, source)
+    assert (
+        clash.clone.git("log", "-1", "--format=%B", "picks/release")
+        == f"{message}(cherry picked from commit {source})\n"
+    )
+
+
+def test_hand_work_is_never_discarded_unasked(clash, sealed):
+    assert "no resolution is open" in clash.run("resolve", "--continue", code=2).text
+    bench = opened(clash)
+    bench.write({"f": RESOLVED})
+
+    assert f"already open, in {bench}" in clash.run("resolve", code=2).text
+    clash.write_manifest()
+    assert "your work is kept" in clash.run("resolve", "--continue", code=1).text
+    clash.write_manifest(1)
+    shutil.rmtree(sealed / "cache")
+    clash.clone.git("gc", "-q", "--prune=now")
+
+    clash.run("resolve", "--continue")
+    assert built_file(clash, "f") == RESOLVED
+
+
+def test_abort_leaves_nothing(clash):
+    bench = opened(clash)
+    clash.run("resolve", "--abort")
+    assert list(bench.path.parent.iterdir()) == []
+    assert list(clash.manifest.parent.iterdir()) == [clash.manifest]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[:-40], "checksum does not match"),
+        (lambda text: text.replace("+ ours and", "+ ours or"), "checksum does not match"),
+        (lambda text: "", "is damaged"),
+        (lambda text: text.replace("resolution: 1", "resolution: 2"), "upgrade relbranch"),
+    ],
+)
+def test_a_damaged_record_is_named(clash, damage, cause):
+    path = record(clash, {"f": RESOLVED})
+    path.write_text(damage(path.read_text()))
+    text = clash.run("build", code=2).text
+    assert cause in text and str(path) in text
+
+
+def test_a_resolution_is_learned_from_an_earlier_backport(clash):
+    clash.repo.switch("older", "release")
+    clash.repo.commit(
+        "Its own drift", {"f": numbered(l10="ours", l11="line 11", l25="drift"), "far": "older\n"}
+    )
+    files = {"f": numbered(l10="ours and theirs", l25="drift"), "extra": "needed too\n"}
+    earlier = clash.repo.commit(f"A fix (#1)\n\n(cherry picked from commit {clash.source})", files)
+    unrelated = clash.repo.commit("Something else", {"far": "else\n"})
+
+    assert "is not a backport of acme/lib#1" in clash.run("resolve", "--from", unrelated, code=2).text
+    assert clash.json("resolve", "--from", earlier)["other_edits"] == ["extra"]
+    assert [built_file(clash, path) for path in ("f", "extra", "far")] == [RESOLVED, "needed too\n", "far\n"]
+
+
+def test_a_backport_of_another_conflict_is_not_learned(clash):
+    clash.repo.switch("older", clash.base)
+    clash.repo.commit("Its own drift", {"f": numbered(l10="older")})
+    clash.repo.commit(
+        f"A fix (#1)\n\n(cherry picked from commit {clash.source})", {"f": numbered(l10="older, fixed")}
+    )
+    assert "resolved another conflict" in clash.run("resolve", "--from", "older", code=1).text
+
+
+def test_a_conflicting_patch_is_resolved_like_a_pick(clash):
+    (clash.manifest.parent / "p.patch").write_bytes(clash.repo.run("format-patch", "-1", "--stdout").stdout)
+    clash.write_manifest({"patch": "p.patch"})
+    record(clash, {"f": RESOLVED})
+    assert built_file(clash, "f") == RESOLVED

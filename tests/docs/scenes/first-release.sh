@@ -1,0 +1,2 @@
+make_project
+enter_clone

@@ -1,0 +1,170 @@
+import io
+import os
+
+import pytest
+
+from relbranch.errors import EnvironmentFault, OutOfReach
+from relbranch.git.project import Access
+from relbranch.github import client
+from relbranch.github.client import GitHub, RateLimited, Refused, Unanswered, api_url
+from tests.support.github.server import Refusal, Reply
+from tests.support.github.state import TOKEN, FakeGitHub
+from tests.support.repos import Repo
+
+PULLS = "/repos/acme/lib/pulls"
+NEW_PULL = {"title": "Fix", "head": "fix", "base": "main"}
+
+
+@pytest.fixture
+def lib(github, tmp_path):
+    source = Repo.init(tmp_path / "lib")
+    source.commit("Start", {"a": "1"})
+    source.switch("fix", "main")
+    source.commit("Fix", {"a": "2"})
+    return github.create("acme/lib", source)
+
+
+@pytest.fixture
+def api(lib):
+    connection = GitHub(Access())
+    yield connection
+    connection.close()
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    other = FakeGitHub(tmp_path / "elsewhere")
+    yield other
+    other.stop()
+
+
+def words(caught):
+    return " ".join([caught.value.message, *caught.value.hints])
+
+
+@pytest.mark.parametrize(
+    ("server", "expected"),
+    [
+        ("https://github.com", "https://api.github.com"),
+        ("https://git.example.com/", "https://git.example.com/api/v3"),
+        ("https://acme.ghe.com", "https://api.acme.ghe.com"),
+    ],
+)
+def test_the_api_is_found_from_the_server(monkeypatch, server, expected):
+    monkeypatch.setenv("GITHUB_SERVER_URL", server)
+    assert api_url() == expected
+
+
+def test_lists_are_followed_to_their_last_page(github, lib, api):
+    github.largest_page = 2
+    for _ in range(5):
+        lib.open_pull("fix")
+    assert [pull["number"] for pull in api.pages(PULLS)] == [5, 4, 3, 2, 1]
+    assert {request.headers["X-GitHub-Api-Version"] for request in github.requests} == {"2022-11-28"}
+
+
+@pytest.mark.parametrize("how", [502, "drop", Reply(429, None, {"Retry-After": "0"})])
+def test_a_read_outlasts_a_passing_failure(github, api, how):
+    github.fail("GET", how, times=2)
+    assert api.get("/repos/acme/lib")["full_name"] == "acme/lib"
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        (502, "status 502"),
+        ("drop", "did not answer"),
+        ("hang", "timed out"),
+        (Reply(200, b"<p>"), "not JSON"),
+    ],
+)
+def test_a_write_is_sent_once(github, lib, api, monkeypatch, how, cause):
+    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 1 if how == "hang" else 20)
+    github.fail("POST", how, times=20)
+    with pytest.raises(Unanswered, match=cause):
+        api.write("POST", PULLS, NEW_PULL)
+    assert len(github.writes) == 1
+
+
+def test_a_refusal_gives_githubs_reason(api):
+    api.write("POST", PULLS, NEW_PULL)
+    with pytest.raises(Refused, match="A pull request already exists") as caught:
+        api.write("POST", PULLS, NEW_PULL)
+    assert caught.value.status == 422
+
+
+def test_a_missing_permission_is_named(github, api):
+    github.tokens[TOKEN] = ("engineer", {"contents"})
+    with pytest.raises(Refused) as caught:
+        api.write("POST", PULLS, NEW_PULL)
+    assert "pull_requests=write" in words(caught)
+
+
+def test_a_spent_rate_limit_says_when_it_lifts_and_is_not_waited_for(github, api):
+    github.calls_left = 0
+    with pytest.raises(RateLimited) as caught:
+        api.get(PULLS)
+    assert "after 08:00:00 UTC" in words(caught)
+    assert len(github.requests) == 1
+
+
+def test_without_a_token_public_reads_work_and_the_rest_says_how_to_sign_in(github, lib, api, monkeypatch):
+    monkeypatch.delenv("GH_TOKEN")
+    assert api.get(PULLS) == []
+    with pytest.raises(EnvironmentFault, match="needs a GitHub token"):
+        api.write("POST", PULLS, NEW_PULL)
+    lib.private = True
+    assert api.find(PULLS) is None
+    with pytest.raises(Refused) as caught:
+        api.get(PULLS)
+    assert "gh auth login" in words(caught)
+
+
+def test_the_token_can_come_from_gh(github, lib, api, monkeypatch, tmp_path):
+    monkeypatch.delenv("GH_TOKEN")
+    host = github.url.removeprefix("http://")
+    (tmp_path / "gh").write_text(f'#!/bin/sh\ntest "$*" = "auth token --hostname {host}" && echo {TOKEN}\n')
+    (tmp_path / "gh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    lib.private = True
+    assert api.get(PULLS) == []
+
+
+@pytest.mark.parametrize("token", ["ghp_wrong", "ghp_two\nlines"])
+def test_a_bad_token_is_not_shown(github, api, monkeypatch, token):
+    monkeypatch.setenv("GH_TOKEN", token)
+    github.fail("GET", Refusal(401, f"Bad credentials: {token}").reply)
+    with pytest.raises(EnvironmentFault) as caught:
+        api.get(PULLS)
+    assert "ghp_" not in words(caught)
+
+
+def test_a_renamed_repository_is_followed(github, lib, api):
+    github.rename(lib, "acme/library")
+    api.write("POST", PULLS, NEW_PULL)
+    assert [pull["title"] for pull in api.pages(PULLS)] == ["Fix"]
+
+
+def test_the_token_goes_to_no_other_host(github, api, elsewhere):
+    other = elsewhere.url.replace("127.0.0.1", "localhost")
+    for reply, call in [
+        (Reply(301, None, {"Location": f"{other}/x"}), lambda: api.get(PULLS)),
+        (Reply(307, None, {"Location": f"{other}/x"}), lambda: api.write("POST", PULLS, NEW_PULL)),
+        (Reply(200, [], {"Link": f'<{other}/x>; rel="next"'}), lambda: list(api.pages(PULLS))),
+    ]:
+        github.fail("", reply)
+        with pytest.raises(EnvironmentFault, match="outside the API"):
+            call()
+    assert not elsewhere.requests
+
+    github.fail("", Reply(302, None, {"Location": f"{other}/log"}))
+    elsewhere.fail("", Reply(200, b"a log"))
+    api.download("/repos/acme/lib/actions/jobs/1/logs", saved := io.BytesIO())
+    assert saved.getvalue() == b"a log"
+    assert [request.token for request in elsewhere.requests] == [None]
+
+
+def test_offline_nothing_is_sent(github):
+    with pytest.raises(OutOfReach):
+        GitHub(Access(offline=True)).get(PULLS)
+    assert not github.requests
