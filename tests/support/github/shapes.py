@@ -61,6 +61,43 @@ def label_json(repo, name):
     return identified(url) | unset | {"name": name, "description": "", "color": "ededed", "default": False}
 
 
+def milestone_json(repo, title):
+    number = repo.milestone_titles.index(title) + 1
+    url = f"{repo.api_url}/milestones/{number}"
+    return {
+        **identified(url),
+        **links(url, "html labels"),
+        **dict.fromkeys(("description", "creator", "closed_at", "due_on")),
+        **dict.fromkeys(("created_at", "updated_at"), _LONG_AGO),
+        "number": number,
+        "title": title,
+        "state": "closed",
+        "open_issues": 0,
+        "closed_issues": 0,
+    }
+
+
+def issue_json(repo, issue):
+    """`issue` may be a pull request."""
+    url = f"{repo.api_url}/issues/{issue.number}"
+    as_pull = {"pull_request": {"url": url} | links(url, "diff html patch")}
+    return {
+        **identified(url),
+        **links(url, "comments events html labels repository"),
+        **dict.fromkeys(("assignee", "closed_at", "user")),
+        **dict.fromkeys(("created_at", "updated_at"), _LONG_AGO),
+        "number": issue.number,
+        "state": issue.state,
+        "title": "",
+        "locked": False,
+        "comments": 0,
+        **(as_pull if issue.number in repo.pulls else {}),
+        "author_association": "CONTRIBUTOR",
+        "labels": [label_json(repo, name) for name in issue.labels],
+        "milestone": issue.milestone and milestone_json(repo, issue.milestone),
+    }
+
+
 def team_json(repo, slug):
     url = f"{repo.github.api_url}/teams/{slug}"
     plain = {"name": slug, "slug": slug, "permission": "pull", "type": "organization"}
@@ -86,7 +123,7 @@ def listed_pull_json(pull):
     return {
         **identified(url),
         **links(url, "comments commits diff issue patch review_comment review_comments statuses"),
-        **dict.fromkeys(("assignee", "milestone", "auto_merge")),
+        **dict.fromkeys(("assignee", "auto_merge")),
         **{key: getattr(pull, key) for key in ("number", "state", "title", "body", "draft")},
         **{key: getattr(pull, key) for key in ("created_at", "closed_at", "merged_at")},
         "_links": {name: {"href": url} for name in related.split()},
@@ -96,6 +133,7 @@ def listed_pull_json(pull):
         "user": user_json(github, pull.author),
         "author_association": "CONTRIBUTOR",
         "labels": [label_json(repo, name) for name in pull.labels],
+        "milestone": pull.milestone and milestone_json(repo, pull.milestone),
         "requested_reviewers": [user_json(github, login) for login in pull.reviewers],
         "requested_teams": [team_json(repo, slug) for slug in pull.teams],
         "head": _end_json(pull.head_repo, pull.branch, pull.head),

@@ -57,6 +57,7 @@ class Hosted(Repo):
         self.default_branch = default_branch
         self.id = next(github.ids)
         self.pulls = {}
+        self.issues = []
         self.greeting = None
 
     @property
@@ -74,6 +75,14 @@ class Hosted(Repo):
     @property
     def web_url(self):
         return f"{self.github.url}/{self.slug}"
+
+    @property
+    def label_names(self):
+        return sorted({name for each in (*self.pulls.values(), *self.issues) for name in each.labels})
+
+    @property
+    def milestone_titles(self):
+        return sorted({each.milestone for each in (*self.pulls.values(), *self.issues) if each.milestone})
 
     def tip(self, branch):
         loose = self.path / "refs/heads" / branch
@@ -111,6 +120,23 @@ class Hosted(Repo):
         pull.follow_branch()
         return pull
 
+    def merged_pull(self, number, commit, **fields):
+        """Records a PR that was squashed as `commit`, which the repository has. Takes `labels` and `milestone`."""
+        now, title = self.github.now(), self.git("log", "-1", "--format=%s", commit)
+        times = dict.fromkeys(("created_at", "closed_at", "merged_at"), now)
+        ids = {"head": commit, "base_sha": self.rev(f"{commit}^"), "merge_commit": commit}
+        fields = {"state": "closed", "commits": [commit], "landed": [commit], **times, **ids, **fields}
+        self.pulls[number] = Pull(self, number, self, f"pr{number}", self.default_branch, title, **fields)
+        return self.pulls[number]
+
+
+@dataclass
+class Issue:
+    number: int
+    labels: list = field(default_factory=list)
+    milestone: str | None = None
+    state: str = "closed"
+
 
 @dataclass(eq=False)
 class Pull:
@@ -133,6 +159,7 @@ class Pull:
     closed_at: str | None = None
     merged_at: str | None = None
     labels: list = field(default_factory=list)
+    milestone: str | None = None
     reviewers: list = field(default_factory=list)
     teams: list = field(default_factory=list)
     reviews: list = field(default_factory=list)

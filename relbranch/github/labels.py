@@ -1,0 +1,49 @@
+"""Finds a repository's pull requests by label and milestone, a hundred to a request."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+
+from relbranch.errors import UsageError
+from relbranch.github.client import GitHub, Json
+from relbranch.names import RepoName
+from relbranch.wording import listed
+
+
+def pulls_with(github: GitHub, repo: RepoName, *, labels: Sequence[str], milestone: str | None) -> set[int]:
+    """Gives the numbers of the PRs, open or closed, that have all the labels and the milestone of that title."""
+    if not repo.slug:
+        raise UsageError(
+            f"{repo} is not on GitHub, so it has no labels or milestones",
+            "name the repository as OWNER/NAME, or filter by path, author or message",
+        )
+    root, query = f"/repos/{repo.slug}", dict[str, str | int](state="all")
+    wanted = set()
+    if labels:
+        known = {label["name"]: label for label in github.pages(f"{root}/labels")}
+        wanted = {_named(repo, "label", name, known)["name"] for name in labels}
+    # GitHub splits this filter at commas, so a label that holds one is only checked below.
+    if plain := sorted(name for name in wanted if "," not in name):
+        query["labels"] = ",".join(plain)
+    if milestone is not None:
+        known = {each["title"]: each for each in github.pages(f"{root}/milestones", state="all")}
+        query["milestone"] = _named(repo, "milestone", milestone, known)["number"]
+    # Only the list of issues has these filters. It holds the pull requests too.
+    return {
+        issue["number"]
+        for issue in github.pages(f"{root}/issues", None, **query)
+        if "pull_request" in issue and wanted <= {label["name"] for label in issue["labels"]}
+    }
+
+
+def _named(repo: RepoName, kind: str, name: str, known: dict[str, Json]) -> Json:
+    """GitHub answers an unknown label with an empty list, which would read as "nothing is missing"."""
+    by_lower_case = {title.lower(): title for title in known}
+    if title := name if name in known else by_lower_case.get(name.lower()):
+        return known[title]
+    if nearest := difflib.get_close_matches(name.lower()[:100], by_lower_case, n=1):
+        hint = f"did you mean {by_lower_case[nearest[0]]!r}?"
+    else:
+        hint = f"it has {listed(map(repr, known), most=10)}" if known else f"it has no {kind}s at all"
+    raise UsageError(f"{repo} has no {kind} {name!r}", hint)
