@@ -4,6 +4,7 @@ import codecs
 import errno
 import glob
 import hashlib
+import json
 import os
 import re
 import secrets
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from relbranch.environment import cache_home
 from relbranch.errors import EnvironmentFault, ManifestError, Place
 
 MAX_INPUT_BYTES = 64 * 2**20
@@ -27,13 +29,13 @@ _BYTE_ORDER_MARKS = (
 
 
 def folder_name(label: str, identity: str) -> str:
-    """A readable file name that is safe for any label and distinct for every identity."""
+    """Gives a readable file name that is safe for any label and distinct for every identity."""
     readable = re.sub(r"[^A-Za-z0-9._]+", "-", label).strip("-.")[-40:]
     return f"{readable}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}"
 
 
 def read_input(path: Path, what: str, limit: int = MAX_INPUT_BYTES) -> bytes:
-    """The bytes of a file that the user supplies."""
+    """Gives the bytes of a file that the user supplies."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -55,15 +57,33 @@ def text_encoding(data: bytes) -> tuple[bytes, str]:
 
 
 def decode_text(data: bytes, path: Path) -> str:
-    """Text as editors save it, with its line endings left alone."""
-    mark, encoding = text_encoding(data)
+    """Reads text as editors save it: UTF-8, UTF-16 or UTF-32. Line endings are left alone."""
     try:
-        return data[len(mark) :].decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        place = Place(path, error.object.count(b"\n", 0, error.start) + 1)
         raise ManifestError(
-            f"this is not {encoding.upper()} text", "save the file as UTF-8", place=Place(path, line)
+            f"this is not {error.encoding.upper()} text", "save the file as UTF-8", place=place
         ) from None
+
+
+def encode_like(text: str, original: bytes) -> bytes:
+    """Gives an edited text in the encoding, and with the byte order mark, of the file that it was read from."""
+    encoding = json.detect_encoding(original)
+    if encoding in ("utf-16", "utf-32"):
+        # These codecs would write this machine's byte order.
+        return f"\ufeff{text}".encode(f"{encoding}-le" if original[0] == 0xFF else f"{encoding}-be")
+    return text.encode(encoding)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Makes other runs wait while this one reads, changes and writes a file or a folder. It may be nested."""
+    from filelock import FileLock  # Slow to import, and most runs write nothing.
+
+    real = os.path.realpath(path)
+    with FileLock(cache_home() / "locks" / folder_name(os.path.basename(real), real), is_singleton=True):
+        yield
 
 
 def require_inside(path: Path, folder: Path, what: str, place: Place) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import tempfile
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 from relbranch.errors import ManifestError, Place
-from relbranch.files import read_input, text_encoding
+from relbranch.files import read_input
 from relbranch.git.messages import tidy
 from relbranch.git.objects import Signature
 from relbranch.git.process import SealedGit, decode, encode
@@ -42,10 +43,9 @@ def read_mails(store: Store, path: Path) -> list[Mail]:
 
 
 def parse_mails(store: Store, data: bytes, path: Path) -> list[Mail]:
-    mark, encoding = text_encoding(data)
-    data = (
-        data[len(mark) :] if encoding == "utf-8" else data[len(mark) :].decode(encoding, "replace").encode()
-    )
+    # A diff holds its files' own bytes, which need not be UTF-8.
+    encoding = json.detect_encoding(data)
+    data = encode(data.decode(encoding, "surrogateescape" if "utf-8" in encoding else "replace"))
     # Git's own lines end in LF, so a CR on every line came from a checkout or an editor.
     if data.count(b"\n") == data.count(b"\r\n"):
         data = data.replace(b"\r\n", b"\n")

@@ -37,7 +37,5 @@ class AnswerCache:
 def _rules() -> str:
     """Changes with the code that judges, so that a corrected answer is never hidden by an old one."""
     package = Path(__file__).parents[1]
-    sources = sorted(
-        file for folder in ("assemble", "history", "repo") for file in package.glob(f"{folder}/*.py")
-    )
+    sources = sorted(file for folder in ("git", "history", "pick") for file in package.glob(f"{folder}/*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
