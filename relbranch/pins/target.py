@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass
 
 from relbranch.errors import Finding, OutOfReach
-from relbranch.git.graph import commits_between, is_ancestor
+from relbranch.git.graph import commits_between
+from relbranch.git.landing import landed_commit
+from relbranch.git.store import Store
 from relbranch.git.trees import changes_between, leaf_at
 from relbranch.pick.result import PickResult
 from relbranch.pins.urls import is_commit_id
@@ -34,7 +37,7 @@ def named_target(workspace: Workspace, revision: str) -> Target:
 
 def release_target(workspace: Workspace, assembly: PickResult) -> Target:
     manifest, store = workspace.manifest, workspace.store
-    if landed := landed_commit(workspace, assembly):
+    if landed := _landed_as_built(workspace, assembly):
         later = f"{manifest.branch} has moved on since {short(landed)}, and the pin leaves the rest out"
         return Target(landed, False, assembly, () if landed == workspace.release_tip() else (later,))
     # Signing gives the published commits other ids than the built ones.
@@ -44,41 +47,31 @@ def release_target(workspace: Workspace, assembly: PickResult) -> Target:
     return Target(assembly.head, True, assembly)
 
 
-def landed_commit(workspace: Workspace, assembly: PickResult) -> str | None:
-    """The squash, merge or last pick on the release branch. Raises a Finding if its tree is not as built."""
+def _landed_as_built(workspace: Workspace, assembly: PickResult) -> str | None:
+    """Gives the squash, merge or last pick on the release branch. Raises a Finding if its tree is not as built."""
     store, tip = workspace.store, workspace.release_tip()
     if tip is None:
         return None
     workspace.project.shallow_boundary()
-    if assembly.tree == assembly.base_tree:
-        return assembly.base if is_ancestor(store, assembly.base, tip) else None
-    since = commits_between(store, [assembly.base], tip, "--first-parent")
-    for commit in since:
-        if store.tree_of(commit) == assembly.tree:
-            return commit
-    if altered := _landed_otherwise(workspace, assembly, since):
-        paths = changes_between(store, assembly.tree, store.tree_of(altered))
+    commits = assembly.commits if assembly.tree != assembly.base_tree else ()
+    landed = landed_commit(store, assembly.base, commits, tip) or _altered_squash(store, assembly, tip)
+    if landed and (paths := changes_between(store, assembly.tree, store.tree_of(landed))):
         raise Finding(
-            f"the picks landed on {workspace.manifest.branch} as {short(altered)}, "
+            f"the picks landed on {workspace.manifest.branch} as {short(landed)}, "
             f"whose tree is not the one built: it differs in {listed(paths, 3)}",
             "the branch moved before the merge, or the pull request was edited, so that tree was not tested",
-            f"to pin it all the same: relbranch pin {workspace.manifest.path} --commit {altered}",
+            f"to pin it all the same: relbranch pin {shlex.quote(str(workspace.manifest.path))} --commit {landed}",
         )
-    return None
+    return landed
 
 
-def _landed_otherwise(workspace: Workspace, assembly: PickResult, since: list[str]) -> str | None:
-    store = workspace.store
+def _altered_squash(store: Store, assembly: PickResult, tip: str) -> str | None:
+    """Gives a commit that names the last of the picks or has their files. That is enough to stop, not to pin."""
     changes = changes_between(store, assembly.base_tree, assembly.tree)
-    picks = (pick for entry in assembly.entries for pick in entry.picks if pick.commit)
-    unnamed = {pick.change.commit for pick in picks}
-    for commit in since:
+    unnamed = {pick.change.commit for entry in assembly.entries for pick in entry.picks if pick.commit}
+    for commit in commits_between(store, [assembly.base], tip, "--first-parent") if changes else ():
         landed = store.commit(commit)
         unnamed = {each for each in unnamed if f"cherry picked from commit {each}" not in landed.message}
-        if (
-            not unnamed
-            or all(leaf_at(store, landed.tree, path) == after for path, (_, after) in changes.items())
-            or assembly.head in (commit, *landed.parents)
-        ):
+        if not unnamed or all(leaf_at(store, landed.tree, path) == new for path, (_, new) in changes.items()):
             return commit
     return None
