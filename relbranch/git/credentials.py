@@ -43,6 +43,16 @@ def _checked(token: str, origin: str) -> str:
     return token
 
 
+def with_token(transport: Config, token: str | None) -> Config:
+    """Gives the user's transport config, changed so that git signs in to GitHub with the token."""
+    if not token:
+        return transport
+    # actions/checkout saves the workflow's token as a header, which git prefers to any password.
+    header = re.compile(rf"http\.{re.escape(server_url())}(/.*)?\.extraheader authorization:", re.IGNORECASE)
+    kept = [(key, value) for key, value in transport if not header.match(f"{key} {value}")]
+    return (*kept, *token_config(token))
+
+
 def token_config(token: str | None) -> Config:
     """Git config that answers the GitHub server's request for a password, and no other host's."""
     if not token:

@@ -5,14 +5,18 @@ from __future__ import annotations
 import bisect
 import itertools
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from relbranch.environment import cache_home
 from relbranch.files import folder_name, write_atomically
-from relbranch.github.client import GitHub, Json, api_url
+from relbranch.github.client import GitHub, Refused, api_url
 from relbranch.names import PullRef
+
+if TYPE_CHECKING:
+    from github.PullRequest import PullRequest
+    from github.Repository import Repository
 
 _CACHE_FORMAT = 1
 # On a public repository anyone can approve.
@@ -21,110 +25,110 @@ _OUTSIDERS = ("NONE", "FIRST_TIMER", "FIRST_TIME_CONTRIBUTOR", "MANNEQUIN")
 
 @dataclass(frozen=True)
 class PullFacts:
-    state: Literal["open", "closed"]
+    state: str
+    """Either `open` or `closed`."""
     merged: bool
     merge_commit: str | None
-    """Only for a merged PR. After a rebase it is the last of several."""
+    """Only a merged PR has one. After a rebase it is the last of several."""
     head: str
     base_branch: str
     approved: bool | None
-    """Whether that very head was approved, with no change still requested. Not asked for a merged PR."""
+    """Whether that very head was approved, with no change still requested. It is None for a merged PR."""
     landed: tuple[str, ...] | None
-    """Oldest first: the merge commit, the squash, or the rebased run. None if GitHub cannot tell."""
+    """The merge commit, the squash, or the rebased commits, oldest first. It is None if GitHub cannot tell."""
 
 
-def read_pull_facts(github: GitHub, pull: PullRef) -> PullFacts | None:
-    """None if GitHub shows no such PR. A merged PR never changes, so it is asked about once."""
-    root = f"/repos/{pull.repo.slug}"
-    name = folder_name(str(pull), f"{api_url()} {pull.repo.identity} {pull.number}")
-    kept = cache_home() / f"pulls-{_CACHE_FORMAT}" / f"{name}.json"
-    if facts := _recall(kept):
+def read_pull_facts(github: GitHub, ref: PullRef) -> PullFacts | None:
+    """Gives None if GitHub shows no such PR. A merged PR never changes, so it is asked about once."""
+    name = folder_name(str(ref), f"{api_url()} {ref.repo.identity} {ref.number}")
+    cached = cache_home() / f"pulls-{_CACHE_FORMAT}" / f"{name}.json"
+    if facts := _read_cached(cached):
         return facts
-    data = github.find(f"{root}/pulls/{pull.number}")
-    if data is None:
-        return None
-    merge_commit = merge_commit_of(github, root, data)
+    repository = github.repository(ref.repo)
+    try:
+        pull = repository.get_pull(ref.number).complete()
+    except Refused as refusal:
+        if refusal.status == 404:
+            return None
+        raise
+    merge_commit = merge_commit_of(repository, pull)
     facts = PullFacts(
-        state=data["state"],
-        merged=data["merged"],
+        state=pull.state,
+        merged=pull.merged,
         merge_commit=merge_commit,
-        head=data["head"]["sha"],
-        base_branch=data["base"]["ref"],
-        approved=None if data["merged"] else _is_approved(github, root, data),
-        landed=_landed(github, root, data, merge_commit) if merge_commit else None,
+        head=pull.head.sha,
+        base_branch=pull.base.ref,
+        approved=None if pull.merged else _is_approved(repository, pull),
+        landed=_landed(repository, pull, merge_commit) if merge_commit else None,
     )
     if facts.landed:
-        write_atomically(kept, json.dumps(asdict(facts)).encode())
+        stored = {"head": facts.head, "base_branch": facts.base_branch, "landed": facts.landed}
+        write_atomically(cached, json.dumps(stored).encode())
     return facts
 
 
-def merge_commit_of(github: GitHub, root: str, pull: Json) -> str | None:
-    if not pull["merged_at"]:
+def merge_commit_of(repository: Repository, pull: PullRequest) -> str | None:
+    if not pull.merged_at:
         return None  # `merge_commit_sha` then names a throw-away test merge.
-    commit: str | None = pull.get("merge_commit_sha")
-    events = github.pages(f"{root}/issues/{pull['number']}/events")
-    return commit or next((event["commit_id"] for event in events if event["event"] == "merged"), None)
+    events = repository.get_issue(pull.number).get_events()
+    return pull.merge_commit_sha or next((each.commit_id for each in events if each.event == "merged"), None)
 
 
-def _recall(path: Path) -> PullFacts | None:
+def _read_cached(path: Path) -> PullFacts | None:
     try:
-        fields = json.loads(path.read_bytes())
-        return PullFacts(**{**fields, "landed": tuple(fields["landed"])})
-    except (OSError, ValueError, TypeError, KeyError):
+        stored = json.loads(path.read_bytes())
+        landed = tuple(stored["landed"])
+        return PullFacts("closed", True, landed[-1], stored["head"], stored["base_branch"], None, landed)
+    except (OSError, ValueError, TypeError, LookupError):
         return None
 
 
-def _is_approved(github: GitHub, root: str, pull: Json) -> bool:
-    last_words = {
-        review["user"]["login"]: review
-        for review in github.pages(f"{root}/pulls/{pull['number']}/reviews")
-        if review["user"]
-        and review["state"] in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
-        and review["author_association"] not in _OUTSIDERS
+def _is_approved(repository: Repository, pull: PullRequest) -> bool:
+    latest_reviews = {
+        review.user.login: review
+        for review in repository.get_pull(pull.number).get_reviews()
+        if review.user
+        and review.state in ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
+        and review.author_association not in _OUTSIDERS
     }.values()
     approvals = [
-        review.get("submitted_at") or ""
-        for review in last_words
-        if review["state"] == "APPROVED" and review["commit_id"] == pull["head"]["sha"]
+        review.submitted_at
+        for review in latest_reviews
+        if review.state == "APPROVED" and review.commit_id == pull.head.sha and review.submitted_at
     ]
-    if not approvals or any(review["state"] == "CHANGES_REQUESTED" for review in last_words):
+    if not approvals or any(review.state == "CHANGES_REQUESTED" for review in latest_reviews):
         return False
     # After a forced push, GitHub can show an old approval as one of the new head.
-    events = github.pages(f"{root}/issues/{pull['number']}/events")
-    rewrites = (event["created_at"] for event in events if event["event"] == "head_ref_force_pushed")
-    return all(max(approvals) > moment for moment in rewrites)
+    events = repository.get_issue(pull.number).get_events()
+    return all(max(approvals) > each.created_at for each in events if each.event == "head_ref_force_pushed")
 
 
-def _landed(github: GitHub, root: str, pull: Json, last: str) -> tuple[str, ...] | None:
+def _landed(repository: Repository, pull: PullRequest, last: str) -> tuple[str, ...] | None:
     """No field names the method of a merge, so it is told from the commits that GitHub ties to the PR."""
-    if pull["commits"] == 1:
+    if pull.commits == 1:
         return (last,)
-    history = list(itertools.islice(github.pages(f"{root}/commits", sha=last), pull["commits"]))
+    history = list(itertools.islice(repository.get_commits(last), pull.commits))
     if not history:
         return None
-    if len(history[0]["parents"]) > 1:
+    if len(history[0].parents) > 1:
         # If it is the head itself, the PR's branch was pushed as it stood, and this merge is one of its own.
-        return None if last == pull["head"]["sha"] else (last,)
-    line = [each["sha"] for each in itertools.takewhile(lambda each: len(each["parents"]) == 1, history)]
+        return None if last == pull.head.sha else (last,)
+    line = [each.sha for each in itertools.takewhile(lambda each: len(each.parents) == 1, history)]
 
     def merged_by(commit: str) -> set[int]:
-        pulls = github.pages(f"{root}/commits/{commit}/pulls")
-        home = pull["base"]["repo"]["id"], pull["base"]["ref"]
         return {
-            each["number"]
-            for each in pulls
-            if each["merged_at"] and (each["base"]["repo"]["id"], each["base"]["ref"]) == home
+            each.number
+            for each in repository.get_commit(commit).get_pulls()
+            if each.merged_at and (each.base.repo.id, each.base.ref) == (pull.base.repo.id, pull.base.ref)
         }
 
-    def is_foreign(commit: str) -> bool:
-        return pull["number"] not in merged_by(commit)
+    def is_older(commit: str) -> bool:
+        return pull.number not in merged_by(commit)
 
-    if last == pull["head"]["sha"] and len(line) < pull["commits"]:
+    if (last == pull.head.sha and len(line) < pull.commits) or merged_by(last) != {pull.number}:
         return None
-    if merged_by(last) != {pull["number"]}:
-        return None
-    if len(line) < 2 or is_foreign(line[1]):
+    if len(line) < 2 or is_older(line[1]):
         return (last,)
-    # A rebase drops commits that became empty, so the run may be shorter than the PR.
-    run = line[: bisect.bisect_left(line, True, lo=2, key=is_foreign)]
-    return tuple(reversed(run)) if merged_by(run[-1]) == {pull["number"]} else None
+    # A rebase drops commits that became empty, so there may be fewer than the PR has.
+    rebased = line[: bisect.bisect_left(line, True, lo=2, key=is_older)]
+    return tuple(reversed(rebased)) if merged_by(rebased[-1]) == {pull.number} else None

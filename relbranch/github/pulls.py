@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from relbranch.github.client import GitHub, Json, Refused, Unanswered
+from relbranch.github.client import GitHub, Refused, Unanswered
 from relbranch.github.facts import merge_commit_of
 from relbranch.names import RepoName
+
+if TYPE_CHECKING:
+    from github.PullRequest import PullRequest
 
 
 @dataclass(frozen=True)
 class Pull:
+    """A pull request as it was read. Unlike PyGithub's object, reading a field sends no request."""
+
     number: int
     url: str
     is_open: bool
@@ -26,36 +32,36 @@ class Pull:
 
 
 class Pulls:
-    """Those of one repository."""
+    """The pull requests of one repository."""
 
     def __init__(self, github: GitHub, repo: RepoName) -> None:
-        self._github, self.repo, self._root = github, repo, f"/repos/{repo.slug}"
+        self._github, self.repo = github, repo
+        self._repository = github.repository(repo)
 
     def get(self, number: int) -> Pull:
-        return self._pull(self._github.get(f"{self._root}/pulls/{number}"))
+        return self._pull(self._repository.get_pull(number).complete())
 
     def from_branch(self, head_repo: RepoName, branch: str, base: str) -> list[Pull]:
-        """Open or not, newest first."""
+        """Gives the PRs from a branch into `base`, open or not, newest first."""
         # Asking gives the present name of a repository that was renamed or moved, which the filter needs.
-        home = self._github.get(f"/repos/{head_repo.slug}")
-        head = f"{home['owner']['login']}:{branch}"
+        home = self._github.repository(head_repo).complete()
         found = [
-            self._pull(data)
-            for data in self._github.pages(f"{self._root}/pulls", head=head, base=base, state="all")
-            if (data["head"]["ref"], data["base"]["ref"]) == (branch, base)
-            and (data["head"]["repo"] or {}).get("id") == home["id"]
+            self._pull(pull)
+            for pull in self._repository.get_pulls("all", head=f"{home.owner.login}:{branch}", base=base)
+            if (pull.head.ref, pull.base.ref) == (branch, base)
+            and pull.head.repo
+            and pull.head.repo.id == home.id
         ]
         return sorted(found, key=lambda pull: -pull.number)
 
     def open(
         self, head_repo: RepoName, branch: str, base: str, title: str, body: str, *, draft: bool
     ) -> Pull:
-        request = {"title": title, "body": body, "head": branch, "base": base, "draft": draft}
+        head: dict[str, Any] = {"head": branch}
         if head_repo != self.repo:
-            owner, _, name = str(head_repo.slug).partition("/")
-            request |= {"head": f"{owner}:{branch}", "head_repo": name}
+            head = {"head": f"{str(head_repo.slug).partition('/')[0]}:{branch}", "head_repo": head_repo.slug}
         try:
-            return self._pull(self._github.write("POST", f"{self._root}/pulls", request))
+            return self._pull(self._repository.create_pull(base, title=title, body=body, draft=draft, **head))
         except (Unanswered, Refused) as failure:
             # It may have been opened all the same, by this request or by another run.
             if isinstance(failure, Unanswered) or "already exists" in failure.reason:
@@ -64,13 +70,13 @@ class Pulls:
                         return pull
             raise
 
-    def edit(self, pull: Pull, **fields: str) -> None:
-        self._github.write("PATCH", f"{self._root}/pulls/{pull.number}", fields)
+    def edit(self, pull: Pull, **fields: Any) -> None:
+        self._repository.get_pull(pull.number).edit(**fields)
 
     def never_given(
         self, pull: Pull, labels: Sequence[str], reviewers: Sequence[str]
     ) -> tuple[list[str], list[str]]:
-        """The labels and reviewers that the PR has not had. One that a person took off stays off."""
+        """Gives the labels and reviewers that the PR has never had, so one that a person took off stays off."""
         had_labels = {label.lower() for label in pull.labels}
         asked = {name.lower() for name in (pull.author, *pull.reviewers)}
 
@@ -81,7 +87,8 @@ class Pulls:
             )
 
         if any(lacking()):
-            for event in self._github.pages(f"{self._root}/issues/{pull.number}/events"):
+            # PyGithub's event sends a request of its own for each field that it lacks, so this reads the JSON.
+            for event in self._github.pages(f"/repos/{self.repo.slug}/issues/{pull.number}/events"):
                 if event["event"] == "labeled":
                     had_labels.add(event["label"]["name"].lower())
                 elif event["event"] == "review_requested":
@@ -90,37 +97,38 @@ class Pulls:
         return lacking()
 
     def add_labels(self, pull: Pull, labels: Sequence[str]) -> None:
-        self._github.write("POST", f"{self._root}/issues/{pull.number}/labels", {"labels": list(labels)})
+        self._repository.get_issue(pull.number).add_to_labels(*labels)
 
     def request_review(self, pull: Pull, reviewer: str) -> None:
-        """One at a time, since GitHub refuses a whole list for one wrong name."""
+        """Asks one at a time, since GitHub refuses a whole list for one wrong name."""
         _, is_team, name = _reviewer(reviewer).rpartition("/")
         request = {"team_reviewers" if is_team else "reviewers": [name]}
-        self._github.write("POST", f"{self._root}/pulls/{pull.number}/requested_reviewers", request)
+        self._repository.get_pull(pull.number).create_review_request(**request)
 
-    def comment_once(self, pull: Pull, text: str) -> None:
-        path = f"{self._root}/issues/{pull.number}/comments"
-        if all((comment.get("body") or "").strip() != text for comment in self._github.pages(path)):
-            self._github.write("POST", path, {"body": text})
+    def comment_once(self, number: int, text: str) -> None:
+        """Adds a comment, unless the PR has one with that text."""
+        issue = self._repository.get_issue(number)
+        if all((comment.body or "").strip() != text.strip() for comment in issue.get_comments()):
+            issue.create_comment(text)
 
-    def _pull(self, data: Json) -> Pull:
-        users = (user["login"] for user in data.get("requested_reviewers") or ())
-        teams = (f"/{team['slug']}" for team in data.get("requested_teams") or ())
+    def _pull(self, pull: PullRequest) -> Pull:
+        users = (user.login for user in pull.requested_reviewers or ())
+        teams = (f"/{team.slug}" for team in pull.requested_teams or ())
         return Pull(
-            number=data["number"],
-            url=data["html_url"],
-            is_open=data["state"] == "open",
-            merge_commit=merge_commit_of(self._github, self._root, data),
-            head=data["head"]["sha"],
-            title=data["title"],
-            body=data["body"] or "",
-            author=(data["user"] or {}).get("login", ""),
-            labels=tuple(label["name"] for label in data["labels"]),
+            number=pull.number,
+            url=pull.html_url,
+            is_open=pull.state == "open",
+            merge_commit=merge_commit_of(self._repository, pull),
+            head=pull.head.sha,
+            title=pull.title,
+            body=pull.body or "",
+            author=pull.user.login if pull.user else "",
+            labels=tuple(label.name for label in pull.labels),
             reviewers=(*users, *teams),
         )
 
 
 def _reviewer(name: str) -> str:
-    """A login, or `/slug` for `org/slug`."""
+    """Gives a login as it is, and `/slug` for `org/slug`."""
     _, slash, last = name.removeprefix("@").rpartition("/")
     return slash + last

@@ -1,17 +1,23 @@
 import io
 import os
+import time
 
 import pytest
 
 from relbranch.errors import EnvironmentFault, OutOfReach
 from relbranch.git.project import Access
-from relbranch.github import client
+from relbranch.github import transport
 from relbranch.github.client import GitHub, RateLimited, Refused, Unanswered, api_url
+from relbranch.github.pulls import Pulls
+from relbranch.names import RepoName
+from relbranch.progress import Progress
 from tests.support.github.server import Refusal, Reply
 from tests.support.github.state import TOKEN, FakeGitHub
 from tests.support.repos import Repo
 
+LIB = RepoName("acme/lib", "acme/lib", "", "acme/lib")
 PULLS = "/repos/acme/lib/pulls"
+CUT = Reply(200, b"[", {"Content-Length": 9})
 NEW_PULL = {"title": "Fix", "head": "fix", "base": "main"}
 
 
@@ -63,10 +69,25 @@ def test_lists_are_followed_to_their_last_page(github, lib, api):
     assert {request.headers["X-GitHub-Api-Version"] for request in github.requests} == {"2022-11-28"}
 
 
-@pytest.mark.parametrize("how", [502, "drop", Reply(429, None, {"Retry-After": "0"})])
+@pytest.mark.parametrize("how", [502, "drop", CUT, Reply(429, None, {"Retry-After": "0"})])
 def test_a_read_outlasts_a_passing_failure(github, api, how):
     github.fail("GET", how, times=2)
     assert api.get("/repos/acme/lib")["full_name"] == "acme/lib"
+    assert api.requests_sent == len(github.requests) == 3
+
+
+@pytest.mark.parametrize("how", [502, "drop", CUT])
+def test_a_download_outlasts_a_passing_failure_and_reports_a_lasting_one(github, how):
+    def fetch():
+        transport.download(f"{github.url}/file", saved := io.BytesIO(), Progress(), name="it", limit=99)
+        return saved.getvalue()
+
+    github.fail("GET", how, times=2)
+    github.fail("GET", Reply(200, b"whole"))
+    assert fetch() == b"whole"
+    github.fail("GET", how, times=3)
+    with pytest.raises(Unanswered, match="cannot download it"):
+        fetch()
 
 
 @pytest.mark.parametrize(
@@ -74,15 +95,16 @@ def test_a_read_outlasts_a_passing_failure(github, api, how):
     [
         (502, "status 502"),
         ("drop", "did not answer"),
+        (CUT, "was cut"),
         ("hang", "timed out"),
         (Reply(200, b"<p>"), "not JSON"),
     ],
 )
 def test_a_write_is_sent_once(github, lib, api, monkeypatch, how, cause):
-    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 1 if how == "hang" else 20)
+    monkeypatch.setattr(transport, "TIMEOUT_SECONDS", 1 if how == "hang" else 20)
     github.fail("POST", how, times=20)
     with pytest.raises(Unanswered, match=cause):
-        api.write("POST", PULLS, NEW_PULL)
+        api.repository(LIB).create_pull(**NEW_PULL)
     assert len(github.writes) == 1
 
 
@@ -104,8 +126,30 @@ def test_a_spent_rate_limit_says_when_it_lifts_and_is_not_waited_for(github, api
     github.calls_left = 0
     with pytest.raises(RateLimited) as caught:
         api.get(PULLS)
-    assert "after 08:00:00 UTC" in words(caught)
+    assert time.strftime("after %H:%M:%S UTC", time.gmtime(github.limit_lifts_at + 1)) in words(caught)
+    assert 3000 < caught.value.seconds <= 3601
     assert len(github.requests) == 1
+
+
+@pytest.mark.parametrize("is_primary", [True, False])
+def test_a_read_sleeps_through_a_short_limit_and_a_write_does_not(github, api, monkeypatch, is_primary):
+    def sleep(seconds):
+        slept.append(seconds)
+        github.calls_left = 5000
+
+    slept = []
+    monkeypatch.setattr(transport, "LONGEST_WAIT_SECONDS", 61)
+    monkeypatch.setattr(time, "sleep", sleep)
+    if is_primary:
+        github.calls_left, github.limit_lifts_at = 0, int(time.time()) + 59
+    else:
+        limit = Refusal(403, "You have exceeded a secondary rate limit.", headers={"Retry-After": 60})
+        github.fail("", limit.reply, times=2)
+    with pytest.raises(RateLimited):
+        api.write("POST", PULLS, NEW_PULL)
+    assert api.get(PULLS) == []
+    assert len(slept) == 1 and 30 < slept[0] <= 60
+    assert len(github.requests) == 3
 
 
 def test_without_a_token_public_reads_work_and_the_rest_says_how_to_sign_in(github, lib, api, monkeypatch):
@@ -142,7 +186,9 @@ def test_a_bad_token_is_not_shown(github, api, monkeypatch, token):
 def test_a_renamed_repository_is_followed(github, lib, api):
     github.rename(lib, "acme/library")
     api.write("POST", PULLS, NEW_PULL)
-    assert [pull["title"] for pull in api.pages(PULLS)] == ["Fix"]
+    lib.pulls[1].close()
+    assert [pull["title"] for pull in api.pages(PULLS, state="all")] == ["Fix"]
+    assert [pull.is_open for pull in Pulls(api, LIB).from_branch(LIB, "fix", "main")] == [False]
 
 
 def test_the_token_goes_to_no_other_host(github, api, elsewhere):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from relbranch.environment import cache_home
-from relbranch.github import client
+from relbranch.github import transport
 from tests.support.github.site import WORK
 from tests.support.github.state import TOKEN
 from tests.support.repos import Repo
@@ -158,7 +158,7 @@ def test_a_missing_permission_is_named(site, github, permission, words):
 )
 def test_a_failing_api_gets_a_plain_message_that_says_what_was_done(site, github, monkeypatch, how, words):
     site.build(1)
-    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 2 if how == "hang" else 20)
+    monkeypatch.setattr(transport, "TIMEOUT_SECONDS", 2 if how == "hang" else 20)
     github.fail("POST .*/pulls$", how, times=9)
     failure = site.run("publish", code=3).text
     assert words in failure

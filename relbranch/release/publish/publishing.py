@@ -275,7 +275,7 @@ class _Publisher:
         successor = result.pull.url if result.pull else f"{result.repo}@{result.head}"
 
         def close() -> None:
-            api.comment_once(old, f"Superseded by {successor}.")
+            api.comment_once(old.number, f"Superseded by {successor}.")
             api.edit(old, state="closed")
 
         self._step("close", f"close {old.url} as superseded", close)

@@ -96,7 +96,7 @@ def assert_conforms(github):
 def _assert_no_unknown_keys(request, operation):
     """The schemas let them pass, and GitHub would ignore a misspelt one."""
     assert set(request.query) <= {each["name"] for each in _parameters(operation)}, str(request)
-    if request.body:
+    if isinstance(request.json, dict) and request.json:
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
         known = {key for form in (schema, *schema.get("oneOf", ())) for key in form.get("properties", ())}
         assert set(request.json) <= known, str(request)

@@ -52,7 +52,7 @@ def create_pull(request):
             each
             for each in network
             if each.owner.lower() == (owner or repo.owner).lower()
-            and asked.get("head_repo", each.slug).lower() in (each.slug.lower(), each.slug.split("/")[1])
+            and asked.get("head_repo", each.slug).lower() == each.slug.lower()
         ),
         None,
     )
@@ -131,7 +131,7 @@ def request_reviewers(request, number):
 @route("POST", ISSUE + "/labels", permission="pull_requests")
 def add_labels(request, number):
     pull = _pull(request, number)
-    for name in request.json["labels"]:
+    for name in request.json:
         if name not in pull.labels:
             pull.labels.append(name)
             pull.record("labeled", label={"name": name, "color": "ededed"})

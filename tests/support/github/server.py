@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import threading
+import time
 import traceback
 from base64 import b64decode
 from collections.abc import Callable
@@ -115,6 +116,7 @@ class Server:
         """For each token, its user and its permissions (None for all)."""
         self.largest_page = 100
         self.calls_left = 5000
+        self.limit_lifts_at = int(time.time()) + 3600
         self._lock = threading.RLock()
         self._stopping = threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -190,7 +192,7 @@ class Server:
         request.user, permissions = self.tokens.get(request.token, (None, ()))
         if request.is_api:
             if not self.calls_left:
-                limit = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1800000000"}
+                limit = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": self.limit_lifts_at}
                 raise Refusal(403, "API rate limit exceeded for 127.0.0.1.", headers=limit)
             self.calls_left -= 1
         if "owner" in parts:
@@ -237,6 +239,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+        self.close_connection |= int(reply.headers.get("Content-Length", 0)) > len(body)
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = serve
 
