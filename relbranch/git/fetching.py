@@ -95,7 +95,11 @@ def server_failure(server: RepoName, stderr: bytes, action: str = "read") -> Env
 def list_server_refs(server: RepoName, transport: Config, *patterns: str) -> dict[str, str]:
     """Ref names and ids. `HEAD` maps to the name of the default branch."""
     # Without --heads the server sends every PR's refs too: tens of thousands, on a large project.
-    narrowed = ["--heads"] if all(pattern.startswith("refs/heads/") for pattern in patterns) else []
+    narrowed = [
+        f"--{kind}"
+        for kind in ("heads", "tags")
+        if all(each.startswith(f"refs/{kind}/") for each in patterns)
+    ]
     git = over_network(SealedGit(environment={"GIT_DIR": os.devnull}), transport)
     answer = git.run("ls-remote", "--symref", *narrowed, "--", server.location, *patterns, ok=None)
     if answer.returncode:
@@ -103,7 +107,7 @@ def list_server_refs(server: RepoName, transport: Config, *patterns: str) -> dic
     refs: dict[str, str] = {}
     for row in decode(answer.stdout).split("\n")[:-1]:
         target, _, name = row.partition("\t")
-        if name == "HEAD" or not target.startswith("ref: "):
+        if name == "HEAD" or not (target.startswith("ref: ") or name.endswith("^{}")):
             refs.setdefault(name, target.removeprefix("ref: "))
     return refs
 
@@ -141,9 +145,11 @@ class FetchCache:
                 raise server_failure(server, answer.stderr)
             return self.repository.refs(local).get(local)
 
-    def fetch_branches(self, server: RepoName, listing: Mapping[str, str], wanted: Sequence[str]) -> None:
-        """Fetches the ids that a listing of all branches gave, so it stays true if the server moves on."""
-        prefix = f"{self.prefix(server)}heads/"
+    def fetch_listed(
+        self, server: RepoName, kind: str, listing: Mapping[str, str], wanted: Sequence[str]
+    ) -> None:
+        """Fetches the ids that a listing of all `heads` or `tags` gave, so it stays true if the server moves on."""
+        prefix = f"{self.prefix(server)}{kind}/"
         known = {ref.removeprefix(prefix): oid for ref, oid in self.repository.refs(prefix).items()}
         moved = {prefix + name: listing[name] for name in wanted if known.get(name) != listing[name]}
         with self._exclusively() as git:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
-from relbranch.git.process import SealedGit, decode, encode
+from relbranch.git.process import SealedGit, as_lines, decode, encode
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,14 @@ class LocalRepository:
         """Full names and ids. A prefix matches whole components; a tag is not peeled."""
         rows = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
         return dict(row.split(" ") for row in rows.split("\n") if row)
+
+    def peeled(self, tags: Mapping[str, str]) -> dict[str, str]:
+        """Gives the commit that each tag leads to, and leaves out a tag of anything else."""
+        asked = as_lines(f"{oid}^{{commit}}" for oid in tags.values())
+        rows = (
+            self.git.text("cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n") if tags else []
+        )
+        return {name: row for name, row in zip(tags, rows, strict=True) if " " not in row}
 
     def symbolic_ref(self, name: str) -> str | None:
         return decode(self.git.run("symbolic-ref", "-q", name, ok=None).stdout).strip() or None

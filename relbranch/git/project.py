@@ -13,7 +13,7 @@ from relbranch.environment import cache_home
 from relbranch.errors import EnvironmentFault, OutOfReach, UsageError
 from relbranch.files import folder_name, write_atomically
 from relbranch.git.clone import Clone, UserConfig
-from relbranch.git.credentials import find_token, token_config
+from relbranch.git.credentials import find_token, with_token
 from relbranch.git.fetching import FetchCache, PersistentGit, create_in_cache, list_server_refs
 from relbranch.git.graph import is_ancestor
 from relbranch.git.local import LocalRepository
@@ -107,7 +107,7 @@ class Project:
     @property
     def transport(self) -> Config:
         """The git config under which this project's servers are reached."""
-        return (*self.user_config.transport, *token_config(self.access.token))
+        return with_token(self.user_config.transport, self.access.token)
 
     def server_of(self, name: RepoName) -> RepoName:
         """Without a token, the clone's own address for a repository is the one known to work."""

@@ -36,6 +36,14 @@ class Source(ABC):
     def branches(self, *globs: str) -> dict[str, str]: ...
 
     @abstractmethod
+    def tags(self, *globs: str) -> dict[str, str]:
+        """Gives the commit of each tag whose name matches."""
+
+    def branch_names(self) -> list[str]:
+        """Fetches nothing."""
+        return list(self.branches("*"))
+
+    @abstractmethod
     def default_branch(self) -> str | None: ...
 
     def branch(self, name: str) -> str | None:
@@ -100,6 +108,16 @@ class LocalSource(Source):
             found |= {ref.removeprefix(view.branches): oid for ref, oid in refs.items() if ref != view.head}
         return _matching(found, globs)
 
+    def tags(self, *globs: str) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for repository, others in dict.fromkeys(
+            (view.repository, view.others) for view in reversed(self.views)
+        ):
+            refs = repository.refs(f"{others}tags/") if others else {}
+            tags = {ref.removeprefix(f"{others}tags/"): oid for ref, oid in refs.items()}
+            found |= repository.peeled(_matching(tags, globs))
+        return found
+
     def default_branch(self) -> str | None:
         # A clone's own HEAD is only whatever is checked out, so what it recorded of its remote comes first.
         for view in sorted(self.views, key=lambda view: view.head == "HEAD"):
@@ -126,6 +144,12 @@ class LastSeenSource(Source):
         cloned = self._clone.branches(*globs)
         return cached | {name: self._later(oid, cached.get(name)) for name, oid in cloned.items()}
 
+    def tags(self, *globs: str) -> dict[str, str]:
+        return self._cache.tags(*globs) | self._clone.tags(*globs)
+
+    def branch_names(self) -> list[str]:
+        return list(dict.fromkeys([*self._cache.branch_names(), *self._clone.branch_names()]))
+
     def default_branch(self) -> str | None:
         return self._cache.default_branch() or self._clone.default_branch()
 
@@ -139,7 +163,7 @@ class NetworkSource(Source):
     def __init__(self, name: RepoName, server: RepoName, cache: FetchCache, progress: Progress) -> None:
         self.name, self._server, self._cache, self._progress = name, server, cache, progress
         self._fetched: dict[str, str | None] = {}
-        self._listing: dict[str, str] | None = None
+        self._listings: dict[str, dict[str, str]] = {}
 
     def ref(self, name: str) -> str | None:
         if name not in self._fetched:
@@ -149,11 +173,24 @@ class NetworkSource(Source):
 
     def branches(self, *globs: str) -> dict[str, str]:
         with self._progress.task(f"Fetching branches of {self.name}"):
-            if self._listing is None:
-                refs = list_server_refs(self._server, self._cache.transport, "refs/heads/*")
-                self._listing = {ref.removeprefix("refs/heads/"): oid for ref, oid in refs.items()}
-            found = _matching(self._listing, globs)
-            self._cache.fetch_branches(self._server, self._listing, list(found))
+            return self._fetch_matching("heads", globs)
+
+    def tags(self, *globs: str) -> dict[str, str]:
+        with self._progress.task(f"Fetching tags of {self.name}"):
+            return self._cache.repository.peeled(self._fetch_matching("tags", globs))
+
+    def branch_names(self) -> list[str]:
+        return list(self._listing("heads"))
+
+    def _listing(self, kind: str) -> dict[str, str]:
+        if kind not in self._listings:
+            refs = list_server_refs(self._server, self._cache.transport, f"refs/{kind}/*")
+            self._listings[kind] = {ref.removeprefix(f"refs/{kind}/"): oid for ref, oid in refs.items()}
+        return self._listings[kind]
+
+    def _fetch_matching(self, kind: str, globs: Sequence[str]) -> dict[str, str]:
+        found = _matching(self._listing(kind), globs)
+        self._cache.fetch_listed(self._server, kind, self._listing(kind), list(found))
         return found
 
     def default_branch(self) -> str | None:
@@ -176,4 +213,4 @@ class NetworkSource(Source):
 
     def refresh(self) -> None:
         self._fetched.clear()
-        self._listing = None
+        self._listings.clear()

@@ -118,6 +118,21 @@ def test_branches_that_the_server_deleted_or_turned_into_folders_are_followed(li
         assert set(server.branches("*")) == {"main", "picks/1.0"}
 
 
+def test_tags_give_their_commits_online_offline_and_in_a_mirror(lib, source):
+    lib.git("tag", "v1", "main~2")
+    lib.git("tag", "-m", "Two", "v2", "main~1")
+    lib.git("-c", "advice.nestedTag=false", "tag", "-m", "A tag of a tag", "v2.0", "v2")
+    lib.git("tag", "-m", "No commit", "vkey", "main:src/a")
+    lib.git("tag", "other", "main")
+    expected = {"v1": source.rev("main~2"), "v2": source.rev("main~1"), "v2.0": source.rev("main~1")}
+    for text, offline in (("acme/lib", False), ("acme/lib", True), (str(lib.path), True)):
+        with opened(text, offline=offline) as (project, server):
+            assert server.tags("v*") == expected
+            assert all(map(project.store.has, expected.values()))
+    with opened() as (project, server):
+        assert server.branch_names() == ["main"] and not project.store.has(source.rev("main"))
+
+
 def test_offline_takes_the_later_of_the_clone_and_the_cache(lib, source, tmp_path):
     clone = clone_of(lib, tmp_path / "clone")
     lib.take(source, source.commit("Seen by relbranch"), "main")
