@@ -1,13 +1,8 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from relbranch.cli.options import ManifestPath, Shared
-
-if TYPE_CHECKING:
-    from relbranch.release.publish.publishing import Publication
 
 Fork = Annotated[
     str | None,
@@ -46,54 +41,13 @@ def publish(
     shared: Shared,
 ) -> int:
     """Push the build, and open or update its PR. After the merge, do the same for the consumers' pins."""
-    from relbranch.release.publish.publishing import Options
-    from relbranch.release.publish.scope import publish_all
+    from relbranch.release.publish import publishing
+    from relbranch.release.publish.model import PublishOptions
+    from relbranch.render.publishing import print_publish
     from relbranch.render.terminal import print_json
 
-    options = Options(force, close_superseded, dry_run)
-    document: dict[str, Any] = {"ok": True, "dry_run": dry_run, "consumers": []}
+    options = PublishOptions(fork=fork, force=force, close_superseded=close_superseded, dry_run=dry_run)
     with shared.workspace(manifest) as workspace:
-        for publication in publish_all(workspace, options, fork, consumer or (), direct=direct):
-            if name := publication.request.consumer:
-                document["consumers"].append({"name": name, **_json(publication)})
-            else:
-                document |= _json(publication)
-            if not shared.as_json:
-                _print(publication, dry_run)
-    if shared.as_json:
-        print_json(document)
+        result = publishing.publish(workspace, options, consumers=consumer or (), direct=direct)
+    print_json(result.to_json()) if shared.as_json else print_publish(result)
     return 0
-
-
-def _json(publication: Publication) -> dict[str, Any]:
-    pull = publication.pull
-    return {
-        "state": publication.state,
-        "repo": str(publication.repo),
-        "branch": publication.branch,
-        "head": publication.head,
-        "pull_request": pull and {"number": pull.number, "url": pull.url},
-        "steps": [{"kind": step.kind, "text": step.text} for step in publication.steps],
-        "warnings": publication.warnings,
-    }
-
-
-def _print(publication: Publication, dry_run: bool) -> None:
-    from relbranch.render.terminal import say
-    from relbranch.wording import short
-
-    request, pull = publication.request, publication.pull
-    for step in publication.steps:
-        say("would" if dry_run else "done", "bold cyan" if dry_run else "bold green", step.text)
-    for warning in publication.warnings:
-        say("warning", "bold yellow", warning)
-    target, head = f"{request.branch} of {request.project.name}", short(publication.head or "")
-    if publication.state == "empty":
-        say("", "", f"Nothing to publish: {target} has {'the pin' if request.consumer else 'everything'}.")
-    elif publication.state == "merged":
-        say("", "", f"Already merged, as {head} on {target}" + (f": {pull.url}" if pull else ""))
-    elif not (dry_run and publication.steps):
-        verb = "Published" if publication.steps else "Up to date"
-        say(
-            "", "", f"{verb}: {pull.url if pull else f'{publication.branch} of {publication.repo}'} at {head}"
-        )

@@ -96,20 +96,24 @@ class Pulls:
                     asked.add((user["login"] if user else f"/{team['slug']}" if team else "").lower())
         return lacking()
 
-    def add_labels(self, pull: Pull, labels: Sequence[str]) -> None:
-        self._repository.get_issue(pull.number).add_to_labels(*labels)
+    def add_labels(self, number: int, labels: Sequence[str]) -> None:
+        self._repository.get_issue(number).add_to_labels(*labels)
 
-    def request_review(self, pull: Pull, reviewer: str) -> None:
+    def request_review(self, number: int, reviewer: str) -> None:
         """Asks one at a time, since GitHub refuses a whole list for one wrong name."""
         _, is_team, name = _reviewer(reviewer).rpartition("/")
         request = {"team_reviewers" if is_team else "reviewers": [name]}
-        self._repository.get_pull(pull.number).create_review_request(**request)
+        self._repository.get_pull(number).create_review_request(**request)
 
     def comment_once(self, number: int, text: str) -> None:
         """Adds a comment, unless the PR has one with that text."""
         issue = self._repository.get_issue(number)
         if all((comment.body or "").strip() != text.strip() for comment in issue.get_comments()):
             issue.create_comment(text)
+
+    def close(self, number: int, comment: str) -> None:
+        self.comment_once(number, comment)
+        self._repository.get_pull(number).edit(state="closed")
 
     def _pull(self, pull: PullRequest) -> Pull:
         users = (user.login for user in pull.requested_reviewers or ())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
 from relbranch.gates.session import Options as GateOptions
@@ -16,10 +16,10 @@ from relbranch.pins.pinning import pin_consumers, written_pin
 from relbranch.pins.result import PinCommit
 from relbranch.release.assembly import Assembly, assemble, command_for
 from relbranch.release.build import build
-from relbranch.release.publish.publishing import Options, Publication, publish
+from relbranch.release.publish.model import Publication, PublishOptions, PublishRequest
+from relbranch.release.publish.publisher import publish_request
 from relbranch.release.publish.remote_state import RemoteState
-from relbranch.release.publish.request import PublishRequest
-from relbranch.release.publish.sources import pin_request, pin_target, release_request
+from relbranch.release.publish.requests import pin_request, pin_target, release_request
 from relbranch.release.resolve.resolving import work_tree_of
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
@@ -41,9 +41,19 @@ class Stage:
     def is_settled(self) -> bool:
         return self.state in ("done", "passed-over")
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "state": self.state,
+            "detail": self.detail,
+            "command": self.command,
+            "hints": list(self.hints),
+            "consumer": self.consumer,
+        }
+
 
 @dataclass
-class Release:
+class ReleaseStatus:
     stages: list[Stage] = field(default_factory=list)
     actions: list[str] = field(default_factory=list)
     """What this run did."""
@@ -51,7 +61,7 @@ class Release:
 
     @property
     def next(self) -> Stage | None:
-        """What can be done comes before what must be waited for."""
+        """Gives the stage to attend to. One that can be done comes before one that must be waited for."""
         firsts = {stage.consumer: stage for stage in reversed(self.stages) if not stage.is_settled}
         ready = (
             [firsts[None]] if None in firsts else [each for each in self.stages if each in firsts.values()]
@@ -62,86 +72,100 @@ class Release:
     def exit_code(self) -> int:
         return 0 if not self.next else EXIT_FINDING if self.next.state == "blocked" else EXIT_WAITING
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.exit_code != EXIT_FINDING,
+            "done": not self.next,
+            "next": self.next and self.next.to_json(),
+            "stages": [stage.to_json() for stage in self.stages],
+            "actions": self.actions,
+            "warnings": self.warnings,
+        }
 
-class Walk:
-    def __init__(self, workspace: Workspace, fork: str | None, acting: Options | None = None) -> None:
-        """With `acting`, a stage that is due is carried out, once all before it are settled."""
-        self._workspace, self._manifest, self._fork, self._acting = (
-            workspace,
-            workspace.manifest,
-            fork,
-            acting,
-        )
-        self._release = Release()
 
-    def run(self) -> Release:
-        stages = self._release.stages
+def status(workspace: Workspace, *, fork: str | None = None) -> ReleaseStatus:
+    """Looks at each stage, and writes only the cache."""
+    return _Stages(workspace, PublishOptions(fork=fork, dry_run=True)).run()
+
+
+def release(workspace: Workspace, options: PublishOptions) -> ReleaseStatus:
+    """Carries out each stage that is due, once all before it are settled. It never merges."""
+    return _Stages(workspace, options).run()
+
+
+class _Stages:
+    def __init__(self, workspace: Workspace, options: PublishOptions) -> None:
+        self._workspace, self._manifest, self._options = workspace, workspace.manifest, options
+        self._acts = not options.dry_run
+        self._status = ReleaseStatus()
+
+    def run(self) -> ReleaseStatus:
+        stages = self._status.stages
         if assembly := self._built():
-            remote_state = self._requested(assembly, release_request(self._workspace, assembly))
+            remote = self._publish_gate_and_merge(assembly, release_request(self._workspace, assembly))
             is_merged = all(stage.is_settled for stage in stages)
         else:
             stages += [Stage(name, "later") for name in ("published", "gated", "merged")]
         for consumer in self._manifest.consumers:
             if assembly and is_merged:
-                self._consumer(assembly, remote_state, consumer)
+                self._consumer(assembly, remote, consumer)
             else:
                 stages.append(Stage("pinned", "later", consumer=consumer.name))
-        return self._release
+        return self._status
 
     def _command(self, name: str, *arguments: str) -> str:
-        fork = ("--fork", self._fork) if self._fork and name == "publish" else ()
+        fork = ("--fork", self._options.fork) if self._options.fork and name == "publish" else ()
         return " ".join([command_for(name, self._manifest), *map(shlex.quote, (*arguments, *fork))])
 
     def _built(self) -> Assembly | None:
+        if (folder := work_tree_of(self._manifest).folder).exists():
+            hints = (f"finish it there, or drop it: {self._command('resolve', '--abort')}",)
+            command = self._command("resolve", "--continue")
+            self._status.stages.append(
+                Stage("built", "blocked", f"a resolution is open in {folder}", command, hints)
+            )
+            return None
         assembly = assemble(self._workspace)
-        if assembly.ok and assembly.lock_differences and self._acting:
+        if assembly.ok and assembly.lock_differences and self._acts:
             known = assembly.warnings
             assembly = replace(build(self._workspace).assembly, lock_differences=())
-            self._release.warnings += (each for each in assembly.warnings if each not in known)
-            self._release.actions.append(f"build {self._manifest.work_branch}, and write the lock")
+            self._status.warnings += (each for each in assembly.warnings if each not in known)
+            self._status.actions.append(f"build {self._manifest.work_branch}, and write the lock")
         if assembly.findings:
-            stage = self._unbuildable(assembly)
+            command = self._command("check" if assembly.complete else "resolve")
+            stage = replace(_blocked("built", SeveralFaults(assembly.findings)), command=command)
         elif assembly.lock_differences:
             stage = Stage("built", "due", listed(assembly.lock_differences, 3), self._command("build"))
         else:
             detail = f"{counted(len(assembly.commits), 'commit')} on {short(assembly.base)}"
             stage = Stage("built", "done", f"{detail}, tree {short(assembly.tree)}")
-        self._release.stages.append(stage)
+        self._status.stages.append(stage)
         return assembly if stage.is_settled else None
 
-    def _unbuildable(self, assembly: Assembly) -> Stage:
-        stage = _blocked("built", SeveralFaults(assembly.findings))
-        if assembly.complete:
-            return replace(stage, command=self._command("check"))
-        if (folder := work_tree_of(self._manifest).folder).exists():
-            hints = (f"a resolution is open: finish it in {folder}",)
-            return replace(stage, command=self._command("resolve", "--continue"), hints=hints)
-        return replace(stage, command=self._command("resolve"))
-
-    def _requested(self, assembly: Assembly, request: PublishRequest) -> RemoteState:
-        """The stages that a release and a consumer's pin have alike."""
+    def _publish_gate_and_merge(self, assembly: Assembly, request: PublishRequest) -> RemoteState:
+        """Adds the three stages that a release and a consumer's pin both have."""
 
         def look() -> RemoteState:
-            return RemoteState(request, self._workspace.github, self._fork)
+            return RemoteState(request, self._workspace.github, self._options.fork)
 
-        remote_state = look()
-        if not remote_state.merge_commit:
+        remote = look()
+        if not remote.merge_commit:
             self._reread_checks(assembly, request)
-        published, publication = self._published(remote_state, self._acting)
-        is_moot = (request.consumer or request.commits) and remote_state.merge_commit
+        published, publication = self._published(remote)
+        is_merged = (request.consumer or request.commits) and remote.merge_commit
         gated = self._gated(assembly, request, run=False)
-        if self._acting and published.is_settled and not (gated.is_settled or is_moot):
+        if self._acts and published.is_settled and not (gated.is_settled or is_merged):
             gated = self._gated(assembly, request, run=True)
             # Gates take time, and their results belong in the test plan.
-            published, publication = self._published(remote_state := look(), self._acting)
-        if is_moot and not gated.is_settled:
+            published, publication = self._published(remote := look())
+        if is_merged and not gated.is_settled:
             gated = Stage("gated", "passed-over", f"merged all the same: {gated.detail}")
-        stages = (published, gated, _merged(remote_state, publication))
-        self._release.stages += (replace(stage, consumer=request.consumer) for stage in stages)
-        return remote_state
+        stages = (published, gated, _merged(remote, publication))
+        self._status.stages += (replace(stage, consumer=request.consumer) for stage in stages)
+        return remote
 
     def _reread_checks(self, assembly: Assembly, request: PublishRequest) -> None:
-        """Checks can be added or run again after they passed."""
+        """Reads the checks anew, since they can be added or run again after they passed."""
         gates = (gate for gate in self._manifest.gates if gate.consumer == request.consumer)
         if names := {gate.name for gate in gates if isinstance(gate.action, Checks)}:
             stored = stored_gates(self._workspace, assembly)
@@ -149,37 +173,29 @@ class Walk:
                 try:
                     run_gates(self._workspace, assembly, read, options=GateOptions(only_checks=True))
                 except (Refused, Unanswered) as error:
-                    if self._acting:
+                    if self._acts:
                         raise
-                    self._release.warnings.append(f"the checks are shown as last read: {error.message}")
+                    self._status.warnings.append(f"the checks are shown as last read: {error.message}")
 
-    def _published(
-        self, remote_state: RemoteState, acting: Options | None
-    ) -> tuple[Stage, Publication | None]:
-        request, newest = remote_state.request, next(iter(remote_state.pulls), None)
-        command = self._command("publish")
-        if not remote_state.target.is_live and remote_state.merge_commit:
+    def _published(self, remote: RemoteState) -> tuple[Stage, Publication | None]:
+        request, command = remote.request, self._command("publish")
+        if not remote.target.is_live and remote.merge_commit:
             return Stage("published", "done"), None
-        if not remote_state.target.is_live and not acting:
+        if not remote.target.is_live and not self._acts:
             return Stage("published", "unknown", "the server was not asked, offline", command), None
-        was_turned_down = newest and not (
-            remote_state.open_pull or newest.merge_commit or remote_state.merge_commit
-        )
-        if newest and was_turned_down:
+        if rejected := remote.rejected_pull:
             hints = ("reopen it, or publish to open another",)
-            return Stage("published", "blocked", f"{newest.url} was closed unmerged", command, hints), None
+            return Stage("published", "blocked", f"{rejected.url} was closed unmerged", command, hints), None
         try:
-            publication = publish(remote_state, acting or Options(dry_run=True))
+            publication = publish_request(remote, self._options)
         except Finding as finding:
             return _blocked("published", finding), None
         steps = [step.text for step in publication.steps]
-        self._release.warnings += (
-            each for each in publication.warnings if each not in self._release.warnings
-        )
-        if steps and not acting:
+        self._status.warnings += (each for each in publication.warnings if each not in self._status.warnings)
+        if steps and not self._acts:
             return Stage("published", "due", "; ".join(steps), command), publication
         if steps:
-            self._release.actions += steps
+            self._status.actions += steps
             request.project.source(request.project.name).refresh()
         if publication.pull:
             return Stage("published", "done", publication.pull.url), publication
@@ -213,12 +229,12 @@ class Walk:
         except Finding as finding:
             stage, pin = _blocked("pinned", finding), None
         except OutOfReach as error:
-            if self._acting:
+            if self._acts:
                 raise
             stage, pin = Stage("pinned", "unknown", error.message, hints=error.hints), None
-        self._release.stages.append(replace(stage, consumer=consumer.name))
+        self._status.stages.append(replace(stage, consumer=consumer.name))
         if pin:
-            self._requested(assembly, pin_request(self._workspace, assembly, consumer, pin))
+            self._publish_gate_and_merge(assembly, pin_request(self._workspace, assembly, consumer, pin))
 
     def _pinned(
         self, assembly: Assembly, release: RemoteState, consumer: Consumer
@@ -227,25 +243,25 @@ class Walk:
         pin = written_pin(self._workspace, consumer, target)
         if not pin and doubt:
             raise doubt
-        if not pin and self._acting:
+        if not pin and self._acts:
             (result,) = pin_consumers(self._workspace, [consumer], target)
             if result.fault:
                 raise SeveralFaults(result.errors)
             if result.findings:
                 return _blocked("pinned", SeveralFaults(result.findings)), None
             pin = result.pin_commit
-            self._release.actions.append(f"pin {short(target.commit)} in {consumer.repo}")
-            self._release.warnings += result.warnings
+            self._status.actions.append(f"pin {short(target.commit)} in {consumer.repo}")
+            self._status.warnings += result.warnings
         if not pin:
             return Stage("pinned", "due", f"to {short(target.commit)}", self._command("pin")), None
         return Stage("pinned", "done", f"to {short(pin.pinned)}"), pin
 
 
-def _merged(remote_state: RemoteState, publication: Publication | None) -> Stage:
-    request = remote_state.request
-    where = f"{request.branch} of {remote_state.target.name}"
-    if remote_state.merge_commit:
-        return Stage("merged", "done", f"{short(remote_state.merge_commit)} on {where}")
+def _merged(remote: RemoteState, publication: Publication | None) -> Stage:
+    request = remote.request
+    where = f"{request.branch} of {remote.target.name}"
+    if remote.merge_commit:
+        return Stage("merged", "done", f"{short(remote.merge_commit)} on {where}")
     if not publication:
         return Stage("merged", "later")
     if publication.state == "empty":

@@ -6,7 +6,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from relbranch.github.pulls import Pull
-from relbranch.release.publish.body import Body, Stamp
+from relbranch.release.publish.body import Body, Marker
 from tests.support.github.site import WORK
 
 
@@ -53,7 +53,7 @@ def test_damaged_markers_stop_the_run_before_the_push(site, github):
 def test_the_first_format_of_the_markers_is_still_read():
     text = (Path(__file__).parents[1] / "data/pull-request-body-1.md").read_text()
     body = Body.of(Pull(1, "", True, None, "", "", text, "", (), ()))
-    assert body == Body("Above\n\n", "\n\nBelow\n", Stamp.of("1a" * 20, "Fixes"))
+    assert body == Body("Above\n\n", "\n\nBelow\n", Marker.of("1a" * 20, "Fixes"))
 
 
 def test_labels_and_reviewers_are_given_once_and_stay_off_when_removed(site):

@@ -1,1 +1,1 @@
-"""`publish` pushes a build or a pin, and keeps its pull request up to date."""
+"""Pushes built commits, and opens and updates their pull requests."""

@@ -17,16 +17,16 @@ _END = re.compile(r"^<!-- relbranch:end -->", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Stamp:
-    """What the region's first marker records of the last publication."""
+class Marker:
+    """The comment that opens relbranch's part, and records what was last published."""
 
     head: str
     title: str
     """A digest of the title that relbranch gave, so that one that a person gave is kept."""
 
     @staticmethod
-    def of(head: str, title: str) -> Stamp:
-        return Stamp(head, hashlib.sha256(encode(title)).hexdigest()[:12])
+    def of(head: str, title: str) -> Marker:
+        return Marker(head, hashlib.sha256(encode(title)).hexdigest()[:12])
 
     def __str__(self) -> str:
         return f"<!-- relbranch:begin format={FORMAT} head={self.head} title={self.title} -->"
@@ -36,7 +36,7 @@ class Stamp:
 class Body:
     before: str = ""
     after: str = ""
-    stamp: Stamp | None = None
+    marker: Marker | None = None
 
     @staticmethod
     def of(pull: Pull) -> Body:
@@ -50,23 +50,23 @@ class Body:
                 "leave one `relbranch:begin` comment and then one `relbranch:end`, each starting a line",
                 "or delete them all, and the text between them",
             )
-        fields = dict(re.findall(r"(\w+)=([0-9a-f]+)\b", begins[0][1]))
+        fields = dict(re.findall(r"\b(\w+)=([0-9a-f]+)\b", begins[0][1]))
         if fields.get("format", str(FORMAT)) != str(FORMAT):
             raise Finding(f"a newer relbranch wrote the text of {pull.url}", "upgrade relbranch")
         is_whole = len(fields.get("head", "")) in (40, 64) and "title" in fields
-        stamp = Stamp(fields["head"], fields["title"]) if is_whole else None
-        return Body(text[: begins[0].start()], text[ends[0].end() :], stamp)
+        marker = Marker(fields["head"], fields["title"]) if is_whole else None
+        return Body(text[: begins[0].start()], text[ends[0].end() :], marker)
 
-    def room(self, stamp: Stamp) -> int:
-        """How long the region's text may be."""
-        return GITHUB_BODY_LIMIT - len(self.around(stamp, ""))
+    def room(self, marker: Marker) -> int:
+        """Gives the greatest length that the description may have."""
+        return GITHUB_BODY_LIMIT - len(self.with_description(marker, ""))
 
-    def around(self, stamp: Stamp, text: str) -> str:
-        # A marker in our own text, say in a note, must not pass for the real one. The length stays the same.
+    def with_description(self, marker: Marker, text: str) -> str:
+        # A marker in the description, say in a note, must not pass for the real one. The length stays the same.
         text = text.strip().replace("<!-- relbranch:", "<!-- relbranch;")
-        return f"{self.before}{stamp}\n\n{text}\n\n<!-- relbranch:end -->{self.after}"
+        return f"{self.before}{marker}\n\n{text}\n\n<!-- relbranch:end -->{self.after}"
 
 
 def same_text(one: str, other: str) -> bool:
-    """GitHub's editor saves CRLF."""
+    """Compares without regard to line endings, since GitHub's editor saves CRLF."""
     return one.replace("\r\n", "\n").strip() == other.replace("\r\n", "\n").strip()

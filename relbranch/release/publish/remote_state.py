@@ -1,4 +1,4 @@
-"""Where a request stands on its server, read from git and GitHub afresh each time."""
+"""What the server has of a publish request. It is read from git and GitHub on every run, and never stored."""
 
 from __future__ import annotations
 
@@ -8,137 +8,115 @@ from collections.abc import Iterable
 
 from relbranch.errors import Finding, MissingObject
 from relbranch.git.graph import commits_between, is_ancestor
+from relbranch.git.landing import copies_in, landed_commit
 from relbranch.git.remote import Remote
-from relbranch.git.work_branch import likeness
+from relbranch.git.work_branch import foreign_commits
 from relbranch.github.client import GitHub
 from relbranch.github.pulls import Pull, Pulls
 from relbranch.release.publish.body import Body
-from relbranch.release.publish.request import PublishRequest
+from relbranch.release.publish.model import PublishRequest
 from relbranch.wording import short
 
 
 class RemoteState:
     def __init__(
-        self, request: PublishRequest, github: GitHub, owner: str | None, *, direct: bool = False
+        self, request: PublishRequest, github: GitHub, fork: str | None, *, direct: bool = False
     ) -> None:
-        """`owner` names the fork that holds the work branch. With `direct`, there is no work branch."""
-        self.request, self.github, self._store = request, github, request.project.store
-        self.direct = direct = direct and not request.provisional
-        repo, fork = request.project.name, None if direct else request.fork_named(owner)
-        self.target = Remote(request.project, repo)
-        self.home = Remote(request.project, fork) if fork and fork != repo else self.target
-        """Where the work branch lives."""
-        own_branches = [] if direct or self.home is not self.target else [request.work_branch]
-        tips = self.target.tips(request.branch, *own_branches)
+        """With `direct`, the commits go to the target branch itself, and there is no work branch."""
+        project = request.project
+        self.request, self.github, self._store = request, github, project.store
+        self.direct = direct and not request.provisional
+        work_repo = (None if self.direct else request.fork_named(fork)) or project.name
+        self.target = Remote(project, project.name)
+        self.work_remote = self.target if work_repo == project.name else Remote(project, work_repo)
+        is_beside_target = not self.direct and self.work_remote is self.target
+        tips = self.target.tips(request.branch, *([request.work_branch] if is_beside_target else []))
         self.target_tip = tips.get(request.branch)
-        if self.home is not self.target:
-            tips = self.home.tips(request.work_branch)
+        if self.work_remote is not self.target:
+            tips = self.work_remote.tips(request.work_branch)
         self.work_tip = tips.get(request.work_branch) if self.target.is_live else None
-        request.project.shallow_boundary()
-        uses_pulls = (
-            repo.slug and not direct and not request.provisional and not request.project.access.offline
-        )
-        self.api = Pulls(github, repo) if uses_pulls else None
+        project.shallow_boundary()
+        has_pull = project.name.slug and not (self.direct or request.provisional or project.access.offline)
+        self.api = Pulls(github, project.name) if has_pull else None
 
     @functools.cached_property
     def pulls(self) -> list[Pull]:
-        """Every pull request from the work branch, newest first."""
-        request = self.request
-        return self.api.from_branch(self.home.name, request.work_branch, request.branch) if self.api else []
+        """Gives every pull request from the work branch, newest first."""
+        if not self.api:
+            return []
+        return self.api.from_branch(self.work_remote.name, self.request.work_branch, self.request.branch)
 
     @property
     def open_pull(self) -> Pull | None:
         return next((pull for pull in self.pulls if pull.is_open), None)
 
-    @functools.cached_property
-    def published(self) -> list[str]:
-        """The request's first commits, as the work branch has them."""
-        return self.copies_in(self.work_tip)
+    @property
+    def rejected_pull(self) -> Pull | None:
+        """Gives the newest pull request, if a person closed it without merging."""
+        if not self.pulls or self.open_pull or self.pulls[0].merge_commit or self.merge_commit:
+            return None
+        return self.pulls[0]
 
     @functools.cached_property
-    def landed(self) -> list[str]:
-        """The request's first commits, as the target branch has them."""
-        return self.copies_in(self.target_tip)
+    def on_work_branch(self) -> list[str]:
+        """Gives the request's first commits, under the ids that the work branch has for them."""
+        return self._copies_in(self.work_tip)
+
+    @functools.cached_property
+    def on_target(self) -> list[str]:
+        """Gives the request's first commits, under the ids that the target branch has for them."""
+        return self._copies_in(self.target_tip)
 
     @functools.cached_property
     def merged_pull(self) -> Pull | None:
-        """The pull request that took the whole request in."""
+        """Gives the pull request that merged all the request's commits."""
         for pull in self._merged_since_base:
-            if self.target.obtain(pull.head) and len(self.copies_in(pull.head)) == len(self.request.commits):
+            if self.target.obtain(pull.head) and len(self._copies_in(pull.head)) == len(self.request.commits):
                 return pull
         return None
 
     @functools.cached_property
     def merge_commit(self) -> str | None:
-        """The target branch's commit that took the whole request in."""
-        request, store = self.request, self._store
-        if not self.target_tip or not self._base_is_on_target:
+        """Gives the target branch's commit that merged all the request's commits."""
+        if not self.target_tip or not self._has_base:
             return None
-        if not request.commits:
-            return request.base
-        line = commits_between(store, [request.base], self.target_tip, "--first-parent")
-        if len(self.landed) == len(request.commits):
-            return next(oid for oid in line if is_ancestor(store, self.landed[-1], oid))
-        # A squash or a rebase gives other commits. Unless the branch had moved, it gives the same tree.
-        if (tree := store.tree_of(request.commits[-1])) in self._new_trees:
-            return next((oid for oid in line if store.tree_of(oid) == tree), self.target_tip)
-        return self.merged_pull.merge_commit if self.merged_pull else None
+        landed = landed_commit(self._store, self.request.base, self.request.commits, self.target_tip)
+        # A squash onto a branch that had moved has another tree, so only GitHub can tell.
+        return landed or (self.merged_pull.merge_commit if self.merged_pull else None)
 
-    def obstacle(self) -> Finding | None:
-        """Why this build cannot be offered to the target branch as it is now."""
+    def require_mergeable(self) -> None:
+        """Raises a Finding if merging the commits would give the target more than they hold, or some twice."""
         request, where = self.request, f"{self.request.branch} of {self.target.name}"
         if not self.target_tip:
-            return (
-                None
-                if request.creates_branch
-                else Finding(f"there is no branch {where}", request.when_missing)
-            )
-        if not self._base_is_on_target:
+            if not request.creates_branch:
+                raise Finding(f"there is no branch {where}", request.missing_branch_hint)
+        elif not self._has_base:
             message = f"the base {short(request.base)} is not on {where}, so unlisted commits would go in too"
-            return Finding(message, request.when_outdated)
-        if self.merge_commit:
-            return None
-        if self._merged_since_base:
-            message = f"{self._merged_since_base[0].url} was merged after this build's base"
-            return Finding(message, request.when_outdated)
-        if self.api and not self._new_trees.isdisjoint(map(self._store.tree_of, request.commits)):
-            return Finding(f"{where} has the first part of this build already", request.when_outdated)
-        return None
+            raise Finding(message, request.outdated_hint)
+        elif not self.merge_commit:
+            if self._merged_since_base:
+                message = f"{self._merged_since_base[0].url} was merged after this build's base"
+                raise Finding(message, request.outdated_hint)
+            tree_of = self._store.tree_of
+            new_trees = set(map(tree_of, self._since_base)) - {tree_of(request.base)}
+            if self.api and not new_trees.isdisjoint(map(tree_of, request.commits)):
+                raise Finding(f"{where} has the first part of this build already", request.outdated_hint)
 
-    def copies_in(self, tip: str | None) -> list[str]:
-        """The commits in `tip`'s history that are the request's, signed or not, as far as they go."""
-        if not tip:
+    def replaced_by_push(self, kept: Iterable[str]) -> list[str]:
+        """Gives the work branch's commits that are neither kept nor merged."""
+        return commits_between(self._store, self._safe_tips(kept), self.work_tip) if self.work_tip else []
+
+    def foreign(self, kept: Iterable[str]) -> list[str]:
+        """Gives the commits that a push would lose: relbranch did not make them, and the manifest lacks them."""
+        if not self.work_tip:
             return []
-        store, base = self._store, self.request.base
-        children = {
-            (store.commit(oid).parents, likeness(self._store, oid)): oid
-            for oid in commits_between(store, [base], tip)
-        }
-        chain = [base]
-        for commit in self.request.commits:
-            if not (copy := children.get(((chain[-1],), likeness(self._store, commit)))):
-                break
-            chain.append(copy)
-        return chain[1:]
-
-    def surplus(self, kept: Iterable[str]) -> list[str]:
-        """The work branch's commits that are neither kept nor merged."""
-        merged = [pull.head for pull in self.pulls if pull.merge_commit and self._store.has(pull.head)]
-        safe = filter(None, [self.request.base, self.target_tip, *kept, *merged])
-        return commits_between(self._store, safe, self.work_tip) if self.work_tip else []
-
-    def foreign(self, commits: Iterable[str]) -> list[str]:
-        """Those that would be lost in a rewrite: relbranch did not make them, and the manifest lacks them."""
+        found = foreign_commits(self._store, self.work_tip, self._safe_tips(kept), self._own_commits())
         return [
-            oid
-            for oid in commits
-            if not oid.startswith(self.request.listed)
-            and likeness(self._store, oid) not in self._ours
-            and not self.is_clean_merge(oid)
+            oid for oid in found if not oid.startswith(self.request.listed) and not self.is_clean_merge(oid)
         ]
 
     def is_clean_merge(self, oid: str) -> bool:
-        """As GitHub's "Update branch" button makes: it holds nobody's work."""
+        """Tells whether a commit holds nobody's work, like those of GitHub's "Update branch" button."""
         commit = self._store.commit(oid)
         if len(commit.parents) == 2:
             with contextlib.suppress(MissingObject):
@@ -146,30 +124,29 @@ class RemoteState:
                 return not merged.returncode and merged.stdout.decode().strip() == commit.tree
         return False
 
-    @functools.cached_property
-    def _ours(self) -> set[object]:
-        """This build, earlier ones that the clone's reflog remembers, and what the PRs say was published."""
+    def _copies_in(self, tip: str | None) -> list[str]:
+        return copies_in(self._store, self.request.base, self.request.commits, tip) if tip else []
+
+    def _safe_tips(self, kept: Iterable[str]) -> list[str]:
+        merged = [pull.head for pull in self.pulls if pull.merge_commit and self._store.has(pull.head)]
+        return list(filter(None, [self.request.base, self.target_tip, *kept, *merged]))
+
+    def _own_commits(self) -> list[str]:
+        """Gives this build, the earlier ones in the clone's reflog, and the one that the newest PR names."""
         request, store = self.request, self._store
-        heads = [tip for tip in request.project.clone.tips_we_wrote(request.work_branch) if store.has(tip)]
-        for pull in self.pulls[:1]:
-            if (stamp := Body.of(pull).stamp) and self.home.obtain(stamp.head):
-                heads.append(stamp.head)
-        known = [oid for oid in (request.base, self.target_tip) if oid]
-        earlier = (oid for head in dict.fromkeys(heads) for oid in commits_between(store, known, head))
-        return {likeness(self._store, oid) for oid in (*request.commits, *earlier)}
+        heads = set(filter(store.has, request.project.clone.tips_we_wrote(request.work_branch)))
+        if self.pulls and (marker := Body.of(self.pulls[0]).marker) and self.work_remote.obtain(marker.head):
+            heads.add(marker.head)
+        bases = [oid for oid in (request.base, self.target_tip) if oid]
+        return [*request.commits, *(oid for head in heads for oid in commits_between(store, bases, head))]
 
     @functools.cached_property
-    def _base_is_on_target(self) -> bool:
+    def _has_base(self) -> bool:
         return bool(self.target_tip and is_ancestor(self._store, self.request.base, self.target_tip))
 
     @functools.cached_property
     def _since_base(self) -> list[str]:
         return commits_between(self._store, [self.request.base], self.target_tip) if self.target_tip else []
-
-    @functools.cached_property
-    def _new_trees(self) -> set[str]:
-        store = self._store
-        return set(map(store.tree_of, self._since_base)) - {store.tree_of(self.request.base)}
 
     @property
     def _merged_since_base(self) -> list[Pull]:
@@ -178,5 +155,5 @@ class RemoteState:
             pull
             for pull in self.pulls
             if pull.merge_commit
-            and (pull.merge_commit in self._since_base or pull.head == self.work_tip in self.published)
+            and (pull.merge_commit in self._since_base or pull.head == self.work_tip in self.on_work_branch)
         ]

@@ -1,11 +1,11 @@
-"""What a manifest has to publish: its picks, and each consumer's pin."""
+"""Makes the publish requests of a manifest: one for its picks, and one for each consumer's pin."""
 
 from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping, Sequence
 
-from relbranch.errors import Finding, SeveralFaults
+from relbranch.errors import Finding
 from relbranch.gates.session import stored_gates
 from relbranch.gates.summary import test_plan
 from relbranch.manifest.consumers import Consumer
@@ -13,22 +13,12 @@ from relbranch.markdown import code, link, prose
 from relbranch.names import CommitRef
 from relbranch.pins.result import PinCommit
 from relbranch.pins.target import Target, release_target
-from relbranch.release.assembly import Assembly, assemble, command_for, stale_lock
+from relbranch.release.assembly import Assembly, command_for
 from relbranch.release.description import describe
+from relbranch.release.publish.model import PublishRequest
 from relbranch.release.publish.remote_state import RemoteState
-from relbranch.release.publish.request import PublishRequest
 from relbranch.wording import short
 from relbranch.workspace import Workspace
-
-
-def publishable(workspace: Workspace) -> Assembly:
-    """What the lock says was built. A source that has been reverted since stops it, as it would a build."""
-    assembly = assemble(workspace)
-    if assembly.findings:
-        raise SeveralFaults(assembly.findings)
-    if assembly.lock_differences:
-        raise stale_lock(assembly)
-    return assembly
 
 
 def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
@@ -40,7 +30,7 @@ def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
         gates = test_plan(stored_gates(workspace, assembly))
         return describe(workspace, assembly, gates=gates, limit=room, published=published)
 
-    def when_foreign(commits: Sequence[str]) -> list[str]:
+    def foreign_commit_hints(commits: Sequence[str]) -> list[str]:
         return [
             f"to keep that work, list it and build: {command_for('add', manifest)} {' '.join(commits)}",
             "to drop it, list it with `skip: REASON`; either way, then publish with --force",
@@ -54,12 +44,12 @@ def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
         commits=assembly.commits,
         title=request.title,
         describe=text,
-        when_missing="give the manifest a `base` to cut it from",
-        when_outdated=(
+        missing_branch_hint="give the manifest a `base` to cut it from",
+        outdated_hint=(
             f"to start from the branch's tip, {'remove `base` from the manifest and ' if manifest.base else ''}"
             f"run {update}"
         ),
-        when_foreign=when_foreign,
+        foreign_commit_hints=foreign_commit_hints,
         labels=request.labels,
         reviewers=request.reviewers,
         draft=request.draft,
@@ -75,7 +65,7 @@ def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
 def pin_target(
     workspace: Workspace, assembly: Assembly, release: RemoteState
 ) -> tuple[Target, Finding | None]:
-    """The commit that the consumers should pin, and why a person must ask for that pin, if one must."""
+    """Gives the commit that consumers should pin. A Finding beside it says why only a person may pin that one."""
     commit, doubt = release.merge_commit, None
     try:
         target = release_target(workspace, assembly)
@@ -114,9 +104,9 @@ def pin_request(
         commits=() if pin.landed else (pin.commit,),
         title=commit.subject,
         describe=text,
-        when_missing=f"correct the `branch` of the consumer {consumer.name}",
-        when_outdated=f"run `{command_for('pin', manifest)}` again",
-        when_foreign=lambda commits: [
+        missing_branch_hint=f"correct the `branch` of the consumer {consumer.name}",
+        outdated_hint=f"run `{command_for('pin', manifest)}` again",
+        foreign_commit_hints=lambda commits: [
             f"merge that work, or move it off {shlex.quote(pin.branch)} on the server, and run this again"
         ],
         consumer=consumer.name,

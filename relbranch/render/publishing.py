@@ -1,0 +1,62 @@
+"""What `publish`, `status` and `release` print."""
+
+from __future__ import annotations
+
+from relbranch.release.publish.model import Publication
+from relbranch.release.publish.publishing import PublishResult
+from relbranch.release.status import ReleaseStatus
+from relbranch.render.terminal import console, new_table, plain, say
+from relbranch.wording import short
+
+_STYLES = {
+    "done": "green",
+    "due": "bold cyan",
+    "waiting": "yellow",
+    "blocked": "bold red",
+    "unknown": "yellow",
+}
+
+
+def print_publish(result: PublishResult) -> None:
+    for publication in result.publications:
+        print_publication(publication, dry_run=result.dry_run)
+
+
+def print_publication(publication: Publication, *, dry_run: bool) -> None:
+    request, pull = publication.request, publication.pull
+    for step in publication.steps:
+        say("would" if dry_run else "done", "bold cyan" if dry_run else "bold green", step.text)
+    for warning in publication.warnings:
+        say("warning", "bold yellow", warning)
+    target, head = f"{request.branch} of {request.project.name}", short(publication.head or "")
+    if publication.state == "empty":
+        say("", "", f"Nothing to publish: {target} has {'the pin' if request.consumer else 'everything'}.")
+    elif publication.state == "merged":
+        say("", "", f"Already merged, as {head} on {target}" + (f": {pull.url}" if pull else ""))
+    elif not (dry_run and publication.steps):
+        where = pull.url if pull else f"{publication.branch} of {publication.repo}"
+        say("", "", f"{'Published' if publication.steps else 'Up to date'}: {where} at {head}")
+
+
+def print_status(status: ReleaseStatus) -> None:
+    for action in status.actions:
+        say("done", "bold green", action)
+    table = new_table("Stage", "State", "Detail")
+    for stage in status.stages:
+        name = f"{stage.consumer}: {stage.name}" if stage.consumer else stage.name
+        table.add_row(plain(name), plain(stage.state, _STYLES.get(stage.state, "dim")), plain(stage.detail))
+    if status.actions:
+        console().print()
+    console().print(table)
+    console().print()
+    for warning in status.warnings:
+        say("warning", "bold yellow", warning)
+    if not (stage_due := status.next):
+        say("", "", "The release is complete.")
+        return
+    for hint in stage_due.hints:
+        say("hint", "bold cyan", hint)
+    if stage_due.command:
+        say("next", "bold", stage_due.command)
+    elif stage_due.state == "waiting":
+        say("waiting", "bold", stage_due.detail)
