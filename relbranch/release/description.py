@@ -1,239 +1,102 @@
-"""The combined pull request's text, made from what was built."""
+"""The text of a release's pull request, made from what was built. It speaks to reviewers."""
 
 from __future__ import annotations
 
 import itertools
 import re
+import sys
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from relbranch.git.diffs import Size, sizes
-from relbranch.history.backports import originals
-from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
-from relbranch.markdown import code, link, prose, sentence
-from relbranch.names import PullRef, RepoName
-from relbranch.pick.result import EntryResult, Pick
+from relbranch.gates.session import stored_gates
+from relbranch.gates.summary import test_plan
+from relbranch.markdown import code, prose
 from relbranch.release.assembly import Assembly
-from relbranch.wording import counted, listed, short
+from relbranch.release.build import completed
+from relbranch.release.commit_list import CommitList, commit_link, pull_link
+from relbranch.wording import counted, listed, printable
 from relbranch.workspace import Workspace
 
 GITHUB_BODY_LIMIT = 65_536
+_CUT_NOTICE = "\n\n_{} left out to fit GitHub's limit._"
 
 
-def describe(
-    workspace: Workspace,
-    assembly: Assembly,
-    *,
-    gates: str = "",
-    limit: int = GITHUB_BODY_LIMIT,
-    published: Mapping[str, str] | None = None,
+@dataclass(frozen=True)
+class Description:
+    title: str
+    body: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": True, "title": self.title, "body": self.body}
+
+
+def describe(workspace: Workspace, *, full: bool = False) -> Description:
+    """Gives the pull request's title and text. With `full`, the text is not cut to GitHub's limit."""
+    assembly = completed(workspace)
+    if assembly.lock_differences:
+        workspace.progress.note("the lock is missing or stale, so this describes what `build` would make")
+    body = release_text(workspace, assembly, sys.maxsize if full else GITHUB_BODY_LIMIT, {})
+    return Description(workspace.manifest.pull_request.title, body)
+
+
+def release_text(
+    workspace: Workspace, assembly: Assembly, limit: int, published: Mapping[str, str], intro: str = ""
 ) -> str:
-    """`gates` is the Test Plan's Markdown. `published` maps built commits to their signed twins."""
-    writer = _Writer(workspace.repository, assembly, published or {})
+    """`published` gives a built commit's id on the server. `intro` is Markdown that replaces the motivation."""
+    settings, commits = assembly.manifest.pull_request, CommitList(workspace.repository, assembly, published)
+
+    def bullets(items: Sequence[str]) -> list[str]:
+        written = (printable(item.strip()) if settings.markdown else prose(item) for item in items)
+        return ["- " + textwrap.indent(item, "  ").lstrip() for item in written]
+
+    steps, gates = bullets(settings.test_plan), test_plan(stored_gates(workspace, assembly)).splitlines()
     sections = {
-        "Motivation": writer.motivation(),
-        "Commits": writer.commits(),
-        "Notes": writer.notes(),
-        "Test Plan": [
-            *(f"- {prose(step)}" for step in workspace.manifest.pull_request.test_plan),
-            "",
-            *gates.splitlines(),
-        ],
+        "Motivation": [intro] if intro else list(_motivation(assembly)),
+        "Commits": commits.items(),
+        "Notes": [*commits.left_out(), *bullets(settings.notes)],
+        "Test Plan": [*steps, "", *gates] if steps or gates else [] if intro else ["No tests are recorded."],
     }
-    if not any(sections["Test Plan"]):
-        sections["Test Plan"] = ["No gate has been run, and the manifest gives no test plan."]
-    return _within(limit, {title: lines for title, lines in sections.items() if lines})
+    return _within(limit, {title: items for title, items in sections.items() if items})
+
+
+def _motivation(assembly: Assembly) -> Iterator[str]:
+    manifest, settings = assembly.manifest, assembly.manifest.pull_request
+    if settings.motivation and settings.markdown:
+        yield printable(settings.motivation).strip("\n") + "\n"
+    elif settings.motivation:
+        lines = settings.motivation.splitlines()
+        paragraphs = (
+            group for has_text, group in itertools.groupby(lines, lambda line: bool(line.strip())) if has_text
+        )
+        yield from (prose(" ".join(paragraph)) + "\n" for paragraph in paragraphs)
+    count, base = counted(len(assembly.commits), "commit"), commit_link(assembly.base, manifest.repo)
+    superseded = listed(map(pull_link, settings.supersedes), most=100)
+    yield f"This puts {count} on {code(manifest.branch)}, starting from {base}." + (
+        f" It supersedes {superseded}." if superseded else ""
+    )
 
 
 def _within(limit: int, sections: dict[str, list[str]]) -> str:
-    """Cuts the longest section first, and says what it left out."""
-    left_out = dict.fromkeys(sections, 0)
-    lengths = {title: sum(len(line) + 1 for line in lines) for title, lines in sections.items()}
-    notice = "\n\n_{} left out to fit GitHub's limit. `relbranch describe --full` prints all._"
+    """Drops items from the end of the longest section, and says so. Commits with remarks go last."""
+    lengths = {title: sum(len(item) + 1 for item in items) for title, items in sections.items()}
+    order = {
+        title: sorted(range(len(items)), key=lambda n: bool(re.fullmatch(r"\d+\. .*", items[n])))
+        for title, items in sections.items()
+    }
     if sum(lengths.values()) + 20 * len(sections) > limit:
-        while sum(lengths.values()) + (20 + len(notice)) * len(sections) > limit and any(lengths.values()):
+        while sum(lengths.values()) + (40 + len(_CUT_NOTICE)) * len(sections) > limit and any(
+            lengths.values()
+        ):
             title = max(lengths, key=lengths.__getitem__)
-            line = sections[title].pop()
-            lengths[title] -= len(line) + 1
-            left_out[title] += bool(line) and not line.startswith("###")
+            lengths[title] -= len(sections[title][order[title].pop()]) + 1
     blocks = []
-    for title, lines in sections.items():
-        what = counted(left_out[title], "more commit" if title == "Commits" else "more line")
-        blocks.append(
-            f"## {title}\n\n" + "\n".join(lines).strip() + (notice.format(what) if left_out[title] else "")
-        )
+    for title, items in sections.items():
+        kept = set(order[title])
+        dropped = [item for n, item in enumerate(items) if n not in kept]
+        count = sum(item[:1].isdigit() for item in dropped) if title == "Commits" else len(dropped)
+        notice = _CUT_NOTICE.format(counted(count, "more commit" if title == "Commits" else "more item"))
+        text = "\n".join(items[n] for n in sorted(kept)).strip("\n")
+        blocks.append(f"## {title}\n\n{text}{notice if count else ''}")
     return "\n\n".join(blocks) + "\n"
-
-
-class _Writer:
-    def __init__(self, repository: Repository, assembly: Assembly, published: Mapping[str, str]) -> None:
-        self.repository, self.store, self.assembly, self.published = (
-            repository,
-            repository.store,
-            assembly,
-            published,
-        )
-        self.manifest = assembly.manifest
-
-    def motivation(self) -> list[str]:
-        manifest, request = self.manifest, self.manifest.pull_request
-        paragraphs = [prose(text) for text in re.split(r"\n\s*\n", request.motivation or "") if text]
-        base = self._commit_link(self.assembly.base, manifest.repo)
-        commits = counted(len(self.assembly.commits), "commit")
-        paragraphs.append(f"This puts {commits} on {code(manifest.branch)}, starting from {base}.")
-        if request.supersedes:
-            paragraphs[-1] += f" It supersedes {listed(map(_pull_link, request.supersedes), most=100)}."
-        return "\n\n".join(paragraphs).split("\n")
-
-    def commits(self) -> list[str]:
-        built = [(result, pick) for result in self.assembly.entries for pick in result.picks if pick.commit]
-        if not built:
-            return ["None: there was nothing to pick."]
-        pairs = [
-            trees
-            for _, pick in built
-            for trees in (
-                self.repository.trees(pick.change),
-                self.repository.trees(Change(pick.commit or "")),
-            )
-        ]
-        measured = iter(sizes(self.store, pairs))
-        lines, numbers = ["Oldest first."], itertools.count(1)
-        has_groups = any(result.entry.group for result, _ in built)
-        for group, members in itertools.groupby(built, key=lambda pair: pair[0].entry.group):
-            lines += ["", f"### {prose(group or 'Other changes')}", ""] if has_groups else [""]
-            for result, pick in members:
-                lines.append(f"{next(numbers)}. {self._commit(result, pick, next(measured), next(measured))}")
-        return lines
-
-    def _commit(self, result: EntryResult, pick: Pick, source: Size, built: Size) -> str:
-        assert pick.commit
-        commit = self._commit_link(self.published.get(pick.commit, pick.commit), self.manifest.repo)
-        is_upstreams = self._is_upstreams(result, pick)
-        original = "upstream" if is_upstreams else "its source"
-        fidelity = {
-            "identical": f"as {original}: {built}",
-            "partial": f"**partial**: {built}, where {original} has {source}",
-            "adapted": f"**adapted**: {built}, where {original} has {source}",
-        }[pick.fidelity or "identical"]
-        subject = code(
-            self.repository.title(pick.change.commit)
-            if not pick.change.since
-            else self.store.commit(pick.commit).subject
-        )
-        return f"{commit} {subject} ({self._source(result, pick)}; {fidelity})"
-
-    def _is_upstreams(self, result: EntryResult, pick: Pick) -> bool:
-        change = result.entry.change
-        if isinstance(change, PullRef):
-            return change.repo == self.manifest.upstream
-        return not pick.change.patch and self.repository.is_upstream(pick.change.commit)
-
-    def _source(self, result: EntryResult, pick: Pick) -> str:
-        change, commit = result.entry.change, pick.change.commit
-        if pick.change.patch:
-            return f"from {code(change)}"
-        if isinstance(change, PullRef):
-            return f"from {_pull_link(change)}, {self._commit_link(commit, change.repo)}"
-        if not self._is_upstreams(result, pick):
-            return f"from {self._commit_link(commit, self.manifest.repo)}"
-        pull = self.repository.pull_of(commit)
-        return f"from {_pull_link(pull) + ', ' if pull else ''}{self._commit_link(commit, self.manifest.upstream)}"
-
-    def notes(self) -> list[str]:
-        by_kind: dict[str, list[str]] = {kind: [] for kind in _NOTE_KINDS}
-        for result in self.assembly.entries:
-            for kind, text in self._notes_on(result):
-                by_kind[kind].append(f"- **{kind}:** {self._name(result)}{text}")
-        own = [f"- {prose(note)}" for note in self.manifest.pull_request.notes]
-        return [*itertools.chain(*by_kind.values()), *own]
-
-    def _notes_on(self, result: EntryResult) -> Iterator[tuple[str, str]]:
-        entry, origin = result.entry, result.origin
-        if result.status == "present":
-            yield "Already present", f", so not picked: {sentence(result.evidence)}"
-        elif result.status == "empty":
-            yield "Empty", f", so left out: {sentence(result.evidence)}"
-        elif result.evidence and not entry.skip:
-            yield "Already present", f", in part: {sentence(result.evidence)}"
-        if origin and origin.head and result.commits and isinstance(entry.change, PullRef):
-            head = self._commit_link(origin.head, entry.change.repo)
-            yield "Unmerged", f" is picked from the pull request's head {head}, not from a merged commit."
-        for pick in result.picks:
-            for path, strategy in pick.strategies.items():
-                yield "Resolved", f" conflicted in {code(path)}: {_STRATEGIES[strategy]} ({code(strategy)})."
-            if pick.record:
-                by_hand = [code(path) for path in pick.conflicts if path not in pick.strategies]
-                what = (
-                    f"conflicted in {listed(by_hand, most=20)}, and was resolved"
-                    if by_hand
-                    else "was adapted"
-                )
-                yield (
-                    "Resolved",
-                    f" {what} as recorded in {code(pick.record.relative_to(self.manifest.folder))}.",
-                )
-        if result.commits and not any(self._has_upstream_form(result, pick) for pick in result.picks):
-            yield "Release-only", f" is not from {prose(self.manifest.upstream.text)}'s main line."
-        reasons = (
-            ("Skipped", entry.skip),
-            ("Forced", entry.force),
-            ("Temporary", entry.temporary),
-            ("Note", entry.note),
-        )
-        yield from ((kind, f": {sentence(reason)}") for kind, reason in reasons if reason)
-        yield from (("Advice", f": {sentence(advice.message)}") for advice in result.advice)
-        yield from (("Warning", f": {sentence(warning)}") for warning in result.warnings)
-
-    def _has_upstream_form(self, result: EntryResult, pick: Pick) -> bool:
-        if self._is_upstreams(result, pick):
-            return True
-        if any(advice.kind == "landed" for advice in result.advice):
-            return True
-        repository = self.repository
-        # Without upstream at hand, only a patch is known to be the release's own.
-        return not pick.change.patch and (
-            not repository.main
-            or any(repository.is_upstream(each.commit) for each in originals(repository, pick.change.commit))
-        )
-
-    def _name(self, result: EntryResult) -> str:
-        change, picks = result.entry.change, result.picks
-        if isinstance(change, PullRef):
-            name = _pull_link(change)
-        elif len(picks) == 1 and not picks[0].change.patch:
-            repo = self.manifest.upstream if self._is_upstreams(result, picks[0]) else self.manifest.repo
-            name = self._commit_link(picks[0].change.commit, repo)
-        else:
-            name = code(change)
-        needs_title = picks and (not result.commits or not isinstance(change, PullRef))
-        return f"{name} {code(self.repository.title(picks[0].change.commit))}" if needs_title else name
-
-    @staticmethod
-    def _commit_link(commit: str, repo: RepoName) -> str:
-        return link(code(short(commit)), repo.web_url and f"{repo.web_url}/commit/{commit}")
-
-
-_NOTE_KINDS: Sequence[str] = (
-    "Already present",
-    "Empty",
-    "Skipped",
-    "Unmerged",
-    "Resolved",
-    "Forced",
-    "Release-only",
-    "Temporary",
-    "Note",
-    "Advice",
-    "Warning",
-)
-_STRATEGIES = {
-    "own-hunks": "only its own edits were applied",
-    "ours": "the branch's side was kept",
-    "theirs": "its side was taken",
-    "union": "both sides were kept",
-}
-
-
-def _pull_link(pull: PullRef) -> str:
-    return link(code(pull), pull.web_url)

@@ -1,8 +1,10 @@
 import re
 
+import pytest
 from markdown_it import MarkdownIt
 
-from tests.support.landing import squash
+from relbranch.markdown import prose, sentence
+from tests.support.landing import copybara, open_pull, squash
 
 HOSTILE = "Fixes #12 for @someone ` | <b>x</b> [a](http://example.com) **b** other/repo#3 \\ [red]\x1b[2J"
 
@@ -45,8 +47,8 @@ def test_text_stays_text(world):
 def test_a_long_description_fits_and_says_what_it_left_out(world):
     world.start({"f": "1\n"})
     stream = f"reset refs/heads/many\nfrom {world.base}\n" + "".join(
-        f"commit refs/heads/many\ncommitter A <a@b> {n} +0000\ndata 200\n{'long ' * 40}\nM 100644 inline {n}\ndata 0\n"
-        for n in range(400)
+        f"commit refs/heads/many\ncommitter A <a@b> {n} +0000\ndata 1500\n{'long ' * 300}\nM 100644 inline {n}\ndata 0\n"
+        for n in range(60)
     )
     world.repo.git("fast-import", "--quiet", stdin=stream.encode())
     world.write_manifest({"commit": f"{world.base}..{world.repo.rev('many')}", "temporary": "For now."})
@@ -55,6 +57,60 @@ def test_a_long_description_fits_and_says_what_it_left_out(world):
 
     shown = len(re.findall(r"^\d+\. ", body, re.MULTILINE))
     assert 60_000 < len(body) <= 65_536
-    assert f"{400 - shown} more commits left out" in body
+    assert f"{60 - shown} more commits left out" in body
     assert "For now." in body and "## Test Plan" in body
-    assert "\n400. " in world.run("describe", "--full").out
+    assert "\n60. " in world.run("describe", "--full").out
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["12. May", "2024) was long", "7.", "12", "- a", "+ a", "# a", "> a", "---", "___", "~~~", "    a"],
+)
+@pytest.mark.parametrize("write", [prose, sentence])
+def test_text_starts_no_list_or_other_block(write, text):
+    words, kinds, _ = running_text(write(text))
+    assert kinds == {"paragraph_open", "inline", "text", "paragraph_close"}
+    assert words.rstrip(".") == text.strip(" .")
+
+
+@pytest.mark.parametrize("unit", ["a", "a.", "a/", "1", "#", "@", "`", "` ", "_", "GH-", "www", "a/b-"])
+def test_a_million_letters_are_written_in_linear_time(unit):
+    """A quadratic pattern would take hours here."""
+    assert len(sentence(unit * (10**6 // len(unit)))) >= 10**6 - 4
+
+
+def test_markdown_is_the_engineers_alone_and_only_on_request(world):
+    world.start({"f": "1\n"})
+    squash(world.repo, 1, {"a": "a\n"}, HOSTILE)
+    written = "For **JAX**, see #7.\n\n```sh\nmake  test\n```"
+    request = {"motivation": written, "notes": [written], "test-plan": written}
+
+    def rendered(**keys):
+        world.write_manifest({"pr": 1, "note": "**plain** #8"}, pull_request=request | keys)
+        return MarkdownIt("commonmark").render(world.run("describe").out)
+
+    assert "<strong>JAX" not in rendered()
+    html = rendered(markdown=True)
+    assert html.count("For <strong>JAX</strong>, see #7.") == 3
+    assert html.count("make  test\n</code></pre>\n</li>") == 2
+    assert "**plain** <code>#8</code>" in html and "<b>" not in html
+
+
+def test_each_commit_is_named_once_with_what_upstream_did_and_no_instruction(world):
+    world.start({"f": "1\n"})
+    repo = world.repo
+    repo.switch("own", world.base)
+    early, own = repo.commit("Early fix", {"e": "early fix\n"}), repo.commit("Ours alone", {"o": "ours\n"})
+    repo.switch("main")
+    copybara(repo, 5, {"e": "early fix\n"}, title="Early fix")
+    (head,) = open_pull(repo, 6, ("Still open", {"s": "open\n"}))
+    world.write_manifest(early, own, {"pr": 6, "head": head, "resolve": {"s": "ours"}})
+
+    body = world.json("describe")["body"]
+
+    first, second, third = re.split(r"\n\d\. ", body)[1:]
+    assert "upstream has it as [`acme/lib#5`]" in first and "release-only" not in first
+    assert "(release-only, " in second
+    assert "**Unmerged:**" in third
+    assert [body.count(title) for title in ("Early fix", "Ours alone", "Still open")] == [1, 1, 1]
+    assert not re.search("## Notes|relbranch|manifest|`resolve`", body)

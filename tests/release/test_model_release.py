@@ -152,22 +152,15 @@ def test_the_description_lists_every_commit_and_says_what_happened(release):
         "acme/lib/pull/44428",
         f"acme/lib/commit/{release.clean}",
         f"fork/lib/commit/{release.partial}",
-        "as upstream: 2 files, +8/-0",
-        "**partial**: 1 file, +1/-1, where its source has 1 file, +2/-2",
+        "2 files, +8/-0)",
+        "1 file, +1/-1)\n   - **Partial:** it is a part of its source, which has 1 file, +2/-2.",
     ):
         assert expected in text
-    notes = {line.split("**")[1] for line in text.splitlines() if line.startswith("- **")}
-    kinds = (
-        "Already present",
-        "Skipped",
-        "Unmerged",
-        "Resolved",
-        "Release-only",
-        "Temporary",
-        "Note",
-        "Advice",
-    )
-    assert notes >= {f"{kind}:" for kind in kinds}
+    labels = [line.split("**")[1] for line in text.splitlines() if line.lstrip().startswith("- **")]
+    kinds = "Partial, Resolved, Picked before its merge, Upstream, Temporary, Note, Already present, Skipped"
+    assert set(labels) >= {f"{kind}:" for kind in kinds.split(", ")}
+    assert text.count("(release-only, ") == 2
+    assert "merged differently" in text and "`head`" not in text
 
 
 def test_the_table_fits_80_columns_without_colour(release, monkeypatch):

@@ -1,5 +1,6 @@
 """The push: what moves, what is refused, and what is signed."""
 
+import base64
 import shutil
 import subprocess
 
@@ -300,3 +301,14 @@ def test_commits_published_unsigned_are_signed_with_force(site, tmp_path):
     assert "published unsigned" in site.run("publish").text
     site.run("publish", "--force")
     assert signatures(site) == ["G"]
+
+
+def test_the_token_outranks_the_one_that_actions_checkout_saved_and_other_headers_stay(site, github):
+    github.tokens["ghs_workflow"] = ("github-actions[bot]", None)
+    clone, saved = site.clone(), base64.b64encode(b"x-access-token:ghs_workflow").decode()
+    for header in (f"AUTHORIZATION: basic {saved}", "X-Proxy-Pass: 1"):
+        clone.git("config", "--add", f"http.{github.url}/.extraheader", header)
+    site.build(1)
+    site.run("publish")
+    (push,) = github.sent("POST .*git-receive-pack")
+    assert (push.user, push.headers["X-Proxy-Pass"]) == ("engineer", "1")

@@ -95,17 +95,17 @@ def test_a_hostile_title_stays_text_in_the_published_body(site):
     assert site.steps() == []
 
 
-def test_400_picks_fit_beside_what_people_wrote(site):
-    subject = "A very long subject " * 10
+def test_a_long_list_fits_beside_what_people_wrote(site):
+    subject = "A very long subject " * 70
     stream = "".join(
         f"commit refs/heads/many\ncommitter A <a@example.com> {1_700_000_000 + n} +0000\n"
         f"data <<END\n{subject}{n}\nEND\n{f'from {site.base}{chr(10)}' * (not n)}"
         f"M 644 inline many/{n}\ndata <<END\n{n}\nEND\n"
-        for n in range(400)
+        for n in range(60)
     )
     site.source.git("fast-import", "--quiet", stdin=stream.encode())
     site.options = [f"--mirror={name}/lib={site.source}" for name in ("acme", "fork")]
-    site.build({"commit": site.source.rev("many~399")})
+    site.build({"commit": site.source.rev("many~59")})
     site.run("publish")
     site.build({"commit": f"{site.base}..{site.source.rev('many')}"})
     site.pull.body += (words := "\n\n" + "A reviewer's words. " * 200)
@@ -114,4 +114,4 @@ def test_400_picks_fit_beside_what_people_wrote(site):
     assert body.endswith(words)
     assert 60_000 < len(body) <= 65_536
     shown = len(re.findall(r"^\d+\. ", body, re.MULTILINE))
-    assert shown + int(re.search(r"(\d+) more commits left out", body)[1]) == 400
+    assert shown + int(re.search(r"(\d+) more commits left out", body)[1]) == 60

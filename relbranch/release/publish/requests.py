@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +15,7 @@ from relbranch.names import CommitRef
 from relbranch.pins.result import PinCommit
 from relbranch.pins.target import Target, release_target
 from relbranch.release.assembly import Assembly, command_for
-from relbranch.release.description import describe
+from relbranch.release.description import release_text
 from relbranch.release.publish.model import PublishRequest
 from relbranch.release.publish.remote_state import RemoteState
 from relbranch.wording import short
@@ -25,10 +26,6 @@ def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
     manifest, request = workspace.manifest, workspace.manifest.pull_request
     update = f"`{command_for('build', manifest, update=True)}`"
     skipped = (entry.change for entry in manifest.entries if entry.skip)
-
-    def text(room: int, published: Mapping[str, str]) -> str:
-        gates = test_plan(stored_gates(workspace, assembly))
-        return describe(workspace, assembly, gates=gates, limit=room, published=published)
 
     def foreign_commit_hints(commits: Sequence[str]) -> list[str]:
         return [
@@ -43,7 +40,7 @@ def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
         base=assembly.base,
         commits=assembly.commits,
         title=request.title,
-        describe=text,
+        describe=functools.partial(release_text, workspace, assembly),
         missing_branch_hint="give the manifest a `base` to cut it from",
         outdated_hint=(
             f"to start from the branch's tip, {'remove `base` from the manifest and ' if manifest.base else ''}"
