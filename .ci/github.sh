@@ -1,16 +1,19 @@
 #!/usr/bin/env bash
-# Holds the fake GitHub to GitHub's published API description, and the workflows to actionlint.
+# Holds the fake GitHub to the published API descriptions of github.com and Enterprise Server,
+# and the workflows to actionlint.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p .tools
 
-if [ ! -e .tools/api.github.com.json ]; then
+if [ ! -e .tools/ghes-3.19.json ]; then
     if ! command -v npm >/dev/null; then
         apt-get update -q && apt-get install -q -y npm
     fi
     packed=$(cd .tools && npm pack --silent @octokit/openapi@24.0.0)
-    tar -xzOf ".tools/$packed" package/generated/api.github.com.json >.tools/api.partial
-    mv .tools/api.partial .tools/api.github.com.json
+    for server in api.github.com ghes-3.19; do
+        tar -xzOf ".tools/$packed" "package/generated/$server.json" >.tools/api.partial
+        mv .tools/api.partial ".tools/$server.json"
+    done
     rm ".tools/$packed"
 fi
 if [ ! -x .tools/actionlint/bin/actionlint ]; then

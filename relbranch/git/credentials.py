@@ -50,13 +50,6 @@ def with_token(transport: Config, token: str | None) -> Config:
     # actions/checkout saves the workflow's token as a header, which git prefers to any password.
     header = re.compile(rf"http\.{re.escape(server_url())}(/.*)?\.extraheader authorization:", re.IGNORECASE)
     kept = [(key, value) for key, value in transport if not header.match(f"{key} {value}")]
-    return (*kept, *token_config(token))
-
-
-def token_config(token: str | None) -> Config:
-    """Git config that answers the GitHub server's request for a password, and no other host's."""
-    if not token:
-        return ()
+    # The helper answers this server alone. The empty value drops the user's helpers, which would save the token.
     helper = f"credential.{server_url()}.helper"
-    # The empty value drops the user's helpers for this server, since they would save the token.
-    return ((helper, ""), (helper, _HELPER), ("relbranch.token", token))
+    return (*kept, (helper, ""), (helper, _HELPER), ("relbranch.token", token))

@@ -97,7 +97,10 @@ class Pulls:
         return lacking()
 
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
-        self._repository.get_issue(number).add_to_labels(*labels)
+        # PyGithub sends a bare list, which GitHub's description of the API does not list.
+        self._github.write(
+            "POST", f"/repos/{self.repo.slug}/issues/{number}/labels", {"labels": list(labels)}
+        )
 
     def request_review(self, number: int, reviewer: str) -> None:
         """Asks one at a time, since GitHub refuses a whole list for one wrong name."""

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.release.test_whole_release import two_rounds
-from tests.support.github.description import assert_conforms
+from tests.support.github.description import DOTCOM, ENTERPRISE, assert_conforms
 from tests.support.github.server import Reply
 
 pytestmark = pytest.mark.github_spec
@@ -29,7 +29,7 @@ def test_every_exchange_of_a_release_fits_githubs_description(far_site, github):
     site.run("publish", "--fork", "me", "--force")
     site.pull.teams = []
     site.run("publish", "--fork", "me")
-    assert len(assert_conforms(github)) == 13
+    assert len(assert_conforms(github, DOTCOM)) == len(assert_conforms(github, ENTERPRISE)) == 13
 
 
 @pytest.mark.parametrize("spoil", ["answer", "request"])

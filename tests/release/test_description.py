@@ -47,7 +47,8 @@ def test_text_stays_text(world):
 def test_a_long_description_fits_and_says_what_it_left_out(world):
     world.start({"f": "1\n"})
     stream = f"reset refs/heads/many\nfrom {world.base}\n" + "".join(
-        f"commit refs/heads/many\ncommitter A <a@b> {n} +0000\ndata 1500\n{'long ' * 300}\nM 100644 inline {n}\ndata 0\n"
+        f"commit refs/heads/many\ncommitter A <a@b> {n} +0000\ndata 1500\n{'long ' * 300}\n"
+        f"M 100644 inline {n}\ndata 0\n"
         for n in range(60)
     )
     world.repo.git("fast-import", "--quiet", stdin=stream.encode())

@@ -131,7 +131,7 @@ def request_reviewers(request, number):
 @route("POST", ISSUE + "/labels", permission="pull_requests")
 def add_labels(request, number):
     pull = _pull(request, number)
-    for name in request.json:
+    for name in request.json["labels"]:
         if name not in pull.labels:
             pull.labels.append(name)
             pull.record("labeled", label={"name": name, "color": "ededed"})
