@@ -8,6 +8,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -138,6 +139,14 @@ def _sweep(target: Path) -> None:
             staged.unlink(missing_ok=True)
         except (PermissionError, ValueError, OverflowError):
             continue
+
+
+def remove(path: Path) -> None:
+    """Removes a file, a link or a folder of the cache, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from relbranch.git.process import as_lines, decode
+from relbranch.git.process import as_lines
 from relbranch.git.store import Store
 
 
@@ -32,34 +32,20 @@ def last_commit_before(store: Store, tip: str, time: int) -> str:
     )
 
 
-def messages_between(
-    store: Store, excluded: Iterable[str], tips: Iterable[str]
-) -> Iterator[tuple[str, list[str], int, str]]:
-    """Gives each commit's id, parents, author date and message, parents first."""
-    revisions = as_lines([*tips, *(f"^{oid}" for oid in excluded)])
-    log = store.git(
-        "rev-list",
-        "--topo-order",
-        "--reverse",
-        "--no-commit-header",
-        "--format=%H 0%at %P%n%B%x00",
-        "--stdin",
-        stdin=revisions,
-    )
-    for record in log.split(b"\0\n")[:-1]:
-        ids, _, message = record.decode("utf-8", "replace").partition("\n")
-        oid, time, *parents = ids.split()
-        yield oid, parents, int(time), message
+def log_records(store: Store, revisions: Iterable[str], log_format: str) -> list[bytes]:
+    """Gives a record for each commit. A revision such as `^TIP~100` may reach past the root."""
+    options = ("--no-commit-header", f"--format={log_format}%x00", "--ignore-missing", "--stdin")
+    return store.git("rev-list", *options, stdin=as_lines(revisions)).split(b"\0\n")[:-1]
 
 
-def paths_touched(store: Store, commits: Iterable[str]) -> Iterator[tuple[str, str, str]]:
-    """Gives each commit with each path that it changed from its first parent, and the mode and id now there."""
+def paths_touched(store: Store, commits: Iterable[str]) -> Iterator[tuple[bytes, str, str]]:
+    """Gives each path that a commit changed from its first parent, the commit, and the mode and id that it left."""
     options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--diff-merges=first-parent")
-    fields = iter(decode(store.git("diff-tree", *options, stdin=as_lines(commits))).split("\0"))
+    fields = iter(store.git("diff-tree", *options, stdin=as_lines(commits)).split(b"\0"))
     commit = ""
-    for field in fields:
+    for field in map(bytes.decode, fields):
         if field.startswith(":"):
             _, mode, _, oid, status = field.split()
-            yield commit, next(fields), "" if status == "D" else f"{mode} {oid}"
+            yield next(fields), commit, "" if status == "D" else f"{mode} {oid}"
         else:
             commit = field

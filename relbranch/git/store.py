@@ -34,8 +34,8 @@ _PIPE_BYTES = 2**20
 _MOST_UNWRITTEN_BYTES = 48 * 2**20
 # What git writes here lives for one run, so it is not worth compressing.
 _FRUGAL_CONFIG = (("core.looseCompression", "0"), ("core.createObject", "rename"))
-# Otherwise glibc returns each file's buffer to the kernel, and takes it again for the next.
-_FRUGAL_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(64 * 2**20)}
+# Otherwise glibc returns each file's buffer to the kernel and takes it again, and git writes each commit by itself.
+_FRUGAL_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(64 * 2**20), "GIT_FLUSH": "0"}
 
 
 def lay_out_repository(git_dir: Path, object_format: str, *, bare: bool) -> None:

@@ -55,7 +55,8 @@ def matches(branch: Branch, change: Change) -> list[Match]:
         *(lands_key(pull.number) for pull in own.lands),
         *(authored_key(store.commit(oid).author.time) for oid in (change.commit, *at_hand)),
     ]
-    named = [*filter(branch.has, _at_hand(repository, own.copies)), *repository.index.find(keys, branch.base)]
+    named = list(filter(branch.has, _at_hand(repository, own.copies)))
+    named += repository.index.find(keys, branch.base, after=branch.fork_point(repository.start_of(change)))
     named += _touching(branch, change) if change.patch else []
     picked = {
         commit: _picked_among(repository, commit, parts, at_hand)
@@ -139,7 +140,8 @@ def originals(repository: Repository, commit: str) -> list[Change]:
         keys.append(authored_key(store.commit(commit).author.time))
         found = [
             *filter(repository.is_upstream, _at_hand(repository, own.cited_commits)),
-            *repository.index.find(keys, repository.main),
+            # Only an id that survives copying is worth a search through the commit's own ancestors.
+            *repository.index.find(keys, repository.main, after=None if own.change_ids else commit),
         ]
         named = [
             each

@@ -55,7 +55,7 @@ class Branch:
         """Gives the commit at which the branch's first parents leave those of another commit."""
         if commit in self.picks:
             return commit
-        return commit and self.repository.index.fork_point(commit, self.base, self.repository.main)
+        return commit and self.repository.index.fork_point(commit, self.base)
 
     def commits_touching(self, paths: Collection[str], since: str | None) -> list[str]:
         """Gives the commits of `base` after a fork point that changed any of the paths, oldest first."""

@@ -1,27 +1,158 @@
-"""Answers kept in the index. One is used again only if all that it was drawn from is the same."""
+"""What one run keeps for the next, in a SQLite file that is made again if it is damaged."""
 
 from __future__ import annotations
 
 import functools
 import hashlib
 import json
-from collections.abc import Callable
+import sqlite3
+import zlib
+from collections.abc import Callable, Collection, Sequence, Set
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from relbranch.history.index import Index
+from relbranch.errors import EnvironmentFault
+from relbranch.files import remove
+from relbranch.git.graph import paths_touched
+from relbranch.git.objects import TreeEntry
+from relbranch.git.process import encode
+from relbranch.git.project import Project
+from relbranch.git.store import Store
+from relbranch.history.batches import Batch
+
+# Part of the file's name: raise it when the tables or what a batch holds change.
+_VERSION = 5
+_PATIENCE_SECONDS = 900
+_KEPT_BRANCH_BATCHES = 20
+_TABLES = """
+PRAGMA synchronous = OFF;
+PRAGMA cache_size = -32000;
+CREATE TABLE IF NOT EXISTS batches (name TEXT PRIMARY KEY, data BLOB);
+CREATE TABLE IF NOT EXISTS diffed (oid TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS touched (path BLOB, oid TEXT, entry TEXT, PRIMARY KEY (path, oid)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY AUTOINCREMENT, context TEXT, missed TEXT);
+CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT, run INTEGER);
+"""
+
+T = TypeVar("T")
+
+
+class Cache:
+    def __init__(self, project: Project, shallow_boundary: Sequence[str]) -> None:
+        self._store, self._progress = project.store, project.access.progress
+        # A shallow history has other parents than the whole one, so the two never share a file.
+        digest = hashlib.sha256("".join(shallow_boundary).encode()).hexdigest()[:12]
+        self.path = (
+            project.cache / f"history-{_VERSION}{f'-shallow-{digest}' * bool(shallow_boundary)}.sqlite"
+        )
+        self._connection: sqlite3.Connection | None = None
+        self._diffed: set[str] = set()
+        """Holds the commits, and the names of sets of commits, whose paths the open file is known to have."""
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection, self._diffed = None, set()
+
+    def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Does the work in one transaction. If the file is damaged, does it again on an empty one."""
+        try:
+            return self._transact(work)
+        except sqlite3.ProgrammingError:
+            raise
+        except (sqlite3.DatabaseError, zlib.error):
+            self.close()
+            for file in self.path.parent.glob(f"{self.path.name}*"):
+                remove(file)
+        try:
+            return self._transact(work)
+        except sqlite3.Error as error:
+            raise EnvironmentFault(
+                f"cannot write the history index {self.path}: {error}",
+                "make room there, or set XDG_CACHE_HOME",
+            ) from None
+
+    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        if self._connection is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self.path, _PATIENCE_SECONDS, isolation_level="IMMEDIATE")
+            self._connection.executescript(_TABLES)
+        with self._connection as database:
+            return work(database)
+
+    def batch(self, name: str) -> Batch | None:
+        def read(database: sqlite3.Connection) -> Batch | None:
+            row = database.execute(
+                "SELECT CAST(data AS BLOB) FROM batches WHERE name = ?", (name,)
+            ).fetchone()
+            return Batch.from_bytes(row[0]) if row else None
+
+        return self.transact(read)
+
+    def batch_names(self) -> set[str]:
+        return self.transact(
+            lambda database: {name for (name,) in database.execute("SELECT name FROM batches")}
+        )
+
+    def keep_batch(self, name: str, batch: Batch) -> None:
+        """The main line's batches serve for ever. Those of other branches serve until a branch moves."""
+
+        def write(database: sqlite3.Connection) -> None:
+            database.execute("INSERT OR REPLACE INTO batches VALUES (?, ?)", (name, batch.to_bytes()))
+            old = (
+                "SELECT rowid FROM batches WHERE name GLOB 'branches *' ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+            )
+            database.execute(f"DELETE FROM batches WHERE rowid IN ({old})", (_KEPT_BRANCH_BATCHES,))
+
+        self.transact(write)
+
+    def versions(
+        self, paths: Collection[str], commits: Set[str], name: str
+    ) -> list[tuple[str, TreeEntry | None]]:
+        """Gives those of the commits that changed the paths, with what they left. `name` stands for the set."""
+
+        def read(database: sqlite3.Connection) -> list[tuple[str, TreeEntry | None]]:
+            if name not in self._diffed:
+                self._diff(database, commits)
+                self._diffed.add(name)
+            return [
+                (oid, TreeEntry(*entry.split()) if entry else None)
+                for path in paths
+                for oid, entry in database.execute(
+                    "SELECT oid, entry FROM touched WHERE path = ?", (encode(path),)
+                )
+                if oid in commits
+            ]
+
+        return self.transact(read)
+
+    def _diff(self, database: sqlite3.Connection, commits: Set[str]) -> None:
+        if not self._diffed:
+            self._diffed.update(oid for (oid,) in database.execute("SELECT oid FROM diffed"))
+        # In order, since git unpacks a tree cheaply only after its neighbours.
+        if new := [commit for commit in commits if commit not in self._diffed]:
+            with self._progress.task("Reading changed paths"):
+                rows = sorted(paths_touched(self._store, new))
+            database.executemany("INSERT OR IGNORE INTO touched VALUES (?, ?, ?)", rows)
+            database.executemany("INSERT OR IGNORE INTO diffed VALUES (?)", zip(new))
+            self._diffed.update(new)
 
 
 class AnswerCache:
-    def __init__(self, index: Index, settings: str) -> None:
+    """An answer is used again only if all that it was drawn from is the same."""
+
+    def __init__(self, cache: Cache, store: Store, settings: str) -> None:
         """`settings` names whatever can change an answer, beyond its question and the objects at hand."""
-        self._index, self._context = index, f"{_rules()} {settings}"
+        self._cache, self._store, self._context = cache, store, f"{_rules()} {settings}"
         self._new: dict[str, str] = {}
-        self._are_still_missing = functools.cache(lambda names: not any(map(index.store.has, names.split())))
+        self._are_still_missing = functools.cache(lambda names: not any(map(store.has, names.split())))
 
     def get(self, question: str, work_out: Callable[[], object]) -> Any:
-        """The answer comes back as JSON gives it, so a tuple is a list."""
-        row = self._index.answer(self._context, question)
+        """Gives the answer as JSON would, so a tuple comes back as a list."""
+        query = "SELECT answer, missed FROM answers JOIN runs USING (run) WHERE question = ? AND context = ?"
+        row = self._cache.transact(
+            lambda database: database.execute(query, (question, self._context)).fetchone()
+        )
         # An object that has been fetched since may be the evidence that was lacking.
         if row and self._are_still_missing(row[1]):
             return json.loads(row[0])
@@ -29,11 +160,22 @@ class AnswerCache:
         return json.loads(self._new[question])
 
     def save(self) -> None:
+        """Stores the new answers, and deletes those of any other context."""
+
+        def write(database: sqlite3.Connection) -> None:
+            database.execute("DELETE FROM runs WHERE context != ?", (self._context,))
+            database.execute("DELETE FROM answers WHERE run NOT IN (SELECT run FROM runs)")
+            missed = " ".join(sorted(self._store.missed))
+            run = database.execute("INSERT INTO runs VALUES (NULL, ?, ?)", (self._context, missed)).lastrowid
+            rows = ((*pair, run) for pair in self._new.items())
+            database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)
+
         if self._new:
-            self._index.keep_answers(self._context, self._new, " ".join(sorted(self._index.store.missed)))
+            self._cache.transact(write)
             self._new = {}
 
 
+@functools.cache
 def _rules() -> str:
     """Changes with the code that judges, so that a corrected answer is never hidden by an old one."""
     package = Path(__file__).parents[1]

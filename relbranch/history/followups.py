@@ -17,7 +17,8 @@ def follow_ups(repository: Repository, commits: Sequence[str], pull: Pull | None
         return []
     ids = [oid for commit in commits for oid in (commit, *repository.references(commit).copies)]
     found = []
-    for commit in repository.index.find([*map(cites_key, ids), *([cites_key(pull)] if pull else [])], main):
+    keys = [*map(cites_key, ids), *([cites_key(pull)] if pull else [])]
+    for commit in repository.index.find(keys, main, after=commits[0]):
         said = repository.references(commit)
         cites_it = any(names(said.cited_commits, oid) for oid in ids) or bool(
             pull and any(map(pull.may_be, said.cited_pulls))

@@ -1,164 +1,158 @@
-"""An index of commit messages, ancestry and touched paths, kept in the cache and extended as history grows.
+"""Ancestry, and commits by what their messages refer to. History is read only as far back as a question needs.
 
-Commits are numbered as they are added, parents first, so a set of commits is one integer's bits.
+The main line is the first parents of upstream's tip, and a commit's depth is how far down that line it stands or was
+merged. Any other history is a few commits off that line, and all of the line from some depth down.
 """
 
 from __future__ import annotations
 
+import functools
 import hashlib
-import sqlite3
-import zlib
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import takewhile
-from typing import Concatenate, ParamSpec, TypeVar
+import math
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 
-from relbranch.errors import EnvironmentFault
-from relbranch.git.graph import messages_between, paths_touched
+from relbranch.git.graph import log_records
 from relbranch.git.objects import TreeEntry
-from relbranch.git.process import encode
 from relbranch.git.project import Project
-from relbranch.history.references import authored_key, read_references
+from relbranch.history.batches import LOG_FORMAT, Batch, hash_of_key
+from relbranch.history.cache import Cache
+from relbranch.history.references import References, authored_key
 
-# Part of the file's name: raise it when the tables or `References.index_keys` change.
-_VERSION = 4
-_PATIENCE_SECONDS = 900
-_TABLES = """
-CREATE TABLE IF NOT EXISTS commits (number INTEGER PRIMARY KEY, oid TEXT UNIQUE, parents TEXT);
-CREATE TABLE IF NOT EXISTS tips (oid TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS keys (key TEXT, number INTEGER, PRIMARY KEY (key, number)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS touched (path BLOB, number INTEGER, item TEXT, PRIMARY KEY (path, number)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS sets (name TEXT PRIMARY KEY, bits BLOB);
-CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY AUTOINCREMENT, context TEXT, missed TEXT);
-CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT, run INTEGER);
-"""
-
-P = ParamSpec("P")
-R = TypeVar("R")
+SMALLEST_BATCH = 256
+_LARGEST_BATCH = 8192
+_LOWER_NUMBERS = 100
+"""Where this many PRs in a row landed with lower numbers than a PR's, that PR had not been opened."""
 
 
-def _rebuilding(method: Callable[Concatenate[Index, P], R]) -> Callable[Concatenate[Index, P], R]:
-    """Starts again from nothing if the file turns out to be damaged. Callers hold ids only, so they never know.
-
-    The method then runs twice, so it takes collections and no iterators.
-    """
-
-    def guarded(index: Index, /, *arguments: P.args, **options: P.kwargs) -> R:
-        try:
-            return method(index, *arguments, **options)
-        except sqlite3.ProgrammingError:
-            raise
-        except (sqlite3.DatabaseError, zlib.error):
-            index.close()
-            for file in index.path.parent.glob(f"{index.path.name}*"):
-                file.unlink(missing_ok=True)
-        try:
-            return method(index, *arguments, **options)
-        except sqlite3.Error as error:
-            raise EnvironmentFault(
-                f"cannot write the history index {index.path}: {error}",
-                "make room there, or set XDG_CACHE_HOME",
-            ) from None
-
-    return guarded
-
-
-def _members(bits: int) -> Iterator[int]:
-    digits = bin(bits)[:1:-1]
-    number = digits.find("1")
-    while number >= 0:
-        yield number
-        number = digits.find("1", number + 1)
+@dataclass(frozen=True)
+class _Ancestors:
+    first_parents: list[str]
+    """Those that are off the main line, oldest first."""
+    off_line: dict[str, int]
+    """Each ancestor that is reached without passing the main line, with the position of its merge among those."""
+    depths: list[float]
+    """For each of those first parents, the least depth that it reaches on the main line."""
+    depth: float
+    """The least of all, or infinity for a history that shares nothing with the main line."""
 
 
 class Index:
-    def __init__(self, project: Project) -> None:
-        self.store, self.progress = project.store, project.access.progress
-        self.shallow_boundary = boundary = project.shallow_boundary()
-        # Cut history has other parents than whole history, so the two never share a file.
-        variant = (
-            "-shallow-" + hashlib.sha256("".join(boundary).encode()).hexdigest()[:12] if boundary else ""
-        )
-        self.path = project.cache / f"history-{_VERSION}{variant}.sqlite"
-        self._connection: sqlite3.Connection | None = None
-        self._sets: dict[str, int] = {}
-        self._numbers: dict[str, int] = {}
-        self._parents: list[tuple[int, ...]] = []
+    def __init__(self, project: Project, main: str | None, references: Callable[[str], References]) -> None:
+        """Without `main`, the first tip that is asked about stands in for it."""
+        self.store, self._progress, self._references = project.store, project.access.progress, references
+        self.shallow_boundary = project.shallow_boundary()
+        self.cache = Cache(project, self.shallow_boundary)
+        self._unread = main
+        """The next commit of the main line."""
+        self._line: list[str] = []
+        self._line_depths: dict[str, int] = {}
+        self._merged_depths: dict[str, int] = {}
+        self._pulls: list[tuple[int, int]] = []
+        self._pull_positions: dict[int, int] = {}
+        self._parents: dict[str, list[str]] = {}
+        self._batches: list[Batch] = []
+        self._by_key: dict[str, list[str]] = {}
+        """Holds the commits that were read one by one."""
+        self._expected_tips: set[str] = set()
+        self._read_tips: set[str] = set()
+        self._fork_depths: dict[str, float] = {}
+        self._order: dict[str, int] = {}
+        """Numbers the commits off the main line, parents first."""
+        self._ancestors = functools.lru_cache(128)(self._find_ancestors)
+        self._positions = functools.lru_cache(128)(self._find_positions)
 
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection, self._sets, self._numbers, self._parents = None, {}, {}, []
+    def add(self, tips: Iterable[str]) -> None:
+        """Says which histories will be asked about, so that long ones can be read together."""
+        self._expected_tips.update(tips)
 
-    @_rebuilding
-    def add(self, tips: Collection[str]) -> None:
-        """Indexes several histories in one pass. Any other method adds its own as needed."""
-        self._add(list(tips))
-
-    @_rebuilding
     def contains(self, tip: str, commit: str, *, first_parent: bool = False) -> bool:
-        reach = self._reach(tip, first_parent)
-        number = self._number(commit)
-        return number is not None and bool(reach >> number & 1)
+        ancestors = self._ancestors(tip)
+        if (position := ancestors.off_line.get(commit)) is not None:
+            return not first_parent or ancestors.first_parents[position] == commit
+        if self._depth(commit) is None and not self.store.has(commit):
+            return False
+        # A commit's depth is certain once the main line is read down to one of its ancestors.
+        self._fork_depth(commit)
+        if first_parent:
+            return self._line_depths.get(commit, -1) >= self._fork_depth(tip)
+        return (depth := self._depth(commit)) is not None and depth >= ancestors.depth
 
-    @_rebuilding
-    def find(self, keys: Collection[str], *tips: str) -> list[str]:
-        """The commits in those histories that are filed under any of the keys, oldest first."""
-        self._add(tips)
-        reach = self._reach(tips[0]) if len(tips) == 1 else self._walk(list(map(self._known_number, tips)))
-        query = "SELECT number, oid FROM keys JOIN commits USING (number) WHERE key = ?"
-        rows = {row for key in keys for row in self._database.execute(query, (key,))}
-        return [oid for number, oid in sorted(rows) if reach >> number & 1]
+    def find(self, keys: Collection[str], *tips: str, after: str | None = None) -> list[str]:
+        """Gives the commits of those histories that are filed under any of the keys, oldest first.
 
-    @_rebuilding
-    def commonest(self, prefix: str, tip: str) -> str | None:
-        """What follows `prefix` in the key that most commits of that history are filed under."""
-        reach = set(_members(self._reach(tip)))
-        rows = self._database.execute("SELECT key, number FROM keys WHERE key GLOB ?", (f"{prefix}*",))
-        counts = Counter(key.removeprefix(prefix) for key, number in rows if number in reach)
-        return max(counts, key=counts.__getitem__, default=None)
+        With `after`, the search ends at the newest commit of the main line that `after` has.
+        """
+        if not keys:
+            return []
+        ancestors = self._ancestors(*tips)
+        end = self._ancestors(after).depth if after else math.inf
+        while end == math.inf and self._read_on():
+            pass
+        found = {commit for key in keys for commit in self._by_key.get(key, ())}
+        for word in set(map(hash_of_key, keys)):
+            found.update(commit for batch in self._batches for commit in batch.commits_with(word))
+        return self._oldest_first(
+            commit
+            for commit in found
+            if (commit in ancestors.off_line or self._is_between(commit, ancestors.depth, end))
+            and not self._keys(commit).isdisjoint(keys)
+        )
 
-    @_rebuilding
+    def before_pull(self, number: int) -> str | None:
+        """Gives a commit of the main line that is older than upstream's PR of that number, if subjects show one."""
+        while number not in self._pull_positions:
+            if not self._read_on():
+                return None
+        position, lower = self._pull_positions[number], 0
+        while lower < _LOWER_NUMBERS:
+            position += 1
+            while position == len(self._pulls):
+                if not self._read_on():
+                    return None
+            lower = lower + 1 if self._pulls[position][1] < number else 0
+        return self._line[self._pulls[position][0]]
+
     def newest(self, commits: Collection[str]) -> str:
-        self._add(list(commits))
-        return max(commits, key=self._known_number)
+        return self._oldest_first(commits)[-1]
 
     def is_shallow(self, tip: str) -> bool:
         return any(self.contains(tip, commit) for commit in self.shallow_boundary)
 
-    @_rebuilding
-    def fork_point(self, commit: str, tip: str, main: str | None) -> str | None:
-        """Gives the newest commit that the first parents of both share. Most commits soon reach `main`'s."""
-        line, main_line = self._reach(tip, True), self._reach(main or tip, True)
-        for each in self._first_parents(commit):
-            if (number := self._number(each)) is not None and (line | main_line) >> number & 1:
-                shared = line & (2 << number) - 1 & (line if line >> number & 1 else main_line)
-                return self._oid(shared.bit_length() - 1) if shared else None
-        return None
+    def fork_point(self, commit: str, tip: str) -> str | None:
+        """Gives the newest commit that the first parents of both share."""
+        depths = self._fork_depth(tip), self._fork_depth(commit)
+        if depths[0] == depths[1]:
+            shared = set(self._off_line(commit))
+            if found := next(filter(shared.__contains__, self._off_line(tip)), None):
+                return found
+        return None if math.inf in depths else self._line[int(max(depths))]
 
-    @_rebuilding
-    def first_parents(self, commit: str, since: str) -> list[str]:
-        """Gives the commits after `since` that lead to `commit`, oldest first."""
-        unindexed = list(takewhile(lambda each: self._number(each) is None, self._first_parents(commit)))
-        newest = self.store.commit(unindexed[-1]).parents[0] if unindexed else commit
-        line, first = set(_members(self._reach(newest, True))), self._known_number(since) + 1
-        query = "SELECT number, oid FROM commits WHERE number BETWEEN ? AND ? ORDER BY number"
-        rows = self._database.execute(query, (first, self._known_number(newest)))
-        return [oid for number, oid in rows if number in line] + unindexed[::-1]
+    def first_parents(self, commit: str, since: str | None) -> list[str]:
+        """Gives the first parents of `commit`, and itself, that `since` does not have, oldest first."""
+        off_line, start = self._off_line(commit)[::-1], self._fork_depth(commit)
+        if since and since not in off_line and not self.contains(commit, since, first_parent=True):
+            merge = self.merge_of(since, commit)
+            return [merge, *self.first_parents(commit, merge)]
+        if since in off_line:
+            return off_line[off_line.index(since) + 1 :]
+        while not since and self._read_on():
+            pass
+        end = self._line_depths[since] if since else len(self._line)
+        return self._line[int(min(start, end)) : end][::-1] + off_line
 
-    @_rebuilding
     def merge_of(self, commit: str, tip: str) -> str:
         """Gives the commit among `tip`'s first parents that is one of its ancestors, or that merged it."""
-        line, number = self._reach(tip, True), self._known_number(commit)
-        descendants = {number}
-        while not (line >> number & 1 and number in descendants):
-            number += 1
-            if not descendants.isdisjoint(self._parents_of(number)):
-                descendants.add(number)
-        return self._oid(number)
+        ancestors = self._ancestors(tip)
+        self._fork_depth(commit)
+        depth = self._depth(commit)
+        if depth is not None and depth >= self._fork_depth(tip):
+            return self._line[depth]
+        positions = [ancestors.off_line[commit]] if commit in ancestors.off_line else []
+        if depth is not None:
+            positions += (position for position, least in enumerate(ancestors.depths) if least <= depth)
+        return ancestors.first_parents[min(positions)]
 
-    @_rebuilding
     def log(
         self, paths: Collection[str], tip: str, since: str | None, *, merged: bool = False
     ) -> list[tuple[str, TreeEntry | None]]:
@@ -166,163 +160,155 @@ class Index:
 
         With `merged`, gives the commits that those first parents merged.
         """
-        line = self._reach(tip, True)
-        first = self._known_number(since) + 1 if since else 0
-        own = line >> first << first
-        if merged and own:
-            own = self._reach(tip) & ~line
-            own &= ~self._reach(since) if since and own else own
-        if not own:
-            return []
-        self._index_paths(own)
-        query = (
-            "SELECT number, oid, item FROM touched JOIN commits USING (number) "
-            "WHERE path = ? AND number BETWEEN ? AND ?"
-        )
-        span = (own & -own).bit_length() - 1, own.bit_length()
-        rows = sorted(row for path in paths for row in self._database.execute(query, (encode(path), *span)))
-        return [
-            (oid, TreeEntry(*item.split()) if item else None)
-            for number, oid, item in rows
-            if own >> number & 1
+        positions = self._positions(tip, since, merged)
+        rows = self.cache.versions(paths, positions.keys(), f"{tip} {since} {merged}") if positions else []
+        if merged:
+            rows = [row for row in rows if not (since and self.contains(since, row[0]))]
+            positions = {commit: place for place, commit in enumerate(self._oldest_first(dict(rows)))}
+        return sorted(rows, key=lambda row: positions[row[0]])
+
+    def _find_positions(self, tip: str, since: str | None, merged: bool) -> dict[str, int]:
+        line = {commit: position for position, commit in enumerate(self.first_parents(tip, since))}
+        if not (merged and line):
+            return line
+        ancestors, older = self._ancestors(tip), self._ancestors(since) if since else None
+        end = older.depth if older else math.inf
+        while end == math.inf and self._read_on():
+            pass
+        commits = [
+            *ancestors.off_line,
+            *self._line[int(min(ancestors.depth, len(self._line))) : int(min(end, len(self._line)))],
+            *(commit for commit, depth in self._merged_depths.items() if ancestors.depth <= depth < end),
         ]
+        return {commit: 0 for commit in commits if commit not in line and not (older and commit in older.off_line)}
 
-    @_rebuilding
-    def answer(self, context: str, question: str) -> tuple[str, str] | None:
-        """What was kept for it, and the objects that were missed at the time."""
-        query = "SELECT answer, missed FROM answers JOIN runs USING (run) WHERE question = ? AND context = ?"
-        row = self._database.execute(query, (question, context)).fetchone()
-        return row and (row[0], row[1])
+    def _keys(self, commit: str) -> set[str]:
+        return {authored_key(self.store.commit(commit).author.time), *self._references(commit).index_keys()}
 
-    @_rebuilding
-    def keep_answers(self, context: str, answers: Mapping[str, str], missed: str) -> None:
-        """Stores the answers, and deletes those of any other context."""
-        with self._writing() as database:
-            database.execute("DELETE FROM runs WHERE context != ?", (context,))
-            database.execute("DELETE FROM answers WHERE run NOT IN (SELECT run FROM runs)")
-            run = database.execute("INSERT INTO runs VALUES (NULL, ?, ?)", (context, missed)).lastrowid
-            rows = ((*pair, run) for pair in answers.items())
-            database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)
+    def _depth(self, commit: str) -> int | None:
+        return self._line_depths.get(commit, self._merged_depths.get(commit))
 
-    @property
-    def _database(self) -> sqlite3.Connection:
-        if self._connection is None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(self.path, timeout=_PATIENCE_SECONDS, isolation_level=None)
-            self._connection.executescript(f"PRAGMA synchronous = OFF; PRAGMA cache_size = -32000; {_TABLES}")
-        return self._connection
+    def _is_between(self, commit: str, start: float, end: float) -> bool:
+        return (depth := self._depth(commit)) is not None and start <= depth < end
 
-    @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        """Waits for any other run that is writing, so look again inside for what it added."""
-        self._database.execute("BEGIN IMMEDIATE")
-        with self._database as database:
-            yield database
+    def _oldest_first(self, commits: Iterable[str]) -> list[str]:
+        def place(commit: str) -> tuple[int, float]:
+            depth = self._depth(commit)
+            return 1 if depth is None else -depth, self._order.get(commit, math.inf)
 
-    def _number(self, commit: str) -> int | None:
-        if commit not in self._numbers:
-            row = self._database.execute("SELECT number FROM commits WHERE oid = ?", (commit,)).fetchone()
-            if row is None:
+        ordered = sorted(commits)
+        for commit in ordered if len(ordered) > 1 else ():
+            if commit not in self._order:
+                self._ancestors(commit)
+        return sorted(ordered, key=place)
+
+    def _off_line(self, tip: str) -> list[str]:
+        """Gives the first parents of `tip`, newest first, until they meet the main line."""
+        self._fork_depth(tip)
+        commits, commit = [], [tip]
+        while commit and commit[0] not in self._line_depths:
+            commits.append(commit[0])
+            commit = self._parents[commit[0]]
+        return commits
+
+    def _fork_depth(self, tip: str) -> float:
+        """Gives the depth at which the first parents of `tip` meet the main line, or infinity."""
+        passed: list[str] = []
+        commit: str | None = tip
+        while commit and commit not in self._line_depths and commit not in self._fork_depths:
+            if (parents := self._parents_off_line(commit, (tip,), len(passed))) is None:
+                passed, commit = [], tip
+            else:
+                passed.append(commit)
+                commit = parents[0] if parents else None
+        depth = self._line_depths.get(commit or "", self._fork_depths.get(commit or "", math.inf))
+        self._fork_depths |= dict.fromkeys(passed, depth)
+        return depth
+
+    def _find_ancestors(self, *tips: str) -> _Ancestors:
+        """Several tips are taken as the first parents of one history."""
+        heads = self._off_line(tips[0])[::-1] if len(tips) == 1 else list(tips)
+        while True:
+            if found := self._walk(heads, tips):
+                return found
+
+    def _walk(self, heads: list[str], tips: tuple[str, ...]) -> _Ancestors | None:
+        """Gives None if more of the main line had to be read, since commits that were passed may be on it."""
+        off_line: dict[str, int] = {}
+        depths: list[float] = []
+        depth = self._line_depths.get(tips[0], math.inf)
+        for position, head in enumerate(heads):
+            pending = [(head, False)]
+            while pending:
+                commit, has_its_parents = pending.pop()
+                if has_its_parents:
+                    self._order.setdefault(commit, len(self._order))
+                elif commit in self._line_depths:
+                    depth = min(depth, self._line_depths[commit])
+                elif commit not in off_line:
+                    if (parents := self._parents_off_line(commit, tips, len(off_line))) is None:
+                        return None
+                    off_line[commit] = position
+                    pending += [(commit, True), *((parent, False) for parent in reversed(parents))]
+            depths.append(depth)
+        return _Ancestors(heads, off_line, depths, depth)
+
+    def _parents_off_line(self, commit: str, tips: tuple[str, ...], passed: int) -> list[str] | None:
+        """Gives None, having read on, if the commit may stand on the unread part of the main line.
+
+        Dates only guide the reading. A walk is right whatever they are, as it ends only on the main line.
+        """
+        if not self._line:
+            self._unread = self._unread or tips[0]
+            self._read_on()
+            return None
+        if commit not in self._parents:
+            if passed > SMALLEST_BATCH and not self._read_tips.issuperset(tips):
+                self._read_off_line({*tips, *self._expected_tips} - self._read_tips)
                 return None
-            self._numbers[commit] = row[0]
-        return self._numbers[commit]
-
-    def _known_number(self, commit: str) -> int:
-        if (number := self._number(commit)) is None:
-            raise sqlite3.DatabaseError("a commit's row is lost")
-        return number
-
-    def _oid(self, number: int) -> str:
-        row = self._database.execute("SELECT oid FROM commits WHERE number = ?", (number,)).fetchone()
-        if row is None:
-            raise sqlite3.DatabaseError("a commit's row is lost")
-        return str(row[0])
-
-    def _add(self, tips: Sequence[str]) -> None:
-        if all(self._number(tip) is not None for tip in tips):
-            return
-        with self.progress.task("Indexing history"), self._writing() as database:
-            new_tips = [tip for tip in dict.fromkeys(tips) if self._number(tip) is None]
-            known = [oid for (oid,) in database.execute("SELECT oid FROM tips") if self.store.has(oid)]
-            (count,) = database.execute("SELECT coalesce(max(number) + 1, 0) FROM commits").fetchone()
-            is_empty = not count
-            commits: list[tuple[int, str, str]] = []
-            keys: list[tuple[str, int]] = []
-            for oid, parents, time, message in messages_between(self.store, known, new_tips):
-                if is_empty or self._number(oid) is None:
-                    self._numbers[oid] = number = count + len(commits)
-                    commits.append((number, oid, " ".join(str(self._number(parent)) for parent in parents)))
-                    references = read_references(message, is_merge=len(parents) > 1)
-                    keys += [(key, number) for key in (authored_key(time), *references.index_keys())]
-            database.executemany("INSERT INTO commits VALUES (?, ?, ?)", commits)
-            database.executemany("INSERT OR IGNORE INTO keys VALUES (?, ?)", sorted(keys))
-            database.executemany("INSERT OR IGNORE INTO tips VALUES (?)", ((tip,) for tip in new_tips))
-
-    def _index_paths(self, wanted: int) -> None:
-        if not wanted & ~(self._stored("with paths") or 0):
-            return
-        with self.progress.task("Indexing changed paths"), self._writing() as database:
-            self._sets.pop("with paths", None)
-            done = self._stored("with paths") or 0
-            numbers = {self._oid(number): number for number in _members(wanted & ~done)}
-            rows = [
-                (encode(path), numbers[oid], item) for oid, path, item in paths_touched(self.store, numbers)
-            ]
-            database.executemany("INSERT OR IGNORE INTO touched VALUES (?, ?, ?)", sorted(rows))
-            self._store("with paths", done | wanted)
-
-    def _reach(self, tip: str, first_parent: bool = False) -> int:
-        name = f"{'first parents' if first_parent else 'ancestors'} of {tip}"
-        reach = self._stored(name)
-        if reach is None:
-            self._add([tip])
-            reach = self._store(name, self._walk([self._known_number(tip)], first_parent))
-        return reach
-
-    def _first_parents(self, commit: str) -> Iterator[str]:
-        """Starts with the commit itself, which need not be indexed."""
-        while (number := self._number(commit)) is None:
-            yield commit
-            if commit in self.shallow_boundary or not (parent := self.store.commit(commit).parent):
-                return
-            commit = parent
-        yield commit
-        while parents := self._parents_of(number):
-            number = parents[0]
-            yield self._oid(number)
-
-    def _parents_of(self, number: int) -> tuple[int, ...]:
-        query = "SELECT parents FROM commits WHERE number >= ? ORDER BY number"
-        try:
-            if len(self._parents) <= number:
-                rows = self._database.execute(query, (len(self._parents),))
-                self._parents += (tuple(map(int, parents.split())) for (parents,) in rows)
-            return self._parents[number]
-        except (IndexError, ValueError) as error:
-            raise sqlite3.DatabaseError("a commit's row is lost or garbled") from error
-
-    def _walk(self, starts: list[int], first_parent: bool = False) -> int:
-        newest = max(starts)
-        self._parents_of(newest)
-        digits, one, followed = bytearray(b"0" * (newest + 1)), ord("1"), 1 if first_parent else None
-        for start in starts:
-            digits[start] = one
-        for number in range(newest, -1, -1):
-            if digits[number] == one:
-                for parent in self._parents[number][:followed]:
-                    digits[parent] = one
-        return int(digits[::-1], 2)
-
-    def _stored(self, name: str) -> int | None:
-        if name not in self._sets:
-            row = self._database.execute("SELECT bits FROM sets WHERE name = ?", (name,)).fetchone()
-            if row is None:
+            found = self.store.commit(commit)
+            if found.committer.time <= self.store.commit(self._line[-1]).committer.time and self._read_on():
                 return None
-            self._sets[name] = int.from_bytes(zlib.decompress(row[0]), "little")
-        return self._sets[name]
+            self._parents[commit] = [] if commit in self.shallow_boundary else list(found.parents)
+            for key in self._keys(commit):
+                self._by_key.setdefault(key, []).append(commit)
+        return None if not self._parents[commit] and self._read_on() else self._parents[commit]
 
-    def _store(self, name: str, bits: int) -> int:
-        packed = zlib.compress(bits.to_bytes(bits.bit_length() // 8 + 1, "little"), 1)
-        self._database.execute("INSERT OR REPLACE INTO sets VALUES (?, ?)", (name, packed))
-        self._sets[name] = bits
-        return bits
+    def _read_on(self) -> bool:
+        """Reads the next batch of the main line, unless it has ended."""
+        if not (start := self._unread):
+            return False
+        depth = len(self._line)
+        if not (batch := self.cache.batch(start)):
+            size = min(max(depth // 2, SMALLEST_BATCH), _LARGEST_BATCH)
+            batch = Batch.parse(self._log([start, f"^{start}~{size}"]), start, self.cache.batch_names())
+            # The newest few are read again each time, or each fetch would leave a small batch behind.
+            if depth or batch.length == size:
+                self.cache.keep_batch(start, batch)
+        line = batch.commits[: batch.length]
+        self._line += line
+        self._line_depths.update(zip(line, range(depth, len(self._line)), strict=True))
+        self._merged_depths |= {commit: depth + position for commit, position in batch.merged_by.items()}
+        for position, number in batch.pulls:
+            self._pull_positions.setdefault(number, len(self._pulls))
+            self._pulls.append((depth + position, number))
+        self._unread = next(iter(batch.parents[line[-1]]), None)
+        self._take(batch)
+        return True
+
+    def _read_off_line(self, tips: set[str]) -> None:
+        revisions = [*sorted(tips), *(f"^{tip}" for tip in sorted(self._read_tips))]
+        name = "branches " + hashlib.sha256(" ".join(revisions).encode()).hexdigest()
+        if not (batch := self.cache.batch(name)):
+            batch = Batch.parse(self._log([*revisions, f"^{self._line[0]}"]))
+            self.cache.keep_batch(name, batch)
+        self._read_tips |= tips
+        self._take(batch)
+
+    def _take(self, batch: Batch) -> None:
+        self._batches.append(batch)
+        self._parents |= batch.parents
+
+    def _log(self, revisions: list[str]) -> list[bytes]:
+        with self._progress.task("Reading history"):
+            return log_records(self.store, revisions, LOG_FORMAT)

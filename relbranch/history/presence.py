@@ -147,13 +147,13 @@ class _Inquiry:
 
     def __init__(self, branch: Branch, change: Change, known: Match | None = None) -> None:
         self.branch, self.change, self.known, self.repository = branch, change, known, branch.repository
+        files = self.repository.files(change)
         self.is_ancestor = not known and branch.has(change.commit)
         self.matches = [known] if known else matches(branch, change)
         if self.is_ancestor:
             self.matches.insert(0, Match(change.commit, f"{short(change.commit)} is an ancestor"))
         self.backports = [match for match in self.matches if match.says_backport]
         self.tracer = Tracer(branch, change, self.matches)
-        files = self.repository.files(change)
         self.paths = [
             path for path, (before, _) in files.items() if self._counts(path, is_new=not before)
         ] or list(files)

@@ -8,7 +8,7 @@ from relbranch.errors import EnvironmentFault, Finding, OutOfReach, UsageError
 from relbranch.git.graph import commits_between, merge_base
 from relbranch.history.changes import Change, Landing, Origin
 from relbranch.history.pullheads import is_change_of, known_head, rebased_commits, without_squashed_base
-from relbranch.history.references import imports_key, lands_key, names
+from relbranch.history.references import lands_key, names
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import RevertStatus, revert_status
 from relbranch.names import CommitRef, PullRef
@@ -145,13 +145,17 @@ def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> d
     """Gives the commits that say they land the PR, oldest first."""
     is_fork = pull.repo != repository.upstream.name
     found: dict[str, Landing] = {}
-    for commit in repository.index.find([lands_key(pull.number)], *tips):
+    for commit in (
+        repository.index.find([lands_key(pull.number)], *tips)
+        if is_fork
+        else repository.landings(pull.number)
+    ):
         said = repository.references(commit)
         for landed, how in said.lands.items():
             if landed.number != pull.number:
                 continue
             if landed.project:
-                is_ours = _is_named(repository, pull, landed.project, tips[0]) or _imports_head(
+                is_ours = _is_named(repository, pull, landed.project) or _imports_head(
                     repository, pull, commit
                 )
             elif is_fork and (how == "copybara" or repository.is_upstream(commit)):
@@ -162,18 +166,18 @@ def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> d
                 # An imported title can end in the number of a PR elsewhere.
                 imported = said.imported if how == "squash" else None
                 is_ours = not imported or bool(
-                    imported.project and not _is_named(repository, pull, imported.project, tips[0])
+                    imported.project and not _is_named(repository, pull, imported.project)
                 )
             if is_ours:
                 found.setdefault(commit, how)
     return found
 
 
-def _is_named(repository: Repository, pull: PullRef, project: str, tip: str) -> bool:
+def _is_named(repository: Repository, pull: PullRef, project: str) -> bool:
     """An upstream that is given by a path or URL is taken for the project that most of its imports name."""
     if pull.repo.slug or pull.repo != repository.upstream.name:
         return project == as_reference(pull).project
-    return project == repository.index.commonest(imports_key(""), tip)
+    return project == repository.imported_project
 
 
 def _imports_head(repository: Repository, pull: PullRef, commit: str) -> bool:

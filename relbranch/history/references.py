@@ -75,7 +75,6 @@ class References:
     def index_keys(self) -> Iterator[str]:
         """What the index files this commit under."""
         yield from (lands_key(pull.number) for pull in self.lands)
-        yield from (imports_key(pull.project) for pull in self.lands if pull.project)
         yield from map(copies_key, (*self.copies, *self.listed))
         yield from self.change_ids
         reverted: tuple[str | Pull, ...] = (*self.reverted_commits, *self.reverted_pulls)
@@ -87,10 +86,6 @@ class References:
 
 def lands_key(number: int) -> str:
     return f"lands #{number}"
-
-
-def imports_key(project: str) -> str:
-    return f"imports {project}"
 
 
 def copies_key(commit: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -20,11 +21,12 @@ from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
 from relbranch.history.deltas import LineDelta
 from relbranch.history.index import Index
-from relbranch.history.references import Pull, References, authored_key, read_references
+from relbranch.history.references import Pull, References, authored_key, lands_key, read_references
 from relbranch.names import PullRef, RepoName
 from relbranch.wording import short
 
 _MERGE_SUBJECT = re.compile(r"Merge pull request #[0-9]+ from \S+$")
+_SAMPLED_IMPORTS = 500
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Repository:
 
     def close(self) -> None:
         if "index" in vars(self):
-            self.index.close()
+            self.index.cache.close()
 
     @functools.cached_property
     def upstream_branch(self) -> str:
@@ -95,12 +97,13 @@ class Repository:
     @functools.cached_property
     def index(self) -> Index:
         # Fetching upstream comes first, as it may complete a shallow clone's history.
-        _ = self.main
-        return Index(self.project)
+        return Index(self.project, self.main, self.references)
 
     @functools.cached_property
     def answers(self) -> AnswerCache:
-        return AnswerCache(self.index, f"{self.main} {self.project.access.offline} {self.ignore!r}")
+        return AnswerCache(
+            self.index.cache, self.store, f"{self.main} {self.project.access.offline} {self.ignore!r}"
+        )
 
     def is_upstream(self, commit: str) -> bool:
         return self.main is not None and self.index.contains(self.main, commit)
@@ -152,6 +155,25 @@ class Repository:
     def by_author_date(self, commit: str, tip: str) -> list[str]:
         """Gives the commits of a history that have the commit's author date, which picks and rebases keep."""
         return self.index.find([authored_key(self.store.commit(commit).author.time)], tip)
+
+    def landings(self, number: int) -> list[str]:
+        """Gives upstream's commits that say they land a PR of that number, oldest first."""
+        return self.index.find([lands_key(number)], self.upstream_tip, after=self.index.before_pull(number))
+
+    @functools.cached_property
+    def imported_project(self) -> str | None:
+        """Gives the project whose PRs upstream's newest commits most often say they land."""
+
+        def count() -> str | None:
+            options = (f"--max-count={_SAMPLED_IMPORTS}", "--grep=/pull/")
+            commits = self.store.git.text("rev-list", *options, self.upstream_tip).split()
+            counts = Counter(
+                pull.project for each in commits for pull in self.references(each).lands if pull.project
+            )
+            return max(counts, key=counts.__getitem__, default=None)
+
+        project: str | None = self.answers.get("imported project", count)
+        return project
 
     def title(self, commit: str) -> str:
         """Gives the subject, or for GitHub's merge commit the title of its pull request."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from relbranch.git.trees import leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.deltas import MOSTLY
-from relbranch.history.references import Pull, lands_key, names, reverts_key
+from relbranch.history.references import Pull, names, reverts_key
 from relbranch.history.repository import Repository
 
 
@@ -70,7 +70,7 @@ def earlier_landings(repository: Repository, change: Change) -> list[Change]:
             firsts = [first for first in _named_as_reverted(repository, revert) if first not in candidates]
             candidates = firsts + candidates
             pending += firsts
-    for commit in repository.index.find([lands_key(pull.number) for pull in own.lands], repository.main):
+    for commit in (commit for pull in own.lands for commit in repository.landings(pull.number)):
         if not own.lands.keys().isdisjoint(repository.references(commit).lands):
             candidates.append(commit)
     return [
@@ -95,9 +95,9 @@ def _was_replaced(repository: Repository, first: str, change: Change) -> bool:
 
 def _named_as_reverted(repository: Repository, commit: str) -> list[str]:
     said = repository.references(commit)
-    keys = [*said.reverted_ids, *(lands_key(pull.number) for pull in said.reverted_pulls)]
+    by_number = (each for pull in said.reverted_pulls for each in repository.landings(pull.number))
     by_id = filter(None, map(repository.store.only_commit_starting, said.reverted_commits))
-    return [*by_id, *repository.index.find(keys, repository.upstream_tip)]
+    return [*by_id, *repository.index.find(said.reverted_ids, repository.upstream_tip), *by_number]
 
 
 def _names_of(
@@ -118,7 +118,7 @@ def _reverts(repository: Repository, change: Change, tip: str) -> Iterator[tuple
     """Gives later commits that say they revert it and do undo some of it, with how much."""
     commits, pulls, change_ids = _names_of(repository, change, ())
     keys = [*map(reverts_key, commits), *map(reverts_key, pulls), *(f"reverts {each}" for each in change_ids)]
-    for commit in repository.index.find(keys, tip):
+    for commit in repository.index.find(keys, tip, after=change.commit):
         if says_it_reverts(repository, commit, change) and not repository.index.contains(
             change.commit, commit
         ):

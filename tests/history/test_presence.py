@@ -1,15 +1,11 @@
 import sqlite3
 from collections import Counter
-from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbranch.git.project import Access
 from relbranch.history.deltas import LineDelta
-from relbranch.manifest.reading import read_manifest
-from relbranch.workspace import open_workspace
 from tests.history.asking import FIX, on_release, verdict
 from tests.support.landing import backport, copybara, merge, open_pull, revert, squash, squash_onto_release
 from tests.support.repos import lines, numbered
@@ -256,34 +252,19 @@ def test_cut_history_is_never_absent(lib):
     assert found["status"] == "unknown"
 
 
-@pytest.mark.parametrize("damage", ["garbage", "truncated", "emptied"])
+@pytest.mark.parametrize("damage", ["garbage", "truncated", "other tables"])
 def test_a_damaged_index_is_rebuilt(lib, sealed, damage):
     backport(lib, "-x", squash(lib.repo, 7, {"f": FIX}))
     expected = verdict(lib)
     (index,) = sealed.glob("cache/relbranch/projects/*/history-*.sqlite")
-    if damage == "emptied":
+    if damage == "other tables":
         with sqlite3.connect(index) as database:
-            database.execute("UPDATE sets SET bits = x'00'")
+            database.execute("DROP TABLE touched")
+            database.execute("CREATE TABLE touched (other)")
+            database.execute("DELETE FROM answers")
     else:
         index.write_bytes(b"garbage" * 999 if damage == "garbage" else index.read_bytes()[:5000])
     assert verdict(lib) == expected
-
-
-def test_a_search_that_meets_the_damage_still_finds_its_commits(lib, sealed):
-    landed = squash(lib.repo, 7, {"f": FIX})
-    with open_workspace(read_manifest(lib.manifest), Access({}, offline=True), lib.repo.path) as workspace:
-        index = workspace.repository.index
-        assert index.find(["lands #7"], landed) == [landed]
-        with closing(sqlite3.connect(index.path)) as database:
-            database.executescript("DROP TABLE keys; CREATE TABLE keys (other)")
-        assert index.find(["lands #7"], landed) == [landed]
-
-        # A fault of the caller's is no damage, and must not cost the index.
-        kept = index.path.with_name(f"{index.path.name}-kept")
-        kept.touch()
-        with pytest.raises(TypeError):
-            index.find(None, landed)
-        assert kept.exists()
 
 
 def test_where_as_a_table_and_as_markdown(lib):

@@ -1,0 +1,119 @@
+"""Many commits read in one call to git: their ancestry, and a table of the ids and numbers in their messages.
+
+Reading a message's references takes several times as long as git takes to print it. So the table only says which
+commits may have a reference, and those few are then read in full.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import zlib
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+_WORD_BYTES = 7
+# Each pattern starts with fixed text, which is several times quicker to seek than a choice of texts.
+_NUMBERS = [re.compile(rb"%s(\d+)" % start) for start in (b"#", b"l/", b"pr ", b"changelist ")]
+_CHANGE_ID = re.compile(rb"id: *([\w\x80-\xff]+)")
+_HEX_AS_X = bytes(ord("x" if chr(byte) in "0123456789abcdef" else " ") for byte in range(256))
+_RUN_OF_X = re.compile(rb"(xxxxxxx)x*")
+_NUMBER_IN_SUBJECT = re.compile(
+    rb"#\d* (?:(?:PR|Merge pull request) #(\d{1,9})\b|[^\n]*\(#(\d{1,9})\)$)", re.MULTILINE
+)
+
+LOG_FORMAT = "%H %P%n#%at %B"
+"""The author date is written as a number of the message, so that it is filed like one."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    commits: list[str]
+    """The first parents come first, newest first."""
+    length: int
+    """The number of those first parents."""
+    parents: dict[str, list[str]]
+    """Leaves out a first parent whose only parent is the next in `commits`."""
+    merged_by: dict[str, int]
+    """The position of the first parent that merged each other commit."""
+    pulls: list[tuple[int, int]]
+    """The position of each first parent whose subject has a PR's number, with that number."""
+    words: array[int]
+    """Sorted. Each item holds a word's hash in its high half, and a commit's position in its low half."""
+
+    @staticmethod
+    def parse(log: Iterable[bytes], start: str | None = None, ends: Container[str] = ()) -> Batch:
+        """With `start`, follows its first parents until one is among `ends`, and keeps what they merged."""
+        parents, messages = {}, {}
+        for record in log:
+            ids, _, message = record.partition(b"\n")
+            commit, *its_parents = ids.decode().split()
+            parents[commit], messages[commit] = its_parents, message
+        if not start:
+            return Batch(list(parents), 0, parents, {}, [], _words(list(messages.values())))
+        line = [start]
+        while (first := parents[line[-1]]) and first[0] in parents:
+            line.append(first[0])
+        merged_by = _merged_by(line, parents) if len(line) < len(parents) else {}
+        length = next((position for position in range(1, len(line)) if line[position] in ends), len(line))
+        merged_by = {commit: position for commit, position in merged_by.items() if position < length}
+        commits = [*line[:length], *merged_by]
+        kept = [line[length - 1], *merged_by, *(each for each in line[:length] if len(parents[each]) > 1)]
+        subjects = enumerate(_NUMBER_IN_SUBJECT.match(messages[commit]) for commit in line[:length])
+        return Batch(
+            commits,
+            length,
+            {commit: parents[commit] for commit in kept},
+            merged_by,
+            [(position, int(match[1] or match[2])) for position, match in subjects if match],
+            _words([messages[commit] for commit in commits]),
+        )
+
+    def commits_with(self, word_hash: int) -> Iterator[str]:
+        start, end = (bisect_left(self.words, each << 32) for each in (word_hash, word_hash + 1))
+        return (self.commits[item & 0xFFFFFFFF] for item in self.words[start:end])
+
+    def to_bytes(self) -> bytes:
+        fields = json.dumps([self.commits, self.length, self.parents, self.merged_by, self.pulls])
+        # Not compressed, but with a checksum.
+        return zlib.compress(b"%s\n%s" % (fields.encode(), self.words.tobytes()), 0)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> Batch:
+        fields, _, words = zlib.decompress(data).partition(b"\n")
+        commits, length, parents, merged_by, pulls = json.loads(fields)
+        return Batch(commits, length, parents, merged_by, pulls, array("Q", words))
+
+
+def hash_of_key(key: str) -> int:
+    """Gives the hash of the word that a message must have to be filed under one of `References.index_keys`."""
+    return zlib.crc32(key.rpartition(" ")[2].removeprefix("#").encode().lower()[:_WORD_BYTES].lstrip(b"0"))
+
+
+def _words(messages: list[bytes]) -> array[int]:
+    text = b"\n".join(messages).lower()
+    ends = list(accumulate(len(message) + 1 for message in messages))
+    scans = [pattern.finditer(text) for pattern in (*_NUMBERS, _CHANGE_ID)]
+    spans = [
+        match.span(1) for scan in (*scans, _RUN_OF_X.finditer(text.translate(_HEX_AS_X))) for match in scan
+    ]
+    items = {
+        zlib.crc32(text[start:end][:_WORD_BYTES].lstrip(b"0")) << 32 | bisect_right(ends, start)
+        for start, end in spans
+    }
+    return array("Q", sorted(items))
+
+
+def _merged_by(line: list[str], parents: dict[str, list[str]]) -> dict[str, int]:
+    unmerged, merged_by = parents.keys() - line, {}
+    for position in reversed(range(len(line))):
+        pending = parents[line[position]][1:]
+        while pending:
+            if (commit := pending.pop()) in unmerged:
+                unmerged.remove(commit)
+                merged_by[commit] = position
+                pending += parents[commit]
+    return merged_by
