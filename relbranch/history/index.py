@@ -180,7 +180,9 @@ class Index:
             *self._line[int(min(ancestors.depth, len(self._line))) : int(min(end, len(self._line)))],
             *(commit for commit, depth in self._merged_depths.items() if ancestors.depth <= depth < end),
         ]
-        return {commit: 0 for commit in commits if commit not in line and not (older and commit in older.off_line)}
+        return {
+            commit: 0 for commit in commits if commit not in line and not (older and commit in older.off_line)
+        }
 
     def _keys(self, commit: str) -> set[str]:
         return {authored_key(self.store.commit(commit).author.time), *self._references(commit).index_keys()}
