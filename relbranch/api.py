@@ -1,1 +1,156 @@
-"""The public Python interface."""
+"""The Python interface, which the command line uses too. Nothing here prints or exits."""
+
+# A command imports only its own part of the library, so that it starts quickly.
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from relbranch.git.project import Access
+from relbranch.manifest.model import Manifest
+from relbranch.manifest.reading import read_manifest
+from relbranch.names import repositories_named
+from relbranch.progress import Progress
+from relbranch.working_copy import Location, WorkingCopy, open_working_copy
+from relbranch.workspace import Workspace, open_workspace
+
+if TYPE_CHECKING:
+    from relbranch.history.where import Where
+    from relbranch.release.backport import Backport
+    from relbranch.release.build import Build
+    from relbranch.release.carry.fates import Carry
+    from relbranch.release.check import DryRun
+    from relbranch.release.missing import Missing
+    from relbranch.release.notes import Notes
+
+Names = str | int | Sequence[str | int]
+"""One name, or several."""
+
+
+def _names(names: Names) -> list[str]:
+    return [str(names)] if isinstance(names, str | int) else list(map(str, names))
+
+
+class Repository:
+    """A clone and the repositories behind its remotes. `open_repository` gives one."""
+
+    def __init__(self, working_copy: WorkingCopy) -> None:
+        self.working_copy = working_copy
+
+    def where(self, refs: Names, *, branches: Names = (), tags: Names = ()) -> Where:
+        """Tells which branches have the changes, and which tag first shipped each."""
+        from relbranch.release.where import where_in_clone
+
+        return where_in_clone(self.working_copy, _names(refs), _names(branches), _names(tags))
+
+    def backport(
+        self, refs: Names, to: Names = (), *, message: str | None = None, force: str | None = None
+    ) -> Backport:
+        """Builds a work branch with the changes for each release branch that lacks them."""
+        from relbranch.release.backport import backport
+
+        return backport(self.working_copy, _names(refs), _names(to), message=message, force=force)
+
+    def missing(
+        self,
+        to: str,
+        *,
+        source: str | None = None,
+        paths: Names = (),
+        authors: Names = (),
+        grep: Names = (),
+        since: str | None = None,
+        labels: Names = (),
+        milestone: str | None = None,
+        trying: bool = False,
+        add_to: str | Path | None = None,
+    ) -> Missing:
+        """Lists, oldest first, what upstream or `source` has and the branch `to` lacks."""
+        from relbranch.release.missing import Filters, missing
+
+        filters = Filters(_names(paths), _names(authors), _names(grep), since, _names(labels), milestone)
+        return missing(
+            self.working_copy, to, source, filters, trying=trying, add_to=Path(add_to) if add_to else None
+        )
+
+    def carry(
+        self, manifest: str | Path, *, source: str | Path, onto: str, branch: str | None = None
+    ) -> Carry:
+        """Writes a manifest that puts an older manifest's entries, or a range's commits, on a new base."""
+        from relbranch.release.carry.carrying import carry
+
+        return carry(self.working_copy, Path(manifest), str(source), onto, branch)
+
+    def notes(self, span: str) -> Notes:
+        """Gives the release notes of a range `A..B`."""
+        from relbranch.release.notes import notes
+
+        return notes(self.working_copy.repository(), span)
+
+
+class Release:
+    """A manifest, with its lock, its records and its gates. `open_release` gives one."""
+
+    def __init__(self, manifest: Manifest, access: Access, clone: Path | None, resources: ExitStack) -> None:
+        self.manifest, self._access, self._clone, self._resources = manifest, access, clone, resources
+
+    @functools.cached_property
+    def workspace(self) -> Workspace:
+        return self._resources.enter_context(open_workspace(self.manifest, self._access, self._clone))
+
+    def check(self, *, locked: bool = False) -> DryRun:
+        """Tries the picks and the consumers' patches, and writes only the cache."""
+        from relbranch.release.check import dry_run
+
+        return dry_run(self.workspace, locked=locked)
+
+    def build(self, *, update: bool = False, locked: bool = False) -> Build:
+        """Moves the work branch and writes the lock, unless there is a finding."""
+        from relbranch.release.build import build
+
+        return build(self.workspace, update=update, locked=locked)
+
+    def where(self, refs: Names, *, branches: Names = (), tags: Names = ()) -> Where:
+        """Is `Repository.where`, with the release branch as the default and with what the manifest states."""
+        from relbranch.release.where import where_for_release
+
+        others = repositories_named(_names(refs), self.manifest.upstream, self.manifest.repo)
+        with open_workspace(self.manifest, self._access, self._clone, others) as workspace:
+            return where_for_release(workspace, _names(refs), _names(branches), _names(tags))
+
+
+@contextmanager
+def open_repository(
+    clone: str | Path | None = None,
+    *,
+    repository: str | None = None,
+    upstream: str | None = None,
+    upstream_branch: str | None = None,
+    mirrors: Mapping[str, str | Path] | None = None,
+    offline: bool = False,
+    progress: Progress | None = None,
+) -> Iterator[Repository]:
+    """Opens a clone, by default the current one. The options are those of the command line."""
+    access = Access.of(mirrors or {}, offline, progress or Progress())
+    location = Location(repository, upstream, upstream_branch)
+    with open_working_copy(Path(clone) if clone else None, location, access) as working_copy:
+        yield Repository(working_copy)
+
+
+@contextmanager
+def open_release(
+    manifest: str | Path,
+    *,
+    clone: str | Path | None = None,
+    mirrors: Mapping[str, str | Path] | None = None,
+    offline: bool = False,
+    progress: Progress | None = None,
+) -> Iterator[Release]:
+    """Reads a manifest, and opens its repositories. The options are those of the command line."""
+    read, access = read_manifest(Path(manifest)), Access.of(mirrors or {}, offline, progress or Progress())
+    with ExitStack() as resources:
+        yield Release(read, access, Path(clone) if clone else None, resources)

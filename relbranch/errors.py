@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 EXIT_FINDING = 1
 EXIT_USAGE = 2
@@ -103,3 +104,14 @@ def located(place: Place | None) -> Iterator[None]:
     except RelbranchError as error:
         error.place = error.place or place
         raise
+
+
+def fault_json(fault: RelbranchError) -> dict[str, Any]:
+    file, line = (str(fault.place.file), fault.place.line) if fault.place else (None, None)
+    return {"message": fault.message, "hints": list(fault.hints), "file": file, "line": line}
+
+
+def error_json(error: RelbranchError) -> dict[str, Any]:
+    faults = list(map(fault_json, error.faults))
+    message = f"{error.place}: {error.message}" if error.place else error.message
+    return {"kind": error.kind, "message": message, "hints": list(error.hints), "faults": faults}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -170,3 +171,12 @@ def parse_branch(text: str) -> str:
     if _NOT_A_BRANCH.search(text):
         raise BadName(f"{text!r} is not a valid name for a branch or tag", "see `git help check-ref-format`")
     return text.removeprefix("refs/heads/")
+
+
+def repositories_named(texts: Iterable[str], default: RepoName, *known: RepoName) -> list[RepoName]:
+    """Gives the repositories of the changes that a command line names, so that they can be opened first."""
+    found = []
+    for text in texts:
+        with contextlib.suppress(BadName):
+            found.append(parse_change(text.strip(), default, *known).repo)
+    return list(filter(None, found))

@@ -15,6 +15,10 @@ def short(oid: str) -> str:
     return oid[:10]
 
 
+def short_ids(text: str) -> str:
+    return re.sub(r"\b[0-9a-f]{11,}\b", lambda oid: short(oid[0]), text)
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 

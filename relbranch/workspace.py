@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -16,52 +16,70 @@ from relbranch.names import RepoName
 from relbranch.pick.series import PatchRef
 
 
-class Workspace:
-    def __init__(
-        self, manifest: Manifest, access: Access, clone_path: Path | None, resources: ExitStack
-    ) -> None:
-        self.manifest, self.access, self.progress = manifest, access, access.progress
-        self.resources = resources
-        """Whatever is entered here is closed when the run ends."""
-        self._others: dict[tuple[RepoName, Path | None], Project] = {}
-        names = (entry.change.repo for entry in manifest.entries if not isinstance(entry.change, PatchRef))
-        self.project = self._open([manifest.repo, manifest.upstream, *filter(None, names)], clone_path)
-        self.store = self.project.store
+class Connections:
+    """Opens repositories, and closes them all when the run ends."""
+
+    def __init__(self, access: Access, resources: ExitStack) -> None:
+        require_recent_git()
+        self.access, self.resources = access, resources
         self.github = GitHub(access)
         resources.callback(self.github.close)
-        place = manifest.place_of("upstream-branch" if manifest.upstream_branch else "upstream")
-        self.repository = Repository(
-            self.project,
-            self.github,
-            Upstream(manifest.upstream, manifest.upstream_branch, place),
-            release_branch=manifest.branch,
-            ignore=manifest.ignore,
-        )
-        resources.callback(self.repository.close)
 
-    def other_project(self, name: RepoName, clone_path: Path | None = None) -> Project:
-        """A repository with a history of its own, such as a consumer."""
-        if (name, clone_path) not in self._others:
-            self._others[name, clone_path] = self._open([name], clone_path)
-        return self._others[name, clone_path]
-
-    def release_tip(self) -> str | None:
-        """Where the release branch stands, if it exists yet."""
-        return self.project.source(self.manifest.repo).branch(self.manifest.branch)
-
-    def _open(self, names: list[RepoName], clone_path: Path | None) -> Project:
+    def project(self, names: Iterable[RepoName], clone_path: Path | None) -> Project:
+        """With no path, the current clone is used if it is a clone of the first name."""
+        unique = list(dict.fromkeys(names))
         if clone_path:
             clone: Clone | None = Clone(clone_path.absolute())
         else:
             current = Clone.around(Path.cwd())
-            clone = current if current and self.access.is_clone_of(current, names[0]) else None
-        project = Project(list(dict.fromkeys(names)), clone, self.access)
+            clone = current if current and self.access.is_clone_of(current, unique[0]) else None
+        project = Project(unique, clone, self.access)
         self.resources.callback(project.close)
         return project
 
+    def repository(
+        self, project: Project, upstream: Upstream, ignore: Sequence[str], release_branch: str | None = None
+    ) -> Repository:
+        repository = Repository(project, self.github, upstream, release_branch=release_branch, ignore=ignore)
+        self.resources.callback(repository.close)
+        return repository
+
+
+class Workspace:
+    def __init__(self, manifest: Manifest, repository: Repository, connections: Connections) -> None:
+        self.manifest, self.repository, self._connections = manifest, repository, connections
+        self.project, self.store, self.github = repository.project, repository.store, connections.github
+        self.access, self.progress = connections.access, connections.access.progress
+        self.resources = connections.resources
+        """Whatever is entered here is closed when the run ends."""
+        self._others: dict[tuple[RepoName, Path | None], Project] = {}
+
+    def with_manifest(self, manifest: Manifest) -> Workspace:
+        """Gives the same repositories with another manifest, such as this one after an edit."""
+        return Workspace(manifest, self.repository, self._connections)
+
+    def other_project(self, name: RepoName, clone_path: Path | None = None) -> Project:
+        """Opens a repository with a history of its own, such as a consumer."""
+        if (name, clone_path) not in self._others:
+            self._others[name, clone_path] = self._connections.project([name], clone_path)
+        return self._others[name, clone_path]
+
+    def release_tip(self) -> str | None:
+        """Gives where the release branch stands, if it exists yet."""
+        return self.project.source(self.manifest.repo).branch(self.manifest.branch)
+
 
 @contextmanager
-def open_workspace(manifest: Manifest, access: Access, clone_path: Path | None = None) -> Iterator[Workspace]:
-    require_recent_git()
+def open_workspace(
+    manifest: Manifest, access: Access, clone_path: Path | None = None, also: Iterable[RepoName] = ()
+) -> Iterator[Workspace]:
+    """`also` are further repositories to read, for changes that the manifest does not list."""
+    sources = (entry.source for entry in manifest.entries)
+    named = filter(None, (source.repo for source in sources if not isinstance(source, PatchRef)))
+    place = manifest.place_of("upstream-branch" if manifest.upstream_branch else "upstream")
+    upstream = Upstream(manifest.upstream, manifest.upstream_branch, place)
     with ExitStack() as resources:
-        yield Workspace(manifest, access, clone_path, resources)
+        connections = Connections(access, resources)
+        project = connections.project([manifest.repo, manifest.upstream, *named, *also], clone_path)
+        repository = connections.repository(project, upstream, manifest.ignore, manifest.branch)
+        yield Workspace(manifest, repository, connections)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import ManifestPath, Refs, Shared, changes_from
+from relbranch.cli.options import ManifestPath, Refs, Shared
 
 
 def add(
@@ -12,19 +12,31 @@ def add(
         str | None,
         typer.Option("--group", metavar="TITLE", help="Append to this group, which is made if need be."),
     ] = None,
+    before: Annotated[
+        str | None, typer.Option("--before", metavar="REF", help="Put them above this entry, not at the end.")
+    ] = None,
+    with_prerequisites: Annotated[
+        bool,
+        typer.Option(
+            "--with-prerequisites",
+            help="List above each the commits that it needs. It may be listed already.",
+        ),
+    ] = False,
     *,
     shared: Shared,
 ) -> int:
-    """Append PRs or commits to a manifest, keeping its comments and layout."""
-    from relbranch.manifest.reading import read_manifest
-    from relbranch.release import add as adding
-    from relbranch.render.terminal import print_json, say
+    """Add PRs or commits to a manifest, keeping its comments and layout."""
+    from relbranch.release.add import add as add_entries
+    from relbranch.render.manifests import print_added
 
-    release = read_manifest(manifest)
-    added = adding.add(release, changes_from(refs, release), group, shared.access, shared.repo)
-    if shared.as_json:
-        print_json({"ok": True, "manifest": str(manifest), "added": [str(entry.change) for entry in added]})
-    else:
-        for entry in added:
-            say("", "", f"Added {entry.change}  {entry.comment}".rstrip())
+    added = add_entries(
+        manifest,
+        refs,
+        shared.access,
+        shared.repo,
+        group=group,
+        before=before,
+        with_prerequisites=with_prerequisites,
+    )
+    shared.show(added, print_added)
     return 0

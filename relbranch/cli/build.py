@@ -1,13 +1,15 @@
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from relbranch.cli.options import Locked, ManifestPath, Shared, Verbose
+from relbranch.cli.manifests import ManifestPaths, for_each_manifest
+from relbranch.cli.options import Locked, Shared, Verbose
 from relbranch.errors import EXIT_FINDING
 
 
 def build(
-    manifest: ManifestPath,
+    paths: ManifestPaths,
     update: Annotated[
         bool, typer.Option("--update", help="Resolve PRs and the default base afresh.")
     ] = False,
@@ -17,19 +19,14 @@ def build(
     shared: Shared,
 ) -> int:
     """Assemble the work branch, and write the lock."""
-    from relbranch.release import build as building
-    from relbranch.render.assembly import assembly_json, print_assembly, print_build
-    from relbranch.render.terminal import print_json
+    from relbranch.render.assembly import print_assembly, print_build
 
-    with shared.workspace(manifest) as workspace:
-        result = building.build(workspace, update=update, locked=locked)
-        if shared.as_json:
-            written = {
-                "clone": result.clone and str(result.clone),
-                "changed": result.moved_branch or result.wrote_lock,
-            }
-            print_json(assembly_json(result.assembly) | written)
-        else:
-            print_assembly(result.assembly, workspace.repository, verbose=verbose)
-            print_build(result)
-    return 0 if result.assembly.ok else EXIT_FINDING
+    def build_one(manifest: Path) -> tuple[dict[str, Any], int]:
+        with shared.release(manifest) as release:
+            result = release.build(update=update, locked=locked)
+            if not shared.as_json:
+                print_assembly(result.assembly, release.workspace.repository, verbose=verbose)
+                print_build(result)
+        return result.to_json(), 0 if result.ok else EXIT_FINDING
+
+    return for_each_manifest(paths, build_one, as_json=shared.as_json)

@@ -14,12 +14,13 @@ from typing import Annotated, NoReturn
 import typer
 
 from relbranch import __version__
-from relbranch.cli.options import with_option_groups
-from relbranch.errors import EXIT_INTERRUPTED, EnvironmentFault, RelbranchError, UsageError
+from relbranch.cli.options import with_option_groups, with_repeated_to
+from relbranch.errors import EXIT_INTERRUPTED, EnvironmentFault, RelbranchError, UsageError, error_json
 
 # Each is a module of this package with a function of the same name. A function returns its exit code.
 COMMANDS = (
     "demo",
+    "backport",
     "init",
     "add",
     "check",
@@ -32,6 +33,9 @@ COMMANDS = (
     "status",
     "release",
     "where",
+    "missing",
+    "carry",
+    "notes",
     "triage",
 )
 
@@ -77,7 +81,9 @@ def run(arguments: Sequence[str]) -> int:
     # Building a command's parser takes time, so build only the one that was asked for.
     app = application([arguments[0]] if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:
-        code = app(list(arguments) or ["--help"], prog_name="relbranch", standalone_mode=False) or 0
+        code = (
+            app(with_repeated_to(arguments) or ["--help"], prog_name="relbranch", standalone_mode=False) or 0
+        )
         if code == EXIT_INTERRUPTED:
             raise KeyboardInterrupt
         sys.stdout.flush()
@@ -111,7 +117,7 @@ def _as_error(problem: BaseException, arguments: Sequence[str]) -> RelbranchErro
 
 
 def _report(error: RelbranchError, *, as_json: bool) -> int:
-    from relbranch.render.terminal import error_json, print_error, print_json
+    from relbranch.render.terminal import print_error, print_json
 
     if as_json:
         print_json({"ok": False, "error": error_json(error)})

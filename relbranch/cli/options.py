@@ -8,19 +8,29 @@ from __future__ import annotations
 import inspect
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
 import typer
 
+from relbranch.errors import UsageError
+
 if TYPE_CHECKING:
+    from relbranch.api import Release, Repository
     from relbranch.git.project import Access
     from relbranch.manifest.model import Manifest
     from relbranch.names import CommitRef, PullRef
     from relbranch.workspace import Workspace
+
+
+class HasJson(Protocol):
+    def to_json(self) -> dict[str, Any]: ...
+
+
+Result = TypeVar("Result", bound=HasJson)
 
 ManifestPath = Annotated[Path, typer.Argument(metavar="MANIFEST", help="The release's YAML manifest.")]
 Refs = Annotated[
@@ -82,6 +92,69 @@ class Shared:
 
         return open_workspace(read_manifest(manifest), self.access, self.repo)
 
+    def release(self, manifest: Path) -> AbstractContextManager[Release]:
+        from relbranch.api import open_release
+        from relbranch.render.terminal import TerminalProgress
+
+        return open_release(
+            manifest, clone=self.repo, mirrors=self.mirrors, offline=self.offline, progress=TerminalProgress()
+        )
+
+    def repository(self, remotes: Remotes) -> AbstractContextManager[Repository]:
+        from relbranch.api import open_repository
+        from relbranch.render.terminal import TerminalProgress
+
+        return open_repository(
+            self.repo,
+            repository=remotes.repository,
+            upstream=remotes.upstream,
+            upstream_branch=remotes.upstream_branch,
+            mirrors=self.mirrors,
+            offline=self.offline,
+            progress=TerminalProgress(),
+        )
+
+    def show(self, result: Result, print_result: Callable[[Result], object]) -> None:
+        from relbranch.render.terminal import print_json
+
+        if self.as_json:
+            print_json(result.to_json())
+        else:
+            print_result(result)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remotes:
+    """The options that say, where no manifest does, which repositories are meant."""
+
+    repository: Annotated[
+        str | None, typer.Option("--repository", metavar="OWNER/NAME", help="Default: the clone's origin.")
+    ] = None
+    upstream: Annotated[
+        str | None,
+        typer.Option("--upstream", metavar="OWNER/NAME", help="Default: the clone's remote `upstream`."),
+    ] = None
+    upstream_branch: Annotated[
+        str | None, typer.Option("--upstream-branch", metavar="NAME", help="Where upstream's PRs land.")
+    ] = None
+
+    def refuse_beside_a_manifest(self) -> None:
+        if self != Remotes():
+            raise UsageError(
+                "the manifest names the repositories", "drop --repository, --upstream and --upstream-branch"
+            )
+
+
+def with_repeated_to(arguments: Sequence[str]) -> list[str]:
+    """Reads `backport REF --to A B` as `--to A --to B`. With the REFs last, each `--to` takes one value."""
+    if len(arguments) < 2 or arguments[0] != "backport" or arguments[1].startswith("-"):
+        return list(arguments)
+    spread: list[str] = []
+    for argument in arguments:
+        is_another = spread[-2:-1] == ["--to"] and not argument.startswith("-")
+        spread += ["--to", argument] if is_another else [argument]
+    return spread
+
 
 def with_option_groups(command: Callable[..., int]) -> Callable[..., int]:
     """Shows typer the fields of each dataclass that a command takes, so that a shared option is declared once."""
@@ -103,7 +176,6 @@ def with_option_groups(command: Callable[..., int]) -> Callable[..., int]:
 
 
 def changes_from(refs: list[str], manifest: Manifest) -> list[PullRef | CommitRef]:
-    from relbranch.errors import UsageError
     from relbranch.names import BadName, parse_change
 
     try:

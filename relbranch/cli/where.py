@@ -1,40 +1,59 @@
-import glob
+import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import ManifestPath, Refs, Shared, changes_from
+from relbranch.cli.options import Remotes, Shared
+from relbranch.errors import UsageError
 
 
 def where(
-    manifest: ManifestPath,
-    refs: Refs,
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[MANIFEST] REF...",
+            help="PR numbers or URLs, commits, or ranges A..B. A manifest may come first.",
+        ),
+    ],
     branches: Annotated[
         list[str] | None,
         typer.Option(
-            "--branches", metavar="GLOB", help="Branches to search. Repeatable. Default: the release branch."
+            "--branches",
+            metavar="GLOB",
+            help="Branches to search. Repeatable. Default: the manifest's, or `branches` in .relbranch.yaml.",
+        ),
+    ] = None,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--tags", metavar="GLOB", help="Name the first of these tags that shipped it. Repeatable."
         ),
     ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
     *,
+    remotes: Remotes,
     shared: Shared,
 ) -> int:
     """Tell which release branches have these changes, with the evidence."""
-    from relbranch.manifest.reading import read_manifest
-    from relbranch.release.where import where_for_release
-    from relbranch.render.terminal import print_json
-    from relbranch.render.where import print_where, where_json, where_markdown
-    from relbranch.workspace import open_workspace
+    from relbranch.render.where import print_where, where_markdown
 
-    release = read_manifest(manifest)
-    changes = changes_from(refs, release)
-    with open_workspace(release.with_also(changes), shared.access, shared.repo) as workspace:
-        found = where_for_release(workspace, release, changes, branches or [glob.escape(release.branch)])
-    if shared.as_json:
-        print_json(where_json(found))
-    elif markdown:
-        sys.stdout.write(where_markdown(found))
+    first, *refs = arguments
+    if _is_manifest(first):
+        if not refs:
+            raise UsageError(
+                f"no change follows the manifest {first}", "give a PR's number, a commit or A..B"
+            )
+        remotes.refuse_beside_a_manifest()
+        with shared.release(Path(first)) as release:
+            found = release.where(refs, branches=branches or (), tags=tags or ())
     else:
-        print_where(found)
+        with shared.repository(remotes) as repository:
+            found = repository.where(arguments, branches=branches or (), tags=tags or ())
+    shared.show(found, (lambda found: sys.stdout.write(where_markdown(found))) if markdown else print_where)
     return 0
+
+
+def _is_manifest(argument: str) -> bool:
+    return argument.endswith((".yaml", ".yml")) or (os.path.exists(argument) and not os.path.isdir(argument))

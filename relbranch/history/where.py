@@ -1,73 +1,114 @@
-"""Which branches have which changes."""
+"""Which branches have which changes, and which tag first shipped each."""
 
 from __future__ import annotations
 
-import difflib
-import fnmatch
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from relbranch.errors import UsageError
 from relbranch.history.branches import Branch
-from relbranch.history.changes import Change
 from relbranch.history.presence import Verdict, presence_of_all
 from relbranch.history.pulls import commit_origin, pull_origin
+from relbranch.history.ranges import NamedChange, by_pull_request
 from relbranch.history.repository import Repository
+from relbranch.history.revisions import as_version
 from relbranch.names import CommitRef, PullRef
+
+# A change can be on a release branch well before upstream gives its own commit a date.
+_LEAD_SECONDS = 180 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class FirstTag:
+    name: str | None
+    evidence: str
+    doubtful: tuple[str, ...] = ()
+    """Earlier tags that may have it too."""
 
 
 @dataclass(frozen=True)
 class Whereabouts:
-    ref: str
-    subject: str
-    changes: tuple[Change, ...]
+    change: NamedChange
     branches: dict[str, Verdict]
+    tag: FirstTag | None
+    """None if no tags were asked for."""
     statements: dict[str, str] = field(default_factory=dict)
     """What a person has recorded about the change, by branch."""
 
+    def to_json(self) -> dict[str, Any]:
+        branches = {
+            name: {
+                "status": verdict.status,
+                "evidence": verdict.evidence,
+                "commit": verdict.commit,
+                "statement": self.statements.get(name),
+            }
+            for name, verdict in self.branches.items()
+        }
+        change, tag = self.change, self.tag
+        shipped = (
+            {"tag": tag.name, "tag_evidence": tag.evidence, "doubtful_tags": list(tag.doubtful)}
+            if tag
+            else {}
+        )
+        return {
+            "ref": str(change.ref),
+            "subject": change.subject,
+            "sources": change.sources,
+            "branches": branches,
+        } | shipped
+
+
+@dataclass(frozen=True)
+class Where:
+    changes: tuple[Whereabouts, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": True, "changes": [each.to_json() for each in self.changes]}
+
 
 def where(
-    repository: Repository, refs: Sequence[PullRef | CommitRef], branches: Mapping[str, str]
-) -> list[Whereabouts]:
-    origins = [
-        pull_origin(repository, ref) if isinstance(ref, PullRef) else commit_origin(repository, ref)
-        for ref in refs
-    ]
-    found = [
-        Whereabouts(str(ref), repository.title(origin.changes[0].commit), origin.changes, {})
-        for ref, origin in zip(refs, origins, strict=True)
-    ]
+    repository: Repository,
+    refs: Sequence[PullRef | CommitRef],
+    branches: Mapping[str, str],
+    tags: Mapping[str, str] | None = None,
+) -> Where:
+    """`branches` and `tags` give each name's commit."""
+    changes = [change for ref in refs for change in _changes(repository, ref)]
     repository.index.add(branches.values())
+    found = []
     # Change by change, since branches share many versions of its files.
-    with repository.progress.task("Searching branches", len(found) * len(branches)) as advance:
-        for each in found:
+    with repository.progress.task("Searching branches", len(changes) * len(branches)) as advance:
+        for change in changes:
+            verdicts = {}
             for name, tip in branches.items():
-                each.branches[name] = presence_of_all(Branch(repository, tip), each.changes)
+                verdicts[name] = presence_of_all(Branch(repository, tip), change.changes)
                 advance(1)
+            found.append(
+                Whereabouts(change, verdicts, _first_tag(repository, change, tags) if tags else None)
+            )
     repository.answers.save()
-    return found
+    return Where(tuple(found))
 
 
-def matching_branches(repository: Repository, globs: Sequence[str]) -> dict[str, str]:
-    """Gives the tips of the branches, in the order of their versions."""
-    project = repository.project
-    source = project.source(project.name)
-    branches = source.branches(*globs)
-    for glob in globs:
-        if not any(fnmatch.fnmatchcase(name, glob) for name in branches):
-            nearest = difflib.get_close_matches(
-                glob, source.branches("*") if project.access.offline else branches, n=1
-            )
-            hint = (
-                f"the nearest is {nearest[0]}"
-                if nearest
-                else "quote the pattern, so that the shell leaves it alone"
-            )
-            raise UsageError(f"no branch of {source.name} matches {glob!r}", hint)
-    return {name: branches[name] for name in sorted(branches, key=_as_version)}
+def _changes(repository: Repository, ref: PullRef | CommitRef) -> Iterator[NamedChange]:
+    origin = pull_origin(repository, ref) if isinstance(ref, PullRef) else commit_origin(repository, ref)
+    if isinstance(ref, CommitRef) and ref.since:
+        yield from by_pull_request(repository, (change.commit for change in origin.changes))
+    else:
+        yield NamedChange(ref, repository.title(origin.changes[0].commit), origin.changes)
 
 
-def _as_version(name: str) -> list[str]:
-    """Puts v0.9 before v0.10."""
-    return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"([0-9]+)", name)]
+def _first_tag(repository: Repository, change: NamedChange, tags: Mapping[str, str]) -> FirstTag:
+    """Tags are tried in the order of their commits' dates, from when the change was first written."""
+    commit = repository.store.commit
+    own = [oid for each in change.changes for oid in (each.commit, *repository.parts(each))]
+    written = min(commit(oid).author.time for oid in own if repository.store.has(oid))
+    doubtful: list[str] = []
+    for name in sorted(tags, key=lambda name: (commit(tags[name]).committer.time, as_version(name))):
+        if commit(tags[name]).committer.time >= written - _LEAD_SECONDS:
+            verdict = presence_of_all(Branch(repository, tags[name]), change.changes)
+            if verdict.status == "present":
+                return FirstTag(name, verdict.evidence, tuple(doubtful))
+            doubtful += [name] * (verdict.status == "unknown")
+    return FirstTag(None, "no tag is known to have it", tuple(doubtful))

@@ -1,43 +1,27 @@
-"""Appending entries by splicing text, so that comments, layout and encoding stay as they are."""
+"""Adds and moves entries by splicing text, so that comments, layout and encoding stay as they are."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
 from relbranch.errors import ManifestError, Place, RelbranchError
-from relbranch.files import decode_text, read_input, text_encoding, write_atomically
+from relbranch.files import decode_text, encode_like, read_input, write_atomically
 from relbranch.manifest.model import Manifest
 from relbranch.manifest.nodes import Document, Value
 from relbranch.manifest.reading import parse_manifest
-from relbranch.names import CommitRef, PullRef
-from relbranch.pick.series import PatchRef
+from relbranch.manifest.writing import NewEntry, group_block, scalar
+from relbranch.pick.series import Entry
 
 
-@dataclass(frozen=True)
-class NewEntry:
-    change: PullRef | CommitRef | PatchRef
-    comment: str = ""
-    force: str | None = None
-
-
-def scalar(text: str) -> str:
-    """The text as a YAML value that any reader takes for a string."""
-    is_plain = re.fullmatch(r"[\w./][\w./-]*", text, re.ASCII) and isinstance(yaml.safe_load(text), str)
-    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
-
-
-def append_entries(path: Path, entries: Sequence[NewEntry], group: str | None = None) -> None:
+def edit_manifest(path: Path, edit: Callable[[str], str]) -> None:
+    """Changes the file's text. Hold `locked(path)` from the reading that decided what to change."""
     data = read_input(path, "manifest")
-    mark, encoding = text_encoding(data)
-    write_atomically(
-        path, mark + with_entries(decode_text(data, path), path, entries, group).encode(encoding)
-    )
+    write_atomically(path, encode_like(edit(decode_text(data, path)), data))
 
 
 def with_entries(text: str, path: Path, entries: Sequence[NewEntry], group: str | None = None) -> str:
@@ -46,44 +30,83 @@ def with_entries(text: str, path: Path, entries: Sequence[NewEntry], group: str 
     picks = root.pairs().get("picks")
     groups = [item for item in picks.items() if "group" in item.pairs()] if picks else []
     owner = next((item for item in reversed(groups) if item.pairs()["group"].prose() == group), None)
-    block, flow = _block(before, entries), _flow(before, entries)
+    block = [line for each in entries for line in each.block(before.upstream)]
+    flow = ", ".join(each.flow(before.upstream) for each in entries)
     if group and not owner:
-        block = [f"- group: {scalar(group)}", "  picks:", *(f"    {line}" for line in block)]
-        flow = f"{{group: {scalar(group)}, picks: [{flow}]}}"
+        block, flow = group_block(group, block), f"{{group: {scalar(group)}, picks: [{flow}]}}"
     edited = _spliced(text, owner or root, block, flow)
     _require_only_added(before, edited, entries)
     return edited
 
 
-def _members(manifest: Manifest, entry: NewEntry) -> list[str]:
-    change = entry.change
-    if isinstance(change, PullRef):
-        first = f"pr: {change.number if change.repo == manifest.upstream else scalar(str(change))}"
+def with_entries_before(text: str, path: Path, entries: Sequence[NewEntry], position: int) -> str:
+    """Puts them above the entry that has that position, in its group."""
+    before = parse_manifest(text, path)
+    picks, item = _items(Document(path, text).root())[position]
+    if picks.flow_style:
+        start = item.start_mark.index
+        addition = "".join(f"{each.flow(before.upstream)}, " for each in entries)
     else:
-        first = f"{'commit' if isinstance(change, CommitRef) else 'patch'}: {scalar(str(change))}"
-    return [first, *([f"force: {scalar(entry.force)}"] if entry.force else [])]
+        start, column = _start_of_item(text, item)
+        lines = (line for each in entries for line in each.block(before.upstream))
+        addition = "".join(f"{' ' * column}{line}{_newline(text)}" for line in lines)
+    edited = text[:start] + addition + text[start:]
+    _require_only_added(before, edited, entries)
+    return edited
 
 
-def _block(manifest: Manifest, entries: Sequence[NewEntry]) -> list[str]:
-    lines = []
-    for entry in entries:
-        first, *others = _members(manifest, entry)
-        comment = "".join(filter(str.isprintable, entry.comment))
-        lines += [
-            f"- {first}  # {comment}" if comment else f"- {first}",
-            *(f"  {member}" for member in others),
-        ]
-    return lines
+def with_entry_moved_up(text: str, path: Path, source: int, position: int) -> str:
+    """Moves an entry, with its comments, above the entry that has that position."""
+    before, items = parse_manifest(text, path), _items(Document(path, text).root())
+    (old_picks, moved), (new_picks, target) = items[source], items[position]
+    edited = ""
+    if not (old_picks.flow_style or new_picks.flow_style):
+        (start, old_column), (place, column) = _start_of_item(text, moved), _start_of_item(text, target)
+        end = text.find("\n", _content_end(text, moved) + bool(moved.flow_style)) + 1 or len(text)
+        lines = (" " * column + line.removeprefix(" " * old_column) for line in text[start:end].splitlines())
+        edited = (
+            text[:place] + "".join(line + _newline(text) for line in lines) + text[place:start] + text[end:]
+        )
+    wanted = [replace(each, group=None) for each in _essence(before)]
+    wanted.insert(position, wanted.pop(source))
+    if [replace(each, group=None) for each in _essence_of_text(edited, path)] != wanted:
+        raise ManifestError(
+            f"{before.entries[source].ref} cannot be moved in a manifest laid out like this one",
+            f"the file is unchanged: move it above {before.entries[position].ref} by hand",
+            place=before.entries[source].place,
+        )
+    return edited
 
 
-def _flow(manifest: Manifest, entries: Sequence[NewEntry]) -> str:
-    return ", ".join("{" + ", ".join(_members(manifest, entry)) + "}" for entry in entries)
+def _items(owner: Value) -> list[tuple[yaml.SequenceNode, yaml.MappingNode]]:
+    """Gives each entry's node with the list that it stands in, groups flattened."""
+    picks, found = owner.pairs().get("picks"), []
+    for item in picks.items() if picks else ():
+        assert picks and isinstance(picks.node, yaml.SequenceNode) and isinstance(item.node, yaml.MappingNode)
+        found += _items(item) if "group" in item.pairs() else [(picks.node, item.node)]
+    return found
+
+
+def _start_of_item(text: str, item: yaml.Node) -> tuple[int, int]:
+    """Gives where an item of a block list starts, with the comments just above it, and the column of its dash."""
+    dash = text.rindex("-", 0, item.start_mark.index)
+    start = text.rfind("\n", 0, dash) + 1
+    column = dash - start
+    while start and text[(above := text.rfind("\n", 0, start - 1) + 1) : start].startswith(
+        " " * column + "#"
+    ):
+        start = above
+    return start, column
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _spliced(text: str, owner: Value, block: list[str], flow: str) -> str:
     """Adds items to the `picks` of a mapping, in whichever style that is written."""
     assert isinstance(owner.node, yaml.MappingNode)
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = _newline(text)
     key, picks = next(((key, value) for key, value in owner.node.value if key.value == "picks"), (None, None))
     column = (key or owner.node.value[0][0]).start_mark.column
 
@@ -115,7 +138,7 @@ def _spliced(text: str, owner: Value, block: list[str], flow: str) -> str:
 
 
 def _content_end(text: str, node: yaml.CollectionNode) -> int:
-    """The end of the last thing inside. A node's own end mark runs past the comments that follow it."""
+    """Gives the end of the last thing inside. A node's own end mark runs past the comments that follow it."""
     limit = node.end_mark.index - bool(node.flow_style)
     ends = (
         token.end_mark.index
@@ -126,22 +149,25 @@ def _content_end(text: str, node: yaml.CollectionNode) -> int:
     return len(text[: max(ends)].rstrip())
 
 
-def _require_only_added(before: Manifest, edited: str, entries: Sequence[NewEntry]) -> None:
-    def essence(manifest: Manifest) -> list[tuple[object, ...]]:
-        return [
-            (each.change, each.group, each.head, each.skip, each.force, each.note)
-            for each in manifest.entries
-        ]
+def _essence(manifest: Manifest) -> list[Entry]:
+    return [replace(each, place=Place(manifest.path)) for each in manifest.entries]
 
+
+def _essence_of_text(text: str, path: Path) -> list[Entry]:
     try:
-        after = essence(parse_manifest(edited, before.path))
+        return _essence(parse_manifest(text, path))
     except RelbranchError:
-        after = []
-    added = [entry.change for entry in entries]
+        return []
+
+
+def _require_only_added(before: Manifest, edited: str, entries: Sequence[NewEntry]) -> None:
+    after, added = _essence_of_text(edited, before.path), [each.entry.change for each in entries]
     starts = [
-        start for start in range(len(after)) if [row[0] for row in after[start : start + len(added)]] == added
+        start
+        for start in range(len(after))
+        if [each.change for each in after[start : start + len(added)]] == added
     ]
-    if added and not any(after[:start] + after[start + len(added) :] == essence(before) for start in starts):
+    if added and not any(after[:start] + after[start + len(added) :] == _essence(before) for start in starts):
         raise ManifestError(
             "the entries cannot be added to a manifest laid out like this one",
             "the file is unchanged: add them by hand",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from relbranch.errors import Place, UsageError
 from relbranch.files import require_inside
+from relbranch.manifest.companions import RESOLUTIONS, YAML_SUFFIXES
 
 
 def find_manifests(paths: Iterable[Path]) -> list[Path]:
@@ -20,9 +21,9 @@ def find_manifests(paths: Iterable[Path]) -> list[Path]:
 
 def _manifests_in(top: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(top):
-        subfolders[:] = sorted(n for n in subfolders if not (n.startswith(".") or n.endswith(".resolutions")))
+        subfolders[:] = sorted(n for n in subfolders if not (n.startswith(".") or n.endswith(RESOLUTIONS)))
         for name in sorted(names):
-            if name.endswith((".yaml", ".yml")) and not name.startswith("."):
+            if name.endswith(YAML_SUFFIXES) and not name.startswith("."):
                 path = Path(folder, name)
                 require_inside(path, top, "manifest", Place(path))
                 yield path

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from relbranch.errors import Place
+from relbranch.manifest.companions import LOCK, RESOLUTIONS
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.gates import Gate
-from relbranch.names import CommitRef, PullRef, RepoName
+from relbranch.names import PullRef, RepoName
+from relbranch.pick.messages import MessageStyle
 from relbranch.pick.series import Entry
 
 SCHEMA = 1
@@ -45,6 +47,9 @@ class Manifest:
     consumers: tuple[Consumer, ...]
     gates: tuple[Gate, ...]
     ignore: tuple[str, ...]
+    messages: MessageStyle
+    name: str
+    """The name of its lock and of its records' folder, without their endings."""
     places: Mapping[str, Place]
     """Where each top-level key's value stands."""
 
@@ -58,17 +63,11 @@ class Manifest:
 
     @property
     def lock_path(self) -> Path:
-        return self.path.with_suffix(".lock")
+        return self.path.with_name(self.name + LOCK)
 
     @property
     def resolutions_path(self) -> Path:
-        return self.path.with_suffix(".resolutions")
-
-    def with_also(self, changes: Iterable[PullRef | CommitRef]) -> Manifest:
-        """Gives the release with further entries, so that their repositories are opened too."""
-        return replace(
-            self, entries=(*self.entries, *(Entry(change, Place(self.path)) for change in changes))
-        )
+        return self.path.with_name(self.name + RESOLUTIONS)
 
     def place_of(self, key: str) -> Place:
         return self.places.get(key) or Place(self.path)

@@ -9,6 +9,7 @@ from pathlib import Path
 from relbranch.conflicts.strategies import STRATEGIES
 from relbranch.errors import ManifestError
 from relbranch.files import decode_text, read_input, require_inside
+from relbranch.manifest.companions import LOCK, RESOLUTIONS, companions_name
 from relbranch.manifest.consumers import read_consumers
 from relbranch.manifest.gates import read_gates
 from relbranch.manifest.model import SCHEMA, Manifest, PullRequest
@@ -22,16 +23,16 @@ from relbranch.manifest.schema import (
     TOP_KEYS,
 )
 from relbranch.names import (
-    CommitRef,
-    PullRef,
     RepoName,
     parse_branch,
+    parse_change,
     parse_commit_id,
     parse_commits,
     parse_pull,
     parse_repo,
 )
-from relbranch.pick.series import Entry, PatchRef
+from relbranch.pick.messages import MessageStyle, parse_template
+from relbranch.pick.series import Entry, PatchRef, Ref, RevertRef
 
 MAX_MANIFEST_BYTES = 2 * 2**20
 
@@ -51,12 +52,13 @@ def parse_manifest(text: str, path: Path) -> Manifest:
     if schema and schema > SCHEMA:
         message = f"the manifest has schema {schema}, and this relbranch reads up to {SCHEMA}"
         raise ManifestError(message, "upgrade relbranch", place=top["schema"].place)
-    if path.suffix in (".lock", ".resolutions"):
+    if path.suffix in (LOCK, RESOLUTIONS):
         root.fault(f"a manifest's name cannot end in {path.suffix}", "give the .yaml file")
 
     repo = top["repo"].parsed(lambda text: parse_repo(text, path.parent)) or _UNKNOWN_REPO
     upstream = top["upstream"].parsed(lambda text: parse_repo(text, path.parent)) or repo
     branch = top["branch"].parsed(parse_branch) or ""
+    base = top["base"].parsed(parse_branch)
     consumers = read_consumers(top["consumers"])
     manifest = Manifest(
         path=path,
@@ -64,17 +66,25 @@ def parse_manifest(text: str, path: Path) -> Manifest:
         upstream=upstream,
         upstream_branch=top["upstream-branch"].parsed(parse_branch),
         branch=branch,
-        base=top["base"].parsed(parse_branch),
+        base=base,
         pull_request=_pull_request(top["pull-request"], repo, upstream, branch),
         entries=tuple(_entries(top["picks"], repo, upstream, group=None)),
         consumers=consumers,
         gates=read_gates(top["gates"], [consumer.name for consumer in consumers]),
-        ignore=tuple(glob.removeprefix("./").lstrip("/") for glob in top["ignore"].texts()),
+        ignore=read_globs(top["ignore"]),
+        messages=MessageStyle(
+            top["message"].parsed(parse_template), branch, bool(top["mark-adapted"].boolean())
+        ),
+        name=companions_name(path, base or branch),
         places={key: top[key].place for key in top},
     )
     document.faults += _repeats(manifest.entries)
     document.raise_faults()
     return manifest
+
+
+def read_globs(value: Value) -> tuple[str, ...]:
+    return tuple(glob.removeprefix("./").lstrip("/") for glob in value.texts())
 
 
 def _pull_request(section: Value, repo: RepoName, upstream: RepoName, release_branch: str) -> PullRequest:
@@ -138,18 +148,21 @@ def _group(
 def _entry(
     item: Value, fields: Fields, repo: RepoName, upstream: RepoName, group: str | None
 ) -> Entry | None:
-    changes: list[PullRef | CommitRef | PatchRef | None] = [
+    changes: list[Ref | None] = [
         fields["pr"].parsed(lambda text: parse_pull(text, upstream, repo)),
         fields["commit"].parsed(parse_commits),
         _patch(fields["patch"]),
+        fields["revert"].parsed(lambda text: RevertRef(parse_change(text, upstream, repo))),
     ]
     kinds = [kind for kind in ENTRY_KINDS if fields[kind]]
     if len(kinds) > 1:
         item.fault(f"the entry has both `{kinds[0]}` and `{kinds[1]}`", "start each entry with its own `- `")
     elif not kinds and not fields.misspelt:
-        item.fault("the entry names no change", "give it one of `pr`, `commit` and `patch`")
+        item.fault("the entry names no change", "give it one of `pr`, `commit`, `patch` and `revert`")
     if fields["head"] and kinds and "pr" not in kinds:
         fields["head"].fault("`head` names a revision of a pull request", "use it with `pr`, or remove it")
+    if fields["backported-as"] and "revert" in kinds:
+        fields["backported-as"].fault("a `revert` has no backport", "name that commit under `revert` itself")
     skip, force = fields["skip"].reason(), fields["force"].reason()
     backport = fields["backported-as"].parsed(parse_commit_id)
     given = [key for key, value in (("skip", skip), ("force", force), ("backported-as", backport)) if value]

@@ -29,11 +29,12 @@ PULL_REQUEST_KEYS: Keys = {
     "draft": BOOLEAN,
     "markdown": key(BOOLEAN, "Whether motivation, notes and test-plan are Markdown. Default: plain text."),
 }
-ENTRY_KINDS = ("pr", "commit", "patch")
+ENTRY_KINDS = ("pr", "commit", "patch", "revert")
 ENTRY_KEYS: Keys = {
     "pr": key(TEXT, 'A number of upstream, "owner/name#N", or a URL.'),
     "commit": key(TEXT, "A commit id, or a range A..B."),
     "patch": key(TEXT, "A file from git format-patch, beside the manifest."),
+    "revert": key(TEXT, "A PR or a commit that the branch has, to take out again."),
     "head": key(TEXT, "This revision of the PR, merged or not."),
     "skip": key(TEXT, "Leave it out, for this reason."),
     "force": key(TEXT, "Pick it although it looks present or reverted, for this reason."),
@@ -53,6 +54,8 @@ TOP_KEYS: Keys = {
     "branch": key(TEXT, "The release branch."),
     "base": key(TEXT, "A commit, tag or branch. Default: the branch's tip, frozen in the lock."),
     "ignore": key(TEXTS, "Globs of paths that do not count for presence."),
+    "message": key(TEXT, "The subject of a picked commit, such as [{branch}] {subject}."),
+    "mark-adapted": key(BOOLEAN, "Whether the message of a resolved pick names the files that were adapted."),
     "pull-request": section(PULL_REQUEST_KEYS),
     "picks": list_of(either(_ENTRY, section(GROUP_KEYS, required=GROUP_KEYS))),
     "consumers": mapping_of(CONSUMER),

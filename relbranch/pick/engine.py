@@ -9,17 +9,19 @@ from itertools import chain
 
 from relbranch.errors import EnvironmentFault, located
 from relbranch.git.mailbox import Mail
-from relbranch.git.messages import picked_message
 from relbranch.git.objects import Signature
+from relbranch.git.trees import changes_between
 from relbranch.history.backports import Match
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change, Origin
 from relbranch.history.presence import Verdict, presence, presence_since, presence_together
 from relbranch.history.repository import Repository
+from relbranch.names import PullRef
 from relbranch.pick.drafts import Draft, Resolver, draft_pick
 from relbranch.pick.fidelity import compare
 from relbranch.pick.patches import place_patch
 from relbranch.pick.result import EntryResult, Pick, PickResult, Status
+from relbranch.pick.reverting import as_on_branch, inverse_of
 from relbranch.pick.series import Series, Step
 from relbranch.pick.squashes import SquashDetection
 from relbranch.wording import short
@@ -51,7 +53,8 @@ class Picker:
         self.series, self.resolvers = series, resolvers
         self.branch = Branch(repository, series.base)
         self.squashes = squashes or SquashDetection(repository, series.steps, resolvers, self._build_on)
-        self._in_doubt = False
+        self._unsettled: frozenset[str] = frozenset()
+        """The files of the entries that are in conflict."""
         self._picked: dict[str, tuple[str, str]] = {}
 
     def _build_on(self, base: str) -> Iterator[EntryResult]:
@@ -70,7 +73,12 @@ class Picker:
     def prefetch(self) -> None:
         """Does ahead, in bulk, the work that taking every step is likely to need."""
         repository = self.repository
-        changes = [change for step in self.series.steps if step.origin for change in step.origin.changes]
+        changes = [
+            change
+            for step in self.series.steps
+            if step.origin and not step.entry.is_revert
+            for change in step.origin.changes
+        ]
         # What cannot be read now may never be needed. If it is, the pick that needs it says so.
         with suppress(EnvironmentFault):
             wanted = [
@@ -79,7 +87,7 @@ class Picker:
             repository.merger.prefetch(self.tree, [repository.trees(change) for change in wanted])
 
     def take(self, step: Step) -> EntryResult:
-        """Adds one entry. One in conflict adds nothing, and makes those after it provisional."""
+        """Adds one entry. One in conflict adds nothing, and makes later ones that touch its files provisional."""
         start = self.branch
         picks: list[Pick] = []
         with located(step.entry.place):
@@ -89,16 +97,30 @@ class Picker:
                     self.branch = start
                     break
         origin = Origin("patch", tuple(pick.change for pick in picks)) if step.mails else step.origin
+        is_provisional = bool(self._unsettled and self._unsettled & self._files_of(step, picks))
         result = EntryResult(
-            step.entry, origin, tuple(picks), self.tip, self.tree, step.committer, self._in_doubt
+            step.entry, origin, tuple(picks), self.tip, self.tree, step.committer, is_provisional
         )
+        # These are bound anew and not changed in place, so that a copy of the picker is a snapshot.
         if result.status == "conflict":
-            self._in_doubt = True
+            self._unsettled |= self._files_of(step, picks)
         else:
-            self._picked |= {
+            self._picked = self._picked | {
                 pick.change.commit: (step.entry.ref, pick.commit) for pick in picks if pick.commit
             }
         return result
+
+    def _files_of(self, step: Step, picks: Sequence[Pick]) -> set[str]:
+        """Gives the entry's files, under the names that its sources have and those that the branch has."""
+        changes = [
+            *(step.origin.changes if step.origin else ()),
+            *(Change(pick.commit) for pick in picks if pick.commit),
+        ]
+        return {
+            *(path for change in changes for path in self.repository.files(change)),
+            *(path for mail in step.mails for path in mail.paths),
+            *(path for pick in picks for path in pick.conflicts),
+        }
 
     def stated_backport(self, step: Step) -> Verdict | None:
         """Takes a person's word for which commit is the backport, but not for the branch still having it."""
@@ -112,6 +134,9 @@ class Picker:
 
     def _picks(self, step: Step) -> Iterator[Pick]:
         changes = step.origin.changes if step.origin else ()
+        if step.entry.is_revert:
+            yield from (self._revert(step, change) for change in reversed(changes))
+            return
         stated = self.stated_backport(step)
         together = None if step.entry.force else stated or presence_together(self.branch, changes)
         for pick in chain(
@@ -140,6 +165,23 @@ class Picker:
             return replace(pick, warnings=(f"{doubt}: {verdict.evidence}", *pick.warnings))
         return pick
 
+    def _revert(self, step: Step, source: Change) -> Pick:
+        verdict = None if step.entry.force else self._presence(source)
+        change = inverse_of(
+            self.repository, as_on_branch(self.branch, source, verdict), source, step.committer
+        )
+        if verdict and verdict.status == "reverted":
+            return Pick(change, "present", self.tip, evidence=verdict.evidence)
+        if verdict and verdict.status == "absent":
+            warning = "the branch does not have the change, so there is nothing to revert"
+            return Pick(change, "empty", self.tip, evidence=verdict.evidence, warnings=(warning,))
+        pick = self._finish(step, change, draft_pick(self.repository, change, self.tree))
+        if verdict and verdict.status == "unknown":
+            return replace(
+                pick, warnings=(f"the branch may not have all of it: {verdict.evidence}", *pick.warnings)
+            )
+        return pick
+
     def _presence(self, change: Change) -> Verdict:
         if earlier := self._picked.get(change.commit):
             ref, commit = earlier
@@ -147,7 +189,7 @@ class Picker:
         return presence(self.branch, change)
 
     def _finish(self, step: Step, change: Change, draft: Draft) -> Pick:
-        onto, conflicts = self.tip, draft.open_paths
+        onto, conflicts, merged = self.tip, draft.open_paths, draft.tree
         for resolver in self.resolvers:
             draft = resolver.resolve(step.entry, draft)
         if paths := draft.open_paths or draft.held_paths:
@@ -169,13 +211,16 @@ class Picker:
             )
             return replace(pick, evidence=reason)
         fidelity, warnings = compare(self.branch, change, tree)
-        self.branch = self.branch.with_pick(self._commit(change, tree, step.committer))
+        adapted = (
+            sorted({*conflicts, *changes_between(self.store, merged, tree)}) if conflicts or record else []
+        )
+        self.branch = self.branch.with_pick(self._commit(step, change, tree, adapted))
         status: Status = "resolved" if conflicts or record else "picked"
         return replace(
             pick, status=status, commit=self.tip, fidelity=fidelity, warnings=(*pick.warnings, *warnings)
         )
 
-    def _commit(self, change: Change, tree: str, committer: str) -> str:
+    def _commit(self, step: Step, change: Change, tree: str, adapted: Sequence[str]) -> str:
         store = self.store
         source = store.commit(change.commit)
         author, message = source.author, source.message
@@ -187,8 +232,9 @@ class Picker:
             )
         # No clock is read, so every machine makes the same commit.
         time = max(store.commit(self.tip).committer.time, source.committer.time)
-        message = message if change.patch else picked_message(message, source.oid)
-        return store.write_commit(tree, [self.tip], author, Signature(committer, time), message)
+        pull = step.entry.change.number if isinstance(step.entry.change, PullRef) else None
+        message = self.series.messages.message(self.repository, change, message, pull, adapted)
+        return store.write_commit(tree, [self.tip], author, Signature(step.committer, time), message)
 
     def _apply(self, step: Step, mail: Mail, stated: Verdict | None) -> Pick:
         placed = place_patch(self.branch, mail)

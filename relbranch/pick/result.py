@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from relbranch.history.changes import Change, Origin
 from relbranch.pick.series import Entry
@@ -20,6 +20,14 @@ class Advice:
     commits: tuple[str, ...]
     message: str
     details: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "commits": list(self.commits),
+            "message": self.message,
+            "details": list(self.details),
+        }
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ class EntryResult:
     tree: str
     committer: str
     provisional: bool
-    """An earlier entry is in conflict, and resolving it may change this result."""
+    """An earlier entry that touches one of its files is in conflict, and resolving it may change this result."""
     advice: tuple[Advice, ...] = ()
     cautions: tuple[str, ...] = ()
     """Warnings about the entry as a whole."""
@@ -105,6 +113,24 @@ class EntryResult:
         if found and ("partial" in found or any(not pick.commit for pick in self.picks)):
             return "partial"
         return "identical" if "identical" in found else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ref": self.entry.ref,
+            "group": self.entry.group,
+            "line": self.entry.place.line,
+            "status": self.status,
+            "provisional": self.provisional,
+            "landing": self.origin.landing if self.origin else None,
+            "sources": list(self.sources),
+            "commits": list(self.commits),
+            "conflicts": list(self.conflicts),
+            "fidelity": self.fidelity,
+            "evidence": self.evidence,
+            "advice": [each.to_json() for each in self.advice],
+            "warnings": list(self.warnings),
+            "temporary": self.entry.temporary,
+        }
 
 
 @dataclass(frozen=True)

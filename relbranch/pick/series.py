@@ -12,6 +12,7 @@ from relbranch.history.changes import Origin
 from relbranch.history.pulls import commit_origin, pull_origin
 from relbranch.history.repository import Repository
 from relbranch.names import CommitRef, PullRef
+from relbranch.pick.messages import MessageStyle
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,23 @@ class PatchRef:
 
 
 @dataclass(frozen=True)
+class RevertRef:
+    """Takes a change out of the branch again."""
+
+    target: PullRef | CommitRef
+
+    def __str__(self) -> str:
+        return f"revert {self.target}"
+
+
+Ref = PullRef | CommitRef | PatchRef | RevertRef
+
+
+@dataclass(frozen=True)
 class Entry:
     """One change, as the user asked for it."""
 
-    change: PullRef | CommitRef | PatchRef
+    change: Ref
     place: Place
     group: str | None = None
     head: str | None = None
@@ -44,6 +58,15 @@ class Entry:
     @property
     def ref(self) -> str:
         return str(self.change)
+
+    @property
+    def source(self) -> PullRef | CommitRef | PatchRef:
+        """The change that it picks or reverts."""
+        return self.change.target if isinstance(self.change, RevertRef) else self.change
+
+    @property
+    def is_revert(self) -> bool:
+        return isinstance(self.change, RevertRef)
 
 
 @dataclass(frozen=True)
@@ -63,13 +86,14 @@ class Step:
 class Series:
     base: str
     steps: tuple[Step, ...]
+    messages: MessageStyle = field(default_factory=MessageStyle)
 
 
 def look_up(
     repository: Repository, entry: Entry, committer: str, folder: Path, frozen: Origin | None = None
 ) -> Step:
     """Finds an entry's commits, or reads its patch from `folder`. `frozen` is an earlier answer to keep."""
-    project, change = repository.project, entry.change
+    project, change = repository.project, entry.source
     step = Step(entry, committer, backport=entry.backported_as and project.find_commit(entry.backported_as))
     if entry.skip:
         return step

@@ -1,150 +1,143 @@
-"""`init --from`: hand-made picks read back into entries, records and patches that give the same tree."""
+"""Writes hand-made commits down as entries, with the patch files of those that no ref keeps."""
 
 from __future__ import annotations
 
+import functools
+import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from relbranch.conflicts.record_files import format_record, record_path
-from relbranch.conflicts.records import Record, record_files
-from relbranch.errors import MissingObject, RelbranchError
-from relbranch.git.mailbox import apply_diff, format_patch, parse_mails
-from relbranch.git.merging import Merge
-from relbranch.history.backports import originals
-from relbranch.history.branches import Branch
-from relbranch.history.changes import Change
-from relbranch.history.presence import presence
-from relbranch.history.pulls import landed_origin
+from relbranch.errors import OutOfReach, Place, RelbranchError, UsageError
+from relbranch.files import locked, write_atomically
+from relbranch.git.graph import commits_between
+from relbranch.git.mailbox import Mail, apply_diff, format_patch, parse_mails
+from relbranch.history.changes import Change, Origin
+from relbranch.history.ranges import entry_name
 from relbranch.history.repository import Repository
-from relbranch.history.reverts import revert_status
-from relbranch.manifest.editing import NewEntry
-from relbranch.manifest.model import Manifest
-from relbranch.names import CommitRef, PullRef
-from relbranch.pick.drafts import draft_pick
-from relbranch.pick.series import PatchRef
-from relbranch.wording import short
-from relbranch.workspace import Workspace
+from relbranch.history.sources import picked_from, upstream_landings
+from relbranch.manifest.companions import PATCHES, bare_name
+from relbranch.manifest.writing import NewEntry
+from relbranch.names import CommitRef
+from relbranch.pick.series import Entry, PatchRef, Step
+
+_FROM_UPSTREAM, _OF_THE_RELEASE = "From upstream", "Made for the release"
 
 
-@dataclass
-class Adoption:
-    manifest: Manifest
-    entries: list[NewEntry] = field(default_factory=list)
-    files: dict[Path, bytes] = field(default_factory=dict)
-    """The records and patches that the entries need."""
+class HandMadeCommits:
+    """The commits of a range, each with the entries that could stand for it in the manifest at `path`."""
+
+    def __init__(self, repository: Repository, path: Path, base: str, tip: str) -> None:
+        self._repository, self._path, self._base, self._tip = repository, path, base, tip
+        self._committer = repository.project.user_config.identity
+        self.patches: dict[str, bytes] = {}
+        """The text of each patch that `as_itself` has named, by its path from the manifest."""
+
+    def from_sources(self, commit: str) -> list[Step]:
+        """Gives a step for each commit that it was picked from and that will stay at hand, upstream's first."""
+        repository = self._repository
+        sources = [each.commit for each in picked_from(repository, commit)]
+        if len(repository.store.commit(commit).parents) > 1 or not all(
+            map(repository.is_on_main_line, sources)
+        ):
+            landings = upstream_landings(repository, commit)
+            # One commit of a merged PR does not stand for the PR.
+            if len(landings) == 1 and len(repository.parts(Change(landings[0]))) <= max(
+                len(repository.parts(Change(commit))), 1
+            ):
+                sources.insert(0, landings[0])
+        if repository.is_on_main_line(commit):
+            sources = [commit]
+        return [
+            self.step_for(source)
+            for source in sorted(dict.fromkeys(sources), key=lambda each: not repository.is_upstream(each))
+        ]
+
+    def as_itself(self, commit: str) -> Step:
+        """Gives a `commit` entry where a branch or a tag of the server keeps the commit, and else a patch."""
+        is_kept = commit not in self._unkept or len(self._repository.store.commit(commit).parents) > 1
+        if not is_kept and (patch := self._as_patch(commit)):
+            return Step(Entry(patch[0], Place(self._path), _OF_THE_RELEASE), self._committer, mails=patch[1])
+        return self.step_for(commit)
+
+    def step_for(self, commit: str) -> Step:
+        repository = self._repository
+        is_upstreams = repository.is_on_main_line(commit)
+        name = entry_name(repository, Change(commit)) if is_upstreams else CommitRef(commit)
+        is_backport = is_upstreams or upstream_landings(repository, commit)
+        entry = Entry(name, Place(self._path), _FROM_UPSTREAM if is_backport else _OF_THE_RELEASE)
+        return Step(entry, self._committer, Origin("commit", (Change(commit),)))
+
+    @functools.cached_property
+    def _unkept(self) -> set[str]:
+        """A work branch keeps nothing, since the next build replaces it."""
+        project, tips = self._repository.project, [self._base, *filter(None, [self._repository.main])]
+        with suppress(OutOfReach):
+            source = project.source(project.name)
+            branches, clone = source.branches("*"), project.user_clone
+            if clone and not source.is_current and (tracking := clone.repository.refs("refs/remotes")):
+                # Offline, the clone's own branches are among them, and may never have been pushed.
+                branches = {name: tip for name, tip in branches.items() if tip in tracking.values()}
+            tips += (tip for name, tip in branches.items() if not name.startswith(("picks/", "backport/")))
+            tips += source.tags("*").values()
+        return set(commits_between(project.store, filter(project.store.has, tips), self._tip))
+
+    def _as_patch(self, commit: str) -> tuple[PatchRef, tuple[Mail, ...]] | None:
+        """Gives None for a commit that does not survive the trip through a patch file."""
+        store = self._repository.store
+        before, after = self._repository.trees(Change(commit))
+        words = "-".join(re.findall(r"[a-z0-9]+", store.commit(commit).subject.lower()))[:50].strip("-")
+        name = f"{bare_name(self._path)}{PATCHES}/{len(self.patches) + 1:04}-{words or 'change'}.patch"
+        try:
+            # With its id, the patch is merged from the commit itself wherever that is still at hand.
+            patch = re.sub(rb"\AFrom 0+ ", f"From {commit} ".encode(), format_patch(store, commit))
+            mails = parse_mails(store, patch, self._path.parent / name)
+        except RelbranchError:
+            return None
+        if len(mails) != 1 or apply_diff(store, before, mails[0].diff) != after:
+            return None
+        self.patches[name] = patch
+        return PatchRef(name), tuple(mails)
 
 
-def adopt(workspace: Workspace, base: str, commits: list[str]) -> Adoption:
-    repository, adoption = workspace.repository, Adoption(workspace.manifest)
-    used: set[Change] = set()
-    with repository.progress.task("Reading the picks", len(commits)) as advance:
-        for position, commit in enumerate(commits):
-            branch = Branch(repository, base, tuple(commits[:position]))
-            before, after = repository.trees(Change(commit))
-            if before == after:
-                repository.progress.note(
-                    f"{repository.label_and_title(commit)} changes nothing, and is left out"
+def titled(repository: Repository, steps: Sequence[Step]) -> list[NewEntry]:
+    """Gives each entry its title as a comment. A list that is all of one kind needs no group."""
+    is_uniform = {step.entry.group for step in steps} in ({_FROM_UPSTREAM}, {_OF_THE_RELEASE})
+    return [
+        NewEntry(
+            replace(step.entry, group=None) if is_uniform else step.entry,
+            repository.bare_title(step.origin.changes[0].commit) if step.origin else "",
+        )
+        for step in steps
+    ]
+
+
+def require_new(path: Path) -> None:
+    if os.path.lexists(path):
+        raise UsageError(f"{path} already exists", "choose another name, or extend it with `relbranch add`")
+
+
+@contextmanager
+def writing_manifest(path: Path, text: str, files: dict[Path, bytes]) -> Iterator[None]:
+    """Writes the records and patches, and the manifest once the block succeeds. Else it leaves nothing behind."""
+    with locked(path), ExitStack() as undo:
+        require_new(path)
+        for file, data in files.items():
+            if not os.path.lexists(file):
+                undo.callback(_remove, file)
+                write_atomically(file, data)
+            elif file.read_bytes() != data:
+                raise UsageError(
+                    f"{file} already exists", "move it aside, or choose another name for the manifest"
                 )
-            elif source := _adopt_from_source(repository, adoption, branch, commit, used):
-                used.add(source)
-            elif not _adopt_patch(repository, adoption, commit):
-                _adopt_pick(repository, adoption, branch, commit, Change(commit))
-            advance(1)
-    return adoption
+        yield
+        write_atomically(path, text.encode())
+        undo.pop_all()
 
 
-def _adopt_from_source(
-    repository: Repository, adoption: Adoption, branch: Branch, commit: str, used: set[Change]
-) -> Change | None:
-    """None if no source can be picked with the objects at hand."""
-    before, after = repository.trees(Change(commit))
-    # A source has one set of records, so a second pick of it is kept as a patch.
-    sources = [source for source in _sources(repository, commit) if source not in used]
-    with suppress(MissingObject):
-        # A commit always gives its own tree, which says nothing against the source that it names.
-        exact = (
-            each
-            for each in sources
-            if each.commit != commit and repository.pick(each, before) == Merge(after)
-        )
-        if source := next(exact, None) or next(iter(sources), None):
-            _adopt_pick(repository, adoption, branch, commit, source)
-            return source
-    return None
-
-
-def _sources(repository: Repository, commit: str) -> Iterator[Change]:
-    """What the commit was picked from, the original first."""
-    for source in repository.references(commit).copies:
-        with suppress(RelbranchError):
-            repository.project.find_commit(source)
-    is_merge = len(repository.store.commit(commit).parents) > 1
-    # A backport stays one after its release branch is merged into main.
-    if not is_merge and not repository.is_on_main_line(commit):
-        yield from originals(repository, commit)
-    if is_merge or repository.is_upstream(commit):
-        yield Change(commit)
-
-
-def _adopt_pick(
-    repository: Repository, adoption: Adoption, branch: Branch, commit: str, source: Change
-) -> None:
-    store = repository.store
-    before, after = repository.trees(Change(commit))
-    entry = NewEntry(_name(repository, source), repository.bare_title(source.commit))
-    if presence(branch, source).status == "present":
-        entry = replace(entry, force="Picked by hand, although the branch had it.")
-    elif (
-        repository.main
-        and (ended := revert_status(repository, source, repository.main)).revert
-        and not ended.partly
-    ):
-        entry = replace(entry, force="Picked by hand, and since reverted upstream.")
-    if files := record_files(store, draft_pick(repository, source, before), after):
-        record = Record(source.key, str(entry.change), store.commit(source.commit).subject, files)
-        adoption.files[record_path(adoption.manifest.resolutions_path, record)] = format_record(
-            record
-        ).encode()
-    adoption.entries.append(entry)
-    known = set(store.commit(source.commit).message.split("\n"))
-    body = store.commit(commit).message.split("\n")[1:]
-    if added := [line for line in body if line not in known and _is_prose(line)]:
-        repository.progress.note(
-            f"{entry.change} gets its source's message, without what {short(commit)} added ({added[0].strip()}): "
-            "keep that as a `note` if it matters"
-        )
-
-
-def _is_prose(line: str) -> bool:
-    """Not something that git itself adds to a pick."""
-    return bool(line.strip()) and not re.match(r"\(cherry picked from|#|\w+(-\w+)*-by:", line.strip())
-
-
-def _name(repository: Repository, source: Change) -> PullRef | CommitRef:
-    """Its PR, where that stands for this commit and no other."""
-    with suppress(RelbranchError):
-        pull = repository.pull_of(source.commit)
-        if pull and (origin := landed_origin(repository, pull)) and origin.changes == (source,):
-            return pull
-    return CommitRef(source.commit)
-
-
-def _adopt_patch(repository: Repository, adoption: Adoption, commit: str) -> bool:
-    """False for a commit that does not survive the trip through a patch file."""
-    store, manifest = repository.store, adoption.manifest
-    before, after = repository.trees(Change(commit))
-    words = "-".join(re.findall(r"[a-z0-9]+", store.commit(commit).subject.lower()))[:50].strip("-")
-    name = f"{manifest.path.stem}.patches/{len(adoption.entries) + 1:04}-{words or 'change'}.patch"
-    try:
-        patch = format_patch(store, commit)
-        mails = parse_mails(store, patch, manifest.folder / name)
-    except RelbranchError:
-        return False
-    if len(mails) != 1 or apply_diff(store, before, mails[0].diff) != after:
-        return False
-    adoption.entries.append(NewEntry(PatchRef(name)))
-    adoption.files[manifest.folder / name] = patch
-    return True
+def _remove(file: Path) -> None:
+    with suppress(OSError):
+        file.unlink()
+        file.parent.rmdir()

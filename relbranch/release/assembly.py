@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from relbranch.conflicts.record_files import load_records
 from relbranch.conflicts.records import Record, Records
 from relbranch.conflicts.strategies import Strategies
-from relbranch.errors import Finding, Place, located
+from relbranch.errors import Finding, Place, RelbranchError, fault_json, located
+from relbranch.history.branches import Branch
+from relbranch.history.presence import presence_of_all
 from relbranch.history.repository import Repository
+from relbranch.manifest.companions import orphans
 from relbranch.manifest.lock import differences, lock_of, read_lock
 from relbranch.manifest.model import Manifest
 from relbranch.pick.advice import advise, explain_conflict
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.engine import pick
 from relbranch.pick.result import EntryResult, PickResult
-from relbranch.release.series import series_of
+from relbranch.pick.series import Entry
+from relbranch.release.series import series_of, step_of
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
-
-_MOST_EXPLAINED = 5
-"""Conflicts whose prerequisites are sought in one run. Later ones are provisional anyway."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,22 +47,30 @@ class Assembly(PickResult):
     def ok(self) -> bool:
         return not self.findings
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "manifest": str(self.manifest.path),
+            "base": self.base,
+            "head": self.head if self.complete else None,
+            "tree": self.tree if self.complete else None,
+            "branch": self.manifest.work_branch,
+            "entries": [result.to_json() for result in self.entries],
+            "findings": [fault_json(finding) for finding in self.findings],
+            "warnings": list(self.warnings),
+            "unused_records": list(map(str, self.unused_records)),
+            "lock_differences": list(self.lock_differences),
+        }
+
 
 def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Assembly:
     """With `update`, PRs and the default base are resolved afresh. With `locked`, a stale lock is a finding."""
     repository = workspace.repository
     assembly = pick_all(workspace, update=update)
-    explained = [result for result in assembly.entries if result.status == "conflict"][:_MOST_EXPLAINED]
     entries = []
     for result in assembly.entries:
         with located(result.entry.place):
-            entries.append(
-                advise(
-                    repository,
-                    assembly,
-                    explain_conflict(repository, assembly, result) if result in explained else result,
-                )
-            )
+            entries.append(_with_advice(workspace, assembly, result))
     repository.answers.save()
     findings = [finding for result in entries for finding in _findings(assembly, result)]
     if locked and assembly.lock_differences:
@@ -72,8 +83,27 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
     )
 
 
+def _with_advice(workspace: Workspace, assembly: Assembly, result: EntryResult) -> EntryResult:
+    repository, entry = workspace.repository, result.entry
+    if entry.is_revert:
+        return result
+    if entry.skip:
+        return replace(result, cautions=tuple(_skipped_in_vain(workspace, assembly.base, entry)))
+    explained = explain_conflict(repository, assembly, result) if result.status == "conflict" else result
+    return advise(repository, assembly, explained)
+
+
+def _skipped_in_vain(workspace: Workspace, base: str, entry: Entry) -> Iterator[str]:
+    """A skipped entry need not exist, so one that cannot be looked up is no error."""
+    with suppress(RelbranchError):
+        if origin := step_of(workspace, replace(entry, skip=None), "").origin:
+            verdict = presence_of_all(Branch(workspace.repository, base), origin.changes)
+            if verdict.status == "present":
+                yield f"it is skipped, but the branch has it ({verdict.evidence}); a `revert` entry would take it out"
+
+
 def pick_all(workspace: Workspace, *, update: bool = False, base: str | None = None) -> Assembly:
-    """The picks alone, with no advice and no findings. `base` stands in for the manifest's."""
+    """Gives the picks alone, with no advice and no findings. `base` stands in for the manifest's."""
     manifest, repository = workspace.manifest, workspace.repository
     lock, records = read_lock(manifest), load_records(manifest.resolutions_path)
     series = series_of(workspace, lock, update=update)
@@ -139,4 +169,12 @@ def _warnings(repository: Repository, assembly: Assembly) -> Iterator[str]:
         yield f"reverts and follow-ups were not checked: the main branch of {manifest.upstream} is not at hand"
     elif repository.main and repository.index.is_shallow(repository.main):
         yield f"reverts and follow-ups may be missed: the history of {manifest.upstream} is cut short"
+    keys = {each.change.key for result in assembly.entries for each in result.picks if not each.record}
+    for folder in orphans(manifest.path, manifest.resolutions_path):
+        with suppress(RelbranchError):
+            if any(record.source in keys for record in load_records(folder).values()):
+                yield (
+                    f"{folder} has records for these entries and no manifest of its own: if this one was renamed, "
+                    f"rename that to {manifest.resolutions_path.name}, and its lock to {manifest.lock_path.name}"
+                )
     yield from (f"the record {path} is unused, and can be deleted" for path in assembly.unused_records)

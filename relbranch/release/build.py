@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from relbranch.errors import Place
 from relbranch.files import require_inside, staged_write
@@ -24,11 +25,22 @@ class Build:
     moved_branch: bool = False
     wrote_lock: bool = False
 
+    @property
+    def ok(self) -> bool:
+        return self.assembly.ok
+
+    def to_json(self) -> dict[str, Any]:
+        written = {"clone": self.clone and str(self.clone), "changed": self.moved_branch or self.wrote_lock}
+        return self.assembly.to_json() | written
+
 
 def build(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Build:
-    manifest, assembly = workspace.manifest, assemble(workspace, update=update, locked=locked)
-    if not assembly.ok:
-        return Build(assembly)
+    assembly = assemble(workspace, update=update, locked=locked)
+    return write_build(workspace, assembly) if assembly.ok else Build(assembly)
+
+
+def write_build(workspace: Workspace, assembly: Assembly) -> Build:
+    manifest = workspace.manifest
     old = read_lock(manifest)
     earlier = [old.base, *(commit for entry in old.entries for commit in entry.commits)] if old else []
     kept = {source for result in assembly.entries for source in result.sources}
@@ -56,7 +68,7 @@ def build(workspace: Workspace, *, update: bool = False, locked: bool = False) -
 
 
 def _other_builder(workspace: Workspace, own_commits: list[str]) -> str | None:
-    """Another manifest whose build the work branch holds. By default, those of one release branch share it."""
+    """Gives another manifest whose build the work branch holds. By default, those of one release branch share it."""
     clone, manifest = workspace.project.clone, workspace.manifest
     tip = clone.branch_tip(manifest.work_branch)
     if not tip or tip in own_commits:
@@ -66,7 +78,7 @@ def _other_builder(workspace: Workspace, own_commits: list[str]) -> str | None:
 
 
 def completed(workspace: Workspace) -> Assembly:
-    """What `build` would make. Raises if a conflict is open."""
+    """Gives what `build` would make. Raises if a conflict is open."""
     assembly = assemble(workspace)
     for result in assembly.entries:
         if result.status == "conflict":
@@ -75,7 +87,7 @@ def completed(workspace: Workspace) -> Assembly:
 
 
 def built(workspace: Workspace) -> Assembly:
-    """What `build` last made, made again from the lock. Raises if the manifest has changed since."""
+    """Gives what `build` last made, made again from the lock. Raises if the manifest has changed since."""
     assembly = completed(workspace)
     if assembly.lock_differences:
         raise stale_lock(assembly)

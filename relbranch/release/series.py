@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from relbranch.errors import (
     EnvironmentFault,
@@ -12,6 +13,7 @@ from relbranch.errors import (
     SeveralFaults,
     located,
 )
+from relbranch.history.revisions import nearest_branch
 from relbranch.manifest.lock import Lock, LockedEntry
 from relbranch.pick.series import Entry, Series, Step, look_up
 from relbranch.workspace import Workspace
@@ -38,7 +40,7 @@ def series_of(workspace: Workspace, lock: Lock | None, *, update: bool) -> Serie
                 break
     if faults:
         raise faults[0] if len(faults) == 1 else SeveralFaults(faults)
-    return Series(base, tuple(steps))
+    return Series(base, tuple(steps), manifest.messages)
 
 
 def step_of(workspace: Workspace, entry: Entry, committer: str, locked: LockedEntry | None = None) -> Step:
@@ -68,6 +70,14 @@ def _base(workspace: Workspace, lock: Lock | None) -> str:
             f"the local copy of {manifest.repo} has no branch {manifest.branch}",
             "fetch it, or drop --offline",
         )
+    hints = list(nearest_branch(workspace.repository, manifest.branch, [manifest.repo]))
+    with suppress(OutOfReach):
+        if workspace.project.source(manifest.upstream).branch(manifest.branch):
+            hints = [
+                f"{manifest.upstream} has that branch: write `repo: {manifest.upstream}`, and publish with --fork"
+            ]
     raise ManifestError(
-        f"{manifest.repo} has no branch {manifest.branch}", "check the name, or give a `base` to cut it from"
+        f"{manifest.repo} has no branch {manifest.branch}",
+        *hints,
+        "check the name, or give a `base` to cut it from",
     )

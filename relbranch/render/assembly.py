@@ -1,10 +1,8 @@
-"""An assembly as a table and as JSON."""
+"""An assembly as a table."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from typing import Any
 
 from relbranch.git.store import Store
 from relbranch.history.repository import Repository
@@ -12,10 +10,10 @@ from relbranch.pick.fidelity import difference_from_source
 from relbranch.pick.result import EntryResult, Status
 from relbranch.release.assembly import Assembly
 from relbranch.release.build import Build
-from relbranch.render.terminal import console, fault_json, new_table, plain, print_error, say
-from relbranch.wording import counted, listed, short
+from relbranch.render.terminal import console, new_table, plain, print_error, say
+from relbranch.wording import counted, listed, short, short_ids
 
-_STYLES: dict[Status, str] = {
+STYLES: dict[Status, str] = {
     "picked": "green",
     "resolved": "cyan",
     "present": "blue",
@@ -25,51 +23,8 @@ _STYLES: dict[Status, str] = {
 }
 
 
-def assembly_json(assembly: Assembly) -> dict[str, Any]:
-    return {
-        "ok": assembly.ok,
-        "manifest": str(assembly.manifest.path),
-        "base": assembly.base,
-        "head": assembly.head if assembly.complete else None,
-        "tree": assembly.tree if assembly.complete else None,
-        "branch": assembly.manifest.work_branch,
-        "entries": [_entry_json(result) for result in assembly.entries],
-        "findings": [fault_json(finding) for finding in assembly.findings],
-        "warnings": list(assembly.warnings),
-        "unused_records": list(map(str, assembly.unused_records)),
-        "lock_differences": list(assembly.lock_differences),
-    }
-
-
-def _entry_json(result: EntryResult) -> dict[str, Any]:
-    return {
-        "ref": result.entry.ref,
-        "group": result.entry.group,
-        "line": result.entry.place.line,
-        "status": result.status,
-        "provisional": result.provisional,
-        "landing": result.origin.landing if result.origin else None,
-        "sources": list(result.sources),
-        "commits": list(result.commits),
-        "conflicts": list(result.conflicts),
-        "fidelity": result.fidelity,
-        "evidence": result.evidence,
-        "advice": [
-            {
-                "kind": each.kind,
-                "commits": list(each.commits),
-                "message": each.message,
-                "details": list(each.details),
-            }
-            for each in result.advice
-        ],
-        "warnings": list(result.warnings),
-        "temporary": result.entry.temporary,
-    }
-
-
 def short_ref(result: EntryResult) -> str:
-    return re.sub(r"\b[0-9a-f]{11,}\b", lambda oid: short(oid[0]), result.entry.ref)
+    return short_ids(result.entry.ref)
 
 
 def outcome(result: EntryResult) -> str:
@@ -97,22 +52,22 @@ def print_assembly(assembly: Assembly, repository: Repository, *, verbose: bool 
         text = plain(repository.title(picks[0].change.commit) if picks else "")
         if detail := outcome(result):
             text.append("\n" if picks else "").append(plain(detail, "dim"))
-        status = plain(result.status, _STYLES[result.status])
+        status = plain(result.status, STYLES[result.status])
         if result.provisional and not result.entry.skip:
             status.append("\nprovisional", "yellow")
         table.add_row(plain(short_ref(result)), status, text)
     if assembly.entries:
         console().print(table)
         console().print()
-    _print_remarks(assembly, verbose)
+    print_remarks(assembly, verbose)
     if verbose:
         _print_differences(assembly, repository.store)
     tally = Counter(result.status for result in assembly.entries)
-    summary = ", ".join(f"{tally[status]} {status}" for status in _STYLES if status in tally) or "no entries"
+    summary = ", ".join(f"{tally[status]} {status}" for status in STYLES if status in tally) or "no entries"
     say("", "", f"{summary}; tree {short(assembly.tree)}" if assembly.complete else summary)
 
 
-def _print_remarks(assembly: Assembly, verbose: bool) -> None:
+def print_remarks(assembly: Assembly, verbose: bool) -> None:
     for result in assembly.entries:
         ref = short_ref(result)
         for warning in result.warnings:

@@ -2,15 +2,16 @@
 
 from typing import Any
 
+from relbranch.errors import fault_json
 from relbranch.history.repository import Repository
 from relbranch.release.check import DryRun
-from relbranch.render.assembly import assembly_json, print_assembly
+from relbranch.render.assembly import print_assembly
 from relbranch.render.pins import consumer_json, print_consumers
-from relbranch.render.terminal import console, fault_json, print_error
+from relbranch.render.terminal import console, print_error
 
 
 def dry_run_json(run: DryRun) -> dict[str, Any]:
-    return assembly_json(run.assembly) | {
+    return run.assembly.to_json() | {
         "ok": not run.findings,
         "findings": list(map(fault_json, run.findings)),
         "consumers": list(map(consumer_json, run.consumers)),

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from relbranch.errors import RelbranchError
+from relbranch.errors import error_json as error_json
+from relbranch.errors import fault_json as fault_json
 from relbranch.progress import Advance, Progress
 from relbranch.wording import printable
 
@@ -68,17 +70,6 @@ def print_error(error: RelbranchError) -> None:
 
 def print_json(document: dict[str, Any]) -> None:
     sys.stdout.write(json.dumps(document, indent=2) + "\n")
-
-
-def fault_json(fault: RelbranchError) -> dict[str, Any]:
-    file, line = (str(fault.place.file), fault.place.line) if fault.place else (None, None)
-    return {"message": fault.message, "hints": list(fault.hints), "file": file, "line": line}
-
-
-def error_json(error: RelbranchError) -> dict[str, Any]:
-    faults = list(map(fault_json, error.faults))
-    message = f"{error.place}: {error.message}" if error.place else error.message
-    return {"kind": error.kind, "message": message, "hints": list(error.hints), "faults": faults}
 
 
 class TerminalProgress(Progress):

@@ -1,53 +1,28 @@
-"""Changes by release branch, for the terminal, Markdown and JSON."""
+"""Changes by release branch, for the terminal and as Markdown."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 from relbranch import markdown
-from relbranch.history.where import Whereabouts
-from relbranch.render.terminal import console, new_table, plain
+from relbranch.history.where import FirstTag, Where, Whereabouts
+from relbranch.render.terminal import console, new_table, plain, say
+from relbranch.wording import listed, short_ids
 
-_STYLES = {"present": "green", "reverted": "bold red", "absent": "dim", "unknown": "yellow"}
-
-
-def where_json(changes: Sequence[Whereabouts]) -> dict[str, Any]:
-    return {
-        "ok": True,
-        "changes": [
-            {
-                "ref": change.ref,
-                "subject": change.subject,
-                "sources": [each.commit for each in change.changes],
-                "branches": {
-                    name: {
-                        "status": verdict.status,
-                        "evidence": verdict.evidence,
-                        "commit": verdict.commit,
-                        "statement": change.statements.get(name),
-                    }
-                    for name, verdict in change.branches.items()
-                },
-            }
-            for change in changes
-        ],
-    }
+STYLES = {"present": "green", "reverted": "bold red", "absent": "dim", "unknown": "yellow"}
 
 
-def where_markdown(changes: Sequence[Whereabouts]) -> str:
-    rows = [
-        [markdown.code(name), *(_cell(change, name) for change in changes)] for name in changes[0].branches
-    ]
-    legend = [f"- {markdown.code(change.ref)}: {markdown.code(change.subject)}" for change in changes]
-    return "\n".join(
-        [
-            markdown.table(["Branch", *(markdown.code(change.ref) for change in changes)], rows),
-            "",
-            *legend,
-            "",
-        ]
-    )
+def where_markdown(where: Where) -> str:
+    changes = where.changes
+    rows = [[markdown.code(name), *(_cell(each, name) for each in changes)] for name in changes[0].branches]
+    if changes[0].tag:
+        rows.append(["First tag", *(markdown.prose(_shipped(each.tag)) for each in changes if each.tag)])
+    legend = [f"- {markdown.code(each.change.ref)}: {markdown.code(each.change.subject)}" for each in changes]
+    table = markdown.table(["Branch", *(markdown.code(each.change.ref) for each in changes)], rows)
+    return "\n".join([table, "", *legend, ""])
+
+
+def _shipped(tag: FirstTag) -> str:
+    doubt = f"; {listed(tag.doubtful)} may have it" if tag.doubtful else ""
+    return f"{tag.name or 'none'} ({tag.evidence}){doubt}"
 
 
 def _cell(change: Whereabouts, branch: str) -> str:
@@ -63,16 +38,19 @@ def _evidence(change: Whereabouts, branch: str) -> str:
     return "; ".join(filter(None, [evidence, f"the manifest says: {statement}"]))
 
 
-def print_where(changes: Sequence[Whereabouts]) -> None:
-    """A table a change, so that the evidence fits however many there are."""
+def print_where(where: Where) -> None:
+    """Prints a table for each change, so that the evidence fits however many there are."""
     terminal = console()
-    for number, change in enumerate(changes):
+    for number, each in enumerate(where.changes):
         table = new_table("Branch", "Status", "Evidence")
         table.columns[1].no_wrap = True
-        for name, verdict in change.branches.items():
-            evidence = _evidence(change, name)
-            table.add_row(plain(name), plain(verdict.status, _STYLES[verdict.status]), plain(evidence))
-        terminal.print(
-            plain("\n" if number else "") + plain(change.ref, "bold") + plain(f"  {change.subject}")
-        )
-        terminal.print(table)
+        for name, verdict in each.branches.items():
+            table.add_row(
+                plain(name), plain(verdict.status, STYLES[verdict.status]), plain(_evidence(each, name))
+            )
+        ref = short_ids(str(each.change.ref))
+        terminal.print(plain("\n" if number else "") + plain(ref, "bold") + plain(f"  {each.change.subject}"))
+        if each.branches:
+            terminal.print(table)
+        if each.tag:
+            say("first tag", "bold", _shipped(each.tag))

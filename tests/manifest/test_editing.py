@@ -2,11 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from relbranch.manifest.editing import NewEntry, append_entries, with_entries
+from relbranch.errors import Place
+from relbranch.manifest.editing import edit_manifest, with_entries
+from relbranch.manifest.writing import NewEntry
 from relbranch.names import CommitRef
+from relbranch.pick.series import Entry
 
 HEAD = "schema: 1\nrepo: a/b\nbranch: r\n"
-NEW = [NewEntry(CommitRef("0123456"), "A title\nover two lines")]
+NEW = [NewEntry(Entry(CommitRef("0123456"), Place(Path())), "A title\nover two lines")]
 LINE = '- commit: "0123456"  # A titleover two lines'
 FLOW = '{commit: "0123456"}'
 
@@ -58,5 +61,5 @@ def test_a_group_is_extended_or_made():
 def test_encoding_and_line_endings_stay(tmp_path):
     text = (HEAD + "# é\npicks:\n- pr: 1\n").replace("\n", "\r\n")
     (tmp_path / "m.yaml").write_bytes(text.encode("utf-16"))
-    append_entries(tmp_path / "m.yaml", NEW)
+    edit_manifest(tmp_path / "m.yaml", lambda text: with_entries(text, tmp_path / "m.yaml", NEW))
     assert (tmp_path / "m.yaml").read_bytes() == f"{text}{LINE}\r\n".encode("utf-16")

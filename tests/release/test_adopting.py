@@ -3,7 +3,7 @@
 import pytest
 
 from relbranch.manifest.reading import read_manifest
-from tests.support.landing import backport, copybara, squash
+from tests.support.landing import backport, copybara, merge, open_pull, squash
 from tests.support.repos import numbered
 
 
@@ -44,9 +44,68 @@ def test_hand_made_picks_become_a_manifest_with_the_same_tree(by_hand, picks):
     started = by_hand.json("init", "--from", picks)
 
     assert started["entries"][:5] == ["acme/lib#1", "acme/lib#2", "acme/lib#3", by_hand.adapted, "acme/lib#4"]
-    assert [name.rpartition(".")[2] for name in started["entries"][5:]] == ["patch", "patch"]
+    assert started["entries"][5:] == [by_hand.repo.rev("picks~1"), by_hand.repo.rev("picks")]
     assert [bool(entry.force) for entry in read_manifest(by_hand.manifest).entries] == [True] + [False] * 6
     assert by_hand.json("build", clone=by_hand.fresh_clone("fresh.git"))["tree"] == by_hand.repo.tree("picks")
+
+
+def test_only_what_no_branch_or_tag_keeps_becomes_a_patch(by_hand):
+    repo, tree = by_hand.repo, by_hand.repo.tree("picks")
+    repo.git("tag", "-m", "Kept", "v1", "picks~1")
+    repo.git("branch", "-m", "picks", "picks/release")
+
+    started = by_hand.json("init", "--from", "993")
+
+    assert started["entries"][5:] == [
+        repo.rev("v1^{commit}"),
+        "release.patches/0001-from-a-commit-that-is-gone.patch",
+    ]
+    assert [entry.group for entry in read_manifest(by_hand.manifest).entries][-2:] == [
+        "Made for the release"
+    ] * 2
+    assert by_hand.json("build")["tree"] == tree
+
+
+def test_a_merged_backport_is_read_as_upstreams_pull_request(world):
+    """The twin of numpy, which merges a PR on main and merges a copy of its commits on the release branch."""
+    repo = world.repo
+    base = world.start({"f": numbered()})
+    own = open_pull(repo, 7, ("BUG: one", {"f": numbered(l5="one")}), ("TST: two", {"t": "two\n"}))
+    merge(repo, 7)
+    repo.switch("backport-7", "release")
+    repo.pick(*own)
+    repo.git("update-ref", "refs/pull/8/head", "HEAD")
+    repo.switch("release")
+    merge(repo, 8)
+    repo.switch("main")
+
+    assert world.json("init", "--from", f"{base}..release", "--upstream-branch=main")["entries"] == [
+        "fork/lib#7"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "branch"),
+    [
+        ("release-1.2", "release-1.2"),
+        ("maintenance/2.5.x.yaml", "maintenance/2.5.x"),
+        ("plans/3.0.yml", "3.0"),
+    ],
+)
+def test_the_branch_is_guessed_from_the_whole_name(world, cli, name, branch):
+    world.start({"f": "1\n"})
+    world.repo.git("branch", "maintenance/2.5.x")
+    cli("init", world.folder / name, "--repo", world.repo)
+    assert read_manifest(world.folder / name).branch == branch
+
+
+def test_with_a_personal_fork_as_origin_the_release_branch_is_upstreams(world, cli):
+    world.start({"f": "1\n"})
+    fork = world.repo.clone(world.folder / "fork.git", "--bare", "--single-branch")
+    clone = fork.clone(world.folder / "work")
+    clone.git("remote", "add", "upstream", world.repo)
+    cli("init", world.manifest, "--repo", clone)
+    assert read_manifest(world.manifest).repo.path == world.repo.path
 
 
 def test_the_picks_carry_over_to_the_next_base(by_hand):
@@ -61,12 +120,12 @@ def test_no_words_of_a_message_are_lost_in_silence(world):
     repo = world.repo
     world.start({"f": "1\n"})
     source = squash(repo, 1, {"f": "2\n"})
-    repo.switch("picks", "release")
+    repo.switch("picks/mine", "release")
     repo.commit(f"A fix (#1)\n\nTested on MI300.\n\n(cherry picked from commit {source})", {"f": "2\n"})
     repo.commit("Local\n\nAbove\n---\ndiff -u shows why\n", {"local": "1\n"})
     repo.switch("main")
 
-    assert "added (Tested on MI300.)" in world.run("init", "--from", "release..picks").text
+    assert "added (Tested on MI300.)" in world.run("init", "--from", "release..picks/mine").text
 
     world.run("build")
     assert world.clone.git("log", "-1", "--format=%b", "picks/release") == "Above\n ---\n diff -u shows why\n"

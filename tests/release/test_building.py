@@ -200,7 +200,7 @@ def test_check_goes_on_past_a_conflict_and_build_writes_nothing(three):
     failed = three.run("build", code=1)
 
     rows = [(entry["status"], entry["provisional"], entry["conflicts"]) for entry in checked["entries"]]
-    assert rows == [("picked", False, []), ("conflict", False, ["f"]), ("picked", True, [])]
+    assert rows == [("picked", False, []), ("conflict", False, ["f"]), ("picked", False, [])]
     assert (checked["ok"], checked["head"], checked["tree"]) == (False, None, None)
     assert f"error: acme/lib#4 conflicts in f\n  --> {three.manifest}:8\n" in failed.err
     assert (three.lock.read_bytes(), three.clone.refs()) == (lock, refs)

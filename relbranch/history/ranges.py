@@ -1,0 +1,53 @@
+"""A range of commits as a list of changes, with one for each pull request."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from relbranch.errors import RelbranchError
+from relbranch.history.changes import Change
+from relbranch.history.pulls import landed_origin
+from relbranch.history.repository import Repository
+from relbranch.names import CommitRef, PullRef
+
+
+@dataclass(frozen=True)
+class NamedChange:
+    ref: PullRef | CommitRef
+    subject: str
+    changes: tuple[Change, ...]
+
+    @property
+    def sources(self) -> list[str]:
+        return [change.commit for change in self.changes]
+
+
+def by_pull_request(repository: Repository, commits: Iterable[str]) -> list[NamedChange]:
+    """Commits in a row that landed one PR are one change."""
+    found = []
+    for ref, run in itertools.groupby(
+        commits, key=lambda commit: repository.pull_of(commit) or CommitRef(commit)
+    ):
+        changes = tuple(map(Change, run))
+        found.append(NamedChange(ref, repository.title(changes[0].commit), changes))
+    return found
+
+
+def plain_title(repository: Repository, commit: str) -> str:
+    """Gives the title without the number of the PR that it landed."""
+    title = repository.bare_title(commit)
+    for pull in repository.references(commit).lands:
+        title = title.removesuffix(f" (#{pull.number})")
+    return title
+
+
+def entry_name(repository: Repository, change: Change) -> PullRef | CommitRef:
+    """Gives its PR, where that stands for this commit and no other."""
+    with suppress(RelbranchError):
+        pull = repository.pull_of(change.commit)
+        if pull and (origin := landed_origin(repository, pull)) and origin.changes == (change,):
+            return pull
+    return CommitRef(change.commit)

@@ -1,0 +1,108 @@
+"""Branches, revisions and changes, as a person names them on a command line."""
+
+from __future__ import annotations
+
+import difflib
+import fnmatch
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from relbranch.errors import OutOfReach, UsageError
+from relbranch.git.revisions import typed_revision
+from relbranch.history.repository import Repository
+from relbranch.names import BadName, CommitRef, PullRef, RepoName, parse_branch, parse_change
+
+
+class ReleaseBranch(NamedTuple):
+    repo: RepoName
+    tip: str
+
+
+def matching_branches(
+    repository: Repository, globs: Sequence[str], homes: Sequence[RepoName] = ()
+) -> dict[str, ReleaseBranch]:
+    """Gives the branches in the order of their versions. Each is taken from the first of `homes` that has it."""
+    homes = homes or _homes(repository)
+    found = _branches(repository, globs, homes)
+    for each in globs:
+        if not any(fnmatch.fnmatchcase(name, each) for name in found):
+            hints = list(nearest_branch(repository, each, homes))
+            raise UsageError(
+                f"no branch of {' or '.join(map(str, homes))} matches {each!r}",
+                *(hints or ["check the name; quote a pattern, so that the shell leaves it alone"]),
+            )
+    return {name: found[name] for name in sorted(found, key=as_version)}
+
+
+def nearest_branch(repository: Repository, text: str, homes: Sequence[RepoName] = ()) -> Iterator[str]:
+    """Gives a hint, if a branch has a like name."""
+    names = []
+    for home in homes or _homes(repository):
+        with suppress(OutOfReach):
+            names += repository.project.source(home).branch_names()
+    yield from (f"the nearest is {name}" for name in difflib.get_close_matches(text[:200], names, n=1))
+
+
+def branch_or_revision(repository: Repository, text: str) -> str:
+    """Gives the tip of a release branch as its server has it, or else any revision."""
+    found = _branches(repository, [glob.escape(text)], _homes(repository))
+    return found[text].tip if text in found else revision(repository, text)
+
+
+def revision(repository: Repository, text: str) -> str:
+    """Gives what the text means to git in the user's clone, else in the repository, else upstream."""
+    try:
+        return typed_revision(repository.project, text)
+    except (UsageError, OutOfReach) as error:
+        with suppress(UsageError, OutOfReach, BadName):
+            return repository.project.find_revision(repository.upstream.name, parse_branch(text))
+        error.hints = (*nearest_branch(repository, text), *error.hints)
+        raise
+
+
+def revision_range(repository: Repository, text: str) -> tuple[str, str]:
+    first, dots, last = text.partition("..")
+    if not dots:
+        raise UsageError(f"{text!r} is not a range", "write OLDER..NEWER, with branches, tags or commit ids")
+    return revision(repository, first), revision(repository, last.removeprefix(".") or "HEAD")
+
+
+def change_named(repository: Repository, text: str) -> PullRef | CommitRef:
+    """Reads a PR, a commit or a range. Unlike a manifest, a command line may name commits by branch or tag."""
+    text = text.strip()
+    try:
+        return parse_change(text, repository.upstream.name, repository.project.name)
+    except BadName as error:
+        if ".." in text:
+            since, commit = revision_range(repository, text)
+            return CommitRef(commit, since)
+        with suppress(UsageError, OutOfReach):
+            return CommitRef(revision(repository, text))
+        raise UsageError(error.message, error.hint) from None
+
+
+def as_version(name: str) -> list[str]:
+    """Puts v0.9 before v0.10."""
+    return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"([0-9]+)", name)]
+
+
+def _homes(repository: Repository) -> list[RepoName]:
+    return list(dict.fromkeys([repository.project.name, repository.upstream.name]))
+
+
+def _branches(
+    repository: Repository, globs: Sequence[str], homes: Sequence[RepoName]
+) -> dict[str, ReleaseBranch]:
+    found: dict[str, ReleaseBranch] = {}
+    for home in homes:
+        try:
+            tips = repository.project.source(home).branches(*globs)
+        except OutOfReach:
+            if home == homes[0]:
+                raise
+            continue
+        found = {name: ReleaseBranch(home, tip) for name, tip in tips.items()} | found
+    return found

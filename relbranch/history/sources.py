@@ -1,0 +1,46 @@
+"""Where a commit of a release branch came from."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from relbranch.errors import RelbranchError
+from relbranch.history.backports import originals
+from relbranch.history.changes import Change
+from relbranch.history.repository import Repository
+
+
+def picked_from(repository: Repository, commit: str) -> list[Change]:
+    """Gives the commits that this one is a copy of, the first original first. Those that it names are fetched."""
+    for source in repository.references(commit).copies:
+        with suppress(RelbranchError):
+            repository.project.find_commit(source)
+    # A backport stays one after its release branch is merged into main.
+    return [] if repository.is_on_main_line(commit) else originals(repository, commit)
+
+
+def upstream_landings(repository: Repository, commit: str) -> list[str]:
+    """Gives the commits of upstream's main line that a commit brings, through picks, squashes and merges."""
+    found: dict[str, None] = {}
+    seen, pending = {commit}, [commit]
+    while pending and (main := repository.main):
+        current = pending.pop(0)
+        if repository.is_on_main_line(current):
+            found[current] = None
+            continue
+        store, is_merge = repository.store, len(repository.store.commit(current).parents) > 1
+        named = filter(None, map(store.only_commit_starting, repository.references(current).copies))
+        sources = [*(each.commit for each in picked_from(repository, current)), *named]
+        sources += repository.parts(Change(current)) if is_merge else []
+        if not sources and current != commit and _is_part_of_a_landing(repository, current, main):
+            sources = [repository.index.merge_of(current, main)]
+        pending += (each for each in dict.fromkeys(sources) if each not in seen)
+        seen.update(sources)
+    return list(found)
+
+
+def _is_part_of_a_landing(repository: Repository, commit: str, main: str) -> bool:
+    """A commit that reached main when its release branch was merged there is no part of a PR of main."""
+    return repository.is_upstream(commit) and bool(
+        repository.pull_of(repository.index.merge_of(commit, main))
+    )

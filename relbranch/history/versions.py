@@ -1,0 +1,74 @@
+"""Finds the version of a release's change that upstream has landed, which may differ from it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
+
+from relbranch.errors import MissingObject
+from relbranch.history.backports import match_of
+from relbranch.history.branches import Branch
+from relbranch.history.changes import Change
+from relbranch.history.deltas import MOSTLY, LineDelta
+from relbranch.history.ranges import plain_title
+from relbranch.history.repository import Repository
+from relbranch.history.reverts import revert_status
+from relbranch.history.sources import upstream_landings
+
+_TELLING_LINE_BYTES = 8
+
+
+def landed_version(repository: Repository, change: Change, tip: str) -> str | None:
+    """Gives the commit of `tip`'s line that is most like the change, among those that a name ties to it."""
+    line, files = Branch(repository, tip), repository.files(change)
+    since = line.fork_point(repository.start_of(change))
+    shared = Counter(commit for path in files for commit in line.commits_touching([path], since))
+    named = [] if change.patch else upstream_landings(repository, change.commit)
+    shares: dict[str, float] = {}
+    for commit in dict.fromkeys([*(each for each in named if each in shared), *shared]):
+        is_named = commit in named or _names_it(repository, commit, change)
+        if is_named or (shared[commit] * 2 >= len(files) and _has_its_author(repository, commit, change)):
+            with suppress(MissingObject):
+                ours, theirs = repository.delta(change), repository.delta_near(commit, change)
+                if ours.share_in(theirs) and (is_named or _adds_the_same(ours, theirs)):
+                    shares[commit] = ours.share_in(theirs)
+    kept = (
+        each
+        for each in sorted(shares, key=lambda each: -shares[each])
+        if not _is_reverted(repository, each, tip)
+    )
+    return next(kept, None)
+
+
+def _names_it(repository: Repository, commit: str, change: Change) -> bool:
+    titles = [plain_title(repository, commit), *repository.references(commit).listed.values()]
+    if plain_title(repository, change.commit) in titles and _has_its_author(repository, commit, change):
+        return True
+    match = match_of(repository, commit, change)
+    return bool(match and match.says_backport)
+
+
+def _adds_the_same(ours: LineDelta, theirs: LineDelta) -> bool:
+    """Two changes that only remove the same lines are in conflict, and are no versions of each other."""
+    wanted = {line for line in ours.added if len(line.strip()) >= _TELLING_LINE_BYTES}
+    return len(wanted & theirs.added.keys()) > len(wanted) * MOSTLY and ours.share_in(theirs) >= MOSTLY
+
+
+def _has_its_author(repository: Repository, commit: str, change: Change) -> bool:
+    """An import or a squash may name the author only in its message."""
+    found, author = repository.store.commit(commit), repository.store.commit(change.commit).author
+    address = author.identity.rpartition("<")[2].rstrip(">")
+    own = repository.parts(Change(commit)) if len(found.parents) > 1 else []
+    text = " ".join(
+        [
+            found.author.identity,
+            found.message,
+            *(repository.store.commit(each).author.identity for each in own),
+        ]
+    )
+    return any(each and each in text for each in (author.name, address))
+
+
+def _is_reverted(repository: Repository, commit: str, tip: str) -> bool:
+    status = revert_status(repository, Change(commit), tip)
+    return bool(status.revert and not status.partly)

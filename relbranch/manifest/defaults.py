@@ -1,0 +1,48 @@
+"""`.relbranch.yaml`: a project's defaults for the commands that take no manifest. A build never reads it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from relbranch.errors import ManifestError, Place
+from relbranch.files import decode_text, read_input, require_inside
+from relbranch.manifest.model import SCHEMA
+from relbranch.manifest.nodes import Document
+from relbranch.manifest.reading import MAX_MANIFEST_BYTES, read_globs
+from relbranch.names import parse_branch
+from relbranch.pick.messages import parse_template
+
+FILE_NAME = ".relbranch.yaml"
+_KEYS = ("schema", "upstream-branch", "branches", "ignore", "message")
+
+
+@dataclass(frozen=True)
+class Defaults:
+    upstream_branch: str | None = None
+    branches: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    message: str | None = None
+
+
+def read_defaults(folder: Path) -> Defaults:
+    path = folder / FILE_NAME
+    if not path.exists():
+        return Defaults()
+    require_inside(path, folder, "file of defaults", Place(path))
+    text = decode_text(read_input(path, "file of defaults", MAX_MANIFEST_BYTES), path)
+    if all(line.lstrip()[:1] in ("", "#") for line in text.splitlines()):
+        return Defaults()
+    document = Document(path, text)
+    fields = document.root().fields(_KEYS)
+    if (schema := fields["schema"].integer(least=1) or SCHEMA) > SCHEMA:
+        message = f"the file has schema {schema}, and this relbranch reads up to {SCHEMA}"
+        raise ManifestError(message, "upgrade relbranch", place=fields["schema"].place)
+    defaults = Defaults(
+        fields["upstream-branch"].parsed(parse_branch),
+        fields["branches"].texts(),
+        read_globs(fields["ignore"]),
+        fields["message"].parsed(parse_template),
+    )
+    document.raise_faults()
+    return defaults

@@ -1,0 +1,163 @@
+"""The text of new entries and of a new manifest."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from relbranch.manifest.model import SCHEMA
+from relbranch.names import CommitRef, PullRef, RepoName
+from relbranch.pick.series import Entry, PatchRef, RevertRef
+
+_GUIDE = """
+# pull-request:
+#   title: Fixes for this release
+#   supersedes: [101, 102]
+
+# Entries go under `picks`, in order; `relbranch add` appends them. The forms:
+#   - pr: 123                      a PR of upstream, merged or open
+#   - commit: 13dc711ab5           a commit, or a range A..B
+#   - patch: patches/local.patch   a release-only change, from git format-patch
+#   - revert: 123                  a PR or a commit to take out again
+#   - {group: A title, picks: [...]}
+picks: []
+
+# consumers:   # repositories that pin this one
+#   app: {repo: owner/app, branch: main, dependency: bazel_repository_name}
+
+# gates:       # what must pass
+#   tests: {run: [make, test]}
+"""
+
+
+@dataclass(frozen=True)
+class NewEntry:
+    entry: Entry
+    comment: str = ""
+    remark: str = ""
+    """A comment for the line above it."""
+
+    def members(self, upstream: RepoName) -> list[str]:
+        """Gives its `key: value` pairs."""
+        entry, source = self.entry, self.entry.source
+        kind = {PullRef: "pr", CommitRef: "commit", PatchRef: "patch", RevertRef: "revert"}[
+            type(entry.change)
+        ]
+        # Under `revert`, seven digits would be read as a commit.
+        is_number = isinstance(source, PullRef) and source.repo == upstream and source.number < 10**6
+        name = source.number if is_number and isinstance(source, PullRef) else scalar(_spelled(source))
+        options = {
+            "head": entry.head,
+            "skip": entry.skip,
+            "force": entry.force,
+            "backported-as": entry.backported_as,
+            "temporary": entry.temporary,
+            "note": entry.note,
+        }
+        members = [f"{kind}: {name}", *(f"{key}: {scalar(value)}" for key, value in options.items() if value)]
+        strategies = ", ".join(f"{scalar(path)}: {strategy}" for path, strategy in entry.resolve.items())
+        return [*members, f"resolve: {{{strategies}}}"] if strategies else members
+
+    def block(self, upstream: RepoName) -> list[str]:
+        first, *others = self.members(upstream)
+        return [
+            *filter(None, [comment(self.remark)]),
+            f"- {first}  {comment(self.comment)}".rstrip(),
+            *(f"  {member}" for member in others),
+        ]
+
+    def flow(self, upstream: RepoName) -> str:
+        return "{" + ", ".join(self.members(upstream)) + "}"
+
+
+def _spelled(source: PullRef | CommitRef | PatchRef) -> str:
+    """A commit of a third repository is found only by its URL."""
+    if isinstance(source, CommitRef) and source.repo and source.repo.web_url and not source.since:
+        return f"{source.repo.web_url}/commit/{source.commit}"
+    return str(source)
+
+
+def scalar(text: str) -> str:
+    """Gives the text as a YAML value that any reader takes for a string."""
+    is_plain = re.fullmatch(r"[\w./][\w./ -]*(?<! )", text, re.ASCII) and isinstance(
+        yaml.safe_load(text), str
+    )
+    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def comment(text: str) -> str:
+    return f"# {''.join(filter(str.isprintable, text))}" if text else ""
+
+
+def spelling(name: RepoName, manifest: Path) -> str:
+    """Gives a repository as that manifest names it. A path is relative to the manifest."""
+    if not name.path:
+        return name.text
+    relative = os.path.relpath(name.path, os.path.realpath(manifest.parent))
+    return relative if relative.startswith(".") else f"./{relative}"
+
+
+@dataclass(frozen=True)
+class NewManifest:
+    path: Path
+    repo: RepoName
+    upstream: RepoName
+    branch: str
+    upstream_branch: str | None = None
+    base: str | None = None
+    ignore: Sequence[str] = ()
+    message: str | None = None
+    pull_request: Mapping[str, str] = field(default_factory=dict)
+    entries: Sequence[NewEntry] | None = None
+    """With None, comments show how to write them."""
+    rest: str = ""
+    """YAML text to end with."""
+
+    def __str__(self) -> str:
+        upstream = spelling(self.upstream, self.path) if self.upstream != self.repo else None
+        settings = (
+            ("repo", spelling(self.repo, self.path), "", "holds the release branch"),
+            ("upstream", upstream, "owner/name", "where PRs land; default: repo"),
+            ("upstream-branch", self.upstream_branch, "main", "default: upstream's default branch"),
+            ("branch", self.branch, "", "the release branch"),
+            ("base", self.base, "COMMIT", "default: the branch's tip, frozen in the lock"),
+            ("message", self.message, '"[{branch}] {subject}"', "the subject of a picked commit"),
+        )
+        lines = [
+            f"{key}: {scalar(value)}  # {meaning}" if value else f"# {key}: {example}  # {meaning}"
+            for key, value, example, meaning in settings
+            if value or self.entries is None
+        ]
+        lines.append("mark-adapted: true  # the message of a resolved pick says so")
+        if self.ignore:
+            lines.append(f"ignore: [{', '.join(map(scalar, self.ignore))}]")
+        if self.pull_request:
+            lines += [
+                "",
+                "pull-request:",
+                *(f"  {key}: {scalar(value)}" for key, value in self.pull_request.items()),
+            ]
+        if self.entries is None:
+            return "\n".join([f"schema: {SCHEMA}", *lines, _GUIDE])
+        picks = (
+            ["picks:", *(f"  {line}" for line in self._picks(self.entries))]
+            if self.entries
+            else ["picks: []"]
+        )
+        return "\n".join([f"schema: {SCHEMA}", *lines, "", *picks, "", self.rest]).rstrip() + "\n"
+
+    def _picks(self, entries: Sequence[NewEntry]) -> Iterator[str]:
+        for group, members in itertools.groupby(entries, key=lambda each: each.entry.group):
+            lines = [line for each in members for line in each.block(self.upstream)]
+            yield from group_block(group, lines) if group else lines
+
+
+def group_block(title: str, lines: Sequence[str]) -> list[str]:
+    return [f"- group: {scalar(title)}", "  picks:", *(f"    {line}" for line in lines)]

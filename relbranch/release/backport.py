@@ -1,0 +1,181 @@
+"""`backport`: the same changes onto many branches. Each gets a manifest, so every other command can go on from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from relbranch.conflicts.record_files import load_records, save_record
+from relbranch.conflicts.records import Record, Records
+from relbranch.environment import state_home
+from relbranch.errors import EXIT_FINDING, Place, RelbranchError, UsageError, error_json
+from relbranch.files import folder_name, locked, write_atomically
+from relbranch.history.ranges import plain_title
+from relbranch.history.repository import Repository
+from relbranch.history.revisions import ReleaseBranch, change_named, matching_branches
+from relbranch.manifest.companions import RESOLUTIONS
+from relbranch.manifest.defaults import FILE_NAME
+from relbranch.manifest.reading import parse_manifest
+from relbranch.manifest.writing import NewEntry
+from relbranch.names import BadName, CommitRef, PullRef
+from relbranch.pick.drafts import draft_pick
+from relbranch.pick.messages import parse_template
+from relbranch.pick.series import Entry, look_up
+from relbranch.release.assembly import Assembly, assemble, pick_all
+from relbranch.release.build import Build, write_build
+from relbranch.wording import listed, short, short_ids
+from relbranch.working_copy import WorkingCopy
+from relbranch.workspace import Workspace
+
+_MOST_IN_A_NAME = 3
+
+
+@dataclass(frozen=True)
+class BranchBackport:
+    workspace: Workspace
+    build: Build | None = None
+    error: RelbranchError | None = None
+    """What stopped this branch, if it has no build."""
+
+    @property
+    def exit_code(self) -> int:
+        return self.error.exit_code if self.error else 0 if self.build and self.build.ok else EXIT_FINDING
+
+    def to_json(self) -> dict[str, Any]:
+        if self.build:
+            return self.build.to_json()
+        return {
+            "ok": False,
+            "manifest": str(self.workspace.manifest.path),
+            "error": self.error and error_json(self.error),
+        }
+
+
+@dataclass(frozen=True)
+class Backport:
+    entries: tuple[NewEntry, ...]
+    branches: dict[str, BranchBackport]
+
+    @property
+    def exit_code(self) -> int:
+        return max(each.exit_code for each in self.branches.values())
+
+    @property
+    def ok(self) -> bool:
+        return not self.exit_code
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": self.ok, "branches": {name: each.to_json() for name, each in self.branches.items()}}
+
+
+def backport(
+    copy: WorkingCopy,
+    refs: Sequence[str],
+    globs: Sequence[str],
+    *,
+    message: str | None = None,
+    force: str | None = None,
+) -> Backport:
+    """Builds on each branch's tip of today. `force` is the reason to pick what looks present or was reverted."""
+    if not (globs := globs or copy.defaults.branches):
+        raise UsageError("no branch is named", f"give --to GLOB, or list `branches` in {FILE_NAME}")
+    try:
+        message = parse_template(message) if message else copy.defaults.message
+    except BadName as error:
+        raise UsageError(f"--message: {error.message}", error.hint) from None
+    repository = copy.repository(refs)
+    branches = _without_work_branches(matching_branches(repository, globs), globs)
+    entries = _entries(repository, refs, force)
+    label = _label([each.entry.source for each in entries])
+    identity = " ".join([copy.repo.identity, *(each.entry.ref for each in entries)])
+    folder = state_home() / "backports" / folder_name(label, identity)
+    results = {}
+    with locked(folder), copy.access.progress.task("Backporting", len(branches)) as advance:
+        records = {
+            path: record
+            for each in sorted(folder.glob(f"*{RESOLUTIONS}"))
+            for path, record in load_records(each).items()
+        }
+        for name, branch in branches.items():
+            path = folder / f"{name.replace('%', '%25').replace('/', '%2F')}.yaml"
+            request = {"title": _title(name, entries), "branch": f"backport/{label}-to-{name}"}
+            new = replace(
+                copy.new_manifest(path, name, branch.repo),
+                message=message,
+                pull_request=request,
+                entries=entries,
+            )
+            write_atomically(path, str(new).encode())
+            results[name] = _build(copy.workspace(parse_manifest(str(new), path), refs), records)
+            advance(1)
+    return Backport(entries, results)
+
+
+def _without_work_branches(
+    branches: dict[str, ReleaseBranch], globs: Sequence[str]
+) -> dict[str, ReleaseBranch]:
+    """A pattern such as `*1.2` also matches the work branches of earlier backports."""
+    return {
+        name: each for name, each in branches.items() if name in globs or not name.startswith("backport/")
+    } or branches
+
+
+def _entries(repository: Repository, refs: Sequence[str], force: str | None) -> tuple[NewEntry, ...]:
+    """A change that cannot be found stops the whole command, before anything is written."""
+    entries = {}
+    for ref in (change_named(repository, text) for text in refs):
+        entry = Entry(ref, Place(Path()), force=force)
+        origin = look_up(repository, entry, "", Path()).origin
+        assert origin
+        if isinstance(ref, CommitRef):
+            since = ref.since and repository.project.find_commit(ref.since)
+            entry = replace(entry, change=replace(ref, commit=origin.changes[-1].commit, since=since))
+        entries[entry.ref] = NewEntry(entry, plain_title(repository, origin.changes[0].commit))
+    return tuple(entries.values())
+
+
+def _label(sources: Sequence[object]) -> str:
+    names = [
+        str(each.number) if isinstance(each, PullRef) else short(str(each).rpartition("..")[2])
+        for each in sources
+    ]
+    if len(names) > _MOST_IN_A_NAME:
+        return folder_name("-".join(names[: _MOST_IN_A_NAME - 1]), " ".join(names))
+    return "-".join(names)
+
+
+def _title(branch: str, entries: Sequence[NewEntry]) -> str:
+    if len(entries) == 1 and ".." not in entries[0].entry.ref:
+        return f"[{branch}] {entries[0].comment}"
+    return f"[{branch}] Backport {listed(short_ids(each.entry.ref) for each in entries)}"
+
+
+def _build(workspace: Workspace, records: dict[Path, Record]) -> BranchBackport:
+    try:
+        while records and _copy_a_record(workspace, pick_all(workspace, update=True), records):
+            pass
+        assembly = assemble(workspace, update=True)
+        if not assembly.commits and assembly.complete:
+            # The branch is left alone, so that upstream has reverted the change stops nothing.
+            return BranchBackport(workspace, Build(replace(assembly, findings=())))
+        return BranchBackport(workspace, write_build(workspace, assembly) if assembly.ok else Build(assembly))
+    except RelbranchError as error:
+        return BranchBackport(workspace, error=error)
+
+
+def _copy_a_record(workspace: Workspace, assembly: Assembly, records: dict[Path, Record]) -> bool:
+    """Takes over another branch's resolution of the first open conflict, if it replays exactly."""
+    repository, folder = workspace.repository, workspace.manifest.resolutions_path
+    others = {
+        path: each for path, each in records.items() if path.parent != folder and not each.is_adaptation
+    }
+    for result in assembly.entries:
+        if result.status == "conflict" and (pick := result.picks[-1]).can_be_resolved:
+            draft = draft_pick(repository, pick.change, repository.store.tree_of(pick.onto))
+            path = Records(repository.store, others).resolve(result.entry, draft).record
+            if path and others[path] not in load_records(folder).values():
+                save_record(folder, others[path])
+                return True
+    return False

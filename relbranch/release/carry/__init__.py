@@ -1,0 +1,1 @@
+"""`carry` moves the changes of one release to the base of the next."""

@@ -1,0 +1,148 @@
+"""The commits of a hand-made range, as candidates. Some have their fate from the range alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from relbranch.errors import MissingObject
+from relbranch.git.graph import commits_between, merge_base
+from relbranch.history.changes import Change
+from relbranch.history.repository import Repository
+from relbranch.history.reverts import says_it_reverts
+from relbranch.names import CommitRef, PullRef
+from relbranch.pick.series import RevertRef, Step
+from relbranch.release.adopting import HandMadeCommits
+from relbranch.release.carry.fates import Candidate, Fate, Outcome
+from relbranch.wording import short
+
+
+class RangeReader:
+    def __init__(self, repository: Repository, hand_made: HandMadeCommits, base: str, onto: str) -> None:
+        self._repository, self._store, self._hand_made = repository, repository.store, hand_made
+        self._base, self._onto = base, onto
+        self._settled: dict[str, Outcome] = {}
+        self._commits: dict[str, None] = {}
+
+    def read(self, tip: str) -> list[Candidate | Outcome]:
+        self._walk(tip, None, is_first_line=True)
+        self._cancel_pairs()
+        return [self._settled.get(commit) or self._candidate(commit) for commit in self._commits]
+
+    def _walk(self, tip: str, dropped_by: str | None, *, is_first_line: bool) -> None:
+        """Lists the fork's own commits, oldest first. A merge of upstream is opened, and any other is one change."""
+        excluded = [self._base] if is_first_line else [self._base, self._onto]
+        line = [
+            each
+            for each in commits_between(self._store, excluded, tip, "--first-parent")
+            if each not in self._commits
+        ]
+        # A merge that takes the tree of its other parent drops all that came before it on this line.
+        resets = [
+            each for each in line if self._brings_upstream(each) and self._taken_parent(each) not in (None, 0)
+        ]
+        for commit in line:
+            reset = next(
+                (each for each in resets if each != commit and line.index(each) > line.index(commit)), None
+            )
+            if self._brings_upstream(commit):
+                self._open_merge(commit, dropped_by or reset)
+            elif by := dropped_by or reset:
+                evidence = (
+                    f"the merge {short(by)} took its other side's tree, so this no longer makes a difference"
+                )
+                self._settle(commit, "cancelled", evidence, by)
+            self._commits[commit] = None
+
+    def _open_merge(self, merge: str, dropped_by: str | None) -> None:
+        taken = self._taken_parent(merge)
+        for position, parent in enumerate(self._store.commit(merge).parents[1:], 1):
+            is_dropped = taken is not None and taken != position
+            self._walk(parent, dropped_by or (merge if is_dropped else None), is_first_line=False)
+        if dropped_by or taken is not None or self._is_automatic(merge):
+            self._settle(merge, "upstreamed", "it merges upstream, and makes no edit of its own that lasts")
+        else:
+            evidence = f"its edits by hand are not carried: see git show --remerge-diff {short(merge)}"
+            self._settle(merge, "doubtful", f"it merges upstream, and {evidence}")
+
+    def _brings_upstream(self, commit: str) -> bool:
+        """Its parents part from the new base's history at different places, and it is no pull request of upstream's."""
+        parents = self._store.commit(commit).parents
+        if len(parents) < 2 or self._repository.index.contains(self._onto, commit):
+            return False
+        first, *others = (merge_base(self._store, parent, self._onto) for parent in parents)
+        if self._taken_parent(commit) == 0:
+            return True
+        return any(each and not (first and self._repository.index.contains(first, each)) for each in others)
+
+    def _taken_parent(self, merge: str) -> int | None:
+        trees = [self._store.tree_of(parent) for parent in self._store.commit(merge).parents]
+        return trees.index(tree) if (tree := self._store.tree_of(merge)) in trees else None
+
+    def _is_automatic(self, merge: str) -> bool:
+        first, *others = self._store.commit(merge).parents
+        since = merge_base(self._store, first, *others)
+        tree = since and self._repository.clean_pick(Change(others[0], since), self._store.tree_of(first))
+        return len(others) == 1 and tree == self._store.tree_of(merge)
+
+    def _cancel_pairs(self) -> None:
+        open_commits: list[str] = []
+        for commit in (each for each in self._commits if each not in self._settled):
+            if not self._repository.files(Change(commit)):
+                self._settle(commit, "cancelled", "it changes nothing")
+            elif undone := next(
+                (each for each in reversed(open_commits) if self._undoes(commit, each)), None
+            ):
+                open_commits.remove(undone)
+                self._settle(undone, "cancelled", f"{short(commit)} reverts it", commit)
+                self._settle(commit, "cancelled", f"it reverts {short(undone)}", undone)
+            else:
+                open_commits.append(commit)
+
+    def _undoes(self, revert: str, commit: str) -> bool:
+        """All of it and nothing else, so that neither leaves a trace."""
+        repository = self._repository
+        made, undone = repository.files(Change(commit)), repository.files(Change(revert))
+        if made.keys() != undone.keys():
+            return False
+        if all(undone[path] == sides[::-1] for path, sides in made.items()):
+            return True
+        with suppress(MissingObject):
+            delta = repository.delta(Change(commit))
+            is_inverse = bool(delta.size) and repository.delta(Change(revert)) == delta.inverse
+            return is_inverse and says_it_reverts(repository, revert, Change(commit))
+        return False
+
+    def _settle(self, commit: str, fate: Fate, evidence: str, by: str | None = None) -> None:
+        self._settled[commit] = Outcome(commit, self._repository.title(commit), (commit,), fate, evidence, by)
+
+    def _candidate(self, commit: str) -> Candidate:
+        step = next(self._steps_for(commit), None) or self._hand_made.as_itself(commit)
+        return Candidate(commit, self._repository.title(commit), (commit,), step)
+
+    def _steps_for(self, commit: str) -> Iterator[Step]:
+        """Gives upstream's own commit, or a `revert` of it, where this commit does exactly that."""
+        repository = self._repository
+        before, after = repository.trees(Change(commit))
+        for step in self._hand_made.from_sources(commit):
+            source = step.origin.changes[0] if step.origin else None
+            # A second pick of what the old base had is about other code than its source was.
+            if source and repository.index.contains(self._base, source.commit):
+                continue
+            if (
+                source
+                and repository.is_upstream(source.commit)
+                and repository.clean_pick(source, before) == after
+            ):
+                yield step
+        for named in filter(
+            None, map(self._store.only_commit_starting, repository.references(commit).reverted_commits)
+        ):
+            if repository.is_on_main_line(named) and self._undoes(commit, named):
+                step = self._hand_made.step_for(named)
+                assert isinstance(step.entry.change, PullRef | CommitRef)
+                group = self._hand_made.step_for(commit).entry.group
+                yield replace(
+                    step, entry=replace(step.entry, change=RevertRef(step.entry.change), group=group)
+                )

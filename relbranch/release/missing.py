@@ -1,0 +1,248 @@
+"""`missing`: what upstream, or an earlier release, has that a branch lacks."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from relbranch.errors import UsageError
+from relbranch.git.graph import commits_between, paths_touched
+from relbranch.github.client import GitHub
+from relbranch.github.labels import pulls_with
+from relbranch.history.branches import Branch
+from relbranch.history.changes import Change
+from relbranch.history.followups import follow_ups
+from relbranch.history.presence import Verdict, presence_of_all
+from relbranch.history.ranges import NamedChange, by_pull_request
+from relbranch.history.repository import Repository, as_reference
+from relbranch.history.reverts import revert_status
+from relbranch.history.revisions import branch_or_revision, revision_range
+from relbranch.history.sources import upstream_landings
+from relbranch.names import PullRef
+from relbranch.pick.result import Advice
+from relbranch.release.add import add
+from relbranch.working_copy import WorkingCopy
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A change must pass each filter that is given. Of several paths, authors or patterns, one is enough."""
+
+    paths: Sequence[str] = ()
+    authors: Sequence[str] = ()
+    patterns: Sequence[str] = ()
+    since: str | None = None
+    labels: Sequence[str] = ()
+    milestone: str | None = None
+
+
+@dataclass(frozen=True)
+class MissingChange:
+    change: NamedChange
+    verdict: Verdict
+    applies: bool | None
+    """Whether it alone applies cleanly to the branch's tip. None if that was not tried."""
+    advice: tuple[Advice, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ref": str(self.change.ref),
+            "subject": self.change.subject,
+            "sources": self.change.sources,
+            "status": self.verdict.status,
+            "evidence": self.verdict.evidence,
+            "applies": self.applies,
+            "advice": [each.to_json() for each in self.advice],
+        }
+
+
+@dataclass(frozen=True)
+class Missing:
+    branch: str
+    changes: tuple[MissingChange, ...]
+    present: int
+    """How many changes passed the filters, and are on the branch."""
+    added: tuple[str, ...] | None = None
+    """What was appended to a manifest, if that was asked for."""
+
+    def worth_adding(self) -> list[NamedChange]:
+        """Leaves out what was reverted, on the branch or at its source, and the reverts of what is left out."""
+        undone = [each for each in self.changes if any(advice.kind == "reverted" for advice in each.advice)]
+        reverts = {
+            oid
+            for each in undone
+            for advice in each.advice
+            if advice.kind == "reverted"
+            for oid in advice.commits
+        }
+        return [
+            each.change
+            for each in self.changes
+            if each not in undone
+            and each.verdict.status != "reverted"
+            and reverts.isdisjoint(each.change.sources)
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        added = {} if self.added is None else {"added": list(self.added)}
+        return {
+            "ok": True,
+            "changes": [each.to_json() for each in self.changes],
+            "present": self.present,
+        } | added
+
+
+def missing(
+    copy: WorkingCopy,
+    to: str,
+    source: str | None,
+    filters: Filters,
+    *,
+    trying: bool = False,
+    add_to: Path | None = None,
+) -> Missing:
+    repository = copy.repository()
+    branch = Branch(repository, branch_or_revision(repository, to))
+    since, tip = _span(repository, source)
+    candidates = _candidates(repository, copy.github, [branch.base, *since], tip, filters)
+    found = []
+    with repository.progress.task(f"Comparing with {to}", len(candidates)) as advance:
+        for change in candidates:
+            if (verdict := presence_of_all(branch, change.changes)).status != "present":
+                applies = _applies(branch, change) if trying else None
+                found.append(MissingChange(change, verdict, applies, tuple(_advice(repository, change, tip))))
+            advance(1)
+    repository.answers.save()
+    result = Missing(to, tuple(found), len(candidates) - len(found))
+    return replace(result, added=_append(copy, add_to, result)) if add_to else result
+
+
+def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
+    if source and ".." in source:
+        since, tip = revision_range(repository, source)
+        return [since], tip
+    return [], branch_or_revision(repository, source) if source else repository.upstream_tip
+
+
+def _candidates(
+    repository: Repository, github: GitHub, excluded: list[str], tip: str, filters: Filters
+) -> list[NamedChange]:
+    """A PR passes a filter if any of its commits does."""
+    store = repository.store
+    repository.project.shallow_boundary()
+
+    chosen = everything = commits_between(
+        store, excluded, tip, "--first-parent", *_since(repository, filters.since)
+    )
+    if filters.patterns:
+        patterns = [_pattern(each, "--grep") for each in filters.patterns]
+        chosen = [oid for oid in chosen if any(each.search(store.commit(oid).message) for each in patterns)]
+    if filters.labels or filters.milestone:
+        numbers = pulls_with(
+            github, repository.upstream.name, labels=filters.labels, milestone=filters.milestone
+        )
+        chosen = [oid for oid in chosen if not numbers.isdisjoint(_pull_numbers(repository, oid))]
+    touching = {oid for oid, path, _ in paths_touched(store, chosen) if _matches(path, filters.paths)}
+    chosen = [oid for oid in chosen if oid in touching]
+    if filters.authors:
+        authors = [_pattern(each, "--author") for each in filters.authors]
+        chosen = [
+            oid
+            for oid in chosen
+            if any(each.search(name) for each in authors for name in _authors(repository, oid))
+        ]
+    return by_pull_request(repository, _whole_pulls(repository, everything, set(chosen)))
+
+
+def _whole_pulls(repository: Repository, commits: list[str], chosen: set[str]) -> list[str]:
+    """Adds to the chosen commits their neighbours that landed the same PR."""
+    whole = set(chosen)
+    for order in (commits, commits[::-1]):
+        for one, other in pairwise(order):
+            if (
+                one in whole
+                and other not in whole
+                and (pull := repository.pull_of(one))
+                and pull == repository.pull_of(other)
+            ):
+                whole.add(other)
+    return [oid for oid in commits if oid in whole]
+
+
+def _since(repository: Repository, date: str | None) -> list[str]:
+    if not date:
+        return []
+    # Git would take a day with no time for that day at this hour, and what it cannot read for now.
+    typed = f"{date} 00:00" if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", date) else date
+    option = repository.store.git.text("rev-parse", f"--since={typed}")
+    if abs(int(option.partition("=")[2]) - time.time()) < 5:
+        raise UsageError(f"--since: {date!r} is not a date", "write 2026-03-01, or '2 weeks ago'")
+    return [option]
+
+
+def _pattern(text: str, option: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text, re.MULTILINE)
+    except re.error as error:
+        raise UsageError(
+            f"{option}: {text!r} is not a regular expression: {error}",
+            "put a backslash before ( or [ to match it",
+        ) from None
+
+
+def _matches(path: str, globs: Sequence[str]) -> bool:
+    bare = (each.removeprefix("./").rstrip("/") for each in globs)
+    return not globs or any(
+        fnmatch.fnmatchcase(path, each) or fnmatch.fnmatchcase(path, f"{each}/*") for each in bare
+    )
+
+
+def _authors(repository: Repository, commit: str) -> list[str]:
+    """The author of a merge is whoever pressed the button, so its PR's own commits speak for it."""
+    store = repository.store
+    own = repository.parts(Change(commit)) if len(store.commit(commit).parents) > 1 else []
+    return [store.commit(oid).author.identity for oid in own or [commit]]
+
+
+def _pull_numbers(repository: Repository, commit: str) -> set[int]:
+    return {
+        pull.number for each in upstream_landings(repository, commit) if (pull := repository.pull_of(each))
+    }
+
+
+def _applies(branch: Branch, change: NamedChange) -> bool:
+    tree: str | None = branch.tree
+    for each in change.changes:
+        tree = tree and branch.repository.clean_pick(each, tree)
+    return bool(tree)
+
+
+def _advice(repository: Repository, change: NamedChange, tip: str) -> Iterator[Advice]:
+    for each in change.changes:
+        status = revert_status(repository, each, tip)
+        if status.revert:
+            message = f"{'partly ' * status.partly}reverted by {repository.label(status.revert)}"
+            yield Advice("follow-up" if status.partly else "reverted", (status.revert,), message)
+        elif status.reland:
+            yield Advice(
+                "follow-up",
+                (status.reland,),
+                f"reverted, and landed again as {repository.label(status.reland)}",
+            )
+    pull = as_reference(change.ref) if isinstance(change.ref, PullRef) else None
+    later = follow_ups(repository, change.sources, pull)
+    for commit in dict.fromkeys(repository.index.merge_of(each, repository.upstream_tip) for each in later):
+        if commit not in change.sources:
+            yield Advice("follow-up", (commit,), f"followed up by {repository.label(commit)}")
+
+
+def _append(copy: WorkingCopy, manifest: Path, found: Missing) -> tuple[str, ...]:
+    refs = [str(change.ref) for change in found.worth_adding()]
+    added = add(manifest, refs, copy.access, copy.clone_path, may_be_listed=True)
+    return tuple(each.entry.ref for each in added.entries)

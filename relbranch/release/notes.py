@@ -1,0 +1,143 @@
+"""`notes`: release notes, with a line for each pull request under its own title and author."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from relbranch.errors import UsageError
+from relbranch.git.graph import commits_between
+from relbranch.history.branches import Branch
+from relbranch.history.changes import Change
+from relbranch.history.presence import is_present
+from relbranch.history.ranges import plain_title
+from relbranch.history.repository import Repository
+from relbranch.history.reverts import revert_status
+from relbranch.history.revisions import revision_range
+from relbranch.history.sources import upstream_landings
+from relbranch.markdown import code, link, prose
+from relbranch.names import CommitRef, PullRef
+from relbranch.wording import short
+
+Section = Literal["new", "reverted", "shipped"]
+
+
+@dataclass(frozen=True)
+class Note:
+    ref: PullRef | CommitRef
+    title: str
+    author: str
+    url: str | None
+    commits: tuple[str, ...]
+    """The commits of the range that bring it."""
+    section: Section
+
+    @property
+    def markdown(self) -> str:
+        name = f"#{self.ref.number}" if isinstance(self.ref, PullRef) else short(self.ref.commit)
+        return f"- {prose(self.title)} ({link(code(name), self.url)}, {prose(self.author)})"
+
+
+@dataclass(frozen=True)
+class Notes:
+    since: str
+    """The older end of the range, as it was typed."""
+    changes: tuple[Note, ...]
+
+    @property
+    def markdown(self) -> str:
+        headings: dict[Section, str] = {
+            "new": f"Changes since {code(self.since)}",
+            "reverted": "Reverted again before the release",
+            "shipped": f"Already in {code(self.since)}, as backports",
+        }
+        blocks = []
+        for section, heading in headings.items():
+            if lines := [each.markdown for each in self.changes if each.section == section]:
+                blocks.append("\n".join([f"## {heading}", "", *lines, ""]))
+        return "\n".join(blocks)
+
+    def to_json(self) -> dict[str, Any]:
+        changes = [
+            {
+                "ref": str(each.ref),
+                "title": each.title,
+                "author": each.author,
+                "commits": list(each.commits),
+                "section": each.section,
+            }
+            for each in self.changes
+        ]
+        return {"ok": True, "changes": changes, "markdown": self.markdown}
+
+
+def notes(repository: Repository, span: str) -> Notes:
+    since, tip = revision_range(repository, span)
+    repository.project.shallow_boundary()
+    commits = commits_between(repository.store, [since], tip, "--first-parent")
+    if not commits:
+        raise UsageError(f"{span} holds no commit", "write the older tag first")
+    brought: dict[PullRef | CommitRef, tuple[str, dict[str, None]]] = {}
+    with repository.progress.task("Reading the commits", len(commits)) as advance:
+        for commit in commits:
+            if repository.files(Change(commit)):
+                for source in upstream_landings(repository, commit) or [commit]:
+                    brought.setdefault(_ref(repository, source), (source, {}))[1][commit] = None
+            advance(1)
+    older = None if repository.index.contains(tip, since) else Branch(repository, since)
+    sections = _sections(repository, {ref: list(own) for ref, (_, own) in brought.items()}, tip, older)
+    found = [
+        Note(
+            ref,
+            plain_title(repository, source),
+            _author(repository, source),
+            _url(repository, ref),
+            tuple(own),
+            sections[ref],
+        )
+        for ref, (source, own) in brought.items()
+    ]
+    repository.answers.save()
+    return Notes(span.partition("..")[0], tuple(found))
+
+
+def _ref(repository: Repository, commit: str) -> PullRef | CommitRef:
+    """A PR of the release branch itself has a number of the repository that holds that branch."""
+    if pull := repository.pull_of(commit):
+        return pull
+    lands = {} if repository.is_upstream(commit) else repository.references(commit).lands
+    own = [pull.number for pull, how in lands.items() if how != "copybara" and not pull.project]
+    return PullRef(repository.project.name, own[0]) if own else CommitRef(commit)
+
+
+def _url(repository: Repository, ref: PullRef | CommitRef) -> str | None:
+    if isinstance(ref, PullRef):
+        return ref.web_url
+    repo = repository.upstream.name if repository.is_upstream(ref.commit) else repository.project.name
+    return repo.web_url and f"{repo.web_url}/commit/{ref.commit}"
+
+
+def _author(repository: Repository, commit: str) -> str:
+    """Whoever merged a PR is the author of its merge commit, so take the one who wrote most of its commits."""
+    store = repository.store
+    own = repository.parts(Change(commit)) if len(store.commit(commit).parents) > 1 else []
+    return Counter(store.commit(oid).author.name for oid in own or [commit]).most_common(1)[0][0]
+
+
+def _sections(
+    repository: Repository, brought: dict[PullRef | CommitRef, list[str]], tip: str, older: Branch | None
+) -> dict[PullRef | CommitRef, Section]:
+    """A change and its revert cancel out. `older` is the earlier release, if it has commits of its own."""
+    commits = dict.fromkeys(commit for own in brought.values() for commit in own)
+    shipped = {commit for commit in commits if older and is_present(older, Change(commit))}
+    cancelled: set[str] = set()
+    # If the earlier release had a change, then its revert is news.
+    for commit in (each for each in commits if each not in shipped):
+        status = revert_status(repository, Change(commit), tip)
+        if commit not in cancelled and status.revert and not status.partly:
+            cancelled |= {commit, *(repository.index.merge_of(each, tip) for each in status.chain)}
+    return {
+        ref: "reverted" if cancelled.issuperset(own) else "shipped" if shipped.issuperset(own) else "new"
+        for ref, own in brought.items()
+    }

@@ -1,0 +1,123 @@
+"""The user's clone with the repositories behind its remotes: what a command works in when it has no manifest."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from relbranch.errors import RelbranchError, UsageError
+from relbranch.git.clone import Clone
+from relbranch.git.project import Access
+from relbranch.history.repository import Repository, Upstream
+from relbranch.manifest.defaults import Defaults, read_defaults
+from relbranch.manifest.model import Manifest
+from relbranch.manifest.writing import NewManifest
+from relbranch.names import BadName, RepoName, parse_branch, parse_repo, repositories_named
+from relbranch.workspace import Connections, Workspace
+
+
+@dataclass(frozen=True)
+class Location:
+    """What the user said of the repositories. The rest is read from the clone."""
+
+    repository: str | None = None
+    upstream: str | None = None
+    upstream_branch: str | None = None
+
+
+class WorkingCopy:
+    def __init__(self, clone_path: Path | None, location: Location, connections: Connections) -> None:
+        self.clone_path, self._connections, self.access = clone_path, connections, connections.access
+        self.github = connections.github
+        self.clone = Clone(clone_path.absolute()) if clone_path else Clone.around(Path.cwd())
+        self.defaults = read_defaults(self.clone.path) if self.clone else Defaults()
+        try:
+            self._repo, self._upstream = self._names(location)
+            given = location.upstream_branch and parse_branch(location.upstream_branch)
+        except BadName as error:
+            raise UsageError(error.message, error.hint) from None
+        self.upstream_branch = given or self.defaults.upstream_branch
+        self._opened: dict[tuple[RepoName, ...], Repository] = {}
+
+    @property
+    def is_named(self) -> bool:
+        """The clone, a mirror or an option says which repository this is."""
+        return self._repo is not None
+
+    @property
+    def repo(self) -> RepoName:
+        if self._repo is None:
+            raise UsageError(
+                f"{Path.cwd()} is not in a git clone",
+                "run this in a clone, or name one with --repo DIR, or a repository with --repository OWNER/NAME",
+            )
+        return self._repo
+
+    @property
+    def upstream(self) -> RepoName:
+        return self._upstream or self.repo
+
+    def has_seen_branch(self, repo: RepoName, name: str) -> bool:
+        """Looks only at what is on this machine."""
+        with suppress(RelbranchError, BadName), ExitStack() as resources:
+            offline = Connections(replace(self.access, offline=True), resources)
+            return bool(
+                offline.project([self.repo, self.upstream], self.clone_path)
+                .source(repo)
+                .branch(parse_branch(name))
+            )
+        return False
+
+    def repository(
+        self, refs: Iterable[str] = (), home: RepoName | None = None, branch: str | None = None
+    ) -> Repository:
+        """`refs` may name further repositories. `home` has the release `branch`, if the clone's origin does not."""
+        others = repositories_named(refs, self.upstream, self.repo)
+        names = tuple(dict.fromkeys([home or self.repo, self.repo, self.upstream, *others]))
+        if names not in self._opened:
+            project = self._connections.project(names, self.clone_path)
+            upstream = Upstream(self.upstream, self.upstream_branch)
+            self._opened[names] = self._connections.repository(
+                project, upstream, self.defaults.ignore, branch
+            )
+        return self._opened[names]
+
+    def workspace(self, manifest: Manifest, refs: Iterable[str] = ()) -> Workspace:
+        """Serves a manifest that was made from `new_manifest`."""
+        return Workspace(manifest, self.repository(refs, manifest.repo), self._connections)
+
+    def new_manifest(self, path: Path, branch: str, home: RepoName | None = None) -> NewManifest:
+        """Has the project's defaults written out, since a build never reads them."""
+        return NewManifest(
+            path,
+            home or self.repo,
+            self.upstream,
+            branch,
+            self.upstream_branch,
+            ignore=self.defaults.ignore,
+            message=self.defaults.message,
+        )
+
+    def _names(self, location: Location) -> tuple[RepoName | None, RepoName | None]:
+        remotes, mirrors = self.clone.remotes if self.clone else {}, self.access.mirrors
+
+        def names_of(remote: RepoName | None) -> list[RepoName]:
+            """A remote that points at a mirror stands for the repositories that it mirrors."""
+            return [name for name, mirror in mirrors.items() if mirror == remote] or (
+                [remote] if remote else []
+            )
+
+        origin = remotes.get("origin") or next(iter((*remotes.values(), *mirrors.values())), None)
+        names = names_of(origin) or ([parse_repo(os.fspath(self.clone.path), Path())] if self.clone else [])
+        repo = parse_repo(location.repository, Path()) if location.repository else next(iter(names), None)
+        others = (name for name in (*names_of(remotes.get("upstream")), *names[1:]) if name != repo)
+        return repo, parse_repo(location.upstream, Path()) if location.upstream else next(others, None)
+
+
+@contextmanager
+def open_working_copy(clone_path: Path | None, location: Location, access: Access) -> Iterator[WorkingCopy]:
+    with ExitStack() as resources:
+        yield WorkingCopy(clone_path, location, Connections(access, resources))
