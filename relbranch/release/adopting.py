@@ -23,7 +23,7 @@ from relbranch.manifest.writing import NewEntry
 from relbranch.names import CommitRef
 from relbranch.pick.series import Entry, PatchRef, Step
 
-_FROM_UPSTREAM, _OF_THE_RELEASE = "From upstream", "Made for the release"
+FROM_UPSTREAM, OF_THE_RELEASE = "From upstream", "Made for the release"
 
 
 class HandMadeCommits:
@@ -59,7 +59,7 @@ class HandMadeCommits:
         """Gives a `commit` entry where a branch or a tag of the server keeps the commit, and else a patch."""
         is_kept = commit not in self._unkept or len(self._repository.store.commit(commit).parents) > 1
         if not is_kept and (patch := self._as_patch(commit)):
-            return Step(Entry(patch[0], Place(self._path), _OF_THE_RELEASE), self._committer, mails=patch[1])
+            return Step(Entry(patch[0], Place(self._path), OF_THE_RELEASE), self._committer, mails=patch[1])
         return self.step_for(commit)
 
     def step_for(self, commit: str) -> Step:
@@ -67,7 +67,7 @@ class HandMadeCommits:
         is_upstreams = repository.is_on_main_line(commit)
         name = entry_name(repository, Change(commit)) if is_upstreams else CommitRef(commit)
         is_backport = is_upstreams or upstream_landings(repository, commit)
-        entry = Entry(name, Place(self._path), _FROM_UPSTREAM if is_backport else _OF_THE_RELEASE)
+        entry = Entry(name, Place(self._path), FROM_UPSTREAM if is_backport else OF_THE_RELEASE)
         return Step(entry, self._committer, Origin("commit", (Change(commit),)))
 
     @functools.cached_property
@@ -104,7 +104,7 @@ class HandMadeCommits:
 
 def titled(repository: Repository, steps: Sequence[Step]) -> list[NewEntry]:
     """Gives each entry its title as a comment. A list that is all of one kind needs no group."""
-    is_uniform = {step.entry.group for step in steps} in ({_FROM_UPSTREAM}, {_OF_THE_RELEASE})
+    is_uniform = {step.entry.group for step in steps} in ({FROM_UPSTREAM}, {OF_THE_RELEASE})
     return [
         NewEntry(
             replace(step.entry, group=None) if is_uniform else step.entry,
@@ -112,6 +112,27 @@ def titled(repository: Repository, steps: Sequence[Step]) -> list[NewEntry]:
         )
         for step in steps
     ]
+
+
+def upstreams_first(repository: Repository, steps: Sequence[Step]) -> list[Step]:
+    """Gives two groups. A backport stays below the release's own changes if it touches one of their files."""
+    first: list[Step] = []
+    rest: list[Step] = []
+    touched: set[str] = set()
+    for step in steps:
+        changes = step.origin.changes if step.origin else ()
+        files = {
+            *(path for each in changes for path in repository.files(each)),
+            *(path for mail in step.mails for path in mail.paths),
+        }
+        if step.entry.group == FROM_UPSTREAM and touched.isdisjoint(files):
+            first.append(step)
+        else:
+            rest.append(step)
+            touched |= files
+    is_mixed = any(step.entry.group == FROM_UPSTREAM for step in rest)
+    title = f"{OF_THE_RELEASE}, and backports that build on it" if is_mixed else OF_THE_RELEASE
+    return [*first, *(replace(step, entry=replace(step.entry, group=title)) for step in rest)]
 
 
 def require_new(path: Path) -> None:

@@ -65,9 +65,9 @@ def test_each_commit_of_a_range_gets_its_fate(project):
     ).split()
     checked = project.json("check", project.new, code=1)
     assert [(each["ref"], each["status"]) for each in checked["entries"]] == [
+        ("#4", "picked"),
         (own, "picked"),
         (clashing, "conflict"),
-        ("#4", "picked"),
     ]
     assert checked["base"] == onto and "- pr: 4  # After the base" in project.new.read_text()
 

@@ -22,7 +22,7 @@ from relbranch.manifest.nodes import Document
 from relbranch.manifest.reading import parse_manifest, read_manifest
 from relbranch.manifest.writing import NewManifest, comment
 from relbranch.pick.series import PatchRef, Step
-from relbranch.release.adopting import HandMadeCommits, require_new, titled, writing_manifest
+from relbranch.release.adopting import HandMadeCommits, require_new, titled, upstreams_first, writing_manifest
 from relbranch.release.carry.deciding import Decider
 from relbranch.release.carry.fates import Candidate, Carry, Outcome
 from relbranch.release.carry.ranges import RangeReader
@@ -54,10 +54,11 @@ def carry(copy: WorkingCopy, path: Path, source: str, onto: str, branch: str | N
     if not candidates:
         raise UsageError(f"{source} holds no commit", "write the older commit first; it is left out")
     outcomes = _decided(repository, Decider(repository, new_base, {}, hand_made.step_for), candidates)
-    refs = {each.step.entry.ref for each in outcomes if each.step}
+    steps = upstreams_first(repository, [each.step for each in outcomes if each.step])
+    refs = {step.entry.ref for step in steps}
     files = {path.parent / name: patch for name, patch in hand_made.patches.items() if name in refs}
     new = new_manifest_for(copy, path, branch or branch_for(repository, onto))
-    return _written(repository, replace(new, base=new_base), outcomes, files)
+    return _written(repository, replace(new, base=new_base), outcomes, steps, files)
 
 
 def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | None) -> Carry:
@@ -95,7 +96,10 @@ def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | N
     )
     sections = [name for name, section in (("consumers", old.consumers), ("gates", old.gates)) if section]
     warnings = [f"{listed(sections)} are copied as they were: check the branches and versions that they name"]
-    return replace(_written(repository, new, outcomes, files), warnings=tuple(warnings if sections else ()))
+    return replace(
+        _written(repository, new, outcomes, [each.step for each in outcomes if each.step], files),
+        warnings=tuple(warnings if sections else ()),
+    )
 
 
 def _candidate(workspace: Workspace, step: Step) -> Candidate:
@@ -149,15 +153,18 @@ def _lasting_sections(old: Manifest) -> str:
 
 
 def _written(
-    repository: Repository, new: NewManifest, outcomes: list[Outcome], files: dict[Path, bytes]
+    repository: Repository,
+    new: NewManifest,
+    outcomes: list[Outcome],
+    steps: Sequence[Step],
+    files: dict[Path, bytes],
 ) -> Carry:
-    kept = [each for each in outcomes if each.step]
-    entries = [
-        replace(entry, remark=f"{each.fate}: {each.evidence}" if each.fate == "doubtful" else "")
-        for each, entry in zip(
-            kept, titled(repository, [each.step for each in kept if each.step]), strict=True
-        )
-    ]
+    doubts = {
+        each.step.entry.ref: f"doubtful: {each.evidence}"
+        for each in outcomes
+        if each.step and each.fate == "doubtful"
+    }
+    entries = [replace(each, remark=doubts.get(each.entry.ref, "")) for each in titled(repository, steps)]
     text = str(replace(new, entries=entries, rest="\n".join([*_left_out(outcomes), new.rest])))
     with writing_manifest(new.path, text, files):
         parse_manifest(text, new.path)

@@ -19,6 +19,7 @@ from relbranch.history.versions import landed_version
 from relbranch.pick.engine import Picker
 from relbranch.pick.result import EntryResult
 from relbranch.pick.series import Series, Step
+from relbranch.release.adopting import OF_THE_RELEASE
 from relbranch.release.assembly import resolvers_for
 from relbranch.release.carry.fates import Candidate, Fate, Outcome
 from relbranch.wording import listed, short_ids
@@ -123,10 +124,11 @@ class Decider:
             return None
         share, by = self._share(list(changes), landed), self._name(landed)
         version = f"{short_ids(by)}, which has {int(share * 100)}% of its lines"
-        step = self._step_for(landed)
+        step, entry = self._step_for(landed), candidate.step.entry
+        group = step.entry.group if entry.group == OF_THE_RELEASE else entry.group
         step = replace(
             step,
-            entry=replace(candidate.step.entry, change=step.entry.change, head=None, force=None, resolve={}),
+            entry=replace(entry, change=step.entry.change, group=group, head=None, force=None, resolve={}),
         )
         theirs = self._try(step)
         if theirs.status == "present" or Change(landed) in self._listed:
