@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The log readers against real googletest, doctest and ctest.
+# The log parsers against real googletest, doctest and ctest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

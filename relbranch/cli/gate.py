@@ -40,37 +40,45 @@ def gate(
         str | None,
         typer.Option(metavar="PATTERN", help="Bisect only the tests that match. Implies --bisect."),
     ] = None,
+    jobs: Annotated[
+        int,
+        typer.Option(
+            "--jobs", "-j", metavar="N", min=1, help="Run up to N commands at a time, under their locks."
+        ),
+    ] = 1,
+    prune: Annotated[
+        float | None,
+        typer.Option(
+            metavar="DAYS",
+            min=0,
+            help="Run nothing, and delete other trees' results that are older than this.",
+        ),
+    ] = None,
     *,
     shared: Shared,
 ) -> int:
     """Run or read the gates of the built tree, and triage their tests against the base."""
-    from relbranch.gates import bisection
-    from relbranch.gates.results import exit_code
-    from relbranch.gates.session import Options, run_gates
-    from relbranch.release.build import built
-    from relbranch.render.gates import bisection_json, gate_json, live_board, print_bisection, print_gates
+    from relbranch.release import gates
+    from relbranch.render.gates import live_board, print_pruned, print_report
     from relbranch.render.terminal import print_json
 
-    with shared.workspace(manifest) as workspace:
-        assembly = built(workspace)
-        with live_board() as observer:
-            options = Options(again, forget, adopt or (), observer)
-            results = run_gates(
-                workspace, assembly, names or (), wait=wait, poll_seconds=poll, options=options
-            )
-            found = (
-                bisection.bisect(workspace, assembly, results, test or "*", observer)
-                if bisect or test
-                else None
-            )
-    code = exit_code(results)
-    if shared.as_json:
-        document = {"ok": not code, "head": assembly.head, "tree": assembly.tree}
-        print_json(
-            document | {"gates": list(map(gate_json, results)), "bisect": found and bisection_json(found)}
+    if prune is not None:
+        with shared.workspace(manifest) as workspace:
+            pruned = gates.prune(workspace, prune)
+        print_json(pruned.to_json()) if shared.as_json else print_pruned(pruned)
+        return 0
+    with shared.workspace(manifest) as workspace, live_board() as observer:
+        report = gates.gate(
+            workspace,
+            names or (),
+            wait=wait,
+            poll=poll,
+            again=again,
+            forget=forget,
+            adopt=adopt or (),
+            bisect=test or ("*" if bisect else None),
+            jobs=jobs,
+            observer=observer,
         )
-    else:
-        print_gates(results)
-        if found:
-            print_bisection(found)
-    return code
+    print_json(report.to_json()) if shared.as_json else print_report(report)
+    return report.exit_code

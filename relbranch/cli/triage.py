@@ -24,14 +24,13 @@ def triage(
     as_json: Json = False,
 ) -> int:
     """Sort the tests in saved logs into new failures, old ones, flakes and the rest."""
-    from relbranch.gates.results import exit_code
-    from relbranch.gates.triage import triage_logs
-    from relbranch.render.judgements import judgement_json, print_triage
+    from relbranch.gates.triage import triage
     from relbranch.render.terminal import TerminalProgress, print_json
+    from relbranch.render.triage import print_triage
 
-    judgement = triage_logs(logs, baseline or [], device, TerminalProgress())
+    evaluation = triage(logs, baseline or [], device, TerminalProgress())
     if as_json:
-        print_json({"ok": judgement.ok, **judgement_json(judgement)})
+        print_json(evaluation.to_json())
     else:
-        print_triage(judgement)
-    return exit_code([judgement])
+        print_triage(evaluation)
+    return evaluation.exit_code

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from relbranch.errors import UsageError
-from relbranch.gates.results import CellResult, GateResult, TestResult
-from relbranch.gates.session import Observer, Options, Session
+from relbranch.gates.parsers.identity import align
+from relbranch.gates.parsers.log import TestKey
+from relbranch.gates.results import BLOCKING, CellResult, GateResult, TestResult
+from relbranch.gates.session import Options, Session
 from relbranch.gates.subjects import Revision
-from relbranch.gates.waivers import matches
+from relbranch.gates.verdict.waivers import matches
 from relbranch.manifest.gate_model import Cell, Command, Gate
 from relbranch.pick.result import EntryResult, PickResult
 from relbranch.workspace import Workspace
@@ -32,32 +35,44 @@ class Bisection:
     builds: int
     """The trees that had no result yet."""
 
+    def to_json(self) -> dict[str, Any]:
+        culprits = [
+            {
+                "gate": each.gate.name,
+                "cell": dict(each.cell),
+                "test": each.test.id,
+                "entries": [result.entry.ref for result in each.entries],
+                "obstacle": each.obstacle,
+            }
+            for each in self.culprits
+        ]
+        return {"builds": self.builds, "culprits": culprits}
+
 
 def bisect(
-    workspace: Workspace,
-    assembly: PickResult,
-    results: Sequence[GateResult],
-    pattern: str,
-    observer: Observer,
+    workspace: Workspace, assembly: PickResult, results: Sequence[GateResult], pattern: str, options: Options
 ) -> Bisection:
-    session = Session(workspace, assembly, Options(observer=observer))
     # An entry that changes nothing cannot be the one.
     trees = [assembly.base_tree, *(entry.tree for entry in assembly.entries)]
     entries = [entry for before, entry in zip(trees, assembly.entries, strict=False) if entry.tree != before]
-    steps = [session.subjects.base, *(Revision(entry.tip, f"after {entry.entry.ref}") for entry in entries)]
     broken = [
         Culprit(result.gate, cell.cell, test)
         for result in results
         for cell in result.cells
-        for test in cell.judgement.tests
-        if test.status in ("failed", "crashed", "missing", "flaky") and matches(pattern, test.id)
+        for test in cell.evaluation.tests
+        if test.status in BLOCKING and matches(pattern, test.id)
         # What a crash kept from running has no answer at any step that crashes.
-        if test.status != "missing" or cell.judgement.is_whole
+        if test.status != "missing" or cell.evaluation.is_whole
     ]
     if not broken and pattern != "*":
         raise UsageError(f"no failing test matches {pattern!r}", "* and ? are the wildcards")
-    culprits = tuple(_search(session, each, steps, entries) for each in broken)
-    return Bisection(culprits, len(session.runs))
+    with Session(workspace, assembly, options) as session:
+        steps = [
+            session.subjects.base,
+            *(Revision(entry.tip, f"after {entry.entry.ref}") for entry in entries),
+        ]
+        culprits = tuple(_search(session, each, steps, entries) for each in broken)
+        return Bisection(culprits, len(session.scheduler.trees_run))
 
 
 def _search(
@@ -92,7 +107,7 @@ def _search(
 
 
 def _narrow(last: int, is_broken: Callable[[int], bool | None]) -> tuple[int, int]:
-    """The last good step and the first bad one. A step without an answer is passed over, as by `git bisect`."""
+    """Gives the last good step and the first bad one. A step without an answer is passed over, as by `git bisect`."""
     good, bad, untried = 0, last, set(range(1, last))
     while between := [step for step in sorted(untried) if good < step < bad]:
         step = min(between, key=lambda step: abs(2 * step - good - bad))
@@ -103,16 +118,23 @@ def _narrow(last: int, is_broken: Callable[[int], bool | None]) -> tuple[int, in
 
 
 def _is_broken(test: TestResult, result: CellResult) -> bool | None:
-    judgement = result.judgement
-    found = next((each for each in judgement.tests if (each.within, each.id) == (test.within, test.id)), None)
+    evaluation = result.evaluation
+    # Its id has a suffix only at the steps where another test shares its name.
+    named, wanted = align(
+        [
+            {each.key or TestKey(each.within, each.id): each for each in side}
+            for side in (evaluation.tests, [test])
+        ]
+    )
+    found = named.get(next(iter(wanted)))
     if test.is_job:
-        return bool(found) if found or judgement.is_whole else None
+        return bool(found) if found or evaluation.is_whole else None
     if found and found.runs:
         return found.failures > 0 and test.status != "missing"
-    has_tests = judgement.unnamed_passes or any(not each.is_job for each in judgement.tests)
-    if not judgement.is_whole or not has_tests or any(each.is_job for each in judgement.tests):
+    has_tests = evaluation.unnamed_passes or any(not each.is_job for each in evaluation.tests)
+    if not evaluation.is_whole or not has_tests or any(each.is_job for each in evaluation.tests):
         return None
     # The run is whole and does not name it: it passed unnamed, or has not been written yet.
     if test.status == "missing":
-        return True if found or not judgement.unnamed_passes else None
+        return True if found or not evaluation.unnamed_passes else None
     return False

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from relbranch.gates.parsers.reading import Reading
+from relbranch.gates.parsers.log import ParsedLog
 from relbranch.manifest.gate_model import Device
 
 EVIDENCE, FALLBACK = "evidence", "fallback"
@@ -44,7 +44,7 @@ _OWN_SIGNS = {
 }
 
 
-def device_watches(device: Device) -> dict[str, str]:
+def device_patterns(device: Device) -> dict[str, str]:
     evidence, fallback = list(device.evidence), list(device.fallback)
     if device.platform:
         names = _PLATFORMS[device.platform]
@@ -67,14 +67,13 @@ def device_watches(device: Device) -> dict[str, str]:
     return {f"{kind} {number}": text for kind, patterns in kinds for number, text in enumerate(patterns)}
 
 
-def sighting(reading: Reading, kind: str) -> str | None:
-    lines = (line for name, line in reading.sightings.items() if name.startswith(f"{kind} "))
+def sign_of(kind: str, log: ParsedLog) -> str | None:
+    """Gives the first line of the log that is `EVIDENCE`, or a sign of `FALLBACK`."""
+    lines = (line for name, line in log.matches.items() if name.startswith(f"{kind} "))
     return next((line.strip() for line in lines if line or kind == FALLBACK), None)
 
 
-def sightings_in_environment(
-    device: Device, arguments: Sequence[str], env: Mapping[str, str]
-) -> dict[str, str]:
+def signs_in_environment(device: Device, arguments: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:
     """JAX stops if it cannot have the one platform named. A wrapper such as ssh may drop the variable."""
     platform = env.get("JAX_PLATFORMS")
     if not device.platform or any("JAX_PLATFORM" in argument for argument in arguments):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from relbranch.errors import Finding, ManifestError, OutOfReach, RelbranchError
@@ -24,13 +25,10 @@ class Subject:
     project: Project
     repo: RepoName
     commit: str
+    tree: str
     branches: tuple[str, ...]
     """Where it may be published, likeliest first."""
     consumer: str | None = None
-
-    @property
-    def tree(self) -> str:
-        return self.project.store.tree_of(self.commit)
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Revision:
 
 class Subjects:
     def __init__(self, workspace: Workspace, assembly: PickResult, *, is_lenient: bool) -> None:
-        """Leniently, no trouble with a consumer is an error: the description can do without its gates."""
+        """If it is lenient, no trouble with a consumer is an error: a description can do without its gates."""
         self._tolerated = (RelbranchError,) if is_lenient else (OutOfReach, Finding)
         self._workspace, self.assembly = workspace, assembly
         self.release, self.base = Revision(assembly.head, ""), Revision(assembly.base, "on the base")
@@ -53,7 +51,13 @@ class Subjects:
     def built(self, revision: Revision) -> Subject:
         manifest = self._workspace.manifest
         branches = (manifest.branch,) if revision == self.base else (manifest.work_branch, manifest.branch)
-        return Subject(self._workspace.project, manifest.repo, revision.commit, branches)
+        return Subject(
+            self._workspace.project,
+            manifest.repo,
+            revision.commit,
+            self._workspace.store.tree_of(revision.commit),
+            branches,
+        )
 
     def of(self, gate: Gate, revision: Revision) -> Subject:
         if gate.consumer is None:
@@ -73,9 +77,25 @@ class Subjects:
                 self._pins[consumer.name] = error.message
         if isinstance(pin := self._pins[consumer.name], str):
             raise NotReady(pin)
+        tree_of = pin.project.store.tree_of
         if revision == self.base:
-            return Subject(pin.project, consumer.repo, pin.base, (consumer.branch,))
-        return Subject(pin.project, consumer.repo, pin.commit, (pin.branch, consumer.branch), consumer.name)
+            return Subject(pin.project, consumer.repo, pin.base, tree_of(pin.base), (consumer.branch,))
+        return Subject(
+            pin.project,
+            consumer.repo,
+            pin.commit,
+            tree_of(pin.commit),
+            (pin.branch, consumer.branch),
+            consumer.name,
+        )
+
+    def trees(self) -> set[str]:
+        """Gives the trees of the release and its base, and those of the consumers that its gates test."""
+        trees = {self.assembly.tree, self.assembly.base_tree}
+        for gate in self._workspace.manifest.gates:
+            with suppress(NotReady):
+                trees.update(self.of(gate, revision).tree for revision in (self.release, self.base))
+        return trees
 
 
 class NotReady(Exception):
@@ -100,15 +120,22 @@ class Published:
     branch: str | None
 
 
-def actions_of(github: GitHub, repo: RepoName, gate: Gate) -> Actions:
-    if not repo.slug:
-        message = f"the gate {gate.name} needs GitHub, and {repo} is not there"
-        raise ManifestError(message, "use a `run` gate, or set GITHUB_SERVER_URL", place=gate.place)
-    return Actions(github, repo.slug)
+class Hosts:
+    """Keeps one `Actions` for each repository, so that what cannot change is asked only once."""
+
+    def __init__(self, github: GitHub) -> None:
+        self.github = github
+        self._actions: dict[str, Actions] = {}
+
+    def of(self, repo: RepoName, gate: Gate) -> Actions:
+        if not repo.slug:
+            message = f"the gate {gate.name} needs GitHub, and {repo} is not there"
+            raise ManifestError(message, "use a `run` gate, or set GITHUB_SERVER_URL", place=gate.place)
+        return self._actions.setdefault(repo.slug, Actions(self.github, repo.slug))
 
 
 def find_published(actions: Actions, subject: Subject, known: str | None = None) -> Published | None:
-    """`known` is a commit on the server that is known to have the tree."""
+    """Finds a commit on the server that has the subject's tree. `known` is one that had it before."""
     for branch in subject.branches:
         if (tip := actions.branch_tip(branch)) and actions.tree_of(tip) == subject.tree:
             return Published(tip if branch == subject.branches[0] else known or tip, branch)
@@ -124,7 +151,7 @@ def find_published(actions: Actions, subject: Subject, known: str | None = None)
 
 
 def is_tied(gate: Gate, gates: Mapping[str, Gate], repo: RepoName) -> bool:
-    """Whether the gate's result depends on the built code. `repo` is that of its subject."""
+    """Says whether the gate's result depends on the built code. `repo` is that of its subject."""
     action = gate.action
     if not isinstance(action, Workflow) or runs_on_subject(action, repo):
         return True

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from relbranch import markdown
-from relbranch.gates.results import BLOCKING, CellResult, GateResult, Judgement, TestResult
+from relbranch.gates.results import BLOCKING, CellResult, Evaluation, GateResult, TestResult
 from relbranch.markdown import code, link, prose
 from relbranch.wording import counted, listed
 
@@ -13,8 +13,8 @@ _LISTED_IN_PLAN = 30
 _WIDEST_PLAN = 4
 
 
-def counts_in_words(judgement: Judgement) -> str:
-    return ", ".join(f"{number:,} {status}" for status, number in judgement.counts.items())
+def counts_in_words(evaluation: Evaluation) -> str:
+    return ", ".join(f"{number:,} {status}" for status, number in evaluation.counts.items())
 
 
 def test_remarks(test: TestResult, *, with_job: bool) -> list[str]:
@@ -26,12 +26,12 @@ def test_remarks(test: TestResult, *, with_job: bool) -> list[str]:
     return remarks
 
 
-def spans_jobs(judgement: Judgement) -> bool:
-    return len({test.job for test in judgement.tests}) > 1
+def spans_jobs(evaluation: Evaluation) -> bool:
+    return len({test.job for test in evaluation.tests}) > 1
 
 
 def test_plan(results: Sequence[GateResult]) -> str:
-    """A table of gates by cell, then all that a reviewer should not take for a plain pass."""
+    """Gives a table of gates by cell, then all that a reviewer should not take for a plain pass."""
     if not results:
         return ""
     cells = [{result.gate.label(each.cell): _plan_cell(each) for each in result.cells} for result in results]
@@ -48,7 +48,7 @@ def test_plan(results: Sequence[GateResult]) -> str:
 
 
 def _plan_cell(result: CellResult) -> str:
-    verdict, counts = result.judgement.verdict, counts_in_words(result.judgement)
+    verdict, counts = result.evaluation.verdict, counts_in_words(result.evaluation)
     word = f"**{verdict}**" if verdict in ("failed", "inconclusive") else verdict
     return link(word, result.url) + (f" ({counts})" if counts else "")
 
@@ -57,24 +57,24 @@ def _plan_remarks(result: GateResult) -> Iterator[str]:
     gate = code(result.gate.name)
     if result.gate.untied:
         yield f"{gate} is not tied to the built code: {prose(result.gate.untied)}"
-    if shown := [each.judgement.device for each in result.cells if each.judgement.device]:
+    if shown := [each.evaluation.device for each in result.cells if each.evaluation.device]:
         where = f" in {len(shown)} of {counted(len(result.cells), 'cell')}" * (len(result.cells) > 1)
         yield f"{gate} showed its device{where}: {listed(map(code, dict.fromkeys(shown)))}."
     for each in result.cells:
-        judgement, where = (
-            each.judgement,
+        evaluation, where = (
+            each.evaluation,
             gate + (f" on {code(result.gate.label(each.cell))}" if each.cell else ""),
         )
-        if judgement.verdict in ("failed", "inconclusive"):
-            yield f"{where}, {judgement.verdict}: {prose('; '.join(judgement.reasons))}."
-        yield from (f"{where}, note: {prose(note)}." for note in judgement.notes)
-        with_job = spans_jobs(judgement)
+        if evaluation.verdict in ("failed", "inconclusive"):
+            yield f"{where}, {evaluation.verdict}: {prose('; '.join(evaluation.reasons))}."
+        yield from (f"{where}, note: {prose(note)}." for note in evaluation.notes)
+        with_job = spans_jobs(evaluation)
         for waiver in result.gate.waivers:
-            if tests := [test for test in judgement.tests if test.waiver is waiver]:
+            if tests := [test for test in evaluation.tests if test.waiver is waiver]:
                 tracking = link("tracking issue", waiver.link)
                 yield f"{where}, waived ({tracking}): {_plan_tests(tests, with_job)}. {prose(waiver.reason)}"
         for status in (*BLOCKING, "pre-existing"):
-            if tests := [test for test in judgement.tests if test.status == status and not test.is_job]:
+            if tests := [test for test in evaluation.tests if test.status == status and not test.is_job]:
                 yield f"{where}, {status}: {_plan_tests(tests, with_job)}."
 
 

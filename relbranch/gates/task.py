@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from relbranch.files import folder_name
-from relbranch.gates.device import device_watches
-from relbranch.gates.records import Record, save_record
+from relbranch.gates.device import device_patterns
+from relbranch.gates.store import RECORD_FILE, Record, save_record
 from relbranch.gates.subjects import Subject
-from relbranch.manifest.gate_model import Cell, Command, Gate
+from relbranch.manifest.gate_model import Cell, Checks, Command, Gate, Workflow
 from relbranch.manifest.placeholders import fill
 
 OUTPUT = "output"
+
+Role = Literal["release", "base", "step"]
+"""Says which tree a task is for. A step is one of a bisection."""
 
 
 @dataclass(frozen=True)
@@ -32,27 +35,27 @@ class Task:
     needed: Mapping[str, str]
     """The values of the `needs.` placeholders, and the keys of the needed cells."""
     home: Path
-    is_base: bool
+    role: Role
     report: Callable[[str], None]
     """Tells whoever is watching what it is doing."""
     needed_artifacts: str = ""
-    """Names the runs that made the files it uses. Outside the key, so that its failures outlast a rebuild."""
+    """Names the runs that made the files it uses. It is outside the key, so that failures outlast a rebuild."""
 
     @functools.cached_property
     def key(self) -> str:
         """Covers whatever can change what a run does or what is read from its log, and no more."""
-        gate, action = self.gate, self.gate.action
-        action = replace(action, lock=None) if isinstance(action, Command) else action
+        gate, device = self.gate, self.gate.device
+        # These names are a stored format: another name or value would lose every stored result.
         definition = {
-            "gate": [gate.name, action.kind, gate.repeat, gate.outputs],
-            "action": {name: value for name, value in vars(action).items() if value},
-            "device": gate.device and dataclasses.asdict(gate.device),
+            "gate": [gate.name, gate.action.kind, gate.repeat, gate.outputs],
+            "action": {name: value for name, value in _action_in_key(gate.action).items() if value},
+            "device": device
+            and {"platform": device.platform, "evidence": device.evidence, "fallback": device.fallback},
             "cell": self.cell,
             "trees": [self.built.tree, self.subject.tree],
             "needed": self.needed,
         }
-        text = json.dumps(definition, sort_keys=True, default=lambda repo: repo.identity)
-        return hashlib.sha256(text.encode()).hexdigest()[:24]
+        return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:24]
 
     @property
     def folder(self) -> Path:
@@ -60,7 +63,7 @@ class Task:
 
     @property
     def record_path(self) -> Path:
-        return self.folder / "result.json"
+        return self.folder / RECORD_FILE
 
     @property
     def artifacts(self) -> Path:
@@ -86,7 +89,7 @@ class Task:
 
     @property
     def values(self) -> dict[str, str]:
-        """The placeholders, as this machine knows the commits."""
+        """Gives the placeholders, as this machine knows the commits."""
         values = {f"matrix.{key}": value for key, value in self.cell.items()}
         for prefix, subject in (("", self.built), ("pin.", self.subject)):
             known = {"repo": str(subject.repo), "branch": subject.branches[0], "commit": subject.commit}
@@ -97,7 +100,23 @@ class Task:
         return fill(text, self.values.__getitem__)
 
     @property
-    def watches(self) -> dict[str, str]:
+    def patterns(self) -> dict[str, str]:
         patterns = {f"{OUTPUT} {name}": pattern for name, pattern in self.gate.outputs.items()}
-        patterns |= device_watches(self.gate.device) if self.gate.device else {}
+        patterns |= device_patterns(self.gate.device) if self.gate.device else {}
         return {name: fill(text, lambda key: re.escape(self.values[key])) for name, text in patterns.items()}
+
+
+def _action_in_key(action: Command | Workflow | Checks) -> dict[str, object]:
+    if isinstance(action, Checks):
+        return {"patterns": action.patterns}
+    if isinstance(action, Workflow):
+        repo = action.repo and action.repo.identity
+        return {
+            "repo": repo,
+            "file": action.file,
+            "ref": action.ref,
+            "inputs": action.inputs,
+            "reports": action.reports,
+        }
+    commands = {"arguments": action.arguments, "rerun": action.rerun}
+    return {**commands, "env": action.env, "reports": action.reports, "timeout": action.timeout}

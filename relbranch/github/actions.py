@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,11 @@ from relbranch.github.client import GitHub, Json, Refused
 
 WORKFLOWS = ".github/workflows"
 _NEWEST_RUNS = 100
+_HOW_TO_READ_CHECKS = (
+    "a fine-grained token cannot be given the Checks permission: use a classic one with the `repo` scope, "
+    "or the token of `gh auth login`",
+    "in a workflow, add `checks: read` to its `permissions`; give a GitHub App the Checks permission",
+)
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,20 @@ class Job:
     """Each step's name and conclusion."""
 
 
+@dataclass(frozen=True)
+class Artifact:
+    id: int
+    name: str
+    size: int
+
+
 class Actions:
     def __init__(self, github: GitHub, slug: str) -> None:
         self._github, self.slug, self._path = github, slug, f"/repos/{slug}"
+        self._trees: dict[str, str] = {}
+        self._names_runs = True
 
+    @functools.cached_property
     def default_branch(self) -> str:
         return str(self._github.get(self._path)["default_branch"])
 
@@ -62,21 +78,23 @@ class Actions:
         return str(ref["object"]["sha"]) if ref else None
 
     def proposed_heads(self, branch: str, base: str) -> Iterator[str]:
-        """The heads of the open PRs from a branch of that name, in any fork."""
+        """Gives the heads of the open PRs from a branch of that name, in any fork."""
         for pull in self._github.pages(f"{self._path}/pulls", base=base, state="open"):
             if pull["head"]["ref"] == branch:
                 yield pull["head"]["sha"]
 
     def tree_of(self, commit: str) -> str | None:
-        found = self._github.find(f"{self._path}/git/commits/{commit}")
-        return str(found["tree"]["sha"]) if found else None
+        if commit not in self._trees and (found := self._github.find(f"{self._path}/git/commits/{commit}")):
+            self._trees[commit] = found["tree"]["sha"]
+        return self._trees.get(commit)
 
     def workflow_text(self, file: str, ref: str) -> bytes | None:
         found = self._github.find(f"{self._path}/contents/{WORKFLOWS}/{file}", ref=ref)
         return base64.b64decode(found["content"]) if isinstance(found, dict) and "content" in found else None
 
+    @functools.cached_property
     def signed_in_as(self) -> str | None:
-        """None for the token of an app or a workflow, which GitHub does not name."""
+        """Gives None for the token of an app or a workflow, which GitHub does not name."""
         try:
             return str(self._github.get("/user")["login"])
         except Refused as refusal:
@@ -85,13 +103,23 @@ class Actions:
             raise
 
     def dispatch(self, file: str, ref: str, inputs: Mapping[str, str]) -> int | None:
-        """Gives the run's id, except on older servers."""
-        body = {"ref": ref, "inputs": dict(inputs), "return_run_details": True}
-        answer = self._github.write("POST", f"{self._path}/actions/workflows/{file}/dispatches", body)
+        """Gives the run's id, except on Enterprise Server, which refuses a request for it."""
+        body = {
+            "ref": ref,
+            "inputs": dict(inputs),
+            **({"return_run_details": True} if self._names_runs else {}),
+        }
+        try:
+            answer = self._github.write("POST", f"{self._path}/actions/workflows/{file}/dispatches", body)
+        except Refused as refusal:
+            if not (self._names_runs and refusal.status == 422 and "return_run_details" in refusal.reason):
+                raise
+            self._names_runs = False
+            return self.dispatch(file, ref, inputs)
         return int(answer["workflow_run_id"]) if answer else None
 
     def dispatched_runs(self, file: str) -> list[Run]:
-        """The newest ones."""
+        """Gives the newest runs that were dispatched."""
         path = f"{self._path}/actions/workflows/{file}/runs"
         runs = self._github.pages(path, "workflow_runs", event="workflow_dispatch")
         return [_run(each) for each in itertools.islice(runs, _NEWEST_RUNS)]
@@ -109,7 +137,7 @@ class Actions:
         self._github.write("POST", f"{self._path}/actions/runs/{run}/rerun-failed-jobs", {})
 
     def jobs(self, run: int) -> list[Job]:
-        """Those of every attempt, oldest first."""
+        """Gives the jobs of every attempt, oldest first."""
         jobs = map(_job, self._github.pages(f"{self._path}/actions/runs/{run}/jobs", "jobs", filter="all"))
         return sorted(jobs, key=lambda job: (job.attempt, job.id))
 
@@ -118,9 +146,14 @@ class Actions:
         return _job(found) if found else None
 
     def checks(self, commit: str) -> list[Job]:
-        """Every attempt at its check runs and statuses, oldest first."""
+        """Gives every attempt at a commit's check runs and statuses, oldest first."""
         path = f"{self._path}/commits/{commit}"
-        runs = map(_check_run, self._github.pages(f"{path}/check-runs", "check_runs", filter="all"))
+        try:
+            runs = list(map(_check_run, self._github.pages(f"{path}/check-runs", "check_runs", filter="all")))
+        except Refused as refusal:
+            if refusal.status != 403 or "not accessible by" not in refusal.reason:
+                raise
+            raise Refused(refusal.status, refusal.reason, refusal.message, *_HOW_TO_READ_CHECKS) from None
         statuses = sorted(map(_status, self._github.pages(f"{path}/statuses")), key=lambda job: job.id)
         # A status is reported as pending and then again: only the newest can still be running.
         newest = {status.name: status for status in statuses}
@@ -129,6 +162,17 @@ class Actions:
 
     def save_log(self, job: int, into: IO[bytes]) -> None:
         self._github.download(f"{self._path}/actions/jobs/{job}/logs", into)
+
+    def artifacts(self, run: int) -> list[Artifact]:
+        """Gives the artifacts of every attempt, oldest first."""
+        found = self._github.pages(f"{self._path}/actions/runs/{run}/artifacts", "artifacts")
+        return sorted(
+            (Artifact(each["id"], each["name"], each["size_in_bytes"]) for each in found),
+            key=lambda each: each.id,
+        )
+
+    def save_artifact(self, artifact: int, into: IO[bytes]) -> None:
+        self._github.download(f"{self._path}/actions/artifacts/{artifact}/zip", into)
 
 
 def _conclusion(data: Json) -> str | None:

@@ -16,6 +16,7 @@ from relbranch.manifest.keys import (
 )
 
 _VALUES = mapping_of(TEXT)
+_REPORTS = key(TEXTS, "JUnit files that it writes. For a workflow, ARTIFACT or ARTIFACT/PATH.")
 _REPEAT = key(COUNT, "Runs of each failing test.")
 
 DEVICE_KEYS: Keys = {"platform": choice(PLATFORMS), "evidence": TEXTS, "fallback": TEXTS}
@@ -27,13 +28,14 @@ KIND_KEYS: dict[str, Keys] = {
         "env": _VALUES,
         "timeout": key(TEXT, "Such as 90s, 30m or 2h."),
         "lock": key(TEXT, "A lock to hold while it runs, such as one for each GPU."),
-        "reports": key(TEXTS, "JUnit files that it writes."),
+        "reports": _REPORTS,
         "rerun": key(TEXTS, "The command that runs one test."),
         "repeat": _REPEAT,
     },
     "workflow": {
         "ref": key(TEXT, "The branch or tag to dispatch on."),
         "inputs": _VALUES,
+        "reports": _REPORTS,
         "untied": key(TEXT, "Why nothing ties it to the built code."),
         "repeat": _REPEAT,
     },

@@ -40,6 +40,7 @@ class Workflow:
     file: str
     ref: str | None = None
     inputs: Mapping[str, str] = field(default_factory=dict)
+    reports: tuple[str, ...] = ()
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -107,7 +108,7 @@ class Gate:
         return placeholders_in(*self.action.texts)
 
     def label(self, cell: Cell) -> str:
-        """As many of the cell's first values as it takes to tell the cells apart."""
+        """Gives as many of the cell's first values as it takes to tell the cells apart."""
         rows = [tuple(each.values()) for each in self.cells]
         count = next(
             (n for n in range(1, len(cell)) if len({row[:n] for row in rows}) == len(rows)), len(cell)
@@ -116,7 +117,7 @@ class Gate:
 
 
 def agreeing_cells(gate: Gate, cell: Cell) -> list[Cell]:
-    """The cells of a needed gate that have the same values under the keys that both matrices have."""
+    """Gives the cells of a needed gate that have the same values under the keys that both matrices have."""
     return [
         other for other in gate.cells if all(cell.get(key, value) == value for key, value in other.items())
     ]

@@ -45,7 +45,7 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 def read_gates(section: Value, consumers: Collection[str]) -> tuple[Gate, ...]:
-    """In the order written, except that a gate comes after those it needs."""
+    """Gives the gates in the order written, except that a gate comes after those it needs."""
     values = section.pairs()
     fields = {name: value.fields(GATE_KEYS) for name, value in values.items()}
     gates = {}
@@ -96,7 +96,8 @@ def _action(value: Value, fields: Fields) -> Command | Workflow | Checks | None:
         return Checks(patterns)
     if not (named := fields["workflow"].parsed(_workflow)):
         return None
-    return Workflow(named.repo, named.file, fields["ref"].text(), _strings(fields["inputs"]))
+    reports = _inner_paths(fields["reports"], "the run's artifacts")
+    return Workflow(named.repo, named.file, fields["ref"].text(), _strings(fields["inputs"]), reports)
 
 
 def _gate(
@@ -212,7 +213,7 @@ def _patterns(value: Value) -> tuple[str, ...]:
 
 
 def _cells(value: Value) -> tuple[Cell, ...]:
-    """Every combination of a mapping's lists, or the cells that a list spells out."""
+    """Gives every combination of a mapping's lists, or the cells that a list spells out."""
     cells: list[Cell] = []
     if value.is_list:
         cells += (_strings(item) for item in value.items())
@@ -279,7 +280,7 @@ def _waivers(value: Value, matrix_keys: Collection[str]) -> Iterator[Waiver]:
 
 
 def _link(text: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/]+\S*", text):
+    if not re.fullmatch(r"https?://[^\s/]\S*", text):
         raise BadName(f"{text!r} is not a URL", "give the address of the issue that tracks the failure")
     return text
 
@@ -324,6 +325,7 @@ def _check_placeholders(gate: Gate, fields: Fields, gates: Mapping[str, Gate]) -
     elif isinstance(action, Workflow):
         check("ref", known, action.ref or "")
         check("inputs", known, *action.inputs.values())
+        check("reports", matrix, *action.reports)
     else:
         check("checks", matrix, *action.patterns)
     check("baseline", known, baseline.ref or "", *baseline.inputs.values())

@@ -1,4 +1,4 @@
-"""`${{ name }}` in a gate's text. Actions' spelling, which no shell or Python one-liner uses by accident."""
+"""`${{ name }}` in a gate's text. This is how Actions spells it, and no shell or Python line has it by accident."""
 
 import re
 from collections.abc import Callable
@@ -11,5 +11,5 @@ def placeholders_in(*texts: str) -> list[str]:
 
 
 def fill(text: str, value_of: Callable[[str], str]) -> str:
-    """One pass, so a value that looks like a placeholder stays text."""
+    """Fills them in one pass, so a value that looks like a placeholder stays text."""
     return _PLACEHOLDER.sub(lambda match: value_of(match[1].strip()), text)

@@ -1,4 +1,4 @@
-"""Gates as a table, a live board and JSON."""
+"""Gates as a table, and as a live board while they run."""
 
 from __future__ import annotations
 
@@ -6,64 +6,35 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
+from rich.filesize import decimal
 
 from relbranch.gates.results import GateResult
 from relbranch.gates.summary import counts_in_words
-from relbranch.render.judgements import (
-    STYLES,
-    judgement_json,
-    print_tests,
-    test_json,
-    waiver_json,
-)
 from relbranch.render.terminal import console, new_table, plain, say
+from relbranch.render.triage import STYLES, print_tests
 from relbranch.wording import counted, listed
 
 if TYPE_CHECKING:
     from relbranch.gates.bisection import Bisection
-    from relbranch.gates.session import Observer
+    from relbranch.gates.runners.scheduler import Observer
+    from relbranch.gates.store import Pruned
+    from relbranch.release.gates import GateReport
 
 
-def gate_json(result: GateResult) -> dict[str, Any]:
-    cells = [
-        {"cell": dict(each.cell), "tree": each.tree, "url": each.url, "outputs": dict(each.outputs)}
-        | judgement_json(each.judgement, with_tests=False)
-        for each in result.cells
-    ]
-    return {
-        "name": result.gate.name,
-        "kind": result.gate.action.kind,
-        "consumer": result.gate.consumer,
-        "verdict": result.verdict,
-        "reasons": list(result.reasons),
-        "tests": [
-            test_json(test) | {"cell": dict(each.cell)}
-            for each in result.cells
-            for test in each.judgement.tests
-        ],
-        "cells": cells,
-        "unused_waivers": list(map(waiver_json, result.unused_waivers)),
-    }
+def print_report(report: GateReport) -> None:
+    _print_gates(report.gates)
+    if report.bisection:
+        _print_bisection(report.bisection)
 
 
-def bisection_json(bisection: Bisection) -> dict[str, Any]:
-    culprits = [
-        {
-            "gate": each.gate.name,
-            "cell": dict(each.cell),
-            "test": each.test.id,
-            "entries": [result.entry.ref for result in each.entries],
-            "obstacle": each.obstacle,
-        }
-        for each in bisection.culprits
-    ]
-    return {"builds": bisection.builds, "culprits": culprits}
+def print_pruned(pruned: Pruned) -> None:
+    say("", "", f"Deleted {counted(pruned.results, 'result')}, which freed {decimal(pruned.size)}.")
 
 
-def print_gates(results: Sequence[GateResult]) -> None:
+def _print_gates(results: Sequence[GateResult]) -> None:
     if not results:
         say("", "", "The manifest has no gates.")
         return
@@ -71,9 +42,9 @@ def print_gates(results: Sequence[GateResult]) -> None:
     table = new_table("Gate", *["Cell"] * has_cells, "Verdict", "Tests")
     for result in results:
         for each in result.cells:
-            verdict = each.judgement.verdict
+            verdict = each.evaluation.verdict
             where = [plain(result.gate.name), *[plain(result.gate.label(each.cell))] * has_cells]
-            table.add_row(*where, plain(verdict, STYLES[verdict]), plain(counts_in_words(each.judgement)))
+            table.add_row(*where, plain(verdict, STYLES[verdict]), plain(counts_in_words(each.evaluation)))
     console().print(table)
     for result in results:
         _print_details(result)
@@ -81,26 +52,26 @@ def print_gates(results: Sequence[GateResult]) -> None:
 
 def _print_details(result: GateResult) -> None:
     name = result.gate.name
-    is_alike = all(each.judgement == result.cells[0].judgement for each in result.cells)
+    is_alike = all(each.evaluation == result.cells[0].evaluation for each in result.cells)
     for each in result.cells[:1] if is_alike else result.cells:
-        judgement = each.judgement
-        remarkable = judgement.counts.keys() - {"passed", "skipped", "fixed"}
-        if judgement.reasons or judgement.notes or judgement.device or remarkable:
+        evaluation = each.evaluation
+        remarkable = evaluation.counts.keys() - {"passed", "skipped", "fixed"}
+        if evaluation.reasons or evaluation.notes or evaluation.device or remarkable:
             console().print()
             title = name if is_alike else f"{name}, {result.gate.label(each.cell)}"
             console().print(
-                plain(title, "bold").append(plain(f": {judgement.verdict}", STYLES[judgement.verdict]))
+                plain(title, "bold").append(plain(f": {evaluation.verdict}", STYLES[evaluation.verdict]))
             )
-            for reason in judgement.reasons:
+            for reason in evaluation.reasons:
                 say("", "", f"  {reason}")
-            print_tests(judgement, indent="  ")
-            if not judgement.ok and (log := each.url or next(iter(judgement.logs[-1:]), None)):
+            print_tests(evaluation, indent="  ")
+            if not evaluation.ok and (log := each.url or next(iter(evaluation.logs[-1:]), None)):
                 say("  log", "bold", log)
     for waiver in result.unused_waivers:
         say("unused waiver", "bold yellow", f"no failure of {name} matches {waiver.test!r} ({waiver.place})")
 
 
-def print_bisection(bisection: Bisection) -> None:
+def _print_bisection(bisection: Bisection) -> None:
     console().print()
     for each in bisection.culprits:
         test = each.test.id + (f" ({each.gate.label(each.cell)})" if each.cell else "")
@@ -120,7 +91,7 @@ def print_bisection(bisection: Bisection) -> None:
 
 @contextmanager
 def live_board() -> Iterator[Observer]:
-    """A table on standard error that follows the work. Without a terminal, a line for each change."""
+    """Draws a table on standard error that follows the work. With no terminal it prints a line for each change."""
     from rich.live import Live
 
     rows: dict[tuple[str, str], tuple[str, float]] = {}

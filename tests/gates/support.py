@@ -25,7 +25,7 @@ def output_of(command, folder, environment=None):
 
 
 def verbose_log(*, before="", **outcomes):
-    """In the form of `pytest -v`, for tests whose subject is not the reader."""
+    """In the form of `pytest -v`, for tests whose subject is not the parser."""
     rows = [f"t.py::{name} {word.split()[0]}  [ 50%]" for name, word in outcomes.items()]
     failures = [
         f"FAILED t.py::{name} - {word.partition(' ')[2] or 'AssertionError'}"

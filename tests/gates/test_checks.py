@@ -2,7 +2,7 @@
 
 import pytest
 
-from relbranch.gates import jobs
+from relbranch.gates.runners import jobs
 from tests.gates.hosted import WORK_BRANCH, verdicts
 from tests.gates.support import WAIVER, statuses, verbose_log
 from tests.support.github.actions import Job

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from relbranch.gates import processes
+from relbranch.gates.runners import processes
 from tests.gates.local import is_alive, wait_until
 from tests.gates.support import PYTEST, QUICK, WAIVER, gates_yaml, statuses, verbose_log
 from tests.pins.consumers import add_consumer, three_files
@@ -409,7 +409,7 @@ def test_a_pass_does_not_outlive_the_files_that_it_tested(release):
 
 
 @pytest.mark.parametrize(("code", "verdict"), [(1, "waived"), (139, "failed")])
-def test_a_waiver_excuses_only_an_ending_that_its_test_can_cause(release, code, verdict):
+def test_a_waiver_excuses_only_an_exit_code_that_its_test_can_cause(release, code, verdict):
     gate = release.shell(f"cat log; exit {code}", waivers=[{"test": "*::fp8", **WAIVER}], baseline=False)
     release.start({"log": verbose_log(fp8="FAILED", fine="PASSED")}, smoke=gate)
     assert release.gate(code=verdict == "failed")["verdict"] == verdict
@@ -417,7 +417,7 @@ def test_a_waiver_excuses_only_an_ending_that_its_test_can_cause(release, code, 
     assert said in release.world.run("describe").out
 
 
-def test_a_gate_that_judges_no_tests_does_not_say_that_none_failed(release):
+def test_a_gate_that_reads_no_tests_does_not_say_that_none_failed(release):
     release.start({"log": verbose_log(a="FAILED")}, build=release.shell("cat log; exit 1", tests=False))
     assert release.gate(code=1)["reasons"] == ["it ended with exit code 1"]
 

@@ -1,4 +1,4 @@
-"""The readers of googletest, doctest and ctest, on what the real programs print."""
+"""The parsers of googletest, doctest and ctest, on what the real programs print."""
 
 import os
 import subprocess
@@ -164,7 +164,7 @@ def test_a_googletest_failure_outside_any_test_is_new(triage, log_of, option, te
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
-def test_a_death_after_the_summary_is_no_pass(triage, log_of, shell):
+def test_a_crash_after_the_summary_is_no_pass(triage, log_of, shell):
     found = triage(log_of(shell, "-c", "./google; true", GTEST_FILTER="Last.*", ABORT_AT_EXIT="1"))
     assert (found["verdict"], "Aborted" in found["reasons"][0]) == ("inconclusive", True)
 

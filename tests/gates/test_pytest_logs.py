@@ -1,13 +1,13 @@
-"""The pytest reader, on what real pytest prints."""
+"""The pytest parser, on what real pytest prints."""
 
 import gzip
 
 import pytest
 
-from relbranch.gates.findings import Demands
-from relbranch.gates.judging import judge
-from relbranch.gates.parsers.scanning import read_pieces
-from relbranch.gates.records import Attempt
+from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.store import Attempt
+from relbranch.gates.verdict.evaluation import evaluate
+from relbranch.gates.verdict.policy import Policy
 from tests.gates.support import as_actions, pytest_log, statuses
 
 SUITE = """
@@ -182,7 +182,7 @@ def test_a_quiet_log_shows_a_fix_and_that_a_test_has_gone(triage, tmp_path):
 def test_a_log_cut_anywhere_is_never_a_pass(tmp_path):
     log = pytest_log(tmp_path, PASSING, "-v").encode()
     verdicts = [
-        judge({"": [Attempt(read_pieces([log[:end]]))]}, {}, Demands()).verdict for end in range(len(log))
+        evaluate({"": [Attempt(parse_pieces([log[:end]]))]}, {}, Policy()).verdict for end in range(len(log))
     ]
     assert verdicts.index("passed") > log.rindex(b"2 passed in ")
 
@@ -204,7 +204,7 @@ def test_a_step_whose_first_command_failed_did_not_run_the_rest(triage, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("death", "options", "reason"),
+    ("crash", "options", "reason"),
     [
         ("os.abort()", "-q", "Fatal Python error"),
         ("os.abort()", "-q --log-cli-level=INFO", "Fatal Python error"),
@@ -212,9 +212,9 @@ def test_a_step_whose_first_command_failed_did_not_run_the_rest(triage, tmp_path
     ],
 )
 def test_a_quiet_session_that_died_does_not_borrow_the_next_ones_summary(
-    triage, tmp_path, death, options, reason
+    triage, tmp_path, crash, options, reason
 ):
-    first = f"import os\ndef test_first(): pass\ndef test_dies(): {death}\n"
+    first = f"import os\ndef test_first(): pass\ndef test_dies(): {crash}\n"
     log = "\n".join(
         pytest_log(tmp_path / name, source, *options.split())
         for name, source in (("a", first), ("b", PASSING))
@@ -238,7 +238,7 @@ def test_a_session_that_pytest_could_not_run_is_no_pass(triage, tmp_path, confte
     assert (found["verdict"], reason in found["reasons"][0]) == ("inconclusive", True)
 
 
-def test_what_a_passing_test_printed_is_no_death_and_collecting_is_no_run(triage, tmp_path):
+def test_what_a_passing_test_printed_is_no_crash_and_collecting_is_no_run(triage, tmp_path):
     source = "def test_a(): print('sh: line 1: 12 Killed server\\nINTERNALERROR> quoted')\n"
     log = pytest_log(tmp_path, source, "--collect-only") + pytest_log(tmp_path, source, "-rA")
     assert triage(log)["verdict"] == "passed"

@@ -1,16 +1,18 @@
 """Statuses and verdicts from saved logs."""
 
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relbranch.gates.device import device_watches
-from relbranch.gates.findings import Demands
-from relbranch.gates.judging import judge
-from relbranch.gates.parsers.scanning import read_pieces
-from relbranch.gates.records import Attempt
+from relbranch.gates.device import device_patterns
+from relbranch.gates.parsers import scanning
+from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.store import Attempt
+from relbranch.gates.verdict.evaluation import evaluate
+from relbranch.gates.verdict.policy import Policy
 from relbranch.manifest.gate_model import Device
 from tests.gates.support import as_actions, statuses, verbose_log
 
@@ -183,7 +185,7 @@ def test_a_junit_report_of_another_runner(triage):
         ("<html>Sign in</html>", "is not recognised"),
         (b"PK\x03\x04", "zip archive"),
         (b"\x1f\x8b\x08\x00", "cannot read"),
-        ('<!DOCTYPE testsuite [<!ENTITY a "b">]><testsuite><testcase name="&a;"/></testsuite>', "an entity"),
+        ('<!DOCTYPE testsuite [<!ENTITY a SYSTEM "b.xml">]><testsuite>&a;</testsuite>', "an entity"),
     ],
 )
 def test_a_log_that_cannot_be_read_is_inconclusive_on_either_side(triage, log, cause):
@@ -267,13 +269,13 @@ def test_the_logs_of_real_jax_on_a_gpu_and_with_it_hidden(triage):
         "..++++++++++ Timeout ++++++++++",
     ],
 )
-def test_a_death_counts_once_tests_have_begun(triage, line):
+def test_a_crash_counts_once_tests_have_begun(triage, line):
     log = verbose_log(a="PASSED")
     assert triage(f"{log}{line}\n")["reasons"][0].startswith("a process died: ")
     assert triage(f"{line}\n{log}")["verdict"] == ("inconclusive" if line.startswith("..") else "passed")
 
 
-def test_a_helper_that_a_script_kills_and_a_child_of_a_passing_test_are_no_deaths(triage):
+def test_a_helper_that_a_script_kills_and_a_child_of_a_passing_test_are_no_crashes(triage):
     helper = verbose_log(a="PASSED") + "./ci.sh: line 3:  6284 Killed                  sleep 100\n"
     child = "[ RUN      ] A.B\nAborted\n[       OK ] A.B (1 ms)\n[  PASSED  ] 1 test.\n"
     assert (triage(helper)["verdict"], triage(child)["verdict"]) == ("passed", "passed")
@@ -334,17 +336,17 @@ SAMPLES = [BAZEL, ABSL, DOCTEST, CTEST, verbose_log(before="[RocmDevice(id=0)]",
 LINES = st.sampled_from(
     [line.encode() for text in (*SAMPLES, JUNIT) for line in text.splitlines(keepends=True)]
 )
-WATCHES = device_watches(Device("rocm")) | {"output": "^(Ran .*)", "anything": "(x*)"}
+PATTERNS = device_patterns(Device("rocm")) | {"output": "^(Ran .*)", "anything": "(x*)"}
 
 
 @settings(max_examples=300)
 @given(
     st.lists(LINES | st.binary(max_size=8) | st.builds(lambda line, n: line[:n], LINES, st.integers(0, 60)))
 )
-def test_no_mixture_of_lines_breaks_the_readers(lines):
-    attempt = Attempt(read_pieces(lines, WATCHES))
-    judgement = judge({"": [attempt]}, {"": [attempt]}, Demands())
-    assert judgement.verdict != "passed" or not attempt.reading.gaps
+def test_no_mixture_of_lines_breaks_the_parsers(lines):
+    attempt = Attempt(parse_pieces(lines, PATTERNS))
+    evaluation = evaluate({"": [attempt]}, {"": [attempt]}, Policy())
+    assert evaluation.verdict != "passed" or not attempt.parsed.gaps
 
 
 @settings(max_examples=30)
@@ -352,4 +354,5 @@ def test_no_mixture_of_lines_breaks_the_readers(lines):
 def test_the_size_of_the_pieces_changes_nothing(size):
     log = as_actions("".join(SAMPLES) * 2).encode()
     pieces = (log[start : start + size] for start in range(0, len(log), size))
-    assert read_pieces(pieces, WATCHES) == read_pieces([log], WATCHES)
+    with mock.patch.object(scanning, "HEAD_BYTES", 4):
+        assert parse_pieces(pieces, PATTERNS) == parse_pieces([log], PATTERNS)

@@ -2,10 +2,11 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
-from relbranch.gates import jobs
+from relbranch.gates.runners import jobs
 from tests.gates.hosted import DISPATCH, FAMILIES, WORK_BRANCH, job_log, job_of, verdicts, wheels
 from tests.gates.support import WAIVER, statuses, verbose_log
 from tests.support.github.actions import Job
@@ -18,17 +19,23 @@ def impatient(monkeypatch):
     monkeypatch.setattr(jobs, "PATIENCE_SECONDS", 0)
 
 
+def is_valid_dispatch(hosted, request):
+    return request.method == "POST" and hosted.actions.is_enterprise != ("return_run_details" in request.json)
+
+
 def dispatched(hosted):
     return sorted(run.inputs["family"] for run in hosted.actions.runs)
 
 
-@pytest.mark.parametrize("names_runs", [True, False])
-def test_nine_families_are_dispatched_once_each_through_a_kill_and_a_502(hosted, names_runs):
-    hosted.actions.names_runs = names_runs
+@pytest.mark.parametrize("is_enterprise", [False, True])
+def test_nine_families_are_dispatched_once_each_through_a_kill_and_a_502(hosted, is_enterprise):
+    hosted.actions.is_enterprise = is_enterprise
     hosted.set_gates(wheels=wheels(*FAMILIES))
 
     def dispatch_of(family):
-        return lambda request: request.method == "POST" and request.json["inputs"]["family"] == family
+        return lambda request: (
+            is_valid_dispatch(hosted, request) and request.json["inputs"]["family"] == family
+        )
 
     hosted.github.fail(dispatch_of(FAMILIES[3]), lambda request: process.kill() or "drop", after=True)
     hosted.github.fail(dispatch_of(FAMILIES[6]), 502, after=True)
@@ -72,9 +79,9 @@ def test_waiting_is_resumed_and_outlasts_an_outage(hosted):
 
 
 class TestTwoDispatchesInOneSecondAndTheOtherIsGreen:
-    def start(self, hosted, actor, *, names_runs):
+    def start(self, hosted, actor, *, is_enterprise):
         actions = hosted.actions
-        actions.names_runs, actions.jobs_of = names_runs, lambda run: [job_of(run, conv="FAILED")]
+        actions.is_enterprise, actions.jobs_of = is_enterprise, lambda run: [job_of(run, conv="FAILED")]
         hosted.set_gates(wheels=wheels())
 
         def rival(request):
@@ -85,13 +92,19 @@ class TestTwoDispatchesInOneSecondAndTheOtherIsGreen:
 
         return rival
 
-    @pytest.mark.parametrize(("actor", "names_runs"), [(USER, True), ("colleague", False)])
-    def test_only_our_own_run_counts(self, hosted, actor, names_runs):
-        hosted.github.fail(DISPATCH, self.start(hosted, actor, names_runs=names_runs), after=True)
+    @pytest.mark.parametrize(("actor", "is_enterprise"), [(USER, False), ("colleague", True)])
+    def test_only_our_own_run_counts(self, hosted, actor, is_enterprise):
+        hosted.github.fail(
+            partial(is_valid_dispatch, hosted),
+            self.start(hosted, actor, is_enterprise=is_enterprise),
+            after=True,
+        )
         assert statuses(hosted.gate(code=1)) == {"t.py::conv": "failed"}
 
     def test_two_that_fit_are_refused_until_one_is_adopted(self, hosted):
-        hosted.github.fail(DISPATCH, self.start(hosted, USER, names_runs=False), after=True)
+        hosted.github.fail(
+            partial(is_valid_dispatch, hosted), self.start(hosted, USER, is_enterprise=True), after=True
+        )
         gate, (ours, other) = hosted.gate(code=1), hosted.actions.runs
         assert gate["verdict"] == "inconclusive"
         assert f"{ours.id} and {other.id} all fit" in gate["reasons"][0]
@@ -99,7 +112,7 @@ class TestTwoDispatchesInOneSecondAndTheOtherIsGreen:
         assert statuses(hosted.gate(f"--adopt={ours.id}", code=1)) == {"t.py::conv": "failed"}
 
     def test_it_is_not_taken_for_ours_when_ours_was_lost(self, hosted):
-        rival = self.start(hosted, USER, names_runs=True)
+        rival = self.start(hosted, USER, is_enterprise=False)
         hosted.github.fail(DISPATCH, lambda request: rival(request) or 502)
         gate = hosted.gate(code=1)
         assert (gate["verdict"], gate["tests"]) == ("inconclusive", [])
@@ -261,8 +274,9 @@ def test_a_run_that_could_not_start_is_inconclusive(hosted):
 
 def test_a_log_that_could_not_be_downloaded_is_asked_for_again(hosted):
     hosted.set_gates(wheels=wheels())
-    hosted.github.fail("^GET /blobs", 500)
+    hosted.github.fail("^GET /blobs", 500, times=3)
     assert "cannot download" in hosted.gate(code=1)["reasons"][0]
+    hosted.github.faults.clear()
     hosted.gate()
     assert dispatched(hosted) == ["gfx942"]
 

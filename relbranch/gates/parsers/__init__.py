@@ -1,1 +1,1 @@
-"""From the output of test runners to results per test. A module a runner."""
+"""Turns the output of test runners into results for each test. Each runner has a module."""

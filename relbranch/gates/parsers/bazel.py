@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 
-from relbranch.gates.parsers.reader import Following, Reader
-from relbranch.gates.parsers.reading import Reading
+from relbranch.gates.parsers.base import Following, Parser
+from relbranch.gates.parsers.log import ParsedLog, Tally
 
+FAILING_SHARDS = "failing shards or runs"
+_MOST_SHARDS = 50
 _LABEL = r"(?:@[\w.~+@-]*)?//\S*"
 _RESULT = re.compile(
     rf"(?P<label>{_LABEL})(?: \([0-9a-f]+\)| \(\w+-[\w-]+\))? +(?:\((?:\d+/\d+ )?cached\) )?"
@@ -17,15 +19,15 @@ _OUTPUT = re.compile(rf"=+ Test output for ({_LABEL}?)(?: \(.*\))?: *")
 _SHARD = re.compile(r"\(shard (\d+) of (\d{1,9})\b")
 
 
-class BazelReader(Reader):
+class BazelParser(Parser):
     runner = "Bazel"
     starts = (
         rb"//|@[\w.~+@-]*//|=={19} Test output for |=={79}(?=\n)|Executed \d+ out of \d+ test"
-        rb"|INFO: Found (?:\d+ targets? and )?\d+ test target|ERROR: No test targets"
+        rb"|INFO: Found (?:\d+ targets? and )?\d+ test target|ERROR: No test targets|All tests passed but "
     )
 
-    def __init__(self, reading: Reading, within: str = "") -> None:
-        super().__init__(reading, within)
+    def __init__(self, log: ParsedLog, within: str = "") -> None:
+        super().__init__(log, within)
         self.showing = ""
         """The target whose output is being printed."""
         self._open = False
@@ -43,6 +45,8 @@ class BazelReader(Reader):
         elif result := _RESULT.fullmatch(line):
             self._open, self.showing = True, ""
             self._feed_result(result)
+        elif line.startswith("All tests passed but"):
+            self.gap("passed its tests, but had other errors in its build")
         elif line.startswith("INFO: Found"):
             # Bazel says this after the tests' output and before their results.
             self._open = self._open or " 0 test" not in line
@@ -53,7 +57,7 @@ class BazelReader(Reader):
             self._open, self._passes, self._failures = False, 0, 0
 
     def finish(self) -> None:
-        self.reading.partly_shown += (
+        self.log.partly_shown.update(
             label for (label, total), shown in self._shards.items() if len(shown) < total
         )
         if self._open:
@@ -63,20 +67,19 @@ class BazelReader(Reader):
         label, status = result["label"], result["status"]
         if status == "PASSED":
             self._passes += 1
-            self.record(label, "passed")
+            self.test(label).record("passed")
         elif status == "FLAKY":
             self._passes += 1
             failures = max(int(result["failures"] or 0), 1)
-            for run in range(max(int(result["runs"] or 0), failures + 1)):
-                self.record(label, "failed" if run < failures else "passed", status)
+            runs = max(int(result["runs"] or 0), failures + 1)
+            self.test(label).add(Tally(self.runner, runs, failures, message=status))
         elif status in ("SKIPPED", "NO STATUS", "INCOMPLETE"):
-            self.record(label, "skipped")
+            self.test(label).record("skipped")
             if status != "SKIPPED":
                 self.gap("stopped before every test had a result")
         else:
             # In "FAILED in 1 out of 50", those may be shards: it is no sign of a flake.
             self._failures += 1
-            ways = [
-                f"{number} failing shards or runs" for number in range(2, int(result["failures"] or 0) + 1)
-            ]
-            self.record(label, "failed", status, ways + [status] * (status != "FAILED"))
+            failures = int(result["failures"] or 1)
+            modes = [f"{number} {FAILING_SHARDS}" for number in range(2, min(failures, _MOST_SHARDS) + 1)]
+            self.test(label).record("failed", status, modes + [status] * (status != "FAILED"), failures)

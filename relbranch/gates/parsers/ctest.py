@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import re
 
-from relbranch.gates.parsers.reader import Following, Reader
-from relbranch.gates.parsers.reading import Outcome, Reading
+from relbranch.gates.parsers.base import Following, Parser
+from relbranch.gates.parsers.log import Outcome, ParsedLog
 
 _START = re.compile(r" +Start +(\d+): (.*)")
 _RESULT = re.compile(
     r" *(?:\d+/(?P<total>\d{1,9}) )?Test +#(?P<number>\d+): (?P<name>.*?) \.*"
-    r"(?P<ending>   Passed|(?:[A-Z][\w ]*)?\*\*\*.*?)(?: +[\d.]+ sec)? *"
+    r"(?P<status>   Passed|(?:[A-Z][\w ]*)?\*\*\*.*?)(?: +[\d.]+ sec)? *"
 )
 _SUMMARY = re.compile(r"\d+% tests passed(?:, (\d{1,9}) tests? failed)? out of (\d{1,9})")
 
 
-class CtestReader(Reader):
+class CtestParser(Parser):
     runner = "ctest"
     starts = (
         rb"  *(?:Start +\d+: |Test +#\d|\d+/\d+ Test )|[0-9][0-9/]*(?: Test +#|% tests passed)|Test project "
         rb"|No tests were found|Total Tests: "
     )
 
-    def __init__(self, reading: Reading, within: str = "") -> None:
-        super().__init__(reading, within)
+    def __init__(self, log: ParsedLog, within: str = "") -> None:
+        super().__init__(log, within)
         self.names: dict[str, str] = {}
         """By number, which `-V` puts before each line of a test's output."""
         self.showing = ""
@@ -59,19 +59,19 @@ class CtestReader(Reader):
         self._close()
 
     def _feed_result(self, result: re.Match[str]) -> None:
-        name, ending = result["name"].strip(), result["ending"].replace("***", " ").strip(": ")
+        name, status = result["name"].strip(), result["status"].replace("***", " ").strip(": ")
         outcome: Outcome = "failed"
-        if ending == "Passed":
+        if status == "Passed":
             outcome = "passed"
-        elif ending in ("Skipped", "Not Run (Disabled)"):
+        elif status in ("Skipped", "Not Run (Disabled)"):
             outcome = "skipped"
         else:
-            outcome = "crashed" if "Exception" in ending else "failed"
+            outcome = "crashed" if "Exception" in status else "failed"
             self.showing = name
             self._failed.add(name)
-        self.record(name, outcome, ending, [ending] if ending.startswith(("Timeout", "Not Run")) else ())
+        self.test(name).record(outcome, status, [status] if status.startswith(("Timeout", "Not Run")) else ())
         self._open = True
-        if "Disabled" not in ending:
+        if "Disabled" not in status:
             self._named.add(name)
         self._total = int(result["total"] or self._total)
         self._ended.add(result["number"])

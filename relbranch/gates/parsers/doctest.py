@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 
-from relbranch.gates.parsers.reader import Following, Reader
-from relbranch.gates.parsers.reading import Outcome, Reading
+from relbranch.gates.parsers.base import Following, Parser
+from relbranch.gates.parsers.log import Outcome, ParsedLog
 
 _ERROR = re.compile(r"(?::\d+:|\(\d+\):) (?:FATAL )?ERROR: (.*)")
 _TOTALS = re.compile(r"\[doctest\] test cases: *\d+ \| *(\d{1,9}) passed \| *(\d{1,9}) failed")
@@ -14,19 +14,19 @@ _EXCUSES = ("Allowed to fail so", "Failed as expected so", "Failed exactly ")
 _REBUKES = ("Should have failed but", "Didn't fail exactly", "Test case exceeded time limit")
 
 
-class DoctestReader(Reader):
+class DoctestParser(Parser):
     runner = "doctest"
     starts = (
         rb"\[doctest\] |TEST CASE:  |TEST SUITE: |  Scenario: |%s" % "|".join((*_EXCUSES, *_REBUKES)).encode()
     )
     anywhere = (rb"(?#needs ERROR: ): (?:FATAL )?ERROR: ",)
 
-    def __init__(self, reading: Reading, within: str = "") -> None:
-        super().__init__(reading, within)
+    def __init__(self, log: ParsedLog, within: str = "") -> None:
+        super().__init__(log, within)
         self._open = False
         self._case: str | None = None
         self._failures: dict[str, tuple[Outcome, str]] = {}
-        self._ways: dict[str, set[str]] = {}
+        self._modes: dict[str, set[str]] = {}
         self._group = self._place = ""
         """The suite that the next case is in, and the suite and subcases of this one."""
 
@@ -56,7 +56,7 @@ class DoctestReader(Reader):
                 self.gap("crashed, so the cases after that one did not run")
             self._failures.setdefault(self._case, ("failed", error[1]))
             if self._place:
-                self._ways.setdefault(self._case, set()).add(self._place)
+                self._modes.setdefault(self._case, set()).add(self._place)
 
     def finish(self) -> None:
         if self._open:
@@ -65,5 +65,5 @@ class DoctestReader(Reader):
 
     def _close(self) -> None:
         for case, (outcome, message) in self._failures.items():
-            self.record(case, outcome, message, self._ways.get(case, ()))
-        self._open, self._case, self._failures, self._ways = False, None, {}, {}
+            self.test(case).record(outcome, message, self._modes.get(case, ()))
+        self._open, self._case, self._failures, self._modes = False, None, {}, {}

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 
-from relbranch.gates.parsers.reader import NEVER_FINISHED, Following, Reader
-from relbranch.gates.parsers.reading import Outcome, Reading
+from relbranch.gates.parsers.base import NEVER_FINISHED, Following, Parser
+from relbranch.gates.parsers.log import Outcome, ParsedLog
 
 _TAGS = r" RUN      |       OK |  FAILED  |  SKIPPED |  PASSED  | DISABLED |=========="
 _LINE = re.compile(rf".*\[({_TAGS})\] (.*)")
@@ -19,13 +19,13 @@ _SUBTEST = re.compile(
 )
 
 
-class GoogletestReader(Reader):
+class GoogletestParser(Parser):
     runner = "googletest"
     starts = rb"Ran \d+ tests? in |FAIL: \S+ \(|ERROR: \S+ \([\w.]+\) "
     anywhere = (rb"\[(?:%s)\] " % _TAGS.encode(), rb"(?#needs Failure): Failure\n")
 
-    def __init__(self, reading: Reading, within: str = "") -> None:
-        super().__init__(reading, within)
+    def __init__(self, log: ParsedLog, within: str = "") -> None:
+        super().__init__(log, within)
         self._open = False
         self._running: str | None = None
         self._message = ""
@@ -34,8 +34,12 @@ class GoogletestReader(Reader):
         self._abandoned: list[tuple[str, str]] = []
         self._subtests: dict[str, list[str]] = {}
         """absltest prints no result for a test whose subtest failed, and names that at the end."""
-        self._is_unclaimed = self._has_stray = self._failed_outside = False
-        """An assertion failed while no test ran; no result claimed it; the run then ended."""
+        self._total_failed: int | None = None
+        self._is_unclaimed = False
+        """An assertion failed while no test was seen to run. The next result may yet claim it."""
+        self._failed_outside = False
+        """No result claimed such an assertion."""
+        self._has_ended = False
 
     @property
     def is_quoting(self) -> bool:
@@ -63,25 +67,24 @@ class GoogletestReader(Reader):
         test, count = _TIME.sub("", text).partition(", where ")[0].strip(), _COUNT.match(text)
         # With --gtest_brief no test is seen to start, and only its result claims an assertion.
         if self._is_unclaimed:
-            self._is_unclaimed, self._has_stray = False, self._has_stray or tag != "FAILED"
+            self._is_unclaimed, self._failed_outside = False, self._failed_outside or tag != "FAILED"
         if tag == "RUN":
             self._abandon_running()
             self._open, self._running, self._message = True, test, ""
         elif tag == "DISABLED":
-            self.record(test, "skipped")
+            self.test(test).record("skipped")
         elif tag.startswith("="):
             if text.startswith("Running"):
                 self.finish()
             self._abandon_running()
             self._open = text.startswith("Running")
-            self._failed_outside = self._has_stray
+            self._has_ended = not self._open
             self.count_unnamed()
         elif count and tag == "PASSED":
             self.count_unnamed(passes=int(count[1]) - self._passes)
             self._open, self._passes = False, 0
         elif count:
-            # It says that 0 tests failed when the set-up that they share did.
-            self._failed_outside = self._failed_outside or (tag == "FAILED" and count[1] == "0")
+            self._total_failed = int(count[1]) if tag == "FAILED" else self._total_failed
         elif tag == "SKIPPED" and self._running and test.startswith(f"{self._running} - "):
             self._end(self._running, "skipped")  # absltest adds the reason.
         elif tag in _OUTCOMES and (test == self._running or _TIME.search(text)):
@@ -91,14 +94,14 @@ class GoogletestReader(Reader):
             self._end(test, "failed")
 
     def _end(self, test: str, outcome: Outcome) -> None:
-        self.record(test, outcome, self._message)
+        self.test(test).record(outcome, self._message)
         self._passes += outcome == "passed"
         if outcome == "failed":
             self._failed.add(test)
         self._running, self._message = None, ""
 
-    def _feed_unittest_summary(self, total: int, ending: list[str]) -> None:
-        verdict = next((line for line in ending if line.startswith(("OK", "FAILED", "NO TESTS"))), None)
+    def _feed_unittest_summary(self, total: int, lines: list[str]) -> None:
+        verdict = next((line for line in lines if line.startswith(("OK", "FAILED", "NO TESTS"))), None)
         if verdict is None:
             self._open = True
             return
@@ -118,10 +121,15 @@ class GoogletestReader(Reader):
     def _start_afresh(self) -> None:
         for test, message in self._abandoned:
             if labels := self._subtests.get(test):
-                self.record(test, "failed", f"its subtest {labels[0]} failed", labels)
+                self.test(test).record("failed", f"its subtest {labels[0]} failed", labels)
             else:
-                self.record(test, "crashed", message or NEVER_FINISHED)
-        if self._failed_outside and not any("SetUpTestSuite" in test for test in self._failed):
+                self.test(test).record("crashed", message or NEVER_FINISHED)
+        # It says that 0 tests failed when the set-up that they share did.
+        failed_outside = (self._failed_outside and self._has_ended) or self._total_failed == 0
+        if failed_outside and not any("SetUpTestSuite" in test for test in self._failed):
             self.count_unnamed(failures=1)
-        self._abandoned, self._subtests, self._has_stray, self._failed_outside = [], {}, False, False
+        if self._total_failed:
+            self.count_unnamed(failures=self._total_failed - len(self._failed) - len(self._abandoned))
+        self._abandoned, self._subtests, self._total_failed = [], {}, None
+        self._failed_outside = self._has_ended = False
         self._open, self._running, self._passes, self._failed = False, None, 0, set()

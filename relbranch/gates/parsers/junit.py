@@ -1,135 +1,237 @@
-"""JUnit XML. Each runner has a dialect of it; a test gets the id that it has in that runner's log."""
+"""JUnit XML. Each runner has a dialect of it, and a test gets the id that it has in that runner's log."""
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from relbranch.gates.parsers.reader import RAN_AGAIN
-from relbranch.gates.parsers.reading import MAX_MESSAGE, Outcome, Reading, Suite, TestKey
+from relbranch.gates.parsers.base import RAN_AGAIN
+from relbranch.gates.parsers.log import (
+    MAX_MESSAGE,
+    MAX_TESTS,
+    SUITE_ERROR,
+    TOO_MANY_TESTS,
+    Origin,
+    Outcome,
+    ParsedLog,
+    Suite,
+    Tally,
+)
+from relbranch.gates.parsers.text import as_utf8
 
-_OPENING = re.compile(rb"\s*(?:<\?xml[^>]*>\s*)?(?:<[?!][^>]*>\s*)*<(?:testsuites?[\s>/]|!DOCTYPE testsuite)")
-_EARLIER_FAILURES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
-
-
-def is_junit(head: bytes) -> bool:
-    return bool(_OPENING.match(head[:4096]))
-
-
-def read_junit(pieces: Iterable[bytes]) -> Reading:
-    """Streamed, since a report can hold all the output of its tests."""
-    report = _Report()
-    parser = expat.ParserCreate("utf-8")
-    parser.StartElementHandler, parser.EndElementHandler = report.start, report.end
-    parser.CharacterDataHandler, parser.EntityDeclHandler = report.text, _refuse_entity
-    parser.buffer_text = True
-    try:
-        for number, piece in enumerate(pieces):
-            parser.Parse(piece if number else piece.lstrip())
-        parser.Parse(b"", True)
-    except expat.ExpatError as error:
-        report.reading.add_gap(f"the JUnit report is cut short or malformed: {error}")
-    report.reading.count_unnamed(
-        Suite("", report.runner), failures=report.failed and not report.named_failure
-    )
-    return report.reading
+_SUITES = ("testsuites", "testsuite")
+_RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
+_FAILURES = ("failure", "error", *_RETRIES)
+_RUNNERS = {"pytest": "pytest", "AllTests": "googletest"}
+_SKIPPING = {"notrun", "disabled", "skipped"}
+_FAILING = {"fail", "failed", "failure", "error", "errored", "broken", "timeout"}
+# Tools differ in what the total of a suite's failures counts.
+_COUNTINGS = ("tests", "elements", "tests, flaky ones too", "elements, retries too", "totals")
+# ctest's report calls these skipped, and its console calls them failed.
+_UNBUILT = ("Unable to find executable", "Required Files Missing", "Fixture dep")
 
 
-def _refuse_entity(*declaration: object) -> None:
-    raise expat.ExpatError("it declares an entity")
+def report_encoding(head: bytes) -> str | None:
+    """Gives the encoding that a JUnit report declares, or None if these bytes do not start a report."""
+    declared, tags = [], []
+    parser = expat.ParserCreate("iso-8859-1")  # Any byte is valid in it.
+    parser.XmlDeclHandler = lambda version, encoding, standalone: declared.append(encoding)
+    parser.StartElementHandler = lambda tag, attributes: tags.append(tag)
+    with suppress(expat.ExpatError):
+        for start in range(0, len(head), 2**14):
+            parser.Parse(head[start : start + 2**14])
+            if tags:
+                break
+    is_report = tags and tags[0].rpartition(":")[2] in _SUITES
+    return next(filter(None, declared), "utf-8").lower() if is_report else None
+
+
+def parse_report(pieces: Iterable[bytes], encoding: str) -> ParsedLog:
+    """Tools often declare one encoding and write UTF-8, so `encoding` counts only if the report is not UTF-8."""
+    pieces, again = (pieces, None) if encoding == "utf-8" else itertools.tee(pieces)
+    report = _Report(pieces)
+    if again and report.is_malformed:
+        with suppress(LookupError, ValueError, TypeError, AssertionError):  # It may name no text encoding.
+            report = max(_Report(as_utf8(again, encoding)), report, key=lambda each: len(each.cases))
+    return report.parsed_log()
+
+
+@dataclass(slots=True)
+class _Case:
+    id: str
+    runner: str
+    origin: Origin
+    suite: _Suite
+    outcome: Outcome = "passed"
+    message: str = ""
+    failures: int = 0
+    retries: list[str] = field(default_factory=list)
+    """The messages of its other runs that failed."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "crashed")
 
 
 @dataclass
-class _Case:
-    id: str
-    outcome: Outcome
-    message: str = ""
-    wants_text: bool = False
-    failures: int = 0
+class _Suite:
+    runner: str = "JUnit"
+    origin: Origin = field(default_factory=Origin)
+    total: int | None = None
+    """The failures and errors that its attributes count."""
+    named: Counter[str] = field(default_factory=Counter)
+    """The failures that stand in it, by each of the `_COUNTINGS`."""
 
 
 class _Report:
-    def __init__(self) -> None:
-        self.reading = Reading()
-        self.runner = "JUnit"
-        self.failed = self.named_failure = False
-        self._case: _Case | None = None
-        self._bare: set[str] = set()
-        """The suite's tests whose latest entry shows no failure."""
+    """Streams the XML, since a report can hold all the output of its tests."""
 
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        case, message = self._case, attributes.get("message", "")
-        if tag in ("testsuites", "testsuite"):
-            self._start_suite(attributes)
+    def __init__(self, pieces: Iterable[bytes]) -> None:
+        self.cases: list[_Case] = []
+        self.is_malformed = False
+        self._log = ParsedLog()
+        self._suites = [_Suite()]
+        self._open: list[_Case] = []
+        self._wants_text = False
+        parser = expat.ParserCreate("utf-8")
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler, parser.buffer_text = self._text, True
+        parser.ExternalEntityRefHandler = parser.SkippedEntityHandler = _refuse_entity
+        try:
+            for piece in pieces:
+                parser.Parse(piece)
+            parser.Parse(b"", True)
+        except expat.ExpatError as error:
+            self.is_malformed = True
+            self._log.add_gap(f"the JUnit report is cut short or malformed: {error}")
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        tag, suite, message = tag.rpartition(":")[2], self._suites[-1], attributes.get("message", "")
+        if tag in _SUITES:
+            self._suites.append(_suite(tag, attributes, suite))
+            self._log.count_unnamed(Suite("", self._suites[-1].runner))
         elif tag == "testcase":
-            status = attributes.get("status")
-            outcome: Outcome = "skipped" if status in ("notrun", "disabled", "skipped") else "passed"
-            self._case = _Case(self._id(attributes), "failed" if status in ("fail", "failed") else outcome)
-        elif tag in ("failure", "error"):
-            self.named_failure = self.named_failure or case is not None
-            self.failed = True
-            # doctest reports a mere warning as a failure.
-            if case and not attributes.get("type", "").startswith("WARN"):
-                case.outcome = "crashed" if "crashed while running" in message else "failed"
-                case.message = case.message or re.sub(r"^\S+:\d+\n", "", message)
-                case.wants_text = not case.message
-                case.failures += 1
-        elif case and tag in _EARLIER_FAILURES:
-            self.reading.record(Suite("", self.runner), case.id, "failed", message)
-        elif case and tag == "skipped" and case.outcome in ("passed", "skipped"):
-            # ctest's console calls these failures.
-            is_unbuilt = message.startswith(
-                ("Unable to find executable", "Required Files Missing", "Fixture dep")
+            self._open.append(_case(attributes, suite))
+        elif tag in _FAILURES:
+            if not self._open:
+                name = f"{suite.origin.suite or 'the report'} (outside its tests)"
+                self._open.append(_Case(name, SUITE_ERROR, suite.origin, suite))
+            self._add_failure(self._open[-1], tag, message, attributes.get("type", ""))
+        elif tag == "skipped" and self._open and not (case := self._open[-1]).has_failed:
+            case.outcome, case.message = (
+                ("failed", message) if message.startswith(_UNBUILT) else ("skipped", "")
             )
-            case.outcome, case.message = "failed" if is_unbuilt else "skipped", message
 
-    def text(self, text: str) -> None:
-        if (case := self._case) and case.wants_text and len(case.message) < MAX_MESSAGE:
-            case.message += text.lstrip()
+    def _add_failure(self, case: _Case, tag: str, message: str, kind: str) -> None:
+        if tag in _RETRIES:
+            case.retries.append(message[:MAX_MESSAGE])
+        # doctest reports a mere warning as a failure.
+        elif not (case.runner == "doctest" and kind.startswith("WARN")):
+            case.outcome = "crashed" if "crashed while running" in message else "failed"
+            case.message = case.message or re.sub(r"^\S+:\d+\n", "", message[: 4 * MAX_MESSAGE])
+            case.failures += 1
+            self._wants_text = not case.message
 
-    def end(self, tag: str) -> None:
-        if case := self._case:
-            case.wants_text = False
-            if tag == "testcase":
-                self._record(case)
-                self.named_failure = self.named_failure or case.outcome == "failed"
-                self._case = None
+    def _text(self, text: str) -> None:
+        if self._wants_text and len(self._open[-1].message) < MAX_MESSAGE:
+            self._open[-1].message += text.lstrip()
 
-    def _record(self, case: _Case) -> None:
-        ways: list[str] = []
-        if self.runner == "pytest":
-            if not case.id:
-                return self.reading.add_gap("pytest was interrupted: its report has a test without a name")
-            # pytest-rerunfailures writes a run that failed as a bare entry, before that of the next run.
-            if case.id in self._bare and (earlier := self.reading.tests.get(TestKey("", case.id))):
-                earlier.failures += 1
-                earlier.message = case.message[:MAX_MESSAGE] or RAN_AGAIN
-            (self._bare.add if case.outcome == "passed" else self._bare.discard)(case.id)
-            # The report does not say which subtests failed.
-            ways = [f"{number} failures" for number in range(2, case.failures + 1)]
-        return self.reading.record(Suite("", self.runner), case.id, case.outcome, case.message, ways)
+    def _end(self, tag: str) -> None:
+        tag, self._wants_text = tag.rpartition(":")[2], False
+        if tag in _SUITES:
+            self._end_suite(self._suites.pop())
+        elif self._open and (tag in _FAILURES if self._open[-1].runner == SUITE_ERROR else tag == "testcase"):
+            self._end_case(self._open.pop())
 
-    def _start_suite(self, attributes: dict[str, str]) -> None:
-        self._bare.clear()
-        if "doctest_version" in attributes:
-            self.runner = "doctest"
-        elif attributes.get("name") == "pytest":
-            self.runner = "pytest"
-        elif attributes.get("name") == "AllTests":
-            self.runner = "googletest"
-        self.failed = self.failed or any(attributes.get(key, "").strip("0") for key in ("failures", "errors"))
+    def _end_case(self, case: _Case) -> None:
+        if case.has_failed or case.retries:
+            elements = max(case.failures, case.has_failed)
+            counts = (case.has_failed, elements, 1, elements + len(case.retries), case.has_failed)
+            self._suites[-1].named.update(dict(zip(_COUNTINGS, counts, strict=True)))
+        if case.runner == "pytest" and not case.id:
+            self._log.add_gap("pytest was interrupted: its report has a test without a name")
+        elif len(self.cases) < MAX_TESTS:
+            self.cases.append(case)
+        else:
+            self._log.add_gap(TOO_MANY_TESTS)
 
-    def _id(self, attributes: dict[str, str]) -> str:
-        group, name = attributes.get("classname", ""), attributes.get("name", "")
-        if self.runner == "doctest" or group in ("", name):
-            return name
-        if self.runner != "pytest":
-            return f"{group}.{name}"
-        # The dots stand for both slashes and `::`. By convention, the classes are those with a capital.
-        parts = group.split(".")
-        classes = len(parts)
-        while classes > 1 and parts[classes - 1].lstrip("_")[:1].isupper():
-            classes -= 1
-        return "::".join(["/".join(parts[:classes]) + ".py", *parts[classes:], name])
+    def _end_suite(self, suite: _Suite) -> None:
+        """Takes the suite's total to be counted in the way that comes closest. What is left over is unnamed."""
+        total = suite.total or 0
+        unnamed = total - max(
+            (suite.named[way] for way in _COUNTINGS if suite.named[way] <= total), default=total
+        )
+        self._log.count_unnamed(Suite("", suite.runner), failures=unnamed)
+        suite.named.update(dict.fromkeys(_COUNTINGS, unnamed))
+        if suite.total is not None:
+            suite.named["totals"] = total
+        self._suites[-1].named.update(suite.named)
+
+    def parsed_log(self) -> ParsedLog:
+        """An entry that follows a failure of the same test is a retry. Any other is a test of its own."""
+        log = self._log
+        numbers: Counter[str] = Counter()
+        latest: dict[tuple[str, Origin], tuple[_Case, Tally, int]] = {}
+        # A skipped entry must not take the position of one that ran.
+        for case in sorted(self.cases, key=lambda case: case.outcome == "skipped"):
+            before, tally, position = latest.get((case.id, case.origin), (None, None, 0))
+            is_rerun = before and case.runner == "pytest" and before.suite is case.suite
+            if not (before and tally and (before.has_failed or is_rerun)):
+                position += 1
+                tally = log.tally(Suite("", case.runner), case.id, numbers[case.id])
+                tally.origin = case.origin._replace(position=str(position)) if before else case.origin
+                numbers[case.id] += 1
+            elif before.outcome == "passed":
+                # pytest-rerunfailures writes a run that failed as a bare entry, before that of the next run.
+                tally.failures += 1
+                tally.message = case.message[:MAX_MESSAGE] or RAN_AGAIN
+            latest[case.id, case.origin] = case, tally, position
+            for message in case.retries:
+                tally.record("failed", message, reported=0)
+            # pytest's report does not say which subtests failed.
+            modes = [
+                f"{number} failures" for number in range(2, case.failures + 1) if case.runner == "pytest"
+            ]
+            tally.record(case.outcome, case.message, modes, max(case.failures, 1))
+        return log
+
+
+def _refuse_entity(*entity: object) -> int:
+    raise expat.ExpatError("it uses an entity that stands in another file")
+
+
+def _suite(tag: str, attributes: dict[str, str], parent: _Suite) -> _Suite:
+    name, origin = attributes.get("name", ""), parent.origin
+    runner = "doctest" if "doctest_version" in attributes else _RUNNERS.get(name, parent.runner)
+    path = " > ".join(filter(None, (origin.suite, name * (tag == "testsuite"))))[-MAX_MESSAGE:]
+    origin = Origin(path, "", attributes.get("file", origin.file), attributes.get("hostname", origin.host))
+    counts = [attributes[key].strip() for key in ("failures", "errors") if key in attributes]
+    total = sum(int(text) if re.fullmatch("[0-9]{1,9}", text) else bool(text.strip("0.")) for text in counts)
+    return _Suite(runner, origin, total if counts else None)
+
+
+def _case(attributes: dict[str, str], suite: _Suite) -> _Case:
+    group, name, origin = attributes.get("classname", ""), attributes.get("name", ""), suite.origin
+    # doctest has the file where others have the class.
+    file = group if suite.runner == "doctest" else attributes.get("file", origin.file)
+    if file != origin.file or "class" in attributes:
+        origin = origin._replace(test_class=attributes.get("class", ""), file=file)
+    words = {attributes.get("status", "").lower(), attributes.get("result", "").lower()}
+    outcome: Outcome = "failed" if words & _FAILING else "skipped" if words & _SKIPPING else "passed"
+    if suite.runner != "doctest" and group not in ("", name):
+        name = _node_id(group, name) if suite.runner == "pytest" else f"{group}.{name}"
+    return _Case(name, suite.runner, origin, suite, outcome)
+
+
+def _node_id(group: str, name: str) -> str:
+    """pytest writes dots for both slashes and `::`. By convention, the classes are the parts with a capital."""
+    parts = group.split(".")
+    classes = len(parts)
+    while classes > 1 and parts[classes - 1].lstrip("_")[:1].isupper():
+        classes -= 1
+    return "::".join(["/".join(parts[:classes]) + ".py", *parts[classes:], name])

@@ -8,8 +8,8 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from relbranch.gates.parsers.reader import NEVER_FINISHED, RAN_AGAIN, Following, Reader
-from relbranch.gates.parsers.reading import MAX_MESSAGE, MAX_TESTS, Outcome, Reading
+from relbranch.gates.parsers.base import NEVER_FINISHED, RAN_AGAIN, Following, Parser
+from relbranch.gates.parsers.log import MAX_MESSAGE, MAX_TESTS, Outcome, ParsedLog
 
 _OUTCOMES: dict[str, Outcome] = {
     "PASSED": "passed",
@@ -43,12 +43,11 @@ _SUMMARY = re.compile(
     r"(?:, \d+ [a-z ]+)*) in [\d.]+(?:s| seconds)(?: \(.*\))?(?: =+)? *"
 )
 _ONLY_COLLECTED = re.compile(r"=+ [\d/]+ tests? collected(?: \(\d+ deselected\))? in [\d.]+s.*")
-_FAULTS = (
+_FAULT = re.compile(
     r"INTERNALERROR> |ImportError while loading conftest |ERROR: file or directory not found: "
     r"|ERROR: not found: \S+::|pytest: error: "
 )
-_RETRIED_BY_FLAKY = r"test\w*(?:\[.*\])? failed \(\d+ runs remaining"
-_MISHAP = re.compile(rf"(?P<fault>{_FAULTS})|{_RETRIED_BY_FLAKY}")
+_RETRIED_BY_FLAKY = re.compile(r"test\w*(?:\[.*\])? failed \(\d+ runs remaining")
 _ALL_DONE = re.compile(r"\[(?:100%|(\d+)/\1)\]")
 _WORKER_DOWN = re.compile(r"\[(?P<worker>gw\d+)\] node down: ")
 _WORKER_CRASH = re.compile(r"worker '(?P<worker>gw\d+)' cra(?:shed while running (?P<id>'.*'|\".*\")$)?")
@@ -56,7 +55,7 @@ _COLLECTED = re.compile(r"(?:collected |workers? \[)(\d{1,9}) items?(?:.* (\d{1,
 _FRAME = re.compile(r' +File "(?P<file>[^"]+)", line \d+ in (?P<function>test\w*)')
 _REPORT_HEADINGS = ("FAILURES", "ERRORS", "PASSES", "XFAILURES", "XPASSES", "short test summary info")
 _KEPT_ERROR_LINES = 10
-_GRAVITY = ("passed", "skipped", "failed", "crashed")
+_SEVERITY = ("passed", "skipped", "failed", "crashed")
 
 
 @dataclass
@@ -68,6 +67,8 @@ class _Session:
     failures: Counter[str] = field(default_factory=Counter)
     """How many failures each section named. One test can fail twice, in its call and its teardown."""
     subtests: dict[str, set[str]] = field(default_factory=dict)
+    failed_in: dict[str, set[str]] = field(default_factory=dict)
+    """Has FAILED for a test's call, and ERROR for its set-up or teardown."""
     passes: set[str] = field(default_factory=set)
     shown_passes: int = 0
     """Those that were named as they ran."""
@@ -82,33 +83,33 @@ class _Session:
     selected: int = 0
     reruns: int = 0
     fatal: str = ""
-    victim: str | None = None
-    """The test that was running then, until another starts."""
+    running_at_crash: str | None = None
+    """The test that was running at the fatal error, until another starts."""
     retried: set[str] = field(default_factory=set)
     """The names that the flaky plugin ran again."""
 
 
-class PytestReader(Reader):
+class PytestParser(Parser):
     runner = "pytest"
     starts = (
         rb"==* \w|__* \S|E  |!!* \w|\[gw\d|worker 'gw|collect(?:ed|ing) |%s|%s|%s|no tests ran"
         rb"|[0-9][0-9]* (?:[a-z]+(?:,| in \d)|workers? \[)|[.FEsxXRuy,-][.FEsxXRuy,-]* *\["
-        % (_WORDS.encode(), _FAULTS.encode(), _RETRIED_BY_FLAKY.encode())
+        % (_WORDS.encode(), _FAULT.pattern.encode(), _RETRIED_BY_FLAKY.pattern.encode())
     )
     anywhere = (
         rb"Fatal Python error: ",
         rb"\.(?:py|pyi|ipynb|txt|rst|md|ya?ml|test)::",
     )
 
-    def __init__(self, reading: Reading, within: str = "") -> None:
-        super().__init__(reading, within)
+    def __init__(self, log: ParsedLog, within: str = "") -> None:
+        super().__init__(log, within)
         self.sessions = 0
         self._open: _Session | None = None
         self._nested = 0
 
     @property
     def _session(self) -> _Session:
-        """`-q` prints no heading, so any of pytest's lines may be the first of a session."""
+        """Gives the open session, or a new one: `-q` prints no heading, so any of pytest's lines may start one."""
         if self._open is None:
             self._open = _Session()
             self.sessions += 1
@@ -119,10 +120,9 @@ class PytestReader(Reader):
         return bool(self._open and self._open.section)
 
     def feed(self, line: str, following: Following) -> None:
-        session = self._open
         if line.startswith("=") and " test session starts " in line:
-            if session and session.section:
-                # The captured output of a test that runs pytest.
+            if self.is_quoting:
+                # This is the captured output of a test that runs pytest.
                 self._nested += 1
             else:
                 self.finish()
@@ -132,17 +132,19 @@ class PytestReader(Reader):
                 self._nested -= 1
             else:
                 self._close(summary["counts"])
-        elif self._nested:
-            pass
-        elif line.startswith("=") and _ONLY_COLLECTED.fullmatch(line):
+        elif not self._nested:
+            self._feed_own(line, following)
+
+    def _feed_own(self, line: str, following: Following) -> None:
+        session = self._open
+        if line.startswith("=") and _ONLY_COLLECTED.fullmatch(line):
             self._open = None
-        elif mishap := _MISHAP.match(line):
-            if not mishap["fault"]:
-                self._session.retried.add(line.rpartition(" failed (")[0])
-            elif not self.is_quoting:
-                # Every line of an internal error's traceback starts so, and one gap is enough.
-                cause = "INTERNALERROR" if line.startswith("INT") else line
-                self.gap(f"could not run its tests: {cause}"[:MAX_MESSAGE])
+        elif _RETRIED_BY_FLAKY.match(line):
+            self._session.retried.add(line.rpartition(" failed (")[0])
+        elif _FAULT.match(line) and not self.is_quoting:
+            # Every line of an internal error's traceback starts so, and one gap is enough.
+            cause = "INTERNALERROR" if line.startswith("INT") else line
+            self.gap(f"could not run its tests: {cause}"[:MAX_MESSAGE])
         elif line.startswith("!") and re.search("Exit|Interrupt|stopping after", line):
             # This can come after the summary.
             self.gap(f"stopped early: {line.strip('! ')}")
@@ -180,9 +182,9 @@ class PytestReader(Reader):
             self._session.dead_workers[down["worker"]] = ""
         elif (started := _STARTED.match(line)) and (self._open or ".py::" in line):
             self._session.latest, self._session.running = started["id"], True
-            self._session.victim = None
+            self._session.running_at_crash = None
         elif self._open and self._open.latest and (result := _BARE_RESULT.fullmatch(line)):
-            if self._open.victim == self._open.latest:
+            if self._open.running_at_crash == self._open.latest:
                 self._open.fatal = ""  # The test went on, so it was a child of it that died.
             self._note(self._open.latest, result)
         elif self._open and (collected := _COLLECTED.search(line)):
@@ -192,15 +194,15 @@ class PytestReader(Reader):
             self._session.running = False
             self._session.reached_end = bool(_ALL_DONE.search(line))
         if (at := line.find("Fatal Python error: ")) >= 0:
-            self._note_death(line[at:], following())
+            self._note_crash(line[at:], following())
 
-    def _note_death(self, message: str, traceback: list[str]) -> None:
+    def _note_crash(self, message: str, traceback: list[str]) -> None:
         frame = next(filter(None, map(_FRAME.fullmatch, traceback)), None)
         if not (self._open or frame or any("_pytest" in line for line in traceback)):
-            self.reading.add_gap(f"a process died: {message}")
+            self.log.add_gap(f"a process died: {message}")
             return
         session = self._session
-        session.fatal, session.victim = message, session.latest if session.running else None
+        session.fatal, session.running_at_crash = message, session.latest if session.running else None
         if frame and not session.running:
             # Without -v, only the traceback says which test it was.
             session.latest = f"{frame['file'].rpartition('/')[2]}::{frame['function']}"
@@ -229,15 +231,16 @@ class PytestReader(Reader):
         if word in ("RERUN", "RETRY"):
             if not session.section:
                 session.reruns += 1
-                self.record(test, "failed", RAN_AGAIN)
+                self.test(test).record("failed", RAN_AGAIN, reported=0)
             return
         outcome = _OUTCOMES[word]
         if len(session.outcomes) <= MAX_TESTS:
             earlier = session.outcomes.setdefault(test, outcome)
             if earlier != outcome:
-                session.outcomes[test] = max(earlier, outcome, key=_GRAVITY.index)
+                session.outcomes[test] = max(earlier, outcome, key=_SEVERITY.index)
         if outcome == "failed":
             session.failures[session.section] += 1
+            session.failed_in.setdefault(test, set()).add("ERROR" if word == "ERROR" else "FAILED")
             if result["subtest"]:
                 session.subtests.setdefault(test, set()).add(result["subtest"])
         elif outcome == "passed" and len(session.passes) <= MAX_TESTS:
@@ -285,7 +288,8 @@ class PytestReader(Reader):
                 if message.endswith(":") and message in errors:
                     # NumPy's assertions say what is wrong on the lines below.
                     message = " ".join(errors[errors.index(message) :])
-            self.record(test, outcome, message, session.subtests.get(test, ()))
+            reported = len(session.failed_in.get(test, ())) or 1
+            self.test(test).record(outcome, message, session.subtests.get(test, ()), reported)
         self._open, self._nested = None, 0
 
 

@@ -1,10 +1,12 @@
-"""Streams a log past the readers, in constant memory apart from the tests that it names."""
+"""Streams a log past the parsers, in constant memory apart from the tests that it names."""
 
 from __future__ import annotations
 
+import codecs
 import functools
 import gzip
 import itertools
+import json
 import operator
 import re
 import zlib
@@ -12,89 +14,104 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from relbranch.gates.parsers.actions import ActionsReader
-from relbranch.gates.parsers.bazel import BazelReader
-from relbranch.gates.parsers.ctest import CtestReader
-from relbranch.gates.parsers.deaths import DeathReader
-from relbranch.gates.parsers.doctest import DoctestReader
-from relbranch.gates.parsers.googletest import GoogletestReader
-from relbranch.gates.parsers.junit import is_junit, read_junit
-from relbranch.gates.parsers.pytest import PytestReader
-from relbranch.gates.parsers.reader import Reader
-from relbranch.gates.parsers.reading import MAX_MESSAGE, Reading, TestKey
+from relbranch.gates.parsers.actions import ActionsParser
+from relbranch.gates.parsers.base import Parser
+from relbranch.gates.parsers.bazel import BazelParser
+from relbranch.gates.parsers.crashes import CrashParser
+from relbranch.gates.parsers.ctest import CtestParser
+from relbranch.gates.parsers.doctest import DoctestParser
+from relbranch.gates.parsers.googletest import GoogletestParser
+from relbranch.gates.parsers.junit import parse_report, report_encoding
+from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog, TestKey
+from relbranch.gates.parsers.pytest import PytestParser
 from relbranch.gates.parsers.searching import Piece, Search
 from relbranch.gates.parsers.text import SCRIPT, as_utf8, clean_lines
 from relbranch.progress import Advance
 
-Watches = Mapping[str, str]
+Patterns = Mapping[str, str]
 """The patterns of a `Search` to look out for, by name."""
 
-_PIECE_BYTES = 2**17  # Small enough to stay in the processor's cache through every pass.
+PIECE_BYTES = 2**17  # Small enough to stay in the processor's cache through every pass.
+HEAD_BYTES = 2**20
+"""A report's first element must start within this."""
 _LOOKAHEAD_BYTES = 2048
 _LINE_BYTES = 2000
 
 # Where two claim the start of a line, the first has it.
-_READERS: tuple[type[Reader], ...] = (
-    ActionsReader,
-    BazelReader,
-    CtestReader,
-    DeathReader,
-    DoctestReader,
-    GoogletestReader,
-    PytestReader,
+_PARSERS: tuple[type[Parser], ...] = (
+    ActionsParser,
+    BazelParser,
+    CtestParser,
+    CrashParser,
+    DoctestParser,
+    GoogletestParser,
+    PytestParser,
 )
-_ANY_START = b"|".join(reader.starts for reader in _READERS)
+_ANY_START = b"|".join(parser.starts for parser in _PARSERS)
 # This meets every line, and one flat choice is twice as quick as groups. `ctest -V` numbers its tests' lines.
 _STARTS = re.compile(rb"\n(?:%s|[0-9]{1,7}: (?:%s))" % (_ANY_START, _ANY_START))
 _WHOSE_START = re.compile(
-    rb"\n(?:[0-9]{1,7}: )?(?:%s)" % b"|".join(rb"(%s)" % each.starts for each in _READERS)
+    rb"\n(?:[0-9]{1,7}: )?(?:%s)" % b"|".join(rb"(%s)" % each.starts for each in _PARSERS)
 )
-_ANYWHERE = [(Search(pattern), reader) for reader in _READERS for pattern in reader.anywhere]
+_ANYWHERE = [(Search(pattern), parser) for parser in _PARSERS for pattern in parser.anywhere]
 _NUMBERED = re.compile(r"(\d{1,7}): ")
 
 
-def read_log(path: Path, watches: Watches | None = None, advance: Advance | None = None) -> Reading:
-    """Reads a log or a JUnit report, gzipped or not. What cannot be read becomes a gap."""
-    faults: list[str] = []
-    reading = read_pieces(_pieces_of(path, faults, advance), watches)
-    reading.gaps[:0] = faults
-    return reading
+def parse_log(path: Path, patterns: Patterns | None = None, advance: Advance | None = None) -> ParsedLog:
+    """Parses a log or a JUnit report, gzipped or not. What cannot be read becomes a gap."""
+    errors: list[str] = []
+    log = parse_pieces(_pieces_of(path, errors, advance), patterns)
+    log.gaps[:0] = errors
+    return log
 
 
-def read_pieces(pieces: Iterable[bytes], watches: Watches | None = None) -> Reading:
-    stream = as_utf8(pieces)
-    head = next(stream)
-    whole = itertools.chain([head], stream)
-    return read_junit(whole) if is_junit(head) else _Scanner(watches or {}).scan(clean_lines(whole))
+def parse_pieces(pieces: Iterable[bytes], patterns: Patterns | None = None) -> ParsedLog:
+    head, rest = _split_head(pieces)
+    # These are its answers to a byte order mark. Its other answers are guesses from NULs, which logs do hold.
+    if (encoding := json.detect_encoding(head)) in ("utf-16", "utf-32"):
+        head, rest = _split_head(as_utf8(itertools.chain([head], rest), encoding))
+    # Scripts put blank lines before the XML declaration, where XML allows none.
+    start = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    if declared := report_encoding(start):
+        return parse_report(itertools.chain([start], rest), declared)
+    pieces = (head[at : at + PIECE_BYTES] for at in range(0, len(head), PIECE_BYTES))
+    return _Scanner(patterns or {}).scan(clean_lines(itertools.chain(pieces, rest)))
 
 
-def _pieces_of(path: Path, faults: list[str], advance: Advance | None) -> Iterator[bytes]:
+def _split_head(pieces: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    rest, head = iter(pieces), bytearray()
+    while len(head) < HEAD_BYTES and (piece := next(rest, None)) is not None:
+        head += piece
+    return bytes(head), rest
+
+
+def _pieces_of(path: Path, errors: list[str], advance: Advance | None) -> Iterator[bytes]:
     try:
         with path.open("rb") as file:
             if file.peek(4).startswith(b"PK\x03\x04"):
                 raise OSError("it is a zip archive; unpack it")
             source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            while piece := source.read(_PIECE_BYTES):
+            while piece := source.read(PIECE_BYTES):
                 yield piece
                 if advance:
                     advance(len(piece))
     except (OSError, EOFError, zlib.error) as error:
-        faults.append(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")
+        errors.append(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")
 
 
 class _Scanner:
-    def __init__(self, watches: Watches) -> None:
-        self.reading = Reading()
-        self.watches = {name: Search(text.encode()) for name, text in watches.items()}
-        self.ctest, self.bazel = CtestReader(self.reading), BazelReader(self.reading)
-        self.pytest = PytestReader(self.reading)
-        actions = ActionsReader(self.reading, self.pytest)
-        self.outer: dict[type[Reader], Reader] = {
+    def __init__(self, patterns: Patterns) -> None:
+        self.log = ParsedLog()
+        self.patterns = {name: Search(text.encode()) for name, text in patterns.items()}
+        self.ctest, self.bazel = CtestParser(self.log), BazelParser(self.log)
+        self.pytest = PytestParser(self.log)
+        actions = ActionsParser(self.log, self.pytest)
+        self.outer: dict[type[Parser], Parser] = {
             type(each): each for each in (self.ctest, self.bazel, actions)
         }
-        self.inner: dict[tuple[type[Reader], str], Reader] = {(PytestReader, ""): self.pytest}
+        self.inner: dict[tuple[type[Parser], str], Parser] = {(PytestParser, ""): self.pytest}
 
-    def scan(self, pieces: Iterable[bytes]) -> Reading:
+    def scan(self, pieces: Iterable[bytes]) -> ParsedLog:
         text = b""
         for piece in pieces:
             text += piece
@@ -103,16 +120,16 @@ class _Scanner:
             text = text[end:]
         self._scan_lines(Piece(text + b"\n", len(text)))
         self.pytest.feed_last(_decoded(text.rstrip().rpartition(b"\n")[2]), not text.endswith(b"\n"))
-        for reader in (*self.inner.values(), *self.outer.values()):
-            reader.finish()
+        for parser in (*self.inner.values(), *self.outer.values()):
+            parser.finish()
         self._discount_empty_containers()
-        return self.reading
+        return self.log
 
     def _scan_lines(self, piece: Piece) -> None:
         text, end = piece.text, piece.end
         starts = (_WHOSE_START.match(text, match.start()) for match in _STARTS.finditer(text, 0, end + 1))
         hits = [
-            (match.start() + 1, _READERS[match.lastindex - 1])
+            (match.start() + 1, _PARSERS[match.lastindex - 1])
             for match in starts
             if match and match.lastindex
         ]
@@ -123,48 +140,48 @@ class _Scanner:
             line, prefix, within = _decoded(text[start:stop]), "", None
             if line[:1].isdigit() and (numbered := _NUMBERED.match(line)):
                 line, prefix, within = line[numbered.end() :], numbered[0], self.ctest.names.get(numbered[1])
-            if not (reader := self.outer.get(kind)):
+            if not (parser := self.outer.get(kind)):
                 if line.startswith(("##[script]", "##[group]Run ")):
                     continue
                 within = within or self.ctest.showing or self.bazel.showing
-                if kind is DeathReader and self._is_quoted(within):
+                if kind is CrashParser and self._is_quoted(within):
                     continue
-                if not (reader := self.inner.get((kind, within))):
-                    reader = self.inner[kind, within] = kind(self.reading, within)
-            reader.feed(line, functools.partial(_following, text, stop, prefix))
-        for name, search in self.watches.items():
-            self._watch(name, search, piece)
+                if not (parser := self.inner.get((kind, within))):
+                    parser = self.inner[kind, within] = kind(self.log, within)
+            parser.feed(line, functools.partial(_following, text, stop, prefix))
+        for name, search in self.patterns.items():
+            self._match(name, search, piece)
 
     def _is_quoted(self, within: str) -> bool:
-        readers = (self.inner.get((kind, within)) for kind in _READERS)
-        return self.pytest.is_quoting or any(reader and reader.is_quoting for reader in readers)
+        parsers = (self.inner.get((kind, within)) for kind in _PARSERS)
+        return self.pytest.is_quoting or any(parser and parser.is_quoting for parser in parsers)
 
-    def _watch(self, name: str, search: Search, piece: Piece) -> None:
+    def _match(self, name: str, search: Search, piece: Piece) -> None:
         """Keeps the last value of a group, or the first line that a pattern without one matches."""
-        if not search.pattern.groups and name in self.reading.sightings:
+        if not search.pattern.groups and name in self.log.matches:
             return
         text = piece.text
         for start, match in piece.lines(search):
             if not text.startswith((SCRIPT, b"##[group]Run "), start):
                 if not search.pattern.groups:
                     line = _decoded(text[start : text.find(b"\n", start)])
-                    self.reading.sightings[name] = line.strip()[:MAX_MESSAGE]
+                    self.log.matches[name] = line.strip()[:MAX_MESSAGE]
                     return
-                self.reading.sightings[name] = _decoded(match[1] or b"")
+                self.log.matches[name] = _decoded(match[1] or b"")
 
     def _discount_empty_containers(self) -> None:
         """A test program whose filter matches nothing exits 0, and ctest or Bazel calls that a pass."""
-        reading = self.reading
-        busy = {suite.within for suite, passes in reading.unnamed_passes.items() if passes}
-        busy.update(key.within for key, tally in reading.tests.items() if tally.runs)
-        for within in {suite.within for suite in reading.unnamed_passes} - busy:
+        log = self.log
+        busy = {suite.within for suite, passes in log.unnamed_passes.items() if passes}
+        busy.update(key.within for key, tally in log.tests.items() if tally.runs)
+        for within in {suite.within for suite in log.unnamed_passes} - busy:
             with suppress(KeyError):
-                container = reading.tests[TestKey("", within)]
+                container = log.tests[TestKey("", within)]
                 container.runs = container.failures and container.runs
 
 
 def _decoded(line: bytes) -> str:
-    # A bound on the length keeps every reader's patterns quick. Runners write at either end of a line.
+    # A bound on the length keeps every parser's patterns quick. Runners write at either end of a line.
     if len(line) > _LINE_BYTES:
         line = line[: _LINE_BYTES // 2] + line[-_LINE_BYTES // 2 :]
     return line.decode("utf-8", "replace")

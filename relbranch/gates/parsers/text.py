@@ -6,10 +6,8 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from relbranch.files import text_encoding
-
 SCRIPT = b"##[script]"
-"""Put before each line of a step's script that Actions echoes, which is no output of the step."""
+"""Marks each line of a step's script that Actions echoes, since that is no output of the step."""
 
 _MAX_LINE_BYTES = 2**20
 _DATE = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
@@ -28,25 +26,12 @@ _RETURN = re.compile(rb"\r(?!\Z)")
 _ECHO = b"\n\x1b[36;1m"
 
 
-def as_utf8(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    stream, head = iter(pieces), b""
-    for piece in stream:
-        head += piece
-        if len(head) >= 4:
-            break
-    mark, encoding = text_encoding(head)
-    head = head[len(mark) :]
-    if encoding == "utf-8":
-        yield head
-        yield from stream
-        return
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    yield decoder.decode(head).encode()
-    yield from (decoder.decode(piece).encode() for piece in stream)
+def as_utf8(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    return (text.encode() for text in codecs.iterdecode(pieces, encoding, "replace"))
 
 
 def clean_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Whole lines, each with its newline before it and not after, so that a pattern can start with one."""
+    """Gives whole lines, each with its newline before it, so that a pattern can start with one."""
     rest, in_actions = b"\n", False
     for piece in pieces:
         text = rest + piece

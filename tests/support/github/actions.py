@@ -1,6 +1,8 @@
 """Actions, checks and statuses. A test says what each run's jobs do, and when they finish."""
 
 import base64
+import io
+import zipfile
 from dataclasses import dataclass, field, replace
 
 import yaml
@@ -23,6 +25,10 @@ class Job:
     id: int = 0
     attempt: int = 1
     started_at: str = ""
+    artifacts: dict = field(default_factory=dict)
+    """For each name, its files; or bytes to serve as the zip file; or None once it has expired."""
+    names_artifacts: bool = True
+    """Its log says what it uploaded, as actions/upload-artifact does."""
 
 
 @dataclass(eq=False)
@@ -41,17 +47,25 @@ class Run:
     is_finished: bool = False
     conclusion: str | None = None
     jobs: list = field(default_factory=list)
+    artifacts: dict = field(default_factory=dict)
+    """For each id, its name and its zip file."""
 
     def add(self, *jobs):
         github = self.repo.github
         for job in jobs:
-            started = job.started_at or github.now()
-            self.jobs.append(replace(job, id=next(github.ids), attempt=self.attempt, started_at=started))
+            job = replace(
+                job, id=next(github.ids), attempt=self.attempt, started_at=job.started_at or github.now()
+            )
+            for name, files in job.artifacts.items():
+                self.artifacts[number := next(github.ids)] = name, _zipped(files)
+                said = f"Artifact {name} has been successfully uploaded! Final size is 9 bytes."
+                job.log += f"{said} Artifact ID is {number}\n" * job.names_artifacts
+            self.jobs.append(replace(job, artifacts={}))
 
     def finish(self, *jobs, conclusion=None):
         self.add(*jobs)
-        endings = {job.conclusion for job in self.jobs if job.attempt == self.attempt}
-        worst = next((each for each in ("failure", "cancelled") if each in endings), "success")
+        conclusions = {job.conclusion for job in self.jobs if job.attempt == self.attempt}
+        worst = next((each for each in ("failure", "cancelled") if each in conclusions), "success")
         self.is_finished, self.conclusion = True, conclusion or worst
         return self
 
@@ -62,13 +76,22 @@ class Run:
         self.add(*passed)
 
 
+def _zipped(files):
+    if not isinstance(files, dict):
+        return files
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
 class Actions:
     def __init__(self, github):
         self.github = github
         self.runs = []
         self.statuses = []
-        self.names_runs = True
-        """False for an older server, which answers a dispatch with 204."""
+        self.is_enterprise = False
+        """Enterprise Server 3.19 refuses `return_run_details`, and takes ten inputs."""
         self.jobs_of = None
         """Gives the jobs of a run that is asked about, which then finishes; or None, and it stays running."""
 
@@ -173,6 +196,10 @@ def workflow_contents(request, file):
 def dispatch(request, file):
     repo, actions, ref = request.repo, actions_on(request.github), request.json["ref"]
     _workflow_file(repo, repo.default_branch, file)
+    if actions.is_enterprise and "return_run_details" in request.json:
+        raise Refusal(422, 'Invalid request.\n\n"return_run_details" is not a permitted key.')
+    if len(request.json.get("inputs", {})) > (most := 10 if actions.is_enterprise else 25):
+        raise Refusal(422, f"Invalid request.\n\nNo more than {most} properties are allowed.")
     if not repo.tip(ref):
         raise Refusal(422, f"No ref found for: {ref}")
     triggers = yaml.load(_workflow_file(repo, ref, file), yaml.BaseLoader)["on"]
@@ -186,7 +213,7 @@ def dispatch(request, file):
         if (each.get("required") == "true" and not inputs[name]) or (allowed and inputs[name] not in allowed):
             raise Refusal(422, f"Provided value '{inputs[name]}' for input '{name}' is not allowed")
     run = actions.start(repo, file, ref, inputs, actor=request.user)
-    if not (actions.names_runs and request.json.get("return_run_details")):
+    if not request.json.get("return_run_details"):
         return Reply(204)
     return {
         "workflow_run_id": run.id,
@@ -250,8 +277,44 @@ def log(request, number):
     return Reply(200, _found(job for run in runs for job in run.jobs if job.id == int(number)).log.encode())
 
 
+@route("GET", RUN + "/artifacts")
+def list_artifacts(request, run):
+    url, now = request.repo.api_url, request.github.now()
+    plain = (
+        identified(url)
+        | {"archive_download_url": url}
+        | dict.fromkeys(("created_at", "updated_at", "expires_at"), now)
+    )
+    artifacts = (
+        plain | {"id": number, "name": name, "size_in_bytes": len(data or b""), "expired": data is None}
+        for number, (name, data) in reversed(_run(request, run).artifacts.items())
+    )
+    return request.page(artifacts, "artifacts")
+
+
+def _artifact(request, number):
+    runs = actions_on(request.github).runs
+    return _found(run.artifacts[int(number)][1] for run in runs if int(number) in run.artifacts)
+
+
+@route("GET", REPO + "/actions/artifacts/{artifact}/zip")
+def artifact_link(request, artifact):
+    if _artifact(request, artifact) is None:
+        raise Refusal(410, "Artifact has expired")
+    return Reply(302, None, {"Location": f"{request.github.url}/blobs/artifacts/{artifact}"})
+
+
+@route("GET", "/blobs/artifacts/{number}", api=False)
+def artifact_zip(request, number):
+    assert request.token is None, "the token went to the artifact's host"
+    return Reply(200, _artifact(request, number))
+
+
 @route("GET", REPO + "/commits/{commit}/check-runs")
 def list_check_runs(request, commit):
+    if request.repo.private and request.token.startswith("github_pat_"):
+        needed = {"X-Accepted-GitHub-Permissions": "checks=read"}
+        raise Refusal(403, "Resource not accessible by personal access token", headers=needed)
     runs = (run for run in _runs(request) if run.commit == commit)
     checks = (_check_json(run, job) for run in runs for job in reversed(_attempts(request, run)))
     return request.page(checks, "check_runs")

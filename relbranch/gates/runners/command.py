@@ -7,24 +7,24 @@ import os
 import re
 import shutil
 import signal
+import threading
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from relbranch import environment
-from relbranch.environment import state_home
 from relbranch.files import folder_name
-from relbranch.gates.comparison import passed_unnamed
-from relbranch.gates.device import sightings_in_environment
-from relbranch.gates.parsers.reading import Reading, Suite, Tally, TestKey
-from relbranch.gates.parsers.scanning import read_log
-from relbranch.gates.processes import locked, run_limited
-from relbranch.gates.records import Attempt, Record
+from relbranch.gates.device import signs_in_environment
+from relbranch.gates.locks import locked
+from relbranch.gates.parsers.identity import add_reports, align
+from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey
+from relbranch.gates.parsers.scanning import parse_log
+from relbranch.gates.runners.processes import CannotStart, run_limited
+from relbranch.gates.store import Attempt, Record
 from relbranch.gates.task import Task
-from relbranch.git.store import scratch_folder
-from relbranch.git.unpacking import check_out
+from relbranch.gates.verdict.comparison import passed_unnamed
 from relbranch.manifest.gate_model import Command
 from relbranch.manifest.placeholders import fill
 
@@ -33,71 +33,48 @@ _PYTEST_FOUND_NO_TESTS = 5
 
 # A hook or a `git rebase --exec` sets these, and they would point the gate's git at another repository.
 _GIT_LOCATION = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)")
-_TEST_RUNNER = re.compile(r"(?:^|[\s/;&|])(?:pytest|ctest|bazel(?:isk)? (?:-\S+ )*test)(?:\s|$)")
-
-
-class CannotStart(Exception):
-    """This says something of the machine, so it is not stored with the tree."""
-
-
-def is_test_runner(command: Command) -> bool:
-    """Whether the command must show tests, though the manifest does not say."""
-    steps = re.split(r"[;&|\n]+", " ".join(command.arguments))
-    return bool(command.reports) or any(map(_runs_tests, steps))
-
-
-def has_steps_after_tests(command: Command) -> bool:
-    """Whether it is a shell line that goes on after a test runner, so that one exit code stands for several steps."""
-    steps = [step.strip() for step in re.split(r"&&|;|\n", " ".join(command.arguments))]
-    steps = [step for step in steps if step and not re.match(r"(exit|fi|done)\b", step)]
-    return any(map(_runs_tests, steps[:-1]))
-
-
-def _runs_tests(step: str) -> bool:
-    return bool(_TEST_RUNNER.search(step)) and " install " not in step
-
-
-def run_command(task: Task, command: Command, record: Record, own_lock: int) -> None:
-    """Adds a run to the record, which is saved as unfinished until the reruns are over."""
-    with ExitStack() as stack:
-        scratch = scratch_folder()
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        task.report("checking out")
-        task.subject.project.shallow_boundary()
-        check_out(task.subject.project.store, task.subject.commit, scratch / "checkout")
-        locks = [own_lock]
-        if command.lock:
-            name = task.fill(command.lock)
-            path = Path(name) if name.startswith("/") else state_home() / "locks" / folder_name(name, name)
-            locks.append(
-                stack.enter_context(locked(path, lambda: task.report(f"waiting for the lock {name}")))
-            )
-        record.waiting = "its last run has not finished"
-        record.artifacts_id, record.used_artifacts = uuid.uuid4().hex, task.needed_artifacts
-        if record.jobs:
-            task.save(record)
-        shutil.rmtree(task.artifacts, ignore_errors=True)
-        task.artifacts.mkdir(parents=True)
-        _Runner(task, command, record, scratch / "checkout", locks).run()
-        record.waiting = None
-        task.save(record)
 
 
 @dataclass
-class _Runner:
+class CommandRun:
+    """This works in a thread of its own, so it does not touch the repositories."""
+
     task: Task
     command: Command
     record: Record
     checkout: Path
-    locks: Sequence[int]
+    stop: threading.Event
+    locks: list[int] = field(default_factory=list)
 
     def run(self) -> None:
-        arguments, repeat = list(map(self.task.fill, self.command.arguments)), self.task.gate.repeat
+        """Adds a run to the record, which is saved as unfinished until the reruns are over."""
+        task, record = self.task, self.record
+        with ExitStack() as stack:
+            if name := task.fill(self.command.lock or ""):
+                path = (
+                    Path(name)
+                    if name.startswith("/")
+                    else environment.state_home() / "locks" / folder_name(name, name)
+                )
+                lock = locked(path, lambda: task.report(f"waiting for the lock {name}"), self.stop)
+                self.locks.append(stack.enter_context(lock))
+            record.waiting = "its last run has not finished"
+            record.artifacts_id, record.used_artifacts = uuid.uuid4().hex, task.needed_artifacts
+            if record.jobs:
+                task.save(record)
+            shutil.rmtree(task.artifacts, ignore_errors=True)
+            task.artifacts.mkdir(parents=True)
+            self._run_and_repeat(list(map(task.fill, self.command.arguments)))
+            record.waiting = None
+            task.save(record)
+
+    def _run_and_repeat(self, arguments: Sequence[str]) -> None:
+        repeat = self.task.gate.repeat
         self.task.report("running")
         first = self._keep(self._attempt(arguments))
-        if first.reading.has_runner and self.task.gate.tests is not False:
-            self._rerun_failing_tests(first.reading, arguments)
-        elif first.ending == "failure" and not first.reading.gaps:
+        if first.parsed.has_runner and self.task.gate.tests is not False:
+            self._rerun_failing_tests(first.parsed, arguments)
+        elif first.conclusion == "failure" and not first.parsed.gaps:
             for number in range(2, repeat + 1):
                 self.task.report(f"running again, {number} of {repeat}")
                 self._keep(self._attempt(arguments))
@@ -108,7 +85,7 @@ class _Runner:
         self.task.save(self.record)
         return attempt
 
-    def _rerun_failing_tests(self, first: Reading, arguments: Sequence[str]) -> None:
+    def _rerun_failing_tests(self, first: ParsedLog, arguments: Sequence[str]) -> None:
         failing = {key: tally for key, tally in first.tests.items() if tally.failures}
         # A ctest test or Bazel target is run whole, which serves the tests inside it too.
         for asked in sorted(failing, key=lambda key: bool(key.within))[:MOST_TESTS_RERUN]:
@@ -118,7 +95,7 @@ class _Runner:
                 self.task.report(f"running {asked.id} again, {tally.runs + 1} of {self.task.gate.repeat}")
                 before = tally.runs
                 try:
-                    _count_rerun(due, asked, self._attempt(*commands[0]).reading)
+                    _count_rerun(first, due, asked, self._attempt(*commands[0]).parsed)
                 except CannotStart as reason:
                     self.task.report(str(reason))
                 self.task.save(self.record)
@@ -134,13 +111,15 @@ class _Runner:
         }
         repeat = self.task.gate.repeat
         return {
-            key: tally for key, tally in failing.items() if tally.runs < repeat and cached.isdisjoint(key)
+            key: tally
+            for key, tally in failing.items()
+            if tally.runs < repeat and cached.isdisjoint((key.within, key.id))
         }
 
     def _alone(
         self, test: str, runner: str, arguments: Sequence[str]
     ) -> tuple[Sequence[str], dict[str, str]]:
-        """The command and the variables that run one test. Where we know of none, they run all."""
+        """Gives the command and the variables that run one test. Where we know of none, they run all."""
         variables = {"RELBRANCH_TEST": test}
         if self.command.rerun and not test.startswith(("-", "@")):
             values = self.task.values | {"test": test}
@@ -172,29 +151,29 @@ class _Runner:
         task, seconds = self.task, self.command.timeout
         log = task.folder / f"{len(list(task.folder.glob('*.log'))) + 1}.log"
         environment, stale = self._environment() | dict(variables or {}), self._reports()
-        try:
-            code = run_limited(arguments, self.checkout, environment, log, seconds, self.locks)
-        except (OSError, ValueError) as error:
-            log.unlink(missing_ok=True)
-            raise CannotStart(f"cannot start {arguments[0]}: {getattr(error, 'strerror', error)}") from None
-        reading = read_log(log, task.watches)
-        self._absorb_reports(reading, stale)
-        for tally in reading.tests.values():
-            tally.message = tally.message.replace(f"{self.checkout}/", "")
-            if tally.ways:
-                tally.ways = frozenset(way.replace(f"{self.checkout}/", "") for way in tally.ways)
+        code = run_limited(arguments, self.checkout, environment, log, seconds, self.locks, self.stop)
+        parsed = parse_log(log, task.patterns)
+        self._add_reports(parsed, stale)
+        # Each run has another checkout, whose path must not make its tests or failures differ.
+        folder = f"{self.checkout}/"
+        for tally in parsed.tests.values():
+            tally.message = tally.message.replace(folder, "")
+            if tally.failure_modes:
+                tally.failure_modes = frozenset(mode.replace(folder, "") for mode in tally.failure_modes)
+            if tally.origin:
+                tally.origin = Origin(*(part.replace(folder, "") for part in tally.origin))
         if task.gate.device:
             declared = {name: environment[name] for name in self.command.env}
-            reading.sightings |= sightings_in_environment(task.gate.device, arguments, declared)
+            parsed.matches |= signs_in_environment(task.gate.device, arguments, declared)
         detail = _in_words(code, seconds)
         if code is None or code < 0:
-            reading.add_gap(f"the command ended with {detail}")
-        if code == _PYTEST_FOUND_NO_TESTS and Suite("", "pytest") in reading.unnamed_passes:
-            return Attempt(reading, "unfinished", "pytest found no tests to run", str(log))
-        return Attempt(reading, "success" if code == 0 else "failure", detail, str(log))
+            parsed.add_gap(f"the command ended with {detail}")
+        if code == _PYTEST_FOUND_NO_TESTS and Suite("", "pytest") in parsed.unnamed_passes:
+            return Attempt(parsed, "unfinished", "pytest found no tests to run", str(log))
+        return Attempt(parsed, "success" if code == 0 else "failure", detail, str(log))
 
     def _reports(self) -> dict[tuple[str, Path], int]:
-        """Each pattern's files, with the times when they were written."""
+        """Gives each pattern's files, with the times when they were written."""
         return {
             (pattern, path): path.stat().st_mtime_ns
             for pattern in map(self.task.fill, self.command.reports)
@@ -202,21 +181,19 @@ class _Runner:
             if (path := self.checkout / name).is_file()
         }
 
-    def _absorb_reports(self, reading: Reading, stale: Mapping[tuple[str, Path], int]) -> None:
+    def _add_reports(self, parsed: ParsedLog, stale: Mapping[tuple[str, Path], int]) -> None:
         fresh = [found for found, written in self._reports().items() if stale.get(found) != written]
-        for path in dict.fromkeys(path for _, path in fresh):
-            report = read_log(path)
-            if not report.has_runner:
-                report.add_gap(f"{path.relative_to(self.checkout)} is not a JUnit report")
-            reading.absorb_reports(report)
+        paths = dict.fromkeys(path for _, path in fresh)
+        add_reports(parsed, {str(path.relative_to(self.checkout)): parse_log(path) for path in paths})
         for pattern in map(self.task.fill, self.command.reports):
             if all(pattern != matched for matched, _ in fresh):
-                reading.add_gap(f"the command wrote no report at {pattern}")
+                parsed.add_gap(f"the command wrote no report at {pattern}")
 
 
-def _count_rerun(due: Mapping[TestKey, Tally], asked: TestKey, rerun: Reading) -> None:
+def _count_rerun(first: ParsedLog, due: Mapping[TestKey, Tally], asked: TestKey, rerun: ParsedLog) -> None:
+    _, tests = align([first.tests, rerun.tests])
     for key, tally in due.items():
-        if again := rerun.tests.get(key):
+        if again := tests.get(key):
             tally.add(again)
         elif (key == asked or key.within == asked.id) and passed_unnamed(
             rerun, Suite(key.within, tally.runner)

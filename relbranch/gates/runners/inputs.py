@@ -9,9 +9,13 @@ from pathlib import Path
 
 from relbranch.errors import ManifestError, SeveralFaults
 from relbranch.files import decode_text
+from relbranch.gates.subjects import Hosts, Subject, runs_on_subject
+from relbranch.git.trees import read_file
+from relbranch.github.actions import WORKFLOWS
 from relbranch.manifest.gate_model import Cell, Gate, Workflow
 from relbranch.manifest.nodes import Document, Value, nearest_hint
 from relbranch.manifest.placeholders import fill, placeholders_in
+from relbranch.wording import short
 
 MAX_INPUTS = 25
 
@@ -27,13 +31,51 @@ class Input:
 Declared = Mapping[str, Input]
 
 
-def declared_inputs(text: bytes, name: str) -> Declared | None:
-    """None if the workflow cannot be dispatched. It is read as nodes, so `on` and `3.10` stay as typed."""
-    path = Path(name)
-    # Faults in parts that are not ours to judge are noted on the document, and left there.
-    triggers = Document(path, decode_text(text, path)).root().pairs().get("on")
+class WorkflowFiles:
+    """Reads the file of each workflow once."""
+
+    def __init__(self, hosts: Hosts) -> None:
+        self._hosts = hosts
+        self._declared: dict[tuple[str, str, str], Declared] = {}
+
+    def check(self, gate: Gate, workflow: Workflow, subject: Subject) -> None:
+        """Refuses what is known to be wrong before any gate has run."""
+        self._hosts.github.require_token(f"the gate {gate.name}")
+        # A ref with placeholders is not known yet. Its own file is checked before it is dispatched.
+        declared = self.inputs_of(
+            gate, workflow, subject, None if placeholders_in(workflow.ref or "") else workflow.ref
+        )
+        check_inputs(
+            gate, workflow, declared, *(inputs_for(workflow, cell, declared, {}) for cell in gate.cells)
+        )
+
+    def inputs_of(self, gate: Gate, workflow: Workflow, subject: Subject, ref: str | None) -> Declared:
+        actions, is_own = (
+            self._hosts.of(workflow.repo or subject.repo, gate),
+            runs_on_subject(workflow, subject.repo),
+        )
+        ref = subject.commit if is_own else ref or actions.default_branch
+        if (key := (actions.slug, workflow.file, ref)) not in self._declared:
+            path = f"{WORKFLOWS}/{workflow.file}"
+            text = (
+                read_file(subject.project.store, subject.tree, path)
+                if is_own
+                else actions.workflow_text(workflow.file, ref)
+            )
+            where = f"{path} of {actions.slug} at {short(ref) if is_own else ref}"
+            if text is None:
+                raise ManifestError(f"there is no {where}", "check `workflow` and `ref`", place=gate.place)
+            self._declared[key] = _declared_inputs(text, where, gate)
+        return self._declared[key]
+
+
+def _declared_inputs(text: bytes, where: str, gate: Gate) -> Declared:
+    """Reads the YAML as nodes, so that `on` and `3.10` stay as typed. Faults in its other parts are ignored."""
+    triggers = Document(Path(where), decode_text(text, Path(where))).root().pairs().get("on")
     if triggers is None or "workflow_dispatch" not in (triggers.pairs() or triggers.texts()):
-        return None
+        raise ManifestError(
+            f"{where} has no workflow_dispatch trigger", "use a `checks` gate for it", place=gate.place
+        )
     dispatch = triggers.pairs().get("workflow_dispatch")
     inputs = dispatch and dispatch.pairs().get("inputs")
     return {key: _input(value.pairs()) for key, value in inputs.pairs().items()} if inputs else {}

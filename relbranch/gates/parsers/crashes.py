@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from relbranch.gates.parsers.reader import Following, Reader
-from relbranch.gates.parsers.reading import MAX_MESSAGE, Reading, TestKey
+from relbranch.gates.parsers.base import Following, Parser
+from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog, TestKey
 
 _SIGNALS = "Killed|Aborted|Segmentation fault|Bus error|Illegal instruction|Floating point exception"
 _DOTS = r"[.FEsxX][.FEsxX]*"
@@ -13,7 +13,7 @@ _TIMEOUT = r"\+\+{4,} Timeout \+"
 _CAUSE = re.compile(rf"\w+Sanitizer|{_SIGNALS}|Timeout")
 
 
-class DeathReader(Reader):
+class CrashParser(Parser):
     runner = "a process"
     starts = "|".join(
         [
@@ -26,8 +26,8 @@ class DeathReader(Reader):
     ).encode()
     anywhere = (rf": line \d+: +\d+ (?:{_SIGNALS})".encode(),)
 
-    def __init__(self, reading: Reading, within: str = "") -> None:
-        super().__init__(reading, within)
+    def __init__(self, log: ParsedLog, within: str = "") -> None:
+        super().__init__(log, within)
         self._sanitizers: set[str] = set()
 
     def feed(self, line: str, following: Following) -> None:
@@ -37,13 +37,13 @@ class DeathReader(Reader):
         if cause[0] == "Killed" and not (is_after_dots or "test" in line[cause.end() :]):
             return  # Scripts end their helpers so.
         if self.suite.within:
-            # ctest or Bazel reports that death, but as a plain failure if a sanitizer found it.
+            # ctest or Bazel reports that crash, but as a plain failure if a sanitizer found it.
             if line.startswith("SUMMARY"):
                 self._sanitizers.add(cause[0])
-        # A build's probes may crash, so what comes before any test is no death of one.
-        elif self.reading.has_runner or is_after_dots:
-            self.reading.add_gap(f"a process died: {line.lstrip('.').strip('+ ')}"[:MAX_MESSAGE])
+        # A build's probes may crash, so what comes before any test does not count.
+        elif self.log.has_runner or is_after_dots:
+            self.log.add_gap(f"a process died: {line.lstrip('.').strip('+ ')}"[:MAX_MESSAGE])
 
     def finish(self) -> None:
-        if container := self.reading.tests.get(TestKey("", self.suite.within)):
-            container.ways |= self._sanitizers
+        if container := self.log.tests.get(TestKey("", self.suite.within)):
+            container.failure_modes |= self._sanitizers

@@ -6,6 +6,7 @@ import fnmatch
 from collections.abc import Sequence
 from dataclasses import replace
 
+from relbranch.gates.parsers.bazel import FAILING_SHARDS
 from relbranch.gates.results import BLOCKING, CellResult, TestResult
 from relbranch.manifest.gate_model import Cell, Waiver
 
@@ -22,7 +23,7 @@ def waivers_for(waivers: Sequence[Waiver], cell: Cell) -> list[Waiver]:
 
 
 def waive(tests: Sequence[TestResult], waivers: Sequence[Waiver]) -> list[TestResult]:
-    """`tests` are those of one job."""
+    """Applies the waivers to the tests of one job."""
     if not waivers:
         return list(tests)
     waived = [_waived(test, _covering(test, waivers)) for test in tests]
@@ -33,7 +34,7 @@ def waive(tests: Sequence[TestResult], waivers: Sequence[Waiver]) -> list[TestRe
             excuses.pop(test.within, None)
     return [
         _waived(test, excuses.get(test.id))
-        if not test.within and test.status in ("failed", "flaky")
+        if not test.within and test.status in ("failed", "flaky") and _fails_by_its_tests(test)
         else test
         for test in waived
     ]
@@ -41,12 +42,17 @@ def waive(tests: Sequence[TestResult], waivers: Sequence[Waiver]) -> list[TestRe
 
 def unused_waivers(waivers: Sequence[Waiver], cells: Sequence[CellResult]) -> tuple[Waiver, ...]:
     """A waiver counts as unused only once every cell that it could cover has a result."""
-    used = [test.waiver for each in cells for test in each.judgement.tests if test.waiver]
+    used = [test.waiver for each in cells for test in each.evaluation.tests if test.waiver]
     for each in cells:
-        if each.judgement.verdict in ("pending", "inconclusive"):
+        if each.evaluation.verdict in ("pending", "inconclusive"):
             used += waivers_for(waivers, each.cell)
     places = set(map(id, used))
     return tuple(waiver for waiver in waivers if id(waiver) not in places)
+
+
+def _fails_by_its_tests(container: TestResult) -> bool:
+    """A time-out or a sanitizer's report is a failure of its own, which no waiver of a test inside covers."""
+    return all(mode.endswith(FAILING_SHARDS) for mode in container.failure_modes)
 
 
 def _covering(test: TestResult, waivers: Sequence[Waiver]) -> Waiver | None:

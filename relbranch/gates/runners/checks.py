@@ -1,0 +1,89 @@
+"""`checks` gates: the check runs and statuses of the published commit."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from relbranch.environment import own_workflow_run
+from relbranch.gates.runners import jobs
+from relbranch.gates.store import Record
+from relbranch.gates.subjects import Hosts, NotReady, Subject, find_published
+from relbranch.gates.task import Task
+from relbranch.gates.verdict.waivers import matches
+from relbranch.github.actions import Actions, Job, Run
+from relbranch.manifest.gate_model import Checks
+from relbranch.wording import counted, listed, short
+
+
+class CheckReader:
+    """Asks GitHub once a poll for each commit, however many cells read its checks."""
+
+    def __init__(self, hosts: Hosts) -> None:
+        self._hosts = hosts
+        self._polled: dict[tuple[Subject, str], tuple[str, list[Run], list[Job]]] = {}
+
+    def start_poll(self) -> None:
+        self._polled.clear()
+
+    def advance(self, task: Task, checks: Checks, record: Record) -> None:
+        """Brings the record up to date. Checks can be added or run again at any time, so it always looks."""
+        actions, is_base = self._hosts.of(task.subject.repo, task.gate), task.role == "base"
+        commit, runs, found = self._look(
+            actions, task.subject, record.commit or task.subject.commit * is_base
+        )
+        patterns = list(map(task.fill, checks.patterns))
+        chosen = [job for job in found if any(matches(pattern, job.name) for pattern in patterns)]
+        unmatched = [pattern for pattern in patterns if not any(matches(pattern, job.name) for job in found)]
+        if record.jobs and not record.waiting and not chosen:
+            return  # They have expired, or the same tree was published again and its checks have not begun.
+        # A job that needs another has no check until that one has finished, and a wildcard may match it then.
+        is_open_ended = unmatched or (not is_base and any("*" in each or "?" in each for each in patterns))
+        suites, others = (
+            {job.suite for job in chosen},
+            (run for run in runs if str(run.id) != own_workflow_run()),
+        )
+        active = [
+            run.workflow for run in others if not run.is_finished and (is_open_ended or run.suite in suites)
+        ]
+        if record.commit != commit:
+            record.commit, record.first_asked = commit, time.time()
+        record.url = f"{task.subject.repo.web_url}/commit/{commit}/checks"
+        record.waiting = record.doubt = None
+        if running := sum(job.conclusion is None for job in chosen):
+            record.waiting = f"{counted(running, 'check')} of {len(chosen)} still running"
+        elif active:
+            record.waiting = f"waiting for {listed(dict.fromkeys(active))}, which may add checks"
+        elif unmatched and not is_base and time.time() - (record.first_asked or 0) < jobs.PATIENCE_SECONDS:
+            record.waiting = "waiting for its checks to start"
+        else:
+            for name, job in _named(chosen, runs):
+                jobs.JobReader(task, actions, task.patterns).add_job(record, name, job)
+            if unmatched:
+                names = listed(dict.fromkeys(job.name for job in found), most=8) or "none"
+                record.doubt = f"no check of {short(commit)} matches {listed(unmatched)}; it has {names}"
+        task.save(record)
+
+    def _look(self, actions: Actions, subject: Subject, known: str) -> tuple[str, list[Run], list[Job]]:
+        if (subject, known) not in self._polled:
+            if (published := find_published(actions, subject, known)) is None:
+                raise NotReady.unpublished(subject)
+            # The runs come first: one that has finished has all its checks.
+            commit = published.commit
+            self._polled[subject, known] = commit, actions.runs_of_commit(commit), actions.checks(commit)
+        return self._polled[subject, known]
+
+
+def _named(checks: Sequence[Job], runs: Sequence[Run]) -> list[tuple[str, Job]]:
+    """Within a suite, checks of one name are attempts. In two suites they are two checks."""
+    workflows = {run.suite: run.workflow for run in runs}
+    newest = {(workflows.get(job.suite), job.name): job for job in checks}
+    # A concurrency group cancels a run when the same workflow starts again.
+    kept = [
+        job
+        for job in checks
+        if job.conclusion != "cancelled" or job is newest[workflows.get(job.suite), job.name]
+    ]
+    groups = list(dict.fromkeys((job.suite, job.name) for job in kept))
+    names = dict(zip(groups, jobs.distinct_names((None, name) for _, name in groups), strict=True))
+    return [(names[job.suite, job.name], job) for job in kept]

@@ -1,0 +1,209 @@
+"""What gates were seen to do, kept by tree. Verdicts are not kept, so a new waiver needs no new run."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from relbranch.environment import state_home
+from relbranch.errors import EnvironmentFault, Place
+from relbranch.files import folder_name, write_atomically
+from relbranch.gates.locks import locked
+from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey
+from relbranch.names import RepoName
+
+FORMAT = 2
+"""Format 2 adds `details` to a log. Format 1 is read as it is."""
+RECORD_FILE = "result.json"
+
+Conclusion = Literal["success", "failure", "skipped", "unfinished"]
+
+
+@dataclass
+class Attempt:
+    parsed: ParsedLog
+    conclusion: Conclusion | None = None
+    """None for a saved log, which does not say."""
+    detail: str = ""
+    """How it ended, in words."""
+    log: str | None = None
+    """A path or a URL."""
+    identity: str | None = None
+    """Tells it from the job's other attempts on GitHub."""
+    log_error: str | None = None
+    """Why its log, or one of its reports, could not be read."""
+
+
+Jobs = Mapping[str, Sequence[Attempt]]
+
+
+@dataclass
+class Dispatch:
+    """This is stored before the request is sent, so that a killed run knows to look before it sends another."""
+
+    after: int
+    """The workflow's newest run at that moment."""
+    sent_at: float
+    ref: str
+    own_inputs: dict[str, str]
+    """The inputs by which our run could be told from another."""
+    accepted: bool = False
+    run: int | None = None
+    inferred: bool = False
+    """GitHub did not name the run: it was the only one that fitted."""
+    branches: dict[str, str] = field(default_factory=dict)
+    """The branch that each placeholder stood for."""
+    read: int = 0
+    """The attempt whose jobs were last read."""
+    rerun_of: int = 0
+    """The attempt whose failed jobs we asked to have run again."""
+
+
+@dataclass
+class Record:
+    """One cell of one gate on one tree."""
+
+    jobs: dict[str, list[Attempt]] = field(default_factory=dict)
+    commit: str | None = None
+    url: str | None = None
+    waiting: str | None = None
+    """What it is waiting for, while it is not finished."""
+    doubt: str | None = None
+    """Why these jobs prove nothing."""
+    first_asked: float | None = None
+    dispatch: Dispatch | None = None
+    artifacts_id: str = ""
+    """Changes with every run of a command."""
+    used_artifacts: str = ""
+    """The `artifacts_id` of each needed gate whose files its last run used."""
+
+
+def _names(unchanged: str, **renamed: str) -> dict[str, str]:
+    return {name: name for name in unchanged.split()} | renamed
+
+
+# The stored format: each key in the file, with the attribute that holds it.
+_RECORD = _names("commit url waiting doubt first_asked artifacts_id used_artifacts")
+_DISPATCH = _names("after sent_at ref accepted run inferred branches read rerun_of", telltales="own_inputs")
+_ATTEMPT = _names("detail log identity", ending="conclusion", unread="log_error")
+_LOG = _names("unnamed_failures gaps ci_error", sightings="matches")
+
+
+def _dump(value: object, names: Mapping[str, str]) -> dict[str, Any]:
+    return {key: getattr(value, attribute) for key, attribute in names.items()}
+
+
+def _load(stored: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+    return {attribute: stored[key] for key, attribute in names.items() if key in stored}
+
+
+def save_record(path: Path, record: Record) -> None:
+    stored = {"format": FORMAT, **_dump(record, _RECORD)}
+    stored["jobs"] = {name: list(map(_dump_attempt, attempts)) for name, attempts in record.jobs.items()}
+    stored["dispatch"] = record.dispatch and _dump(record.dispatch, _DISPATCH)
+    write_atomically(path, json.dumps(stored).encode() + b"\n")
+
+
+def load_record(path: Path) -> Record | None:
+    try:
+        stored = json.loads(path.read_bytes())
+        if (version := stored["format"]) > FORMAT:
+            message = f"this gate result has format {version}, and this relbranch reads up to {FORMAT}"
+            raise EnvironmentFault(message, "upgrade relbranch", place=Place(path))
+        jobs = {name: list(map(_load_attempt, attempts)) for name, attempts in stored["jobs"].items()}
+        dispatch = stored["dispatch"] and Dispatch(**_load(stored["dispatch"], _DISPATCH))
+        return Record(jobs, dispatch=dispatch, **_load(stored, _RECORD))
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError, LookupError, AttributeError):
+        raise EnvironmentFault(
+            "this gate result is damaged", "delete the file, and the gate will run again", place=Place(path)
+        ) from None
+
+
+def _dump_attempt(attempt: Attempt) -> dict[str, Any]:
+    log = _dump(attempt.parsed, _LOG)
+    tests = attempt.parsed.tests.items()
+    log["tests"] = [
+        [
+            key.within,
+            key.id,
+            test.runner,
+            test.runs,
+            test.failures,
+            test.crashes,
+            test.message,
+            *sorted(test.failure_modes),
+        ]
+        for key, test in tests
+    ]
+    log["details"] = [[key.number, test.reported, *(test.origin or ())] for key, test in tests]
+    log["unnamed_passes"] = [[*suite, passes] for suite, passes in attempt.parsed.unnamed_passes.items()]
+    log["partly_shown"] = sorted(attempt.parsed.partly_shown)
+    return {"reading": log, **_dump(attempt, _ATTEMPT)}
+
+
+def _load_attempt(stored: Mapping[str, Any]) -> Attempt:
+    log = stored["reading"]
+    parsed = ParsedLog(partly_shown=set(log.get("partly_shown", ())), **_load(log, _LOG))
+    parsed.unnamed_passes = {
+        Suite(within, runner): passes for within, runner, passes in log["unnamed_passes"]
+    }
+    details = log.get("details") or [(0, 0)] * len(log["tests"])
+    for row, (number, reported, *origin) in zip(log["tests"], details, strict=True):
+        within, test, runner, runs, failures, crashes, message, *modes = row
+        tally = Tally(
+            runner,
+            runs,
+            failures,
+            crashes,
+            message,
+            frozenset(modes),
+            reported,
+            Origin(*origin) if origin else None,
+        )
+        parsed.tests[TestKey(within, test, number)] = tally
+    return Attempt(parsed, **_load(stored, _ATTEMPT))
+
+
+def home_of(repo: RepoName) -> Path:
+    """Gives the folder of a repository's results. It holds TREE/KEY/result.json, and TREE/KEY.lock."""
+    return state_home() / "gates" / folder_name(repo.text, repo.identity)
+
+
+@dataclass(frozen=True)
+class Pruned:
+    results: int
+    size: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": True, "pruned": {"results": self.results, "bytes": self.size}}
+
+
+def prune(home: Path, days: float, kept_trees: Collection[str]) -> Pruned:
+    """Deletes the results that were last written longer ago, with their logs and files. Those in use stay."""
+    results = size = 0
+    for folder in {
+        path.with_suffix("") for path in home.glob("*/*") if path.is_dir() or path.suffix == ".lock"
+    }:
+        if folder.parent.name in kept_trees:
+            continue
+        with suppress(BlockingIOError), locked(folder.with_suffix(".lock")):
+            record = folder / RECORD_FILE
+            if record.exists() and time.time() - record.stat().st_mtime < days * 86400:
+                continue
+            results += record.exists()
+            size += sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
+            # Without its record, what is left of a result counts as not run.
+            record.unlink(missing_ok=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.with_suffix(".lock").unlink()
+        with suppress(OSError):
+            folder.parent.rmdir()
+    return Pruned(results, size)

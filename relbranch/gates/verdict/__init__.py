@@ -1,0 +1,1 @@
+"""Turns records into verdicts. Whatever is in doubt is not a pass."""
