@@ -1,16 +1,33 @@
-name: relbranch check
-description: Dry-run release manifests, with a step summary and annotations. Needs no write access.
+name: relbranch
+description: Dry-run release manifests, or backport a merged pull request to the branches that its labels name.
 
 inputs:
+  command:
+    description: Either check, which needs only read access, or backport.
+    default: check
   manifests:
-    description: Manifest files or folders, one a line.
+    description: For check, the manifest files or folders, one a line.
     default: manifests
   locked:
-    description: Fail if a lock is missing or stale (true or false).
+    description: For check, whether to fail if a lock is missing or stale (true or false).
     default: "true"
+  pull-request:
+    description: For backport, the number of the merged pull request.
+    default: ${{ github.event.pull_request.number }}
+  label-prefix:
+    description: For backport, the start of the labels that ask for one.
+    default: "backport "
+  branch:
+    description: For backport, the release branch, where {label} is the rest of the label.
+    default: "{label}"
   token:
-    description: For private repositories, and for a higher rate limit. Read access is enough.
+    description: For check it needs read access. For backport it must write contents and pull requests.
     default: ${{ github.token }}
+  cache:
+    description: >-
+      Whether to keep relbranch's cache between runs (true, false or auto). With auto, a public repository keeps none
+      if it gives another token, since strangers could read the private code that the token fetched.
+    default: auto
   python-version:
     description: The Python that runs relbranch. Later steps do not see it.
     default: "3.12"
@@ -24,25 +41,76 @@ runs:
         python-version: ${{ inputs.python-version }}
         update-environment: false
 
-    - name: Install relbranch
+    - id: install
+      name: Install relbranch
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
-      # -I keeps the checkout, which may be a stranger's, off Python's import path.
       run: |
+        # On a self-hosted runner, this Python finds its own library only through the variable.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        # -I keeps the checkout, which may be a stranger's, off Python's import path.
         "$PYTHON" -I -m venv "$RUNNER_TEMP/relbranch"
         "$RUNNER_TEMP/relbranch/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+        {
+          echo "libraries=$LD_LIBRARY_PATH"
+          echo "cache-home=${XDG_CACHE_HOME:-$HOME/.cache}"
+          echo "day=$(date -u +%F)"
+        } >>"$GITHUB_OUTPUT"
 
-    - name: Check the manifests
+    - id: cache
+      if: >-
+        inputs.cache == 'true' ||
+        (inputs.cache == 'auto' && (inputs.token == github.token || github.event.repository.private))
+      uses: actions/cache/restore@v4
+      with:
+        path: |
+          ${{ steps.install.outputs.cache-home }}/relbranch/*
+          !${{ steps.install.outputs.cache-home }}/relbranch/scratch
+          !${{ steps.install.outputs.cache-home }}/relbranch/locks
+        key: relbranch-${{ runner.os }}-${{ inputs.command }}-${{ steps.install.outputs.day }}
+        restore-keys: |
+          relbranch-${{ runner.os }}-${{ inputs.command }}-
+          relbranch-${{ runner.os }}-
+
+    - id: run
+      name: Run relbranch
       shell: bash
       env:
+        BRANCH: ${{ inputs.branch }}
+        COMMAND: ${{ inputs.command }}
         GH_TOKEN: ${{ inputs.token }}
+        LABEL_PREFIX: ${{ inputs.label-prefix }}
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
         LOCKED: ${{ inputs.locked }}
         MANIFESTS: ${{ inputs.manifests }}
+        PULL_REQUEST: ${{ inputs.pull-request }}
+        XDG_CACHE_HOME: ${{ steps.install.outputs.cache-home }}
       run: |
-        arguments=(--locked --)
-        if [ "$LOCKED" = false ]; then arguments=(--); fi
-        while read -r path; do
-          if [ -n "$path" ]; then arguments+=("$path"); fi
-        done <<<"$MANIFESTS"
-        "$RUNNER_TEMP/relbranch/bin/relbranch" check "${arguments[@]}" 2>&1
+        if [ "$COMMAND" = check ]; then
+          arguments=(--locked --)
+          if [ "$LOCKED" = false ]; then arguments=(--); fi
+          while read -r path; do
+            if [ -n "$path" ]; then arguments+=("$path"); fi
+          done <<<"$MANIFESTS"
+        elif [ "$COMMAND" = backport ] && [ -n "$PULL_REQUEST" ]; then
+          arguments=(--publish --comment "--label-prefix=$LABEL_PREFIX" "--to=$BRANCH" -- "#$PULL_REQUEST")
+          if [ -z "${GIT_COMMITTER_EMAIL:-$(git config user.email)}" ]; then
+            export GIT_COMMITTER_NAME='github-actions[bot]'
+            export GIT_COMMITTER_EMAIL='41898282+github-actions[bot]@users.noreply.github.com'
+          fi
+        else
+          echo "::error title=relbranch::command must be check, or backport with a pull-request"
+          exit 2
+        fi
+        "$RUNNER_TEMP/relbranch/bin/relbranch" "$COMMAND" "${arguments[@]}" 2>&1
+
+    # A finding fails the step above, and the next run needs the cache all the same.
+    - if: ${{ !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' }}
+      uses: actions/cache/save@v4
+      with:
+        path: |
+          ${{ steps.install.outputs.cache-home }}/relbranch/*
+          !${{ steps.install.outputs.cache-home }}/relbranch/scratch
+          !${{ steps.install.outputs.cache-home }}/relbranch/locks
+        key: ${{ steps.cache.outputs.cache-primary-key }}

@@ -24,8 +24,11 @@ if TYPE_CHECKING:
     from relbranch.release.build import Build
     from relbranch.release.carry.fates import Carry
     from relbranch.release.check import DryRun
+    from relbranch.release.description import Description
     from relbranch.release.missing import Missing
     from relbranch.release.notes import Notes
+    from relbranch.release.publish.publishing import PublishResult
+    from relbranch.release.status import ReleaseStatus
 
 Names = str | int | Sequence[str | int]
 """One name, or several."""
@@ -48,12 +51,33 @@ class Repository:
         return where_in_clone(self.working_copy, _names(refs), _names(branches), _names(tags))
 
     def backport(
-        self, refs: Names, to: Names = (), *, message: str | None = None, force: str | None = None
+        self,
+        refs: Names,
+        to: Names = (),
+        *,
+        message: str | None = None,
+        force: str | None = None,
+        publish: bool = False,
+        fork: str | None = None,
+        force_push: bool = False,
+        label_prefix: str | None = None,
+        comment: bool = False,
     ) -> Backport:
-        """Builds a work branch with the changes for each release branch that lacks them."""
-        from relbranch.release.backport import backport
+        """Builds a work branch with the changes for each release branch that lacks them, and may open its PR."""
+        from relbranch.release.backport_requests import BackportRequest, run_backport
 
-        return backport(self.working_copy, _names(refs), _names(to), message=message, force=force)
+        request = BackportRequest(
+            refs=_names(refs),
+            globs=_names(to),
+            message=message,
+            force=force,
+            publish=publish,
+            fork=fork,
+            force_push=force_push,
+            label_prefix=label_prefix,
+            comment=comment,
+        )
+        return run_backport(self.working_copy, request)
 
     def missing(
         self,
@@ -113,6 +137,46 @@ class Release:
         from relbranch.release.build import build
 
         return build(self.workspace, update=update, locked=locked)
+
+    def describe(self, *, full: bool = False) -> Description:
+        """Gives the pull request's title and text. With `full`, the text is not cut to GitHub's limit."""
+        from relbranch.release.description import describe
+
+        return describe(self.workspace, full=full)
+
+    def publish(
+        self,
+        *,
+        direct: bool = False,
+        dry_run: bool = False,
+        consumers: Names = (),
+        fork: str | None = None,
+        force: bool = False,
+        close_superseded: bool = False,
+    ) -> PublishResult:
+        """Pushes the build, and opens or updates its pull request. After the merge it publishes the pins."""
+        from relbranch.release.publish.model import PublishOptions
+        from relbranch.release.publish.publishing import publish
+
+        options = PublishOptions(fork=fork, force=force, close_superseded=close_superseded, dry_run=dry_run)
+        return publish(self.workspace, options, consumers=_names(consumers), direct=direct)
+
+    def status(self, *, fork: str | None = None) -> ReleaseStatus:
+        """Tells where the release stands, and writes only the cache."""
+        from relbranch.release.status import status
+
+        return status(self.workspace, fork=fork)
+
+    def release(
+        self, *, fork: str | None = None, force: bool = False, close_superseded: bool = False
+    ) -> ReleaseStatus:
+        """Carries out each stage that is due. It never merges."""
+        from relbranch.release.publish.model import PublishOptions
+        from relbranch.release.status import release
+
+        return release(
+            self.workspace, PublishOptions(fork=fork, force=force, close_superseded=close_superseded)
+        )
 
     def where(self, refs: Names, *, branches: Names = (), tags: Names = ()) -> Where:
         """Is `Repository.where`, with the release branch as the default and with what the manifest states."""

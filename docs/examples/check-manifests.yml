@@ -21,11 +21,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/cache@v4
-        with:
-          path: ~/.cache/relbranch
-          key: relbranch-${{ github.run_id }}
-          restore-keys: relbranch-
       # Name the repository that you take relbranch from, and a tag or commit of it.
       - uses: OWNER/relbranch@main
         with:

@@ -1,8 +1,10 @@
+import sys
 from typing import Annotated
 
 import typer
 
 from relbranch.cli.options import Refs, Remotes, Shared
+from relbranch.cli.publish import Force, Fork
 
 
 def backport(
@@ -19,7 +21,7 @@ def backport(
             "--message", metavar="TEMPLATE", help="The picks' subject, such as '[{branch}] {subject}'."
         ),
     ] = None,
-    force: Annotated[
+    force_pick: Annotated[
         str | None,
         typer.Option(
             "--force-pick",
@@ -27,14 +29,44 @@ def backport(
             help="Pick it although it looks present, or upstream reverted it.",
         ),
     ] = None,
+    publish: Annotated[
+        bool, typer.Option("--publish", help="Push each work branch, and open its PR.")
+    ] = False,
+    fork: Fork = None,
+    force: Force = False,
+    label_prefix: Annotated[
+        str | None,
+        typer.Option(
+            "--label-prefix",
+            metavar="TEXT",
+            help="Take the branches from the merged PR's labels that start so. In --to, {label} is the label's rest.",
+        ),
+    ] = None,
+    comment: Annotated[
+        bool, typer.Option("--comment", help="With --publish, tell the source PR the outcome.")
+    ] = False,
     *,
     remotes: Remotes,
     shared: Shared,
 ) -> int:
     """Put PRs or commits on several release branches, with a work branch for each. Needs no manifest."""
+    from relbranch.render.actions import reporting_to_actions
     from relbranch.render.backport import print_backport
 
-    with shared.repository(remotes) as repository:
-        result = repository.backport(refs, to=to or (), message=message, force=force)
+    with (
+        reporting_to_actions(sys.stderr if shared.as_json else sys.stdout),
+        shared.repository(remotes) as repository,
+    ):
+        result = repository.backport(
+            refs,
+            to=to or (),
+            message=message,
+            force=force_pick,
+            publish=publish,
+            fork=fork,
+            force_push=force,
+            label_prefix=label_prefix,
+            comment=comment,
+        )
         shared.show(result, print_backport)
     return result.exit_code

@@ -13,10 +13,6 @@ def describe(
     shared: Shared,
 ) -> int:
     """Print the combined pull request's text, as Markdown."""
-    from relbranch.release import description
-    from relbranch.render.terminal import print_json
-
-    with shared.workspace(manifest) as workspace:
-        result = description.describe(workspace, full=full)
-    print_json(result.to_json()) if shared.as_json else sys.stdout.write(result.body)
+    with shared.release(manifest) as release:
+        shared.show(release.describe(full=full), lambda description: sys.stdout.write(description.body))
     return 0

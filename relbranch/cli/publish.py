@@ -1,8 +1,10 @@
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-from relbranch.cli.options import ManifestPath, Shared
+from relbranch.cli.manifests import ManifestPaths, for_each_manifest
+from relbranch.cli.options import Shared
 
 Fork = Annotated[
     str | None,
@@ -25,7 +27,7 @@ CloseSuperseded = Annotated[
 
 
 def publish(
-    manifest: ManifestPath,
+    paths: ManifestPaths,
     direct: Annotated[
         bool, typer.Option("--direct", help="Fast-forward the release branch itself, with no PR.")
     ] = False,
@@ -41,13 +43,20 @@ def publish(
     shared: Shared,
 ) -> int:
     """Push the build, and open or update its PR. After the merge, do the same for the consumers' pins."""
-    from relbranch.release.publish import publishing
-    from relbranch.release.publish.model import PublishOptions
     from relbranch.render.publishing import print_publish
-    from relbranch.render.terminal import print_json
 
-    options = PublishOptions(fork=fork, force=force, close_superseded=close_superseded, dry_run=dry_run)
-    with shared.workspace(manifest) as workspace:
-        result = publishing.publish(workspace, options, consumers=consumer or (), direct=direct)
-    print_json(result.to_json()) if shared.as_json else print_publish(result)
-    return 0
+    def publish_one(manifest: Path) -> tuple[dict[str, Any], int]:
+        with shared.release(manifest) as release:
+            result = release.publish(
+                direct=direct,
+                dry_run=dry_run,
+                consumers=consumer or (),
+                fork=fork,
+                force=force,
+                close_superseded=close_superseded,
+            )
+        if not shared.as_json:
+            print_publish(result)
+        return result.to_json(), 0
+
+    return for_each_manifest(paths, publish_one, as_json=shared.as_json)

@@ -11,14 +11,9 @@ def release(
     shared: Shared,
 ) -> int:
     """Run whichever steps are unfinished. Exits 4 when it must wait, and never merges."""
-    from relbranch.release import status as stages
-    from relbranch.release.publish.model import PublishOptions
     from relbranch.render.publishing import print_status
-    from relbranch.render.terminal import print_json
 
-    with shared.workspace(manifest) as workspace:
-        result = stages.release(
-            workspace, PublishOptions(fork=fork, force=force, close_superseded=close_superseded)
-        )
-    print_json(result.to_json()) if shared.as_json else print_status(result)
+    with shared.release(manifest) as opened:
+        result = opened.release(fork=fork, force=force, close_superseded=close_superseded)
+    shared.show(result, print_status)
     return result.exit_code

@@ -1,14 +1,20 @@
-from relbranch.cli.options import ManifestPath, Shared
+from pathlib import Path
+from typing import Any
+
+from relbranch.cli.manifests import ManifestPaths, for_each_manifest
+from relbranch.cli.options import Shared
 from relbranch.cli.publish import Fork
 
 
-def status(manifest: ManifestPath, fork: Fork = None, *, shared: Shared) -> int:
+def status(paths: ManifestPaths, fork: Fork = None, *, shared: Shared) -> int:
     """Where the release stands, and the next command. Writes only its cache."""
-    from relbranch.release import status as stages
     from relbranch.render.publishing import print_status
-    from relbranch.render.terminal import print_json
 
-    with shared.workspace(manifest) as workspace:
-        result = stages.status(workspace, fork=fork)
-    print_json(result.to_json()) if shared.as_json else print_status(result)
-    return 0
+    def status_of(manifest: Path) -> tuple[dict[str, Any], int]:
+        with shared.release(manifest) as release:
+            result = release.status(fork=fork)
+        if not shared.as_json:
+            print_status(result)
+        return result.to_json(), 0
+
+    return for_each_manifest(paths, status_of, as_json=shared.as_json)

@@ -12,6 +12,7 @@ from relbranch.conflicts.records import Record, Records
 from relbranch.environment import state_home
 from relbranch.errors import EXIT_FINDING, Place, RelbranchError, UsageError, error_json
 from relbranch.files import folder_name, locked, write_atomically
+from relbranch.github.pulls import Pull
 from relbranch.history.ranges import plain_title
 from relbranch.history.repository import Repository
 from relbranch.history.revisions import ReleaseBranch, change_named, matching_branches
@@ -25,49 +26,55 @@ from relbranch.pick.messages import parse_template
 from relbranch.pick.series import Entry, look_up
 from relbranch.release.assembly import Assembly, assemble, pick_all
 from relbranch.release.build import Build, write_build
+from relbranch.release.publish.model import Publication
 from relbranch.wording import listed, short, short_ids
 from relbranch.working_copy import WorkingCopy
 from relbranch.workspace import Workspace
 
 _MOST_IN_A_NAME = 3
+_LONGEST_TITLE = 256
 
 
 @dataclass(frozen=True)
 class BranchBackport:
-    workspace: Workspace
+    workspace: Workspace | None
+    """It is None for a branch that a label names and the server lacks."""
     build: Build | None = None
     error: RelbranchError | None = None
-    """What stopped this branch, if it has no build."""
+    """What stopped the build, or the publishing of it."""
+    publication: Publication | None = None
+    pull: Pull | None = None
+    """The open or merged PR from the work branch, whoever made it."""
 
     @property
     def exit_code(self) -> int:
         return self.error.exit_code if self.error else 0 if self.build and self.build.ok else EXIT_FINDING
 
     def to_json(self) -> dict[str, Any]:
-        if self.build:
-            return self.build.to_json()
-        return {
-            "ok": False,
-            "manifest": str(self.workspace.manifest.path),
-            "error": self.error and error_json(self.error),
-        }
+        manifest = self.workspace and str(self.workspace.manifest.path)
+        document = self.build.to_json() if self.build else {"manifest": manifest}
+        return document | ({"ok": False, "error": error_json(self.error)} if self.error else {})
 
 
 @dataclass(frozen=True)
 class Backport:
     entries: tuple[NewEntry, ...]
     branches: dict[str, BranchBackport]
+    is_published: bool = False
 
     @property
     def exit_code(self) -> int:
-        return max(each.exit_code for each in self.branches.values())
+        return max((each.exit_code for each in self.branches.values()), default=0)
 
     @property
     def ok(self) -> bool:
         return not self.exit_code
 
     def to_json(self) -> dict[str, Any]:
-        return {"ok": self.ok, "branches": {name: each.to_json() for name, each in self.branches.items()}}
+        branches = {name: each.to_json() for name, each in self.branches.items()}
+        for name, each in self.branches.items() if self.is_published else ():
+            branches[name]["publication"] = each.publication and each.publication.to_json()
+        return {"ok": self.ok, "branches": branches}
 
 
 def backport(
@@ -100,7 +107,10 @@ def backport(
         }
         for name, branch in branches.items():
             path = folder / f"{name.replace('%', '%25').replace('/', '%2F')}.yaml"
-            request = {"title": _title(name, entries), "branch": f"backport/{label}-to-{name}"}
+            request = {
+                "title": _title(name, entries)[:_LONGEST_TITLE],
+                "branch": f"backport/{label}-to-{name}",
+            }
             new = replace(
                 copy.new_manifest(path, name, branch.repo),
                 message=message,

@@ -98,6 +98,12 @@ class CommitList:
 
     def _source(self, result: EntryResult, pick: Pick) -> str:
         change, repository = result.entry.change, self._repository
+        if result.entry.is_revert:
+            target, reverted = result.entry.source, repository.store.commit(pick.change.commit).parents[0]
+            name = commit_link(reverted, self._repo)
+            return (
+                f"reverts {pull_link(target)}, {name}" if isinstance(target, PullRef) else f"reverts {name}"
+            )
         if isinstance(change, PullRef):
             source = f"{pull_link(change)}, {commit_link(pick.change.commit, change.repo)}"
         else:
@@ -134,7 +140,7 @@ class CommitList:
 
     def _is_release_only(self, result: EntryResult, pick: Pick) -> bool:
         repository, change = self._repository, result.entry.change
-        if isinstance(change, PullRef) and change.repo == self._upstream:
+        if result.entry.is_revert or (isinstance(change, PullRef) and change.repo == self._upstream):
             return False
         if any(advice.kind == "landed" for advice in result.advice):
             return False
@@ -159,7 +165,9 @@ class CommitList:
         return (f"{pull_link(pull)}, " if pull else "") + commit_link(commit, self._upstream)
 
     def _entry_name(self, result: EntryResult) -> str:
-        change, picks = result.entry.change, result.picks
+        change, picks = result.entry.source, result.picks
+        if result.entry.is_revert:
+            return f"the revert of {pull_link(change) if isinstance(change, PullRef) else code(change)}"
         if isinstance(change, PullRef):
             name = pull_link(change)
         elif len(picks) == 1 and not picks[0].change.patch:

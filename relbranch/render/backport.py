@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from relbranch.release.backport import Backport, BranchBackport
 from relbranch.render.assembly import STYLES, outcome, short_ref
+from relbranch.render.publishing import print_publication
 from relbranch.render.terminal import console, new_table, plain, print_error, say
 from relbranch.wording import counted, short, short_ids
 
 
 def print_backport(backport: Backport) -> None:
+    if not backport.branches:
+        say("", "", "No label of the pull request asks for a backport.")
+        return
     for each in backport.entries:
         console().print(plain(short_ids(each.entry.ref), "bold") + plain(f"  {each.comment}"))
     table = new_table("Branch", "Status", "Result")
@@ -20,8 +24,14 @@ def print_backport(backport: Backport) -> None:
     console().print()
     console().print(table)
     _print_remarks(backport)
+    for branch in backport.branches.values():
+        if (publication := branch.publication) and (publication.state != "empty" or publication.warnings):
+            console().print()
+            print_publication(publication, dry_run=False)
     for name, branch in backport.branches.items():
-        for error in branch.build.assembly.findings if branch.build else filter(None, [branch.error]):
+        for error in (
+            [branch.error] if branch.error else branch.build.assembly.findings if branch.build else ()
+        ):
             say("", "", f"\n{name}", stderr=True)
             print_error(error)
     if any(each.build and not each.build.assembly.complete for each in backport.branches.values()):
@@ -34,7 +44,7 @@ def print_backport(backport: Backport) -> None:
 
 
 def _row(branch: BranchBackport) -> tuple[str, str]:
-    if not branch.build:
+    if branch.error or not branch.build:
         return "failed", branch.error.message if branch.error else ""
     assembly = branch.build.assembly
     results, is_single = assembly.entries, len(assembly.entries) == 1

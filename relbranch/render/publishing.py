@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from relbranch.release.publish.model import Publication
-from relbranch.release.publish.publishing import PublishResult
-from relbranch.release.status import ReleaseStatus
+from typing import TYPE_CHECKING
+
 from relbranch.render.terminal import console, new_table, plain, say
 from relbranch.wording import short
+
+if TYPE_CHECKING:
+    from relbranch.release.publish.model import Publication
+    from relbranch.release.publish.publishing import PublishResult
+    from relbranch.release.status import ReleaseStatus
 
 _STYLES = {
     "done": "green",

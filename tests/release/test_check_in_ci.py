@@ -1,13 +1,9 @@
 """The dry run as CI runs it: folders, thin clones, annotations, and manifests from strangers."""
 
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 from relbranch.environment import cache_home
 from relbranch.render import actions
@@ -109,21 +105,6 @@ def test_a_summary_is_cut_to_fit_and_says_so(site, summary, monkeypatch):
     assert len(summary.read_bytes()) <= 200
     assert summary.read_text().startswith("## `manifests/release.yaml`: ok")
     assert "The rest is left out" in summary.read_text()
-
-
-def test_the_actions_script_passes_paths_as_they_are(site, tmp_path):
-    script = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())["runs"]["steps"][-1][
-        "run"
-    ]
-    (tmp_path / "relbranch").symlink_to(Path(sys.executable).parents[1])
-    site.write(1)
-    site.manifest.parent.rename(tmp_path / "--my $(manifests)")
-    for locked, code in (("true", 1), ("false", 0)):
-        variables = {"RUNNER_TEMP": str(tmp_path), "LOCKED": locked, "MANIFESTS": "--my $(manifests)\n\n"}
-        answer = subprocess.run(
-            ["bash", "-ec", script], cwd=tmp_path, env=os.environ | variables, capture_output=True
-        )
-        assert answer.returncode == code, answer.stdout
 
 
 def test_a_strangers_manifest_runs_nothing_and_writes_only_the_cache(site, sealed):

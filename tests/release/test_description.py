@@ -115,3 +115,15 @@ def test_each_commit_is_named_once_with_what_upstream_did_and_no_instruction(wor
     assert "**Unmerged:**" in third
     assert [body.count(title) for title in ("Early fix", "Ours alone", "Still open")] == [1, 1, 1]
     assert not re.search("## Notes|relbranch|manifest|`resolve`", body)
+
+
+def test_a_revert_says_what_it_reverts_and_is_not_called_release_only(world):
+    world.start({"f": "1\n"})
+    commit = squash(world.repo, 1, {"a": "a\n"}, "Add a")
+    world.repo.git("branch", "-f", "release")
+    squash(world.repo, 2, {"b": "b\n"}, "Add b")
+    world.write_manifest({"revert": 1}, {"revert": 2})
+    commits, notes = world.json("describe")["body"].split("## Notes")
+    assert "(reverts [`acme/lib#1`]" in commits and commit in commits
+    assert "release-only" not in commits.lower()
+    assert "the revert of [`acme/lib#2`]" in notes

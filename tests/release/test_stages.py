@@ -125,6 +125,24 @@ def test_a_conflict_stops_release_and_names_resolve(site, github):
     assert site.json("status")["next"]["command"].endswith(" --continue")
 
 
+def test_status_knows_of_a_resolution_that_is_open_on_a_clean_pick(site):
+    site.build(1)
+    folder = site.json("resolve", "--edit", "1")["worktree"]
+    stage = site.json("status")["next"]
+    assert (stage["state"], stage["command"].split()[-1]) == ("blocked", "--continue")
+    assert folder in stage["detail"]
+
+
+def test_publish_and_status_go_through_a_folder(site):
+    site.build(1)
+    folder = site.manifest.parent
+    (folder / "broken.yaml").write_text("schema: 1\n")
+    broken, published = site.cli("publish", folder, "--json", code=2).json["manifests"]
+    assert (broken["ok"], published["pull_request"]["number"]) == (False, site.pull.number)
+    status = site.cli("status", folder, "--json", code=2).json["manifests"][1]
+    assert (status["manifest"], status["next"]["name"]) == (str(site.manifest), "merged")
+
+
 def test_release_does_not_reopen_what_a_person_closed(site):
     site.write(1)
     site.run("release", code=4)

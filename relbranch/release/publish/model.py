@@ -47,6 +47,8 @@ class PublishRequest:
     """The commits that the manifest picks or skips, as whole or abbreviated ids. A rewrite may drop them."""
     creates_branch: bool = False
     """Whether `branch` is created at the base if it is missing."""
+    is_exact: bool = True
+    """Whether the merge should give the built tree. If not, people may add commits, and `branch` may move on."""
     consumer: str | None = None
     provisional: bool = False
     """Whether this pins an unmerged commit. Such a pin is pushed for gates to build, and gets no PR."""

@@ -91,8 +91,7 @@ class _Publisher:
         kept = self._commits_to_keep()
         replaced = remote.replaced_by_push(kept)
         is_pushed = len(kept) == len(request.commits)
-        # A release holds only what its manifest lists, but a consumer's maintainers may add to a pin.
-        if is_pushed and (request.consumer or all(map(remote.is_clean_merge, replaced))):
+        if is_pushed and (not request.is_exact or all(map(remote.is_clean_merge, replaced))):
             replaced = []
         if replaced:
             self._require_rewritable(replaced, remote.foreign(kept))
@@ -103,7 +102,7 @@ class _Publisher:
         self._create_target()
         if replaced or not is_pushed:
             self._push(kept, commits[-1], remote.work_tip, replaced=len(replaced))
-        if not request.consumer and remote.target_tip not in (None, request.base):
+        if request.is_exact and remote.target_tip not in (None, request.base):
             result.warnings.append(
                 f"{request.branch} has moved on from the base, so the merge will not give the built tree"
             )

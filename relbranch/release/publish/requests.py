@@ -106,6 +106,7 @@ def pin_request(
         foreign_commit_hints=lambda commits: [
             f"merge that work, or move it off {shlex.quote(pin.branch)} on the server, and run this again"
         ],
+        is_exact=False,
         consumer=consumer.name,
         provisional=pin.provisional,
     )

@@ -197,8 +197,11 @@ class Pull:
         self.state, self.closed_at = "closed", self.repo.github.now()
         self.record("closed")
 
-    def merge(self, method="squash", *, delete_branch=False):
-        """Merges as the button does, by `merge`, `squash` or `rebase`. Gives the base branch's new tip."""
+    def merge(self, method="squash", *, delete_branch=False, date=None):
+        """Merges as the button does, by `merge`, `squash` or `rebase`. Gives the base branch's new tip.
+
+        `date` fixes the id of a squash.
+        """
         self.follow_branch()
         repo = self.repo
         old = tip = repo.tip(self.base)
@@ -210,7 +213,7 @@ class Pull:
         elif method == "squash":
             messages = repo.git("log", "--reverse", "--format=* %B", f"{old}..{self.head}")
             tree = repo.git("merge-tree", "--write-tree", old, self.head)
-            tip = self._commit(tree, f"{self.title} (#{self.number})\n\n{messages}", old)
+            tip = self._commit(tree, f"{self.title} (#{self.number})\n\n{messages}", old, date=date)
         else:
             subject = f"Merge pull request #{self.number} from {self.head_repo.owner}/{self.branch}"
             tree = repo.git("merge-tree", "--write-tree", old, self.head)
@@ -224,8 +227,8 @@ class Pull:
             self.head_repo.git("update-ref", "-d", f"refs/heads/{self.branch}")
         return tip
 
-    def _commit(self, tree, message, *parents, like=None):
-        author = {}
+    def _commit(self, tree, message, *parents, like=None, date=None):
+        author = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date} if date else {}
         if like:
             values = self.repo.git("log", "-1", "--format=%an%n%ae%n%aI", like).split("\n")
             author = dict(
