@@ -1,4 +1,4 @@
-"""Judging a consumer's patches, against `git read-tree` plus `git apply --cached`, in CPU time.
+"""Trying a consumer's patches, against `git read-tree` plus `git apply --cached`, in CPU time.
 
     python benchmarks/patches.py [CONSUMER REVISION DEPENDENCY SOURCE COMMIT]
 
@@ -15,14 +15,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from relbranch.errors import Place
 from relbranch.git.local import LocalRepository
 from relbranch.git.store import Store
-from relbranch.manifest.consumers import Consumer
-from relbranch.names import parse_repo
 from relbranch.pins.files import CommitFiles
-from relbranch.pins.finding import find_pin
-from relbranch.pins.patching.judging import judge_series
+from relbranch.pins.formats.bazel.pin import BazelPin
+from relbranch.pins.patches.verdicts import try_patches
 
 RUNS = 15
 
@@ -70,23 +67,22 @@ def generated(folder):
 def compare(folder, consumer_path, revision, dependency, source_path, commit):
     app, source = LocalRepository.at(Path(consumer_path)), LocalRepository.at(Path(source_path))
     revision, commit = app.git.text("rev-parse", revision), source.git.text("rev-parse", commit)
-    consumer = Consumer("app", parse_repo("acme/app", folder), revision, dependency, "", Place(folder))
     with closing(Store(app.object_format, [app.objects])) as app_store:
         files = CommitFiles(app_store, revision)
-        series = find_pin(files, consumer).copies[0].series
-        patches = [folder / f"{number}.diff" for number in range(len(series.patches))]
-        for path, patch in zip(patches, series.patches, strict=True):
+        patch_list = BazelPin(files, dependency).copies[0].patch_list
+        patches = [folder / f"{number}.diff" for number in range(len(patch_list.patches))]
+        for path, patch in zip(patches, patch_list.patches, strict=True):
             path.write_bytes(files.read(patch.path))
 
         def ours():
             # A new store each time, so that nothing of the source is remembered.
             with closing(Store(source.object_format, [source.objects])) as store:
-                statuses = {result.status for result in judge_series(store, commit, series, files)}
+                statuses = {result.status for result in try_patches(store, commit, patch_list, files)}
             assert statuses == {"applies"}, statuses
 
         def finding():
             with closing(Store(app.object_format, [app.objects])) as store:
-                find_pin(CommitFiles(store, revision), consumer)
+                BazelPin(CommitFiles(store, revision), dependency)
 
         def gits():
             with closing(Store(source.object_format, [source.objects])) as store:
@@ -94,7 +90,7 @@ def compare(folder, consumer_path, revision, dependency, source_path, commit):
                 store.git("apply", "--cached", *map(str, patches))
 
         works = {
-            f"relbranch judges {len(patches)} patches": ours,
+            f"relbranch tries {len(patches)} patches": ours,
             "git read-tree and git apply --cached": gits,
             "relbranch finds the pin and its patch list": finding,
         }

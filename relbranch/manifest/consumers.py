@@ -1,30 +1,46 @@
 """The `consumers` section: repositories that pin this one."""
 
 import posixpath
+import re
 from dataclasses import dataclass
 
 from relbranch.errors import Place
 from relbranch.manifest import keys
-from relbranch.manifest.keys import (
-    TEXT,
-    TEXTS,
-    Keys,
-    key,
-)
+from relbranch.manifest.keys import TEXT, TEXTS, Keys, key
 from relbranch.manifest.nodes import Value
 from relbranch.names import BadName, RepoName, parse_branch, parse_repo
 
+PLACEHOLDER = re.compile(r"\{(commit|sha256|branch)\}")
+
+_MAX_PATTERN_LENGTH = 1000
+_FILE_KEYS: Keys = {
+    "path": TEXT,
+    "pattern": key(TEXT, "The text around the pin, with {commit}, {sha256} or {branch} in its place."),
+}
+_FILE = keys.section(_FILE_KEYS, ["path"])
 CONSUMER_KEYS: Keys = {
     "repo": TEXT,
     "branch": TEXT,
     "dependency": key(TEXT, "A Bazel repository's name, or a submodule's."),
+    "files": key(
+        keys.either(TEXT, _FILE, keys.list_of(keys.either(TEXT, _FILE))), "Text files that hold the pin."
+    ),
     "work-branch": key(TEXT, "Default: pins/BRANCH/DEPENDENCY."),
     "folder": key(TEXT, "Look for the pin only below this folder."),
     "patches": key(TEXT, "The folder of a submodule's patches."),
     "tolerate": key(TEXTS, "Patches that may misapply."),
 }
-_REQUIRED_KEYS = ("repo", "branch", "dependency")
-CONSUMER = keys.section(CONSUMER_KEYS, _REQUIRED_KEYS)
+_REQUIRED_KEYS = ("repo", "branch")
+CONSUMER = keys.section(CONSUMER_KEYS, _REQUIRED_KEYS) | keys.either(
+    {"required": ["dependency"]}, {"required": ["files"]}
+)
+
+
+@dataclass(frozen=True)
+class PinFile:
+    path: str
+    place: Place
+    pattern: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,7 +48,7 @@ class Consumer:
     name: str
     repo: RepoName
     branch: str
-    dependency: str
+    dependency: str | None
     """The name of a Bazel repository, or the name or path of a submodule."""
     work_branch: str
     place: Place
@@ -42,6 +58,14 @@ class Consumer:
     """The folder of a submodule's patches."""
     tolerate: tuple[str, ...] = ()
     """Patches that may misapply without stopping the pin."""
+    files: tuple[PinFile, ...] = ()
+    released: str = ""
+    """The last part of the released repository's name."""
+
+    @property
+    def subject(self) -> str:
+        """Gives what messages call the pinned repository."""
+        return self.dependency or self.released
 
     @property
     def scratch_branch(self) -> str:
@@ -49,10 +73,12 @@ class Consumer:
         return f"{self.work_branch}-candidate"
 
 
-def read_consumers(section: Value) -> tuple[Consumer, ...]:
+def read_consumers(section: Value, released: RepoName | None = None) -> tuple[Consumer, ...]:
+    last_part = re.split("[/:]", released.identity)[-1].removesuffix(".git") if released else ""
+    released_name = "-".join(re.findall(r"\w+", last_part)) or "release"
     consumers: dict[tuple[RepoName, str], Consumer] = {}
     for name, value in section.pairs().items():
-        if consumer := _consumer(name, value):
+        if consumer := _consumer(name, value, released_name):
             first = consumers.setdefault((consumer.repo, consumer.work_branch), consumer)
             if first is not consumer:
                 value.fault(
@@ -62,7 +88,7 @@ def read_consumers(section: Value) -> tuple[Consumer, ...]:
     return tuple(consumers.values())
 
 
-def _consumer(name: str, value: Value) -> Consumer | None:
+def _consumer(name: str, value: Value, released: str) -> Consumer | None:
     fields = value.fields(CONSUMER_KEYS, _REQUIRED_KEYS)
     repo = fields["repo"].parsed(lambda text: parse_repo(text, value.document.path.parent))
     branch = fields["branch"].parsed(parse_branch)
@@ -72,10 +98,50 @@ def _consumer(name: str, value: Value) -> Consumer | None:
         fields["work-branch"].fault("the work branch is the consumer's branch itself", "name another")
     folder, patches = fields["folder"].parsed(_parse_path), fields["patches"].parsed(_parse_path)
     tolerate = fields["tolerate"].texts()
-    if not (repo and branch and dependency):
+    listing = fields["files"]
+    items = listing.items() if listing.is_list else [listing] if listing else []
+    files = tuple(filter(None, map(_pin_file, items)))
+    if value.is_mapping and not (fields["dependency"] or items or fields.misspelt):
+        value.fault(
+            f"{value.name} lacks `dependency`",
+            "add `dependency:` for a Bazel repository or a submodule, or `files:` for a pin in a text file",
+        )
+    if not (repo and branch and (dependency or files)):
         return None
-    work_branch = work_branch or f"pins/{branch}/{dependency}"
-    return Consumer(name, repo, branch, dependency, work_branch, value.place, folder or "", patches, tolerate)
+    work_branch = work_branch or f"pins/{branch}/{dependency or released}"
+    return Consumer(
+        name,
+        repo,
+        branch,
+        dependency,
+        work_branch,
+        value.place,
+        folder or "",
+        patches,
+        tolerate,
+        files,
+        released,
+    )
+
+
+def _pin_file(item: Value) -> PinFile | None:
+    if item.is_mapping:
+        fields = item.fields(_FILE_KEYS, ["path"])
+        path, pattern = fields["path"].parsed(_parse_path), fields["pattern"].parsed(_parse_pattern)
+    else:
+        path, pattern = item.parsed(_parse_path), None
+    return None if path is None else PinFile(path, item.place, pattern)
+
+
+def _parse_pattern(text: str) -> str:
+    if len(text) > _MAX_PATTERN_LENGTH:
+        raise BadName(f"it is longer than {_MAX_PATTERN_LENGTH} characters", "a line or two are enough")
+    if not PLACEHOLDER.search(text):
+        raise BadName(
+            f"{text!r} does not say where the pin stands",
+            "put {commit}, {sha256} or {branch} in its place; the rest is plain text, not a regular expression",
+        )
+    return text
 
 
 def _parse_dependency(text: str) -> str:

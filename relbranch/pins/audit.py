@@ -10,38 +10,45 @@ from relbranch.manifest.consumers import Consumer
 from relbranch.pins.digests import Unpredictable, digest_of, given_digests
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.finding import find_pin
-from relbranch.pins.model import Copy
-from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult, Digest
+from relbranch.pins.model import Copy, Digest
+from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult
 from relbranch.pins.target import Target
-from relbranch.pins.verify import unjudged, verify_patches
+from relbranch.pins.verify import untried, verify_patches
 from relbranch.workspace import Workspace
 
-_CURE = "`relbranch pin` moves every copy together, with the right digest"
+_HINT = "`relbranch pin` moves every copy together, with the right digest"
 
 
 def audit_pin(
     workspace: Workspace, consumer: Consumer, files: ConsumerFiles, commit: str | None, sha256: Sequence[str]
 ) -> ConsumerResult:
     """`commit` and `sha256`, if given, are what the pin must say."""
-    copies = tuple(find_pin(files, consumer).copies)
+    pin = find_pin(files, consumer, workspace.project)
+    copies, first = pin.copies, pin.copies[0]
     findings = list(_disagreements(consumer, copies, commit))
-    first = copies[0]
     pinned = ""
     try:
         pinned = workspace.project.find_revision(workspace.manifest.repo, first.revision)
     except (OutOfReach, UsageError) as error:
-        result = ConsumerResult(consumer, first.revision, copies, patches=unjudged(copies, error.message))
+        result = ConsumerResult(consumer, first.revision, copies, patches=untried(copies, error.message))
         if isinstance(error, OutOfReach):
             result = replace(result, not_checked=f"the digest and the patches: {error.message}")
         else:
-            findings.append(Finding(error.message, _CURE, place=first.place))
+            findings.append(Finding(error.message, _HINT, place=first.place))
     else:
-        result = verify_patches(workspace, consumer, files, copies, Target(pinned))
+        if first.names_branch and commit and pinned != commit:
+            findings.append(
+                Finding(f"the branch {first.revision} is at {pinned}, not {commit}", place=first.place)
+            )
+        result = verify_patches(workspace, consumer, files, pin, Target(pinned))
     # A copy that names another commit has been reported, and must move anyway.
     hashed = [copy for copy in copies if copy.sha256 is not None and copy.revision == first.revision]
     archives = list(dict.fromkeys(copy.archive for copy in hashed if copy.archive))
     digests = list(given_digests(archives, sha256).values())
     for archive in archives if pinned and not sha256 else ():
+        if not archive.server:
+            result = replace(result, not_checked="the digest: nothing says which archive it is of")
+            continue
         try:
             digests.append(digest_of(archive, workspace.store, pinned, workspace.access))
         except Unpredictable as error:
@@ -51,33 +58,43 @@ def audit_pin(
 
 
 def _disagreements(consumer: Consumer, copies: Sequence[Copy], commit: str | None) -> Iterator[Finding]:
-    subject, first = f"{consumer.name}'s pin of {consumer.dependency}", copies[0]
-    if commit and first.revision != commit:
-        yield Finding(f"{subject} names {first.revision}, not {commit}", _CURE, place=first.place)
+    subject, first = f"{consumer.name}'s pin of {consumer.subject}", copies[0]
+    if commit and first.revision != commit and not first.names_branch:
+        yield Finding(f"{subject} names {first.revision}, not {commit}", _HINT, place=first.place)
     for copy in copies:
         for contradiction in copy.contradictions:
-            yield Finding(f"{subject} disagrees with itself: {contradiction}", _CURE, place=copy.place)
+            yield Finding(f"{subject} disagrees with itself: {contradiction}", _HINT, place=copy.place)
         pairs = [
-            ("commits", first.revision, copy.revision),
+            ("commits", first.revision, copy.revision if copy.names_branch == first.names_branch else None),
             ("repositories", first.repository, copy.repository),
+            ("digests", first.sha256, copy.sha256 if copy.archive == first.archive else None),
         ]
-        if copy.archive == first.archive and first.sha256 and copy.sha256:
-            pairs.append(("digests", first.sha256, copy.sha256))
         for what, one, other in pairs:
-            if one != other:
+            if one and other and one != other:
                 message = f"the copies of {subject} name different {what}"
                 yield Finding(
-                    f"{message}: {one} in {first.place}, {other} in {copy.place}", _CURE, place=copy.place
+                    f"{message}: {one} in {first.place}, {other} in {copy.place}", _HINT, place=copy.place
                 )
 
 
 def _wrong_digests(copies: Sequence[Copy], digests: Sequence[Digest]) -> Iterator[Finding]:
     for digest in digests:
-        for copy in copies:
-            if copy.archive and copy.archive.url == digest.url and copy.sha256 != digest.sha256:
+        served = digest.archive
+        for copy, archive in (
+            (copy, copy.archive) for copy in copies if copy.archive and copy.archive == served
+        ):
+            if copy.sha256 != digest.sha256:
+                assumed = [
+                    "no URL stands beside it: if it is another archive's, give --sha256"
+                ] * archive.is_assumed
                 yield Finding(
-                    f"the digest is wrong: the pin has {copy.sha256 or 'none'}, and {digest.url} has "
+                    f"the digest is wrong: the pin has {copy.sha256 or 'none'}, and {served.url} has "
                     f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})",
-                    _CURE,
+                    *assumed or [_HINT],
                     place=copy.place,
                 )
+            elif archive.may_hold(archive.spelt_folder) and archive.top_folder != served.top_folder:
+                message = (
+                    f"the `strip_prefix` is {archive.top_folder}, but the archive holds {served.top_folder}"
+                )
+                yield Finding(message, _HINT, place=copy.place)

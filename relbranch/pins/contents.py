@@ -29,8 +29,9 @@ Member = tuple[str, str, int, IO[bytes]]
 """A path, a mode, a size and the content."""
 
 
-def require_tree(file: IO[bytes], archive: Archive, store: Store, commit: str) -> None:
-    served = _served_items(file, archive, store.object_format)
+def require_tree(file: IO[bytes], archive: Archive, store: Store, commit: str) -> str:
+    """Gives the archive's top folder."""
+    served, folder = _served_items(file, archive, store.object_format)
     expected = {path: item for path, item in list_tree(store, commit).items() if item.mode != SUBMODULE}
     wrong = sorted(path for path in served.keys() | expected.keys() if served.get(path) != expected.get(path))
     if wrong and any(path.endswith(".gitattributes") for path in expected):
@@ -40,12 +41,13 @@ def require_tree(file: IO[bytes], archive: Archive, store: Store, commit: str) -
             f"{archive.url} does not hold the tree of {short(commit)}: it differs in {listed(wrong, 3)}",
             "check any proxy or cache on the way, and run the command again",
         )
+    return folder
 
 
 def _unexplained(
     paths: list[str], served: dict[str, TreeEntry], expected: dict[str, TreeEntry], store: Store, commit: str
 ) -> list[str]:
-    """Differences that the commit's own attributes do not ask for."""
+    """Gives the differences that the commit's own attributes do not ask for."""
     if added := [path for path in paths if path not in expected]:
         return added
     excused = set(paths_that_servers_rewrite(store, commit, paths)) & served.keys()
@@ -61,7 +63,7 @@ def _unexplained(
     return []
 
 
-def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> dict[str, TreeEntry]:
+def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> tuple[dict[str, TreeEntry], str]:
     file.seek(0)
     is_page = file.read(512).lstrip().startswith((b"<", b"{"))
     file.seek(0)
@@ -80,12 +82,13 @@ def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> dict
             f"{archive.url} answered with {what}, not an archive",
             "check any proxy or sign-in page on the way, and run the command again",
         ) from None
-    if archive.names_commit and (others := folders - {archive.top_folder}):
+    top = min(folders, key=lambda folder: not archive.may_hold(folder), default=archive.top_folder)
+    if archive.names_commit and (others := folders - ({top} if archive.may_hold(top) else set())):
         raise EnvironmentFault(
             f"{archive.url} holds the folder {min(others)}, not {archive.top_folder}",
-            "if the repository was renamed, or is spelt with other capitals, correct its name",
+            "if the repository was renamed, correct its name",
         )
-    return items
+    return items, top
 
 
 def _tarred(file: IO[bytes], archive: Archive) -> Iterator[Member]:

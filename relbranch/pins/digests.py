@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
-from relbranch.errors import EnvironmentFault, MissingObject, UsageError
+from relbranch.errors import EnvironmentFault, Finding, MissingObject, UsageError
 from relbranch.git.archiving import TIME_ZONE_HOLDS_SINCE, archive_digest, paths_that_servers_rewrite
 from relbranch.git.objects import FILE, SUBMODULE, Signature, TreeEntry
 from relbranch.git.project import Access
@@ -15,7 +17,7 @@ from relbranch.git.store import Store
 from relbranch.git.trees import edit_tree, list_tree
 from relbranch.github.archives import download_archive
 from relbranch.pins.contents import require_tree
-from relbranch.pins.result import Digest
+from relbranch.pins.model import Copy, Digest
 from relbranch.pins.urls import Archive
 from relbranch.wording import counted, listed, short
 
@@ -34,27 +36,47 @@ class Unpredictable(EnvironmentFault):
         )
 
 
+def parse_digest(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", text.strip()):
+        raise UsageError(f"--sha256 is {text!r}", "give 64 hexadecimal digits, as sha256sum prints them")
+    return text.strip().lower()
+
+
 def given_digests(archives: Sequence[Archive], given: Sequence[str]) -> dict[Archive, Digest]:
     if archives and given and len(given) != len(archives):
         raise UsageError(
             f"the pin names {counted(len(archives), 'archive')}: {listed(each.url for each in archives)}",
             "give one --sha256 for each, in that order, or none",
         )
-    return {each: Digest(each.url, sha256, "given") for each, sha256 in zip(archives, given, strict=False)}
+    return {each: Digest(each, sha256, "given") for each, sha256 in zip(archives, given, strict=False)}
 
 
 def digest_of(archive: Archive, store: Store, commit: str, access: Access) -> Digest:
     if access.offline:
-        return Digest(archive.url, _predicted(archive, store, commit, access), "local")
+        return Digest(archive, _predicted(archive, store, commit, access), "local")
     digest = hashlib.sha256()
     with tempfile.TemporaryFile(dir=store.folder) as file:
-        download_archive(archive.url, file, access)
+        is_short = archive.folder_parts[-1] != archive.revision
+        download_archive(archive.url, file, access, anonymous_first=is_short)
         with access.progress.task("Comparing the archive with the commit"):
-            require_tree(file, archive, store, commit)
+            folder = require_tree(file, archive, store, commit)
         file.seek(0)
         while chunk := file.read(2**20):
             digest.update(chunk)
-    return Digest(archive.url, digest.hexdigest(), "download")
+    return Digest(replace(archive, spelt_folder=folder), digest.hexdigest(), "download")
+
+
+def confirm_archive(copy: Copy, archive: Archive, old: str | None, store: Store, access: Access) -> None:
+    """Where a digest has no URL, the old commit's archive must have the old digest. That shows what it is of."""
+    if (
+        not (old and archive.server)
+        or digest_of(replace(archive, revision=old), store, old, access).sha256 != copy.sha256
+    ):
+        raise Finding(
+            f"nothing in {copy.place.file} says which archive its digest is of",
+            "give the new digest with --sha256",
+            place=copy.place,
+        )
 
 
 def _predicted(archive: Archive, store: Store, commit: str, access: Access) -> str:
@@ -87,7 +109,7 @@ def _doubt(archive: Archive, store: Store, commit: str) -> str | None:
 
 
 def _sample_digest(is_zip: bool) -> str:
-    """The digest of a fixed commit, long enough to tell compressors apart."""
+    """Gives the digest of a fixed commit, long enough to tell compressors apart."""
     text = "".join(f"{number * number % 7919} {number**3 % 104729:x}\n" for number in range(20_000))
     nobody = Signature("relbranch <relbranch@localhost>", 1_720_000_000)
     with closing(Store("sha1")) as store:

@@ -25,7 +25,7 @@ def pin_trailer(commit: str) -> str:
 
 def _paragraphs(workspace: Workspace, result: ConsumerResult, target: Target) -> Iterator[str]:
     manifest, old = workspace.manifest, result.copies[0]
-    subject = f"Pin {result.consumer.dependency} to {short(target.commit)}"
+    subject = f"Pin {result.consumer.subject} to {short(target.commit)}"
     if target.provisional:
         yield f"[provisional] {subject}"
         yield textwrap.fill(
@@ -36,10 +36,14 @@ def _paragraphs(workspace: Workspace, result: ConsumerResult, target: Target) ->
         )
     else:
         yield f"{subject} ({manifest.branch})" if target.assembly else subject
-    yield f"From: {old.repository} {old.revision}\nTo:   {manifest.repo} {target.commit}"
+    yield f"From: {old.repository or manifest.repo} {old.revision}\nTo:   {manifest.repo} {target.commit}"
     yield from _gains(workspace, result, target)
+    if lost := result.bump and result.bump.lost:
+        shown = [f"{short(commit)} {_as_text(subject)}" for commit, subject in lost[:_MOST_LISTED]]
+        ending = f", of which these are the newest {len(shown)}" if len(shown) < len(lost) else ""
+        yield "\n- ".join([f"It loses {counted(len(lost), 'commit')} of the old pin{ending}:", *shown])
     for digest in result.digests:
-        yield f"The SHA-256 was {DIGEST_SOURCES[digest.source].removeprefix('as ')}:\n{digest.url}"
+        yield f"The SHA-256 was {DIGEST_SOURCES[digest.source].removeprefix('as ')}:\n{digest.archive.url}"
     if result.patches:
         yield "\n".join(["Patches, in order:", *map(_patch_line, result.patches)])
     yield pin_trailer(target.commit)
@@ -58,12 +62,12 @@ def _gains(workspace: Workspace, result: ConsumerResult, target: Target) -> Iter
 
 def _as_text(subject: str) -> str:
     """In the consumer, `Fixes #12` or an issue's URL would close or link an issue."""
-    return re.sub(r"\s*#(?=\d)|(?<=\bGH)-(?=\d)|https?://", " ", subject).replace("( ", "(").strip()
+    return re.sub(r" ?#(?=\d)|(?<=\bGH)-(?=\d)|https?://", " ", subject).replace("( ", "(").strip()
 
 
 def _patch_line(result: PatchResult) -> str:
     if result.dropped:
         return f"- {result.patch.path}: removed, as the sources have its change"
     if result.status == "applies":
-        return f"- {result.patch.path}: applies with {result.patcher}"
+        return f"- {result.patch.path}: {'refreshed, and ' if result.is_refreshed else ''}applies with {result.patcher}"
     return f"- {result.patch.path}: {result.status.replace('-', ' ')} ({result.detail})"

@@ -1,16 +1,17 @@
-"""A pin, whatever form it is written in."""
+"""What every form of pin has in common."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from relbranch.errors import Place
 from relbranch.names import RepoName
-from relbranch.pins.files import Edits
+from relbranch.pins.files import Gitlink, Span
 from relbranch.pins.urls import Archive
+
+DigestSource = Literal["download", "local", "given"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Patcher:
     program: Literal["bazel", "gnu-patch", "git-am"]
     strip: int = 1
     arguments: tuple[str, ...] = ()
+    fuzz: int = 0
+    """How many lines at each end of a hunk Bazel may pass over."""
+    reads_markers: bool = False
+    """Bazel takes `\\ No newline at end of file` inside a hunk."""
 
     def __str__(self) -> str:
         return {"bazel": "Bazel's patcher", "gnu-patch": "GNU patch", "git-am": "git am"}[self.program]
@@ -26,54 +31,83 @@ class Patcher:
 @dataclass(frozen=True)
 class PatchFile:
     path: str
-    """In the consumer; or the label, of a patch that another repository holds."""
+    """The path in the consumer; or the label, of a patch that another repository holds."""
     listed_at: Place = field(compare=False)
     is_at_hand: bool = True
+    shared_with: str | None = None
+    """Names another dependency that lists the same file."""
+    comment: str = field(default="", compare=False)
+    """What stands after it in its list."""
 
 
 @dataclass(frozen=True)
-class Series:
+class PatchList:
     """Patches in their order, and how they are applied."""
 
     patches: tuple[PatchFile, ...] = ()
     patcher: Patcher | None = None
     obstacle: str | None = None
-    """Why the patcher is not known."""
+    """Says why the patcher is not known."""
     folder: str = ""
     """The folder of the dependency that they apply in."""
     from_archive: bool = False
+    is_folder: bool = False
+    """Every file of a folder is applied, so a patch leaves the list by being deleted."""
 
 
 @dataclass(frozen=True)
 class Copy:
-    """One statement of the pin."""
+    """One place where the consumer states the pin."""
 
     place: Place
     revision: str
-    repository: str
-    """Without scheme or case, so that two spellings compare equal."""
-    series: Series
+    repository: str | None
+    """Has no scheme and no capitals, so that two spellings compare equal. None if the copy names none."""
+    patch_list: PatchList = PatchList()
     archive: Archive | None = None
     sha256: str | None = None
     contradictions: tuple[str, ...] = ()
-    """How it disagrees with itself."""
+    """Says how the copy disagrees with itself."""
     remarks: tuple[str, ...] = ()
+    names_branch: bool = False
+    """The revision is a branch by design, and stays one."""
+    tracked_branch: str | None = None
+    """A branch that the copy names beside its commit, and that a move leaves alone."""
+    is_secondary: bool = False
+    """It is a mention in a text file or another dependency's rule, so its patches need not be the same."""
 
 
-class Pin(ABC):
-    copies: Sequence[Copy]
+@dataclass(frozen=True)
+class Digest:
+    archive: Archive
+    sha256: str
+    source: DigestSource
 
-    @abstractmethod
-    def moved(
-        self, repo: RepoName, commit: str, digests: Mapping[Archive, str], dropped: Collection[str] = ()
-    ) -> Edits:
-        """The files that change when every copy names that commit, and no longer lists those patches."""
 
-    def archives_at(self, repo: RepoName, commit: str) -> list[Archive]:
-        """The archives whose digests a move needs."""
-        hashed = (copy.archive for copy in self.copies if copy.archive and copy.sha256 is not None)
-        return list(dict.fromkeys(archive.moved(repo, commit) for archive in hashed))
+@dataclass(frozen=True)
+class Move:
+    """What the pin is to say."""
 
-    def leftovers(self, edits: Edits, commit: str) -> list[Place]:
-        """Where the old commit would still be named after the edits."""
-        return []
+    repo: RepoName
+    commit: str
+    branch: str
+    digests: Mapping[Archive, Digest] = field(default_factory=dict)
+    """Has an entry for the moved archive of each copy that holds a digest."""
+    dropped: Collection[str] = ()
+    """The patches to take off their lists."""
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    spans: Mapping[Span, bytes]
+    gitlinks: Mapping[str, Gitlink] = field(default_factory=dict)
+
+
+class PinFormat(Protocol):
+    """One form of pin, as it was found in a consumer's files. It writes nothing itself."""
+
+    @property
+    def copies(self) -> Sequence[Copy]: ...
+
+    def rewrite(self, move: Move) -> Rewrite:
+        """Gives what must change, and nothing else. Raises a Finding if that cannot be done exactly."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,15 +12,17 @@ from relbranch.git.graph import is_ancestor
 from relbranch.git.objects import Signature
 from relbranch.git.work_branch import write_work_branch
 from relbranch.manifest.consumers import Consumer
-from relbranch.pins.digests import digest_of, given_digests
+from relbranch.pins.bump import pinned_commit
+from relbranch.pins.digests import confirm_archive, digest_of, given_digests
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, FolderFiles
-from relbranch.pins.finding import branch_files, find_pin
+from relbranch.pins.finding import Pin, branch_files, find_pin
+from relbranch.pins.leftovers import find_leftovers
 from relbranch.pins.message import pin_message, pin_trailer
-from relbranch.pins.model import Pin
+from relbranch.pins.model import Digest, Move
 from relbranch.pins.result import ConsumerResult, PinCommit
 from relbranch.pins.target import Target
-from relbranch.pins.verify import verify_patches
-from relbranch.wording import listed
+from relbranch.pins.urls import Archive
+from relbranch.pins.verify import KEEP_PATCHES, PatchPolicy, verify_bump
 from relbranch.workspace import Workspace
 
 
@@ -28,9 +30,11 @@ from relbranch.workspace import Workspace
 class PinOptions:
     sha256: tuple[str, ...] = ()
     """A digest for each of the pin's archives, or none."""
-    drop_applied: bool = False
+    patches: PatchPolicy = KEEP_PATCHES
     clone: Path | None = None
     """The consumer's clone, which gets the branch."""
+    trust_patches: bool = False
+    """A patch that cannot be tried, since an object is missing, does not stop the pin."""
 
 
 _DEFAULTS = PinOptions()
@@ -51,16 +55,16 @@ def pin_in_place(
 ) -> ConsumerResult:
     files = FolderFiles(folder)
     result, edits = _planned(workspace, consumer, files, target, options)
-    files.write(edits)
+    files.write(edits, first=[patch.patch.path for patch in result.patches])
     return replace(result, written_to=str(folder) if edits else None)
 
 
 def written_pin(workspace: Workspace, consumer: Consumer, target: Target) -> PinCommit | None:
-    """The current pin, read back from the consumer's branch or its work branch, here or on the server."""
+    """Gives the current pin, read back from the consumer's branch or its work branch, here or on the server."""
     files = branch_files(workspace, consumer)
     project, branch = workspace.other_project(consumer.repo), _branch(consumer, target)
     found = PinCommit(project, files.commit, files.commit, branch, target.commit, target.provisional)
-    if _names(workspace, find_pin(files, consumer), target):
+    if _names(workspace, consumer, files, target):
         return found
     store = project.store
     local = project.clone.branch_tip(branch)
@@ -73,19 +77,19 @@ def written_pin(workspace: Workspace, consumer: Consumer, target: Target) -> Pin
             # The consumer's branch may move on while the pin waits for its review.
             and is_ancestor(store, commit.parent, files.commit)
             and not is_ancestor(store, tip, files.commit)
-            and _names(workspace, find_pin(CommitFiles(store, tip), consumer), target)
+            and _names(workspace, consumer, CommitFiles(store, tip), target)
         ):
             return replace(found, commit=tip, base=commit.parent)
     return None
 
 
 def as_it_landed(workspace: Workspace, consumer: Consumer, pin: PinCommit, target: Target) -> PinCommit:
-    """For a pin that is on the consumer's branch: the commit that brought it, on the one before that."""
+    """Gives the commit that brought a pin to the consumer's branch, with the one before it as its base."""
     store, line = pin.project.store, [pin.commit]
 
     def lacks_pin(commit: str) -> bool:
         try:
-            return not _names(workspace, find_pin(CommitFiles(store, commit), consumer), target)
+            return not _names(workspace, consumer, CommitFiles(store, commit), target)
         except RelbranchError:
             return True
 
@@ -100,15 +104,26 @@ def as_it_landed(workspace: Workspace, consumer: Consumer, pin: PinCommit, targe
     return replace(pin, commit=line[before - 1], base=line[before])
 
 
-def _names(workspace: Workspace, pin: Pin, target: Target) -> bool:
-    """Whether the pin needs no edit, if its digests are taken on trust."""
-    if any(copy.revision != target.commit for copy in pin.copies):
+def _names(workspace: Workspace, consumer: Consumer, files: ConsumerFiles, target: Target) -> bool:
+    """Tells whether the pin needs no edit, if its digests are taken on trust."""
+    pin, repo = find_pin(files, consumer, workspace.project), workspace.manifest.repo
+    if any(copy.revision != target.commit for copy in pin.copies if not copy.names_branch):
         return False
-    repo = workspace.manifest.repo
-    stated = {
-        each.archive.moved(repo, target.commit): each.sha256 or "" for each in pin.copies if each.archive
+    stated = (
+        (copy.archive.moved(repo, target.commit), copy.sha256 or "") for copy in pin.copies if copy.archive
+    )
+    digests = {
+        archive: Digest(archive, sha256, "given")
+        for archive, sha256 in sorted(stated, key=lambda pair: pair[1])
     }
-    return not pin.moved(repo, target.commit, stated)
+    return not pin.moved(_move(workspace, target, digests))
+
+
+def _move(workspace: Workspace, target: Target, digests: Mapping[Archive, Digest]) -> Move:
+    manifest = workspace.manifest
+    return Move(
+        manifest.repo, target.commit, manifest.work_branch if target.provisional else manifest.branch, digests
+    )
 
 
 def _branch(consumer: Consumer, target: Target) -> str:
@@ -118,39 +133,74 @@ def _branch(consumer: Consumer, target: Target) -> str:
 def _planned(
     workspace: Workspace, consumer: Consumer, files: ConsumerFiles, target: Target, options: PinOptions
 ) -> tuple[ConsumerResult, Edits]:
-    repo, pin = workspace.manifest.repo, find_pin(files, consumer)
-    result = verify_patches(workspace, consumer, files, pin.copies, target, drop_applied=options.drop_applied)
+    repo, pin = workspace.manifest.repo, find_pin(files, consumer, workspace.project)
+    result = verify_bump(workspace, consumer, files, pin, target, options.patches)
     result = replace(result, provisional=target.provisional, warnings=(*target.warnings, *result.warnings))
     if result.findings:
         return result, {}
-    if missing := next((patch.missing for patch in result.patches if patch.missing), None):
-        return replace(result, fault=missing), {}
-    archives = pin.archives_at(repo, target.commit)
+    missing = next((patch.missing for patch in result.patches if patch.missing), None)
+    if missing and not options.trust_patches:
+        hint = "to pin without trying the patches, give --trust-patches"
+        return replace(result, fault=EnvironmentFault(missing.message, *missing.hints, hint)), {}
     try:
-        digests = given_digests(archives, options.sha256) or {
-            archive: digest_of(archive, workspace.store, target.commit, workspace.access)
-            for archive in archives
-        }
+        digests = _digests(workspace, pin, target, options.sha256)
     except EnvironmentFault as fault:
         return replace(result, fault=fault), {}
-    dropped = {patch.patch.path for patch in result.patches if patch.dropped}
-    if needed := dropped & {patch.patch.path for patch in result.patches if not patch.dropped}:
-        raise Finding(f"{listed(needed)} is redundant in one place, and not in another", "remove it by hand")
-    edits = pin.moved(repo, target.commit, {each: digests[each].sha256 for each in digests}, dropped)
+    move = replace(
+        _move(workspace, target, digests),
+        dropped={each.patch.path for each in result.patches if each.dropped},
+    )
+    edits = {**pin.moved(move), **_patch_edits(result, options.patches)}
     warnings = list(result.warnings)
-    if options.sha256 and not archives:
+    if options.sha256 and not digests:
         warnings.append("the pin holds no digest, so --sha256 was not used")
-    if repo.path:
+    if repo.path and pin.copies[0].repository:
         warnings.append(f"{repo} is a path, so the pin still fetches from {pin.copies[0].repository}")
-    warnings += (f"{place} still names the old commit" for place in pin.leftovers(edits, target.commit))
-    result = replace(result, digests=tuple(digests.values()), files=tuple(sorted(edits)))
-    return replace(result, warnings=tuple(warnings)), edits
+    leftovers, more = find_leftovers(files, pin.copies, move, edits)
+    result = replace(
+        result, digests=tuple(digests.values()), files=tuple(sorted(edits)), leftovers=tuple(leftovers)
+    )
+    return replace(result, warnings=(*warnings, *more)), edits
+
+
+def _digests(workspace: Workspace, pin: Pin, target: Target, given: Sequence[str]) -> dict[Archive, Digest]:
+    store, access = workspace.store, workspace.access
+    archives = pin.archives_at(workspace.manifest.repo, target.commit)
+    if given:
+        return given_digests(archives, given)
+    for copy in pin.copies:
+        if copy.archive and copy.archive.is_assumed:
+            confirm_archive(copy, copy.archive, pinned_commit(workspace, copy), store, access)
+    return {archive: digest_of(archive, store, target.commit, access) for archive in archives}
+
+
+def _patch_edits(result: ConsumerResult, policy: PatchPolicy) -> dict[str, bytes | None]:
+    """Gives the patch files that are rewritten or deleted."""
+    in_folders = {
+        patch for copy in result.copies if copy.patch_list.is_folder for patch in copy.patch_list.patches
+    }
+    outcomes: dict[str, tuple[bool, bytes | None]] = {}
+    edits: dict[str, bytes | None] = {}
+    for each in result.patches:
+        patch, outcome = each.patch, (each.dropped, each.refreshed)
+        if outcomes.setdefault(patch.path, outcome) != outcome:
+            message = f"{patch.path} stands in two lists, which need different changes to it"
+            raise Finding(
+                message, "give each list a file of its own, or change it by hand", place=patch.listed_at
+            )
+        if each.is_refreshed and patch.shared_with:
+            message = f"{patch.path} must be rewritten, and {patch.shared_with} applies it too"
+            raise Finding(message, "give each a file of its own", place=patch.listed_at)
+        is_deleted = each.dropped and (patch in in_folders or (policy.refresh and not patch.shared_with))
+        if each.is_refreshed or is_deleted:
+            edits[patch.path] = each.refreshed
+    return edits
 
 
 def _committed(
     workspace: Workspace, consumer: Consumer, target: Target, options: PinOptions
 ) -> ConsumerResult:
-    """The result, with its commit made in the consumer's store."""
+    """Gives the result, with its commit made in the consumer's store."""
     files = branch_files(workspace, consumer, options.clone)
     result, edits = _planned(workspace, consumer, files, target, options)
     if result.errors:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from relbranch.errors import EnvironmentFault, Finding, MissingObject, RelbranchError
+from relbranch.errors import (
+    EnvironmentFault,
+    Finding,
+    MissingObject,
+    Place,
+    RelbranchError,
+    error_json,
+    fault_json,
+)
 from relbranch.git.project import Project
 from relbranch.manifest.consumers import Consumer
-from relbranch.pins.model import Copy, Patcher, PatchFile
+from relbranch.pins.model import Copy, Digest, DigestSource, Patcher, PatchFile
 
 PatchStatus = Literal["applies", "already-applied", "fails", "misapplies", "not-checked"]
-DigestSource = Literal["download", "local", "given"]
 
 DIGEST_SOURCES: dict[DigestSource, str] = {
     "download": "downloaded, and checked against the commit's tree",
@@ -21,10 +28,14 @@ DIGEST_SOURCES: dict[DigestSource, str] = {
 
 
 @dataclass(frozen=True)
-class Digest:
-    url: str
-    sha256: str
-    source: DigestSource
+class PatchConflict:
+    file: str | None
+    hunk: str | None
+    reason: str | None
+
+    def __str__(self) -> str:
+        where = ", ".join(filter(None, [self.file, self.hunk and f"hunk {self.hunk}"]))
+        return ": ".join(filter(None, [where, self.reason]))
 
 
 @dataclass(frozen=True)
@@ -44,15 +55,49 @@ class PatchResult:
     """That commit's entry in the manifest, or else its subject."""
     dropped: bool = False
     tolerated: bool = False
+    can_be_refreshed: bool = False
+    conflicts: tuple[PatchConflict, ...] = ()
+    """What keeps it from being rebased from the old pin."""
+    refreshed: bytes | None = None
+    """Its new content. The status is then that of the new content."""
+    diff: str | None = None
+    """How the new content differs from the old."""
+
+    @property
+    def is_refreshed(self) -> bool:
+        return self.refreshed is not None
+
+    @property
+    def is_sound(self) -> bool:
+        return self.status in ("applies", "not-checked")
 
     @property
     def is_finding(self) -> bool:
-        return self.status not in ("applies", "not-checked") and not (self.dropped or self.tolerated)
+        return not (self.is_sound or self.dropped or self.tolerated)
 
     @property
     def detail(self) -> str | None:
-        where = ", ".join(filter(None, [self.file, self.hunk and f"hunk {self.hunk}"]))
-        return ": ".join(filter(None, [where, self.reason])) or None
+        return str(PatchConflict(self.file, self.hunk, self.reason)) or None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "path": self.patch.path,
+            "status": self.status,
+            "patcher": self.patcher and self.patcher.program,
+            "listed_at": _place_json(self.patch.listed_at),
+            "reason": self.reason,
+            "file": self.file,
+            "hunk": self.hunk,
+            "since": self.cause,
+            "dropped": self.dropped,
+            "tolerated": self.tolerated,
+            "refreshable": self.can_be_refreshed,
+            "refreshed": self.is_refreshed,
+            "diff": self.diff,
+            "conflicts": [
+                {"file": each.file, "hunk": each.hunk, "reason": each.reason} for each in self.conflicts
+            ],
+        }
 
 
 @dataclass(frozen=True)
@@ -70,8 +115,23 @@ class PinCommit:
 
     @property
     def landed(self) -> bool:
-        """The consumer's branch has the pin already."""
+        """Tells whether the consumer's branch has the pin already."""
         return self.commit == self.base
+
+
+@dataclass(frozen=True)
+class Bump:
+    """How the new commit differs from the old pin's."""
+
+    gained: int
+    lost: tuple[tuple[str, str], ...]
+    """The id and the subject of each commit whose change the new commit is not known to have, newest first."""
+
+
+@dataclass(frozen=True)
+class Leftover:
+    place: Place
+    what: Literal["commit", "digest", "patch"]
 
 
 @dataclass(frozen=True)
@@ -87,14 +147,70 @@ class ConsumerResult:
     findings: tuple[Finding, ...] = ()
     warnings: tuple[str, ...] = ()
     not_checked: str | None = None
-    """What could not be checked, and why."""
+    """Says what could not be checked, and why."""
     provisional: bool = False
     pin_commit: PinCommit | None = None
     written_to: str | None = None
     """The clone or the folder."""
     fault: EnvironmentFault | None = None
-    """What kept the pin from being made, after the patches were judged."""
+    """What kept the pin from being made, after the patches were tried."""
+    bump: Bump | None = None
+    """None unless both commits are at hand."""
+    leftovers: tuple[Leftover, ...] = ()
 
     @property
     def errors(self) -> tuple[RelbranchError, ...]:
         return (*self.findings, *filter(None, [self.fault]))
+
+    def to_json(self) -> dict[str, Any]:
+        digest, pin, bump = next(iter(self.digests), None), self.pin_commit, self.bump
+        return {
+            "name": self.consumer.name,
+            "ok": not self.errors,
+            "commit": self.commit,
+            "provisional": self.provisional,
+            "sha256": digest and digest.sha256,
+            "sha256_source": digest and digest.source,
+            "archives": [
+                {"url": each.archive.url, "sha256": each.sha256, "sha256_source": each.source}
+                for each in self.digests
+            ],
+            "files": list(self.files),
+            "patches": [patch.to_json() for patch in self.patches],
+            "copies": [
+                _place_json(copy.place)
+                | {"repository": copy.repository, "commit": copy.revision, "sha256": copy.sha256}
+                for copy in self.copies
+            ],
+            "gained": bump and bump.gained,
+            "lost": bump and [{"commit": commit, "subject": subject} for commit, subject in bump.lost],
+            "leftovers": [_place_json(each.place) | {"what": each.what} for each in self.leftovers],
+            "branch": pin.branch if pin and not pin.landed else None,
+            "head": pin and pin.commit,
+            "written_to": self.written_to,
+            "not_checked": self.not_checked,
+            "warnings": list(self.warnings),
+            "findings": [fault_json(finding) for finding in self.findings],
+        }
+
+
+@dataclass(frozen=True)
+class PinReport:
+    consumers: tuple[ConsumerResult, ...]
+
+    @property
+    def errors(self) -> tuple[RelbranchError, ...]:
+        return tuple(error for result in self.consumers for error in result.errors)
+
+    @property
+    def exit_code(self) -> int:
+        return max((error.exit_code for error in self.errors), default=0)
+
+    def to_json(self) -> dict[str, Any]:
+        faults = [result.fault for result in self.consumers if result.fault]
+        document = {"ok": not self.errors, "consumers": [result.to_json() for result in self.consumers]}
+        return document | ({"error": error_json(faults[0])} if faults else {})
+
+
+def _place_json(place: Place) -> dict[str, Any]:
+    return {"file": str(place.file), "line": place.line}

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 
-from relbranch.errors import Finding, OutOfReach
-from relbranch.git.graph import commits_between
+from relbranch.errors import EnvironmentFault, Finding, OutOfReach
+from relbranch.git.graph import commits_between, is_ancestor
 from relbranch.git.landing import landed_commit
 from relbranch.git.store import Store
 from relbranch.git.trees import changes_between, leaf_at
@@ -33,6 +34,26 @@ def named_target(workspace: Workspace, revision: str) -> Target:
         if not is_commit_id(commit := revision.lower()):
             raise
         return Target(commit, warnings=(f"{short(commit)} is not at hand, so it is not known to exist",))
+
+
+def branch_doubts(workspace: Workspace, commit: str) -> list[str]:
+    """Says if a commit that the user named is not on the release branch, or is on no branch at all."""
+    manifest, store = workspace.manifest, workspace.store
+    with suppress(EnvironmentFault):
+        tip, source = workspace.release_tip(), workspace.project.source(manifest.repo)
+        workspace.project.shallow_boundary()
+        if not store.has(commit) or (tip and is_ancestor(store, commit, tip)):
+            return []
+        # Fetching every branch is slow, so the likely ones come first.
+        for globs in ([manifest.work_branch, manifest.upstream_branch or "main"], ["*"]):
+            if not commits_between(store, filter(store.has, source.branches(*globs).values()), commit, "-1"):
+                return [f"{short(commit)} is not on {manifest.branch}, the release branch of {manifest.repo}"]
+        where = manifest.repo if source.is_current else f"the local copy of {manifest.repo}"
+        return [
+            f"{short(commit)} is not on {manifest.branch} or on any other branch of {where}, "
+            "so the consumer may not be able to fetch it"
+        ]
+    return []
 
 
 def release_target(workspace: Workspace, assembly: PickResult) -> Target:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from relbranch.environment import server_url
@@ -43,12 +44,16 @@ class Archive:
     format: str
     leaf: str = ""
     """A slash and a file name after the revision, which only names the download."""
+    spelt_folder: str = field(default="", compare=False)
+    """The top folder as the pin or the server spells it. It counts if it is one that the archive `may_hold`."""
+    is_assumed: bool = field(default=False, compare=False)
+    """The pin has a digest and no URL, so this is only the likeliest archive."""
 
     @staticmethod
     def parse(url: str) -> Archive | None:
         for form, pattern in _FORMS.items():
             if len(url) <= _MAX_URL_LENGTH and (match := pattern.fullmatch(url)):
-                return Archive(form, **match.groupdict())
+                return Archive(form, **match.groupdict())  # type: ignore[arg-type]
         return None
 
     @property
@@ -82,25 +87,41 @@ class Archive:
 
     @property
     def top_folder(self) -> str:
-        """The one folder that the archive of a commit holds."""
+        """Gives the one folder that the archive of a commit holds."""
         return "-".join(self.folder_parts)
 
     @property
     def folder_parts(self) -> tuple[str, ...]:
-        if self.form == "api":
-            return self.owner, self.name, self.revision[:7]
-        return self.name, self.revision
+        names = [self.owner, self.name] if self.form == "api" else [self.name]
+        if not self.may_hold(folder := self.spelt_folder):
+            return *names, self.revision[:7] if self.form == "api" else self.revision
+        ends = [len("-".join(names[: number + 1])) for number in range(len(names))]
+        spelt = (folder[end - len(name) : end] for name, end in zip(names, ends, strict=True))
+        return *spelt, self.revision[: len(folder) - ends[-1] - 1]
+
+    def may_hold(self, folder: str) -> bool:
+        """A URL may differ from the folder in its capitals. The API gives a signed-in user the whole id."""
+        whole = f"{self.name}-{self.revision}"
+        spellings = [f"{self.owner}-{whole}", f"{self.owner}-{self.name}-{self.revision[:7]}"]
+        return folder.lower() in map(str.lower, spellings if self.form == "api" else [whole])
 
     def moved(self, repo: RepoName, commit: str) -> Archive:
+        """Gives the archive of another commit, spelt as this one is wherever that is still right."""
         bumped = replace(self, revision=commit, leaf=self.leaf.replace(self.revision, commit))
-        if not repo.slug:
-            if not repo.path and remote_identity(repo.location) != self.repository:
-                raise Finding(
-                    f"the pin fetches an archive of {self.repository}, and {repo} is not on GitHub",
-                    f"write the URL of an archive of {repo} into the pin once, by hand",
-                )
-            return bumped
-        owner, name = repo.slug.split("/")
+        if repo.slug:
+            bumped = bumped._in(repo, *repo.slug.split("/"))
+        elif not (repo.path or self.is_assumed) and remote_identity(repo.location) != self.repository:
+            raise Finding(
+                f"the pin fetches an archive of {self.repository}, and {repo} is not on GitHub",
+                f"write the URL of an archive of {repo} into the pin once, by hand",
+            )
+        *names, digits = self.folder_parts
+        if repo.slug and not self.may_hold(self.spelt_folder):
+            names = repo.slug.split("/")[-len(names) :]
+        is_short = self.form == "api" and not is_commit_id(digits)
+        return replace(bumped, spelt_folder="-".join([*names, commit[:7] if is_short else commit]))
+
+    def _in(self, repo: RepoName, owner: str, name: str) -> Archive:
         if self.form == "gitlab" or (self.form == "codeload" and server_url() != _PUBLIC_SERVERS[0]):
             raise Finding(
                 f"the server of {repo} has no URL like {self.url}",
@@ -108,13 +129,15 @@ class Archive:
             )
         # Any other server is a proxy of the consumer's choosing.
         server = self.server
-        if self.is_on_github and self.form != "codeload":
+        if server in _PUBLIC_SERVERS and server_url() != _PUBLIC_SERVERS[0]:
             server = api_url() if self.form == "api" else server_url()
-        return replace(bumped, server=server, owner=owner, name=name)
+        if (owner.lower(), name.lower()) == (self.owner.lower(), self.name.lower()):
+            return replace(self, server=server)
+        return replace(self, server=server, owner=owner, name=name)
 
 
 def url_fields(url: str, old: Archive, new: Archive) -> list[Field]:
-    """What to replace in one of a rule's URLs, which is that of `old` or of a mirror of it."""
+    """Gives what to replace in one of a rule's URLs, which is that of `old` or of a mirror of it."""
     match = _FORMS[old.form].fullmatch(url) if len(url) <= _MAX_URL_LENGTH else None
     mentions = [(*found.span(), new.revision) for found in re.finditer(re.escape(old.revision), url)]
     if not match:
@@ -129,7 +152,7 @@ def url_fields(url: str, old: Archive, new: Archive) -> list[Field]:
 
 
 def prefix_fields(prefix: str, old: Archive, new: Archive) -> list[Field]:
-    """What to replace in a `strip_prefix`. It is matched by its shape: it may name a stale commit."""
+    """Gives what to replace in a `strip_prefix`. It is matched by its shape: it may name a stale commit."""
     top = prefix.partition("/")[0]
     named = "-".join(f"({re.escape(part)})" for part in old.folder_parts[:-1])
     if match := re.fullmatch(f"{named}-(.+)", top, re.IGNORECASE):
@@ -140,7 +163,7 @@ def prefix_fields(prefix: str, old: Archive, new: Archive) -> list[Field]:
 
 
 def remote_fields(remote: str, repo: RepoName) -> list[Field]:
-    """What to replace in a git URL. Its protocol stays where the server does."""
+    """Gives what to replace in a git URL. Its protocol stays where the server does."""
     old, new = remote_identity(remote), remote_identity(repo.location)
     if repo.path or old == new:
         return []
@@ -152,7 +175,7 @@ def remote_fields(remote: str, repo: RepoName) -> list[Field]:
 
 
 def remote_identity(remote: str) -> str:
-    """`host/owner/name`, for any spelling of a repository's URL."""
+    """Gives `host/owner/name`, for any spelling of a repository's URL."""
     bare = re.sub(r"^(?:\w+://)?(?:[^/@]+@)?(?:www\.)?", "", remote.lower()).rstrip("/").removesuffix(".git")
     return bare if "://" in remote else bare.replace(":", "/", 1)
 
@@ -165,3 +188,7 @@ def with_fields(text: str, fields: list[Field]) -> str:
 
 def is_commit_id(text: str) -> bool:
     return re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text) is not None
+
+
+def integrity_of(sha256: str) -> str:
+    return "sha256-" + base64.b64encode(bytes.fromhex(sha256)).decode()

@@ -8,8 +8,8 @@ from relbranch.errors import Place
 from relbranch.git.objects import FILE, SYMLINK, Signature, TreeEntry
 from relbranch.git.trees import edit_tree
 from relbranch.pins.files import CommitFiles
-from relbranch.pins.model import Patcher, PatchFile, Series
-from relbranch.pins.patching.judging import judge_series
+from relbranch.pins.model import Patcher, PatchFile, PatchList
+from relbranch.pins.patches.verdicts import try_patches
 from tests.support.repos import Link, lines, numbered
 
 
@@ -37,10 +37,12 @@ def commit_of(store, files):
     return store.write_commit(edit_tree(store, store.empty_tree, items), [], nobody, nobody, "Files\n")
 
 
-def judge(store, files, patches, patcher):
+def verdicts_on(store, files, patches, patcher):
     consumer = CommitFiles(store, commit_of(store, {f"{n}.patch": text for n, text in enumerate(patches)}))
     listed = tuple(PatchFile(f"{n}.patch", Place(consumer.shown("list"))) for n in range(len(patches)))
-    return judge_series(store, commit_of(store, files), Series(listed, patcher, from_archive=True), consumer)
+    return try_patches(
+        store, commit_of(store, files), PatchList(listed, patcher, from_archive=True), consumer
+    )
 
 
 def diff(old, new, name="f", context=3, git=True):
@@ -160,6 +162,10 @@ CASES = {
     ),
     "patch lacks its last newline": on(OLD, EDIT.rstrip("\n"), "applies"),
     "empty patch": on(OLD, "", "applies", "empty"),
+    "a note in place of a patch": on(
+        OLD, "Generated. Do not delete it, even if empty.\n", "applies", "empty"
+    ),
+    "other prose": on(OLD, "../elsewhere/a.patch", "misapplies", "no diff"),
     "not a diff": on(OLD, "version https://git-lfs.example.com/spec/v1\n", "misapplies", "no diff"),
     "UTF-16": on(OLD, EDIT.encode("utf-16"), "misapplies", "no diff"),
     "byte order mark": on(OLD, EDIT.encode("utf-8-sig"), "applies"),
@@ -202,6 +208,17 @@ CASES |= {
         ("empty patch", "applies", "empty"),
         ("edits through a link", "fails", ""),
     ]
+}
+
+FUZZY, NEWEST = Patcher("bazel", fuzz=2), Patcher("bazel", fuzz=2, reads_markers=True)
+LATER_BAZEL_CASES = {
+    "fuzz of one": Case({"f": numbered(l12="other")}, EDIT, "applies", "", FUZZY),
+    "fuzz of two": Case({"f": GAP + numbered(l13="other", l17="other")}, EDIT, "applies", "", FUZZY),
+    "fuzz of three": Case({"f": numbered(l14="other")}, EDIT, "fails", "not in the file", FUZZY),
+    "fuzz, already applied": Case({"f": NEW}, EDIT, "already-applied", "", FUZZY),
+    "fuzz eats an append": Case({"f": numbered(l28="other")}, APPEND, "misapplies", "leaves out", FUZZY),
+    "marker in 9.1": Case({"f": "a\nb"}, diff("a\nb", "a\nc"), "fails", "before 9.3", FUZZY),
+    "marker in 9.3": Case({"f": "a\nb"}, diff("a\nb", "a\nc"), "applies", "", NEWEST),
 }
 
 

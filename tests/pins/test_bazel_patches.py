@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from relbranch.pins.patching.bazel import apply_as_bazel
-from relbranch.pins.patching.sources import Sources
-from tests.pins.patch_cases import CASES, as_bytes, commit_of, generated, judge
+from relbranch.pins.patches.bazel import apply_as_bazel
+from relbranch.pins.patches.sources import Sources
+from tests.pins.patch_cases import CASES, as_bytes, commit_of, generated, verdicts_on
 from tests.pins.real_bazel import Bazel
 
 pytestmark = pytest.mark.bazel
@@ -29,12 +29,12 @@ def declare(store, folder, name, case):
 
 
 def disagreement(store, case, theirs):
-    (ours,) = judge(store, case.files, [case.patch], case.patcher)
+    (ours,) = verdicts_on(store, case.files, [case.patch], case.patcher)
     if (ours.status in ("applies", "misapplies")) != (theirs is not None):
         return f"we say {ours.status} ({ours.detail})"
     if theirs is not None and case.patcher.program == "bazel":
         sources = Sources(store, commit_of(store, case.files), from_archive=True)
-        apply_as_bazel(sources, as_bytes(case.patch), case.patcher.strip)
+        apply_as_bazel(sources, as_bytes(case.patch), case.patcher)
         for path in (theirs.keys() - ADDED_BY_BAZEL) | sources.changed.keys():
             if sources.read(path) != theirs.get(path):
                 return f"{path} is {sources.read(path)}, and for Bazel {theirs.get(path)}"

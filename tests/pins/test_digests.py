@@ -11,6 +11,7 @@ from tests.support.repos import Executable, Link, Repo, numbered
 
 FILES = {"f": OLD, "d/é x": "1\n", "run": Executable("#!/bin/sh\n"), "link": Link("f"), "empty": ""}
 ARCHIVE = "/archive/"
+API_FORM = ("github.com/acme/lib/archive/{commit}.tar.gz", "api.github.com/repos/acme/lib/tarball/{commit}")
 
 
 class Site:
@@ -117,7 +118,7 @@ def test_a_private_fork_and_its_consumer_are_read_from_the_server(site):
 
 def test_each_form_of_archive_gets_its_own_digest(site):
     site.rewrite(
-        ("github.com/acme/lib/archive/{commit}.tar.gz", "api.github.com/repos/acme/lib/tarball/{commit}"),
+        API_FORM,
         ('"lib-{commit}".format(commit = LIB_COMMIT)', '"acme-lib-" + LIB_COMMIT[:7]'),
     )
     assert "cannot be predicted offline" in site.refusal("--offline")
@@ -129,6 +130,30 @@ def test_each_form_of_archive_gets_its_own_digest(site):
     assert site.pin("--check", "--sha256", api["sha256"], "--sha256", web["sha256"])["ok"]
 
 
+def test_the_api_may_name_its_folder_with_the_whole_id(site):
+    site.app.write({"MODULE.bazel": None})
+    served = packed(site.world.repo, site.commit, folder=f"fork-lib-{site.commit}")
+    site.github.fail("/tarball/", Reply(200, served, {}), times=3)
+    site.rewrite(API_FORM, ('"lib-{commit}".format(commit = LIB_COMMIT)', '"acme-lib-" + LIB_COMMIT[:7]'))
+    assert f"the archive holds fork-lib-{site.commit}" in site.pin(code=1)["error"]["message"]
+    site.rewrite(("LIB_COMMIT[:7]", '"1a1a1a1"'))
+    assert site.pin()["consumers"][0]["sha256"] == sha256(served)
+    assert f'"fork-lib-" + "{site.commit}"' in files_in(site.app.path)["third_party/lib/workspace.bzl"]
+    assert site.pin("--check")["ok"]
+
+
+def test_a_token_that_archive_urls_refuse_gets_a_way_out(site):
+    site.github.fail(ARCHIVE, 404)
+    assert "fine-grained" in site.pin(code=3)["error"]["hints"][-1]
+
+
+def test_a_folder_is_predicted_with_the_capitals_of_the_prefix(site):
+    site.app.write({"MODULE.bazel": None})
+    site.rewrite(('"lib-{commit}"', '"LIB-{commit}"'))
+    expected = sha256(packed(site.world.repo, site.commit, folder=f"LIB-{site.commit}"))
+    assert site.pin("--offline")["consumers"][0]["sha256"] == expected
+
+
 def test_a_zip(site):
     site.rewrite(("tar.gz", "zip"))
     site.app.write({"MODULE.bazel": None})
@@ -136,9 +161,7 @@ def test_a_zip(site):
     served = site.world.repo.run(*arguments, TZ="PST8").stdout
     site.serve(served)
     assert site.pin()["consumers"][0]["sha256"] == sha256(served)
-    predicted = site.pin("--offline", code=None)
-    assert predicted["ok"] or "does not compress as GitHub's" in predicted["error"]["message"]
-    assert not predicted["ok"] or predicted["consumers"][0]["sha256"] == sha256(served)
+    assert site.pin("--offline")["consumers"][0]["sha256"] == sha256(served)
 
 
 def test_attributes_may_change_the_archive(site):

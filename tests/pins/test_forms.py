@@ -9,7 +9,7 @@ from relbranch.manifest.consumers import Consumer
 from relbranch.names import parse_repo
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.finding import find_pin
-from relbranch.pins.model import Patcher
+from relbranch.pins.model import Digest, Move, Patcher
 from tests.pins.consumers import GIT, HTTP, OLD_COMMIT, OLD_DIGEST, RULES, integrity, three_files
 from tests.pins.patch_cases import commit_of
 
@@ -100,6 +100,24 @@ def repo():
         "MODULE.bazel": 'bazel_dep(name = "the-lib", repo_name = "lib")\ninclude("//:deps.MODULE.bazel")\n',
         "deps.MODULE.bazel": f'archive_override(module_name = "the-lib", urls = "{URL}", integrity = "<SRI>")\n',
     },
+    "an override that len() finds empty": {
+        "deps.bzl": f"""{HTTP}
+def repo(override = ""):
+    commit, sha = "<COMMIT>", "<SHA>"
+    if len(override) != 0:
+        commit, sha = override, ""
+    http_archive(name = "lib", sha256 = sha, url = "{URL.replace("<COMMIT>", "%s")}" % commit)
+"""
+    },
+    "one constant for two archives": {
+        "WORKSPACE": f'{HTTP}URL, SHA = "{URL}", "<SHA>"\n'
+        'http_archive(name = "lib", url = URL, sha256 = SHA)\n'
+        'http_archive(name = "lib_gpu", url = URL, sha256 = SHA, patches = ["//:gpu.patch"])\n'
+    },
+    "one dependency under two names": {
+        "MODULE.bazel": f'archive_override(module_name = "lib", urls = ["{URL}"])\n',
+        "deps.bzl": f'{HTTP}def deps():\n    http_archive(name = "com_acme_lib", {SOURCE})\n',
+    },
     "git_repository": {
         "WORKSPACE": f'{GIT}C = "<COMMIT>"\n'
         'git_repository(name = "lib", remote = "https://github.com/<OWNER>/<NAME>.git", commit = C)\n'
@@ -130,7 +148,7 @@ def find(store, tmp_path):
         consumer = Consumer(
             "app", parse_repo("acme/app", tmp_path), "main", "lib", "w", Place(tmp_path), **keys
         )
-        return find_pin(CommitFiles(store, commit_of(store, files)), consumer)
+        return find_pin(CommitFiles(store, commit_of(store, files)), consumer, released=None)
 
     return find
 
@@ -139,9 +157,8 @@ def find(store, tmp_path):
 def move(find, tmp_path):
     def move(files, to="fork/lib", dropped=(), **keys):
         pin, repo = find(files, **keys), parse_repo(to, tmp_path)
-        edits = pin.moved(
-            repo, NEW_COMMIT, dict.fromkeys(pin.archives_at(repo, NEW_COMMIT), NEW_DIGEST), dropped
-        )
+        digests = {each: Digest(each, NEW_DIGEST, "given") for each in pin.archives_at(repo, NEW_COMMIT)}
+        edits = pin.moved(Move(repo, NEW_COMMIT, "release", digests, dropped))
         return files | {path: data.decode() for path, data in edits.items()}
 
     return move
@@ -231,14 +248,76 @@ def test_a_pin_that_cannot_be_understood_is_refused(move, text, cause):
 def test_an_unknown_dependency_gets_the_nearest_name(find):
     with pytest.raises(ManifestError) as refusal:
         find(filled({"WORKSPACE": PLAIN.replace('"lib"', '"libs"')}))
-    assert refusal.value.hints == ("did you mean `libs`?",)
+    nearest, otherwise = refusal.value.hints
+    assert nearest == "did you mean `libs`?" and "`files`" in otherwise
 
 
-def test_another_mention_of_the_old_commit_is_pointed_out(find, tmp_path):
-    pin = find(filled({"WORKSPACE": PLAIN, "v.bzl": '# <COMMIT>\nV = "<COMMIT>"\n'}))
-    repo = parse_repo("acme/lib", tmp_path)
-    edits = pin.moved(repo, NEW_COMMIT, dict.fromkeys(pin.archives_at(repo, NEW_COMMIT), NEW_DIGEST))
-    assert list(map(str, pin.leftovers(edits, NEW_COMMIT))) == ["v.bzl:2"]
+@pytest.mark.parametrize("placeholder", ["<LIB_COMMIT>", "@COMMIT@", "%{commit}", "${COMMIT}", "LIB_COMMIT"])
+def test_a_template_is_no_pin(move, placeholder):
+    template = filled({"sub/WORKSPACE": PLAIN.replace("<SHA>", "<LIB_SHA256>")}, commit=placeholder)
+    expected = filled(FORMS["literals"], "fork", "lib", NEW_COMMIT, NEW_DIGEST)
+    assert move(filled(FORMS["literals"]) | template) == expected | template
+
+
+@pytest.mark.parametrize(
+    ("before", "to", "after"),
+    [
+        ("acme/lib", "acme/lib", "acme/lib"),
+        ("Acme/Lib", "acme/lib", "Acme/Lib"),
+        ("acme/lib", "fork/lib", "fork/lib"),
+    ],
+)
+def test_capitals_stay_as_they_are(move, before, to, after):
+    form = {"WORKSPACE": PLAIN.replace('"<NAME>-', '"LIB-')}
+    assert move(filled(form, *before.split("/")), to) == filled(
+        form, *after.split("/"), NEW_COMMIT, NEW_DIGEST
+    )
+
+
+def test_the_address_by_which_we_reach_the_api_is_not_written(move, monkeypatch):
+    monkeypatch.setenv("GITHUB_API_URL", "http://127.0.0.1:9")
+    form = FORMS["API tarball"]
+    assert move(filled(form)) == filled(form, "fork", "lib", NEW_COMMIT, NEW_DIGEST)
+
+
+def test_only_the_same_commit_moves_under_another_name(move):
+    others = {
+        "a.bzl": filled({"": PLAIN.replace('"lib"', '"lib_old"')}, commit="77" * 20)[""],
+        "b.bzl": filled({"": PLAIN.replace('"lib"', '"mirror"')}, owner="other")[""],
+    }
+    moved = move(filled(FORMS["literals"]) | others)
+    assert moved == filled(FORMS["literals"], "fork", "lib", NEW_COMMIT, NEW_DIGEST) | others
+
+
+def test_a_digit_too_many_in_a_url_does_not_hide_a_copy(move):
+    form = FORMS["one dependency under two names"]
+    mistyped = form | {"deps.bzl": form["deps.bzl"].replace(".tar.gz", "9.tar.gz")}
+    assert move(filled(mistyped)) == filled(form, "fork", "lib", NEW_COMMIT, NEW_DIGEST)
+
+
+@pytest.mark.parametrize(
+    ("files", "fuzz", "reads_markers"),
+    [
+        ({}, 0, False),
+        ({".bazelversion": "9.0.2\n"}, 0, False),
+        ({".bazelversion": "\ufeff9.1.0rc1\r\n# why\r\n"}, 2, False),
+        ({".bazelversion": "9.3.0"}, 2, True),
+        ({".bazelversion": "8.x"}, 0, False),
+        ({".bazelversion": "latest\n"}, 2, True),
+        ({".bazelversion": "7.4.1", ".bazeliskrc": "USE_BAZEL_VERSION=9.1.1\n"}, 2, False),
+        ({"other/.bazelversion": "9.3.0"}, 0, False),
+    ],
+)
+def test_the_patcher_is_that_of_the_workspaces_bazel(find, files, fuzz, reads_markers):
+    patcher = find(three_files(patches=["a.patch"]) | files).copies[0].patch_list.patcher
+    assert patcher == Patcher("bazel", fuzz=fuzz, reads_markers=reads_markers)
+
+
+@pytest.mark.parametrize(("version", "arguments"), [("7.7.1", ("-l",)), ("9.0.0", ("-p0", "-l"))])
+def test_bazel_9_always_gives_gnu_patch_a_level(find, version, arguments):
+    text = PLAIN.replace(SOURCE, f'{SOURCE}, patches = ["a.patch"], patch_args = ["-l"]')
+    patcher = find(filled({"WORKSPACE": text, ".bazelversion": version})).copies[0].patch_list.patcher
+    assert patcher == Patcher("gnu-patch", arguments=arguments)
 
 
 @pytest.mark.parametrize(
@@ -255,9 +334,9 @@ def test_another_mention_of_the_old_commit_is_pointed_out(find, tmp_path):
 )
 def test_the_patcher_is_the_rules_own(find, arguments, patcher):
     text = PLAIN.replace(SOURCE, f'{SOURCE}, patches = ["@app//p:a.patch", "b.patch"], {arguments}')
-    series = find(filled({"w/WORKSPACE": f'workspace(name = "app")\n{text}'})).copies[0].series
-    assert series.patcher == patcher
-    assert [patch.path for patch in series.patches] == ["w/p/a.patch", "w/b.patch"]
+    patch_list = find(filled({"w/WORKSPACE": f'workspace(name = "app")\n{text}'})).copies[0].patch_list
+    assert patch_list.patcher == patcher
+    assert [patch.path for patch in patch_list.patches] == ["w/p/a.patch", "w/b.patch"]
 
 
 @pytest.mark.parametrize(
@@ -271,7 +350,7 @@ def test_the_patcher_is_the_rules_own(find, arguments, patcher):
 def test_the_patcher_of_a_rule_of_the_consumers_own_is_read_from_it(find, step, patcher):
     rules = RULES.replace("ctx.patch(ctx.path(Label(patch)), strip = 1)", step)
     pin = find(three_files(patches=["a.patch"]) | {"third_party/repo.bzl": rules})
-    assert pin.copies[0].series.patcher == patcher
+    assert pin.copies[0].patch_list.patcher == patcher
 
 
 @pytest.mark.parametrize(

@@ -174,7 +174,7 @@ def test_a_patch_that_needs_fuzz_fails_unless_the_rule_calls_gnu_patch(world, fi
     assert statuses(world.json("pin", "--commit", fix, code=1)) == ["fails"]
     app.commit("Use GNU patch", {"WORKSPACE": rule.replace("patches =", 'patch_tool = "patch", patches =')})
     (patch,) = world.json("pin", "--commit", fix)["consumers"][0]["patches"]
-    assert patch["status"] == "applies" or patch["reason"] == "GNU patch is not installed"
+    assert (patch["status"], patch["patcher"]) == ("applies", "gnu-patch"), patch["reason"]
 
 
 def test_a_failure_names_the_file_the_hunk_and_the_pick(world, fix):

@@ -59,3 +59,29 @@ def test_two_folders_of_patches_are_not_guessed_between(world, fix):
     world.run("pin", "--commit", fix)
     world.write_manifest(consumers={"app": consumer | {"patches": "patches/our"}})
     assert "no folder patches/our" in world.run("pin", "--commit", fix, code=2).text
+
+
+@pytest.mark.parametrize(("branch", "is_left"), [("stable-old", True), ("release", False), ("main", False)])
+def test_a_branch_that_would_move_the_submodule_back_is_named(world, fix, branch, is_left):
+    world.repo.git("branch", "stable-old", world.base)
+    app = with_submodule(world, {}, f"https://github.com/fork/lib.git\n\tbranch = {branch}")
+    warnings = world.json("pin", "--commit", fix, "--in-place", app)["consumers"][0]["warnings"]
+    assert any(f"`branch` is still {branch}" in warning for warning in warnings) == is_left
+
+
+def test_mails_are_refreshed_for_git_am(world, fix):
+    near, both, creation = (
+        numbered(l17="near"),
+        numbered(l15="changed", l17="near"),
+        mail(diff(None, "a\nb", "new")),
+    )
+    patches = {
+        "patches/lib/0.patch": mail(diff(OLD, near)),
+        "patches/lib/1.patch": mail(diff(near, both)) + creation,
+    }
+    app = with_submodule(world, patches, "../../fork/lib")
+    world.run("pin", "--commit", fix, "--in-place", app, "--refresh-patches")
+    assert (app.path / "patches/lib/0.patch").read_text() == mail(diff(NEW, both))
+    assert (app.path / "patches/lib/1.patch").read_text() == creation
+    world.repo.git("am", *sorted((app.path / "patches/lib").iterdir()))
+    assert world.repo.show("HEAD", "new") == b"a\nb"

@@ -6,10 +6,10 @@ import posixpath
 from dataclasses import dataclass, field, replace
 
 from relbranch.git.archiving import archived_files
-from relbranch.git.objects import SYMLINK
+from relbranch.git.objects import SYMLINK, TreeEntry
 from relbranch.git.process import decode
 from relbranch.git.store import Store
-from relbranch.git.trees import entry_at, read_file
+from relbranch.git.trees import entry_at, folders_above, read_file
 
 _MAX_LINKS = 20
 
@@ -34,7 +34,7 @@ class Sources:
         return replace(self, changed=dict(self.changed))
 
     def read(self, path: str) -> bytes | None:
-        """A file's content, through any links."""
+        """Gives a file's content, through any links."""
         path = self._resolved(path)
         for _ in range(_MAX_LINKS):
             if (target := self.link_target(path)) is None:
@@ -45,15 +45,19 @@ class Sources:
     def write(self, path: str, content: bytes | None) -> None:
         self.changed[self._resolved(path)] = content
 
+    def entry(self, path: str) -> TreeEntry | None:
+        """Gives what the commit itself has there."""
+        return entry_at(self.store, self._tree, posixpath.join(self.folder, path))
+
     def link_target(self, path: str) -> str | None:
-        item = entry_at(self.store, self._tree, posixpath.join(self.folder, path))
+        item = self.entry(path)
         is_link = item and item.mode == SYMLINK and path not in self.changed
         return decode(self.store.blob(item.oid)) if item and is_link else None
 
     def is_blocked(self, path: str) -> bool:
-        """A folder stands there, or a file stands where one of its folders would."""
-        item = entry_at(self.store, self._tree, posixpath.join(self.folder, path))
-        parents = (path[:end] for end, character in enumerate(path) if character == "/")
+        """Tells whether a folder stands there, or a file stands where one of its folders would."""
+        item = self.entry(path)
+        parents = folders_above(path)
         return bool(item and item.is_folder) or any(self.read(parent) is not None for parent in parents)
 
     @property
@@ -61,12 +65,13 @@ class Sources:
         return self.store.tree_of(self.commit)
 
     def _resolved(self, path: str) -> str:
-        """The path without links among its folders."""
+        """Gives the path without links among its folders."""
         *folders, name = path.split("/")
         real = ""
-        for folder in folders:
-            target = self.link_target(posixpath.join(real, folder))
-            real = posixpath.normpath(posixpath.join(real, target or folder))
+        for depth, folder in enumerate(folders):
+            if not self.entry(inner := posixpath.join(real, folder)):
+                return posixpath.normpath(posixpath.join(real, *folders[depth:], name))
+            real = posixpath.normpath(posixpath.join(real, self.link_target(inner) or folder))
         return posixpath.normpath(posixpath.join(real, name))
 
     def _original(self, path: str) -> bytes | None:
@@ -77,7 +82,7 @@ class Sources:
         return content
 
     def _may_differ_in_archive(self, path: str) -> bool:
-        folders = ["", *(path[: end + 1] for end, character in enumerate(path) if character == "/")]
+        folders = ["", *(f"{folder}/" for folder in folders_above(path))]
         attributes = (read_file(self.store, self._tree, f"{folder}.gitattributes") for folder in folders)
         words = (b"export-", b"ident", b"crlf", b"encoding")
         return any(word in text for text in attributes if text for word in words)

@@ -1,51 +1,32 @@
-"""Bazel 7's own patcher: whole lines, at any offset, with no fuzz, from a file's last hunk to its first."""
+"""Bazel's own patcher: whole lines, at any offset, from a file's last hunk to its first."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from relbranch.git.process import decode
-from relbranch.pins.patching.sources import Rejected, Sources
-from relbranch.pins.patching.unified import Hunk, Section, lines_of, read_sections
+from relbranch.pins.model import Patcher
+from relbranch.pins.patches.lines import Lines
+from relbranch.pins.patches.sources import Rejected, Sources
+from relbranch.pins.patches.unified import Hunk, Section, is_empty, lines_of, read_sections
 
+_REPLACEMENT = "\ufffd".encode()
 _MISNAMED = "Bazel misreads a file name that is quoted or not ASCII"
 
 
-def apply_as_bazel(sources: Sources, patch: bytes, strip: int) -> list[str]:
+def apply_as_bazel(sources: Sources, patch: bytes, patcher: Patcher) -> list[str]:
     """Changes the sources as Bazel would, or raises Rejected. Gives what Bazel gets wrong in doing so."""
-    sections = read_sections(patch, strip)
-    mistakes = [] if sections or not patch.strip() else ["Bazel finds no diff in it, and changes nothing"]
+    sections = read_sections(patch, patcher.strip, reads_markers=patcher.reads_markers)
+    mistakes = [] if sections or is_empty(patch) else ["Bazel finds no diff in it, and changes nothing"]
     for section in sections:
         if section.flaw:
             raise section.flaw
         found = list(_misreadings(section))
         if section.takes_effect:
-            found += _apply_section(sources, section)
+            found += _apply_section(sources, section, patcher.fuzz)
         mistakes += [f"{section.name}: {mistake}" for mistake in found]
     return mistakes
-
-
-def positions_of(lines: Sequence[str], wanted: list[str]) -> list[int]:
-    """Every position at which the wanted lines stand."""
-    # Searching one string is linear even where most lines are alike.
-    text, needle = "\n".join(["", *lines, ""]), "\n".join(["", *wanted, ""])
-    found, offset, line = [], 0, 0
-    while (hit := text.find(needle, offset)) >= 0:
-        line += text.count("\n", offset, hit)
-        found.append(line)
-        offset, line = hit + 1, line + 1
-    return found
-
-
-def nearest(lines: Sequence[str], wanted: list[str], expected: int) -> int | None:
-    if lines[expected : expected + len(wanted)] == wanted and expected <= len(lines):
-        return expected
-    return min(positions_of(lines, wanted), key=lambda position: abs(position - expected), default=None)
-
-
-def joined(lines: Sequence[str]) -> bytes:
-    return "\n".join([*lines, ""]).encode()
 
 
 def _misreadings(section: Section) -> Iterator[str]:
@@ -73,28 +54,33 @@ def _is_misnamed(section: Section) -> bool:
     )
 
 
-def _apply_section(sources: Sources, section: Section) -> Iterator[str]:
+def _apply_section(sources: Sources, section: Section, most_fuzz: int) -> Iterator[str]:
     old_name, new_name = (name and _on_disk(name) for name in (section.old_name, section.new_name))
     old, new = (sources.read(name) if name else None for name in (old_name, new_name))
     target = old_name if old is not None and not section.is_rename else new_name
     _require_files(sources, section, old, new)
     content = old if old is not None else new
-    lines = lines_of(content or b"")
+    lines = Lines(lines_of(content or b""))
     is_as_expected = content is not None and _is_preimage(section, content)
     for hunk in reversed(section.hunks):
-        position = _position(lines, hunk, section)
-        if not is_as_expected and (mistake := _repetition(lines, hunk, position, section)):
+        position, fuzz = _position(lines, hunk, section, most_fuzz)
+        if fuzz and (hunk.marks[:fuzz] + hunk.marks[-fuzz:]).strip():
+            yield f"with fuzz, Bazel leaves out some of the change of `{hunk.header}`"
+        elif fuzz and len(hunk.old) <= 2 * fuzz:
+            yield f"with fuzz, Bazel puts the lines of `{hunk.header}` in without looking at its context"
+        elif not is_as_expected and (mistake := _repetition(lines, hunk, position, fuzz, section)):
             yield mistake
         elif not hunk.old and hunk.old_start and position < len(lines):
             yield f"Bazel puts the lines of `{hunk.header}`, which has no context, one line too early"
-        lines[position : position + len(hunk.old)] = hunk.new
+        lines.replace(position, len(_trimmed(hunk.old, fuzz)), _trimmed(hunk.new, fuzz))
+    written = lines.joined()
     if old_name:
         sources.write(old_name, None)
-    if target and (new_name or lines):
-        sources.write(target, joined(lines))
-    if lines and not new_name:
+    if target and (new_name or written):
+        sources.write(target, written)
+    if written and not new_name:
         yield "the file has grown, so Bazel leaves the rest of it and does not delete it"
-    if content and b"\xef\xbf\xbd" not in content and any("\ufffd" in line for line in lines):
+    if content and _REPLACEMENT not in content and _REPLACEMENT in written:
         yield "Bazel replaces the file's bytes that are not UTF-8"
 
 
@@ -120,40 +106,42 @@ def _require_files(sources: Sources, section: Section, old: bytes | None, new: b
         raise Rejected("a folder or a file is in the way", name)
 
 
-def _position(lines: list[str], hunk: Hunk, section: Section) -> int:
-    old, expected = hunk.old, max(hunk.old_start - 1, 0)
-    # Bazel reads past the end of the file, and gives up, if all but the last line match there.
-    overhang = len(lines) - len(old) + 1
-    overruns = bool(old) and 0 <= overhang <= expected and lines[overhang:] == old[:-1]
-    position = None if overruns else nearest(lines, old, expected)
-    if position is None:
-        raise Rejected(section.oversight or "its lines are not in the file", section.name, hunk.header)
-    return position
+def _position(lines: Lines, hunk: Hunk, section: Section, most_fuzz: int) -> tuple[int, int]:
+    """Gives where the compared lines stand, and how many at each end of the hunk were not compared."""
+    for fuzz in range(most_fuzz + 1):
+        old, expected = _trimmed(hunk.old, fuzz), max(hunk.old_start - 1, 0) + fuzz
+        # Bazel reads past the end of the file, and gives up, if all but the last line match there.
+        overhang = len(lines) - len(old) + 1
+        if (old and 0 <= overhang <= expected and lines.has(old[:-1], overhang)) or len(hunk.new) < 2 * fuzz:
+            break
+        if (position := lines.nearest(old, expected)) is not None:
+            return position, fuzz
+    raise Rejected(section.oversight or "its lines are not in the file", section.name, hunk.header)
+
+
+def _trimmed(lines: list[str], fuzz: int) -> list[str]:
+    return lines[fuzz : max(len(lines) - fuzz, 0)]
 
 
 def _is_preimage(section: Section, content: bytes) -> bool:
-    """The file is the very one that the patch was made from."""
+    """Tells whether the file is the very one that the patch was made from."""
     start = section.git_lines.get("index", "").partition("..")[0]
     blob = b"blob %d\0%s" % (len(content), content)
     return len(start) >= 7 and hashlib.sha1(blob, usedforsecurity=False).hexdigest().startswith(start)
 
 
-def _repetition(lines: list[str], hunk: Hunk, position: int, section: Section) -> str | None:
-    """Whether the hunk's result is in the file already, and Bazel makes the change a second time."""
-    old, new, expected = hunk.old, hunk.new, max(hunk.old_start - 1, 0)
+def _repetition(lines: Lines, hunk: Hunk, position: int, fuzz: int, section: Section) -> str | None:
+    """Says if the hunk's result is in the file already, so that Bazel makes the change a second time."""
+    old, new, expected = _trimmed(hunk.old, fuzz), _trimmed(hunk.new, fuzz), max(hunk.old_start - 1, 0) + fuzz
     if not old:
-        if lines and not section.old_name:
+        if len(lines) and not section.old_name:
             return "the file exists, and Bazel puts the new content on top of the old"
-        is_there = lines[hunk.new_start - 1 : hunk.new_start - 1 + len(new)] == new
-    elif len(new) > len(old) and any(
-        lines[position - shift : position - shift + len(new)] == new
-        for shift in positions_of(new, old)
-        if shift <= position
-    ):
+        is_there = lines.has(new, hunk.new_start - 1)
+    elif len(new) > len(old) and lines.has(new, position + len(old) - len(new), position):
         is_there = True
     else:
         # The old lines stand elsewhere too, as in a file of like blocks.
-        done = nearest(lines, new, expected) if position != expected and " " in hunk.marks else None
+        done = lines.nearest(new, expected) if position != expected and " " in hunk.marks else None
         is_apart = done is not None and not (done < position + len(old) and position < done + len(new))
         is_there = done is not None and is_apart and abs(done - expected) < abs(position - expected)
     if is_there:

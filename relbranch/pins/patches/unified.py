@@ -1,7 +1,8 @@
-"""A patch as Bazel 7 reads it, oddities included.
+"""A patch as Bazel reads it, oddities included.
 
-Bazel collects lines until one that it does not know, and takes them for one file's change. So a marker for
-a missing newline cuts a hunk short, and a second file's header with nothing before it joins the first's hunk.
+Bazel collects lines until one that it does not know, and takes them for one file's change. So a second file's
+header with nothing before it joins the first's hunk. Before Bazel 9.3, a marker for a missing newline
+cuts a hunk short.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from relbranch.pins.patching.sources import Rejected
+from relbranch.pins.patches.sources import Rejected
 
 _HUNK_HEADER = re.compile(r"@@\s+-(\d{1,9})(?:,(\d{1,9}))?\s+\+(\d{1,9})(?:,(\d{1,9}))?\s+@@", re.ASCII)
 _GIT_LINE = re.compile(
@@ -19,6 +20,7 @@ _GIT_LINE = re.compile(
     r"|rename old|rename new|similarity index|dissimilarity index|index) (.*)",
     re.DOTALL,
 )
+_LONGEST_PATH = 4096
 _BLANKS = "".join(map(chr, range(33)))
 
 
@@ -62,6 +64,10 @@ class Section:
     """Why Bazel cannot read it."""
     oversight: str | None = None
     """What Bazel passes over."""
+    start: int = 0
+    body: int = 0
+    end: int = 0
+    """The patch's lines `start:end` are this change, and its hunks begin at `body`."""
 
     @property
     def name(self) -> str | None:
@@ -76,18 +82,26 @@ class Section:
         return bool(self.headers or self.is_rename or self.git_lines.keys() & {"new mode", "new file mode"})
 
 
-def read_sections(patch: bytes, strip: int) -> list[Section]:
-    return list(_Parser(lines_of(patch), strip).sections())
+def is_empty(patch: bytes) -> bool:
+    """Tells a placeholder from a patch gone wrong: it holds only comments, or a note that it may be empty."""
+    lines = [line for line in lines_of(patch) if line.strip() and not line.startswith("#")]
+    has_diff = any(line.startswith(("+", "-", "@@", "diff ", "<", ">", "*")) for line in lines)
+    return not lines or (not has_diff and re.search(rb"(?i)\bempty\b", patch) is not None)
 
 
-def without_markers(patch: bytes) -> bytes:
-    """The patch as its author meant it, but for the last newline of a file."""
-    return re.sub(rb"(?m)^\\ .*\n?", b"", patch)
+def read_sections(patch: bytes, strip: int, *, reads_markers: bool) -> list[Section]:
+    return list(_Parser(lines_of(patch), strip, reads_markers, parts_files=False).sections())
+
+
+def intended_sections(patch: bytes, strip: int) -> list[Section]:
+    """Reads the patch as its author meant it, but for the last newline of a file."""
+    return list(_Parser(lines_of(patch), strip, True, parts_files=True).sections())
 
 
 class _Parser:
-    def __init__(self, lines: list[str], strip: int) -> None:
+    def __init__(self, lines: list[str], strip: int, reads_markers: bool, *, parts_files: bool) -> None:
         self._lines, self._strip = lines, strip
+        self._reads_markers, self._parts_files = reads_markers, parts_files
         self._section = Section()
         self._is_git = False
         self._awaited: tuple[int, int] | None = None
@@ -95,19 +109,27 @@ class _Parser:
 
     def sections(self) -> Iterator[Section]:
         for number, line in enumerate([*self._lines, "$"]):
-            if not self._take(line):
+            is_next_file = (
+                self._parts_files and self._section.hunks and not self._awaited and line[:4] == "--- "
+            )
+            if is_next_file or not self._take(number, line):
                 section = self._finished(number, line)
                 if section.takes_effect or section.git_lines or section.oversight:
                     yield section
-                self._begin(line)
+                self._begin(number, line)
+                if is_next_file:
+                    self._take_file_header(line)
 
-    def _take(self, line: str) -> bool:
+    def _take(self, number: int, line: str) -> bool:
         section = self._section
         if header := _HUNK_HEADER.match(line):
-            old_start, old_size, new_start, new_size = (int(number or 1) for number in header.groups())
+            old_start, old_size, new_start, new_size = (int(each or 1) for each in header.groups())
+            section.body = section.body if section.hunks else number
             section.hunks.append(Hunk(header[0], old_start, new_start))
             section.headers.append("@@")
             self._awaited = old_size, new_size
+        elif line.startswith("\\"):
+            return self._reads_markers and bool(section.hunks)
         elif self._awaited:
             if line[:1] not in " +-":
                 return False
@@ -115,17 +137,20 @@ class _Parser:
         elif line.startswith(("--- ", "+++ ")):
             self._take_file_header(line)
         elif self._is_git and (git_line := _GIT_LINE.match(line)):
-            key, value = git_line.groups()
-            section.git_lines[key] = value
-            if key == "rename from" and not section.old_name:
-                section.old_name = self._inside(value.strip(_BLANKS))
-            elif key == "rename to" and not section.new_name:
-                section.new_name = self._inside(value.strip(_BLANKS))
-            elif key in ("new mode", "new file mode") and not re.match("...[0-7]", value):
-                self._refuse(f"Bazel cannot read the line `{line}`")
+            self._take_git_line(*git_line.groups())
         else:
             return False
         return True
+
+    def _take_git_line(self, key: str, value: str) -> None:
+        section = self._section
+        section.git_lines[key] = value
+        if key == "rename from" and not section.old_name:
+            section.old_name = self._inside(value.strip(_BLANKS))
+        elif key == "rename to" and not section.new_name:
+            section.new_name = self._inside(value.strip(_BLANKS))
+        elif key in ("new mode", "new file mode") and not re.match("...[0-7]", value):
+            self._refuse(f"Bazel cannot read the line `{key} {value}`")
 
     def _take_hunk_line(self, line: str, old: int, new: int) -> None:
         old, new = old - (line[0] != "+"), new - (line[0] != "-")
@@ -151,6 +176,7 @@ class _Parser:
 
     def _finished(self, number: int, line: str) -> Section:
         section = self._section
+        section.body, section.end = section.body if section.hunks else number, number
         if section.headers and section.headers[:2] != ["---", "+++"]:
             self._refuse("Bazel finds no `---` and `+++` lines for it: look at the line before it")
         elif section.headers and not section.hunks:
@@ -160,7 +186,7 @@ class _Parser:
         elif self._awaited and any(self._awaited):
             is_marker = line.startswith("\\")
             self._refuse(
-                "Bazel cannot read a `\\ No newline at end of file` line inside a hunk"
+                "Bazel before 9.3 cannot read a `\\ No newline at end of file` line inside a hunk"
                 if is_marker
                 else "the hunk has fewer lines than its header says"
             )
@@ -182,8 +208,11 @@ class _Parser:
             line.startswith(("+", "-")) and line.strip() not in ("--", "---") and not line.startswith("--- ")
         )
 
-    def _begin(self, line: str) -> None:
-        self._section, self._awaited = Section(), None
+    def _begin(self, number: int, line: str) -> None:
+        start = number if line.lstrip("\ufeff").startswith(("diff ", "--- ")) else number + 1
+        if line.startswith("====") and self._lines[number - 1].startswith("Index: "):
+            start = number - 1
+        self._section, self._awaited = Section(start=start), None
         self._is_git = line.startswith("diff --git ")
         if self._is_git and len(words := line.split(" ")) >= 4:
             self._section.old_name = self._inside(self._stripped(words[2]))
@@ -194,6 +223,9 @@ class _Parser:
 
     def _inside(self, name: str) -> str | None:
         path = posixpath.normpath(name)
+        if len(path) > _LONGEST_PATH:
+            self._refuse(f"a file's name is longer than {_LONGEST_PATH} characters")
+            return None
         if path.split("/")[0] in ("", ".."):
             self._refuse(f"{name} lies outside the repository")
             return None

@@ -1,9 +1,9 @@
-"""`git am`, on a folder of loose files."""
+"""Runs `git am` on a folder of loose files, and has git write the hunks of a patch."""
 
 from pathlib import Path
 
 from relbranch.git.process import SealedGit, decode
-from relbranch.git.store import lay_out_repository
+from relbranch.git.store import Store, lay_out_repository
 
 _IDENTITY = (("user.name", "relbranch"), ("user.email", "relbranch@localhost"))
 
@@ -22,3 +22,9 @@ def apply_mailbox(folder: Path, git_dir: Path, mailbox: bytes) -> str | None:
         return None
     errors = [line[7:] for line in decode(answer.stderr).split("\n") if line.startswith("error: ")]
     return "; ".join(errors[:2]) or decode(answer.stdout + answer.stderr).strip().partition("\n")[0]
+
+
+def unified_hunks(store: Store, old: bytes, new: bytes, context: int = 3) -> bytes:
+    """Gives the hunks that turn one text into the other, with no header before them."""
+    diff = store.git("diff", "--text", f"-U{context}", store.write("blob", old), store.write("blob", new))
+    return b"".join(diff.partition(b"\n@@ ")[1:])[1:]

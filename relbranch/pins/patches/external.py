@@ -15,9 +15,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from relbranch.environment import search_path
-from relbranch.git.am import apply_mailbox
+from relbranch.git.patching import apply_mailbox
 from relbranch.git.process import decode
-from relbranch.pins.patching.sources import Rejected, Sources
+from relbranch.pins.patches.sources import Rejected, Sources
 
 _TIMEOUT_SECONDS = 60
 # The arguments come from the consumer's files, so only those that cannot reach another file are passed on.
@@ -31,7 +31,7 @@ _NAMING_LINE = re.compile(
 
 
 def gnu_patch_obstacle(arguments: Sequence[str]) -> str | None:
-    """Why GNU patch cannot be asked."""
+    """Says why GNU patch cannot be asked."""
     if unknown := [argument for argument in arguments if not _HARMLESS.fullmatch(argument)]:
         return f"relbranch does not pass {unknown[0]} to GNU patch"
     return None if _gnu_patch(search_path()) else "GNU patch is not installed"
@@ -98,7 +98,7 @@ def _rejection(output: str) -> Rejected:
 
 @contextmanager
 def _laid_out(sources: Sources, patch: bytes) -> Iterator[Path]:
-    """A folder of the files that the patch may mean. What it holds afterwards goes into the sources."""
+    """Gives a folder of the files that the patch may mean. What it holds afterwards goes into the sources."""
     with tempfile.TemporaryDirectory(dir=sources.store.folder) as scratch:
         folder = Path(scratch, "files")
         folder.mkdir()
@@ -124,9 +124,10 @@ def _named_paths(patch: bytes) -> set[str]:
     paths = set()
     for rest in _NAMING_LINE.findall(patch):
         quoted = (
-            codecs.escape_decode(name, "ignore")[0] for name in re.findall(rb'"((?:[^"\\]|\\.)+)"', rest)
+            codecs.escape_decode(name, "ignore")[0]
+            for name in re.findall(rb'(?<!\\)"((?:[^"\\]|\\.)+)"', rest)
         )
         for name in {rest.strip(), *rest.split(), *rest.split(b" b/"), *quoted}:
-            parts = decode(name).split("/")
+            parts = decode(name).split("/", 10)
             paths |= {posixpath.normpath("/".join(parts[start:])) for start in range(min(len(parts), 10))}
     return {path for path in paths if not {"", ".", "..", ".git"} & set(path.split("/")) and "\0" not in path}

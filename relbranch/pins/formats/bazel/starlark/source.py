@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import ast
-import codecs
+import bisect
 import posixpath
 import re
 import warnings
 from collections.abc import Collection
 
-from relbranch.git.process import decode
-from relbranch.pins.starlark.values import Span, Text, Value
+from relbranch.git.process import decode, encode
+from relbranch.pins.files import Span
+from relbranch.pins.formats.bazel.starlark.values import Text, Value
 
 MAX_FILE_BYTES = 4 * 2**20
 
-_LOAD = re.compile(r"^load\((?:[^#)]|#[^\n]*\n){0,10000}\)", re.MULTILINE)
+_LOAD = re.compile(r"^load\((?:[^#()]|#[^\n]*\n)*\)", re.MULTILINE)
 _ALIAS = re.compile(r"""\b(\w+)[ \t]*=[ \t]*(["'])""")
 _LABEL = re.compile(r"(?:@@?(?P<repository>[^/]*))?//(?P<package>[^:]*)(?::(?P<name>.+))?")
 _OPENING_QUOTE = re.compile("[rR]?(\"\"\"|'''|\"|')")
@@ -27,9 +28,12 @@ class Module:
         self.names: dict[str, Value] = {}
         # Bazel reads a byte as a character too, which keeps offsets into the text valid for the file.
         self._text = data.decode("latin-1")
-        start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
-        self._line_starts = [start, *(match.end() for match in re.finditer(r"\r\n|\n|\r", self._text))]
+        start = len(data) - len(encode(data.decode("utf-8-sig", "surrogateescape")))
         self.body = _parse(self._text[start:])
+        # The parser counts columns in UTF-8, where each character beyond ASCII takes two bytes.
+        parsed = self._text.encode()
+        self._second_bytes = [match.start() for match in re.finditer(rb"[\x80-\xbf]", parsed)]
+        self._line_starts = [2 * start, *(match.end() for match in re.finditer(rb"\r\n|\n|\r", parsed))]
 
     def span(self, node: ast.expr) -> Span:
         assert node.end_lineno is not None and node.end_col_offset is not None
@@ -45,9 +49,8 @@ class Module:
         return Text.of(value)
 
     def _offset(self, line: int, column: int) -> int:
-        # The parser's columns count the bytes of the text in UTF-8.
-        start = self._line_starts[line - 1]
-        return start + len(self._text[start : start + column].encode()[:column].decode(errors="ignore"))
+        offset = self._line_starts[line - 1] + column
+        return offset - bisect.bisect_left(self._second_bytes, offset)
 
 
 def _parse(text: str) -> list[ast.stmt]:
@@ -68,7 +71,7 @@ def _alias_as_string(alias: re.Match[str]) -> str:
 
 
 def label_path(label: str, root: str, package: str, own_names: Collection[str]) -> str | None:
-    """The file that a label names, or None if it is another repository's. `package` is a full path."""
+    """Gives the file that a label names, or None if it is another repository's. `package` is a full path."""
     label = decode(label.encode("latin-1", "replace"))
     if absolute := _LABEL.fullmatch(label):
         if absolute["repository"] and absolute["repository"] not in own_names:

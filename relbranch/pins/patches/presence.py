@@ -1,16 +1,19 @@
-"""Whether the sources have a patch's change already, which is so if it can be taken back exactly."""
+"""Tells whether the sources have a patch's change, from the patch alone: it can then be taken back exactly.
+
+Where the files that the patch was made for are at hand, `merging` asks `history.hunks`, which sees more.
+"""
 
 from __future__ import annotations
 
-from relbranch.pins.patching.bazel import joined, nearest
-from relbranch.pins.patching.sources import Sources
-from relbranch.pins.patching.unified import Hunk, Section, lines_of, read_sections, without_markers
+from relbranch.pins.patches.lines import Lines
+from relbranch.pins.patches.sources import Sources
+from relbranch.pins.patches.unified import Hunk, Section, intended_sections, lines_of
 
 
 def hunks_present(sources: Sources, patch: bytes, strip: int) -> list[bool]:
-    """An answer for each hunk, and for each change of a file that has none."""
+    """Gives an answer for each hunk, and for each change of a file that has none."""
     sources = sources.fork()
-    sections = read_sections(without_markers(patch), strip)
+    sections = intended_sections(patch, strip)
     return [answer for section in reversed(sections) for answer in _take_back(sources, section)]
 
 
@@ -25,28 +28,28 @@ def _take_back(sources: Sources, section: Section) -> list[bool]:
         folder = name.rpartition("/")[0]
         if content is not None or name.endswith('"') or (folder and not sources.is_blocked(folder)):
             return absent
-        sources.write(name, joined([line for hunk in section.hunks for line in hunk.old]))
+        sources.write(name, Lines([line for hunk in section.hunks for line in hunk.old]).joined())
         return [True] * len(absent)
     if content is None or (section.is_rename and old_name and sources.read(old_name) is not None):
         return absent
-    lines = lines_of(content)
+    lines = Lines(lines_of(content))
     answers = [_take_back_hunk(lines, hunk) for hunk in reversed(section.hunks)]
-    if not old_name and lines:
+    if not old_name and len(lines):
         return absent
     sources.write(name, None)
     if old_name:
-        sources.write(old_name if section.is_rename else name, joined(lines))
+        sources.write(old_name if section.is_rename else name, lines.joined())
     return answers or [True]
 
 
-def _take_back_hunk(lines: list[str], hunk: Hunk) -> bool:
+def _take_back_hunk(lines: Lines, hunk: Hunk) -> bool:
     new, marks, expected = hunk.new, hunk.marks, max(hunk.new_start - 1, 0)
-    position = nearest(lines, new, expected) if new else None
+    position = lines.nearest(new, expected) if new else None
     if position is None or (" " not in marks and position != expected):
         return False
     # Lines removed at the edge of a hunk leave no trace, unless the file ends there too.
     first, last = marks.partition(" ")[0], marks.rpartition(" ")[2]
     if (set(first) == {"-"} and position) or (set(last) == {"-"} and position + len(new) < len(lines)):
         return False
-    lines[position : position + len(new)] = hunk.old
+    lines.replace(position, len(new), hunk.old)
     return True

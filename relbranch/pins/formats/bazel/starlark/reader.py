@@ -6,6 +6,7 @@ Where a condition cannot be told, both ways are followed, and whatever depends o
 from __future__ import annotations
 
 import ast
+import functools
 import posixpath
 import re
 from collections.abc import Iterator
@@ -15,9 +16,19 @@ from typing import Any
 
 from relbranch.errors import Finding, Place
 from relbranch.pins.files import ConsumerFiles
-from relbranch.pins.starlark import operations
-from relbranch.pins.starlark.source import Module, label_path
-from relbranch.pins.starlark.values import UNKNOWN, Foreign, Function, Rule, Struct, Text, Value, plain, truth
+from relbranch.pins.formats.bazel.starlark import operations
+from relbranch.pins.formats.bazel.starlark.source import Module, label_path
+from relbranch.pins.formats.bazel.starlark.values import (
+    UNKNOWN,
+    Foreign,
+    Function,
+    Rule,
+    Struct,
+    Text,
+    Value,
+    plain,
+    truth,
+)
 
 MAX_STEPS = 1_000_000
 ROOT_FILES = ("WORKSPACE", "WORKSPACE.bazel", "WORKSPACE.bzlmod", "MODULE.bazel")
@@ -131,10 +142,11 @@ class Reader:
         return path
 
     def _run(self, statements: list[ast.stmt], frame: _Frame) -> bool:
-        """Whether the function certainly ends here."""
+        """Tells whether the function certainly ends here."""
         return any(self._statement(statement, frame) for statement in statements)
 
     def _statement(self, node: ast.stmt, frame: _Frame) -> bool:
+        self._spend(1)
         match node:
             case ast.Expr(ast.Call(ast.Name("load"), [ast.Constant(str(label)), *symbols])):
                 for symbol in symbols:
@@ -155,17 +167,24 @@ class Reader:
                 if (holds := truth(self._value(test, frame))) is not None:
                     return self._run(body if holds else otherwise, frame)
                 return self._either(body, otherwise, frame)
-            case ast.For(target, source, body):
-                leaves_early = any(isinstance(each, ast.Break | ast.Continue) for each in ast.walk(node))
-                for item in operations.items(self._value(source, frame)):
-                    self._assign(target, item, frame)
-                    if item is UNKNOWN or leaves_early:
-                        self._either(body, [], frame)
-                    elif self._run(body, frame):
-                        return True
+            case ast.For():
+                return self._loop(node, frame)
+        return False
+
+    def _loop(self, node: ast.For, frame: _Frame) -> bool:
+        inside = list(ast.walk(node))
+        self._spend(len(inside) // 4)
+        leaves_early = any(isinstance(each, ast.Break | ast.Continue) for each in inside)
+        for item in operations.items(self._value(node.iter, frame)):
+            self._assign(node.target, item, frame)
+            if item is UNKNOWN or leaves_early:
+                self._either(node.body, [], frame)
+            elif self._run(node.body, frame):
+                return True
         return False
 
     def _either(self, one: list[ast.stmt], other: list[ast.stmt], frame: _Frame) -> bool:
+        self._spend(len(frame.names) // 4)
         self._doubts += 1
         outcomes = []
         for statements in (one, other):
@@ -193,23 +212,23 @@ class Reader:
                 elif isinstance(container, list):
                     container.append(UNKNOWN)
 
-    def _value(self, node: ast.expr, frame: _Frame) -> Value:
-        self._steps += 1
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
         if self._steps > MAX_STEPS:
             raise RecursionError
+
+    def _value(self, node: ast.expr, frame: _Frame) -> Value:
         try:
             value = self._expression(node, frame)
         except operations.CANNOT_TELL:
-            return UNKNOWN
+            value = UNKNOWN
         # Handling a long value takes long, so it counts towards the limit.
-        if isinstance(value, Text | list | dict):
-            self._steps += len(value.pieces if isinstance(value, Text) else value) // 8
+        size = len(value.pieces) + len(value.value) // 64 if isinstance(value, Text) else 0
+        self._spend(1 + (len(value) if isinstance(value, list | dict) else size) // 8)
         return value
 
     def _expression(self, node: ast.expr, frame: _Frame) -> Value:
-        def value(inner: ast.expr) -> Value:
-            return self._value(inner, frame)
-
+        value = functools.partial(self._value, frame=frame)
         match node:
             case ast.Constant(constant):
                 return frame.module.literal(node, constant) if isinstance(constant, str) else plain(constant)
@@ -225,33 +244,12 @@ class Reader:
                 return list(self._comprehension(element, loop, frame))
             case ast.Attribute(owner, name):
                 return _member(value(owner), name)
-            case ast.Subscript(owner, ast.Slice(lower, upper, None)):
-                start, stop = (plain(value(bound)) if bound else None for bound in (lower, upper))
-                if isinstance(whole := value(owner), Text):
-                    return whole.cut(start, stop)
-                return operations.index(whole, slice(start, stop))
-            case ast.Subscript(owner, key):
-                return operations.index(value(owner), value(key))
-            case ast.BinOp(left, operation, right):
-                return operations.combine(operation, value(left), value(right))
-            case ast.Compare(left, [comparison], [right]):
-                return operations.compare(comparison, value(left), value(right))
-            case ast.UnaryOp(ast.USub(), operand):
-                return -value(operand)
-            case ast.UnaryOp(ast.Not(), operand) if (holds := truth(value(operand))) is not None:
-                return not holds
-            case ast.IfExp(test, body, otherwise) if (holds := truth(value(test))) is not None:
-                return value(body if holds else otherwise)
-            case ast.BoolOp(operation, operands):
-                for operand in operands[:-1]:
-                    if (holds := truth(result := value(operand))) is not isinstance(operation, ast.And):
-                        return UNKNOWN if holds is None else result
-                return value(operands[-1])
             case ast.Call():
                 return self._call_expression(node, frame)
-        return UNKNOWN
+        return operations.operate(node, value)
 
     def _comprehension(self, element: ast.expr, loop: ast.comprehension, outer: _Frame) -> Iterator[Value]:
+        self._spend(len(outer.names) // 64)
         frame = replace(outer, names=dict(outer.names))
         for item in operations.items(self._value(loop.iter, frame)):
             self._assign(loop.target, item, frame)
@@ -304,6 +302,12 @@ class Reader:
             case Foreign(name, ""), _:
                 with suppress(*operations.CANNOT_TELL):
                     return operations.call_builtin(name, arguments, keywords)
+        return self._declare(callee, arguments, keywords, module, line)
+
+    def _declare(
+        self, callee: Value, arguments: list[Value], keywords: Keywords, module: Module, line: int
+    ) -> Value:
+        """Follows a call, and notes it if it names something that no call inside it names."""
         named = keywords.get("module_name") or keywords.get("name")
         if not isinstance(named, Text):
             return self._enter(callee, arguments, keywords) if isinstance(callee, Function) else UNKNOWN

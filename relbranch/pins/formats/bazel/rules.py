@@ -7,13 +7,15 @@ import base64
 import binascii
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from relbranch.errors import Finding, Place
-from relbranch.pins.model import Copy, Patcher, PatchFile, Series
-from relbranch.pins.starlark.reader import Call, Reader
-from relbranch.pins.starlark.values import UNKNOWN, Foreign, Function, Rule, Text, Value, truth
+from relbranch.git.process import decode
+from relbranch.pins.formats.bazel.starlark.reader import Call, Reader
+from relbranch.pins.formats.bazel.starlark.values import UNKNOWN, Foreign, Function, Rule, Text, Value, truth
+from relbranch.pins.formats.bazel.version import bazel_version
+from relbranch.pins.model import Copy, Patcher, PatchFile, PatchList
 from relbranch.pins.urls import Archive, remote_identity
 
 SOURCE_KEYS = ("urls", "url", "remote")
@@ -21,10 +23,8 @@ SOURCE_KEYS = ("urls", "url", "remote")
 _PATCH_KEYS = ("patch_file", "patch_files", "patches")
 _STOCK_RULES = re.compile(r"(?:new_)?(?:http_archive|git_repository)|(?:archive|git)_override")
 _UNFOLLOWED_KEYS = ("remote_patches", "add_prefix")
-
-
-def integrity_of(sha256: str) -> str:
-    return "sha256-" + base64.b64encode(bytes.fromhex(sha256)).decode()
+_COMMENT = re.compile(rb"[ \t,]*#([^\n]*)")
+_PLACEHOLDER = re.compile(r"[<>{}$]|^[@%][A-Za-z_]+[@%]$|^(?=[A-Z]*_)[A-Z_]+$")
 
 
 def is_declaration(call: Call) -> bool:
@@ -32,11 +32,41 @@ def is_declaration(call: Call) -> bool:
     return any(key in call.keywords for key in SOURCE_KEYS) or bool(is_rule and UNKNOWN in call.keywords)
 
 
-class Declaration:
-    """Raises a Finding if the call cannot be understood."""
+def source_of(call: Call) -> tuple[str, str] | None:
+    """Gives the repository and the revision that a call fetches, without asking that the rest be understood."""
+    remote, commit = call.keywords.get("remote"), call.keywords.get("commit")
+    if isinstance(remote, Text) and isinstance(commit, Text):
+        return remote_identity(remote.value), commit.value
+    archive = _main_archive(_known_texts(call, ("url", "urls")))
+    return (archive.repository, archive.revision) if archive else None
 
-    def __init__(self, call: Call, reader: Reader) -> None:
-        self.call, self._reader = call, reader
+
+def is_template(call: Call) -> bool:
+    """Tells whether the revision is a placeholder, such as <COMMIT>, for a script to fill in."""
+    return bool((source := source_of(call)) and _PLACEHOLDER.search(source[1]))
+
+
+def patch_paths(call: Call, reader: Reader) -> list[str | None]:
+    labels = _known_texts(call, _PATCH_KEYS)
+    return [reader.path_of(label.value, call.module, call.module.root) for label in labels]
+
+
+def _known_texts(call: Call, keys: tuple[str, ...]) -> list[Text]:
+    values = (value if isinstance(value, list) else [value] for value in map(call.keywords.get, keys))
+    return [each for value in values for each in value if isinstance(each, Text)]
+
+
+def _main_archive(urls: list[Text]) -> Archive | None:
+    archives = filter(None, (Archive.parse(url.value) for url in urls))
+    # A mirror's URL has the original's inside it.
+    return min(archives, key=lambda each: (not each.is_on_github, len(each.server)), default=None)
+
+
+class Declaration:
+    def __init__(self, call: Call, reader: Reader, others_patches: Mapping[str | None, str]) -> None:
+        """Raises a Finding if the call cannot be understood. `others_patches` says who else lists a file."""
+        self.call, self._reader, self._others_patches = call, reader, others_patches
+        self._version = bazel_version(reader.files, call.module.root)
         self.place = Place(reader.files.shown(call.module.path), call.line)
         if UNKNOWN in call.keywords:
             raise self.obscure("some of its arguments are computed")
@@ -59,7 +89,15 @@ class Declaration:
         spans = (span for span in (label.listed_at, *(piece.span for piece in label.pieces)) if span)
         place = next((files.place(span.path, span.start) for span in spans), self.place)
         path = self._reader.path_of(label.value, module, module.root)
-        return PatchFile(path or label.value, place, is_at_hand=path is not None)
+        item = label.listed_at
+        comment = _COMMENT.match(files.read(item.path) or b"", item.stop) if item else None
+        return PatchFile(
+            path or label.value,
+            place,
+            path is not None,
+            self._others_patches.get(path or ""),
+            decode(comment[1]) if comment else "",
+        )
 
     def _text(self, key: str) -> Text | None:
         value = self.call.keywords.get(key)
@@ -77,24 +115,22 @@ class Declaration:
     def _git_copy(self, remote: Text) -> Copy:
         if not self.commit or any(truth(self.call.keywords.get(key)) for key in ("tag", "branch")):
             raise self.obscure("it follows a tag or a branch", 'replace that with `commit = "..."` once')
-        series = self._series(self.prefix.value.strip("/") if self.prefix else "")
+        patch_list = self._patch_list(self.prefix.value.strip("/") if self.prefix else "")
         return Copy(
-            self.place, self.commit.value, remote_identity(remote.value), series, remarks=self._remarks
+            self.place, self.commit.value, remote_identity(remote.value), patch_list, remarks=self._remarks
         )
 
     def _archive_copy(self) -> Copy:
-        archives = list(filter(None, (Archive.parse(url.value) for url in self.urls)))
-        if not archives:
+        if not (archive := _main_archive(self.urls)):
             raise self.obscure(
                 "none of its URLs is that of a git server's archive",
                 "use a URL like https://github.com/OWNER/NAME/archive/COMMIT.tar.gz",
             )
-        # A mirror's URL has the original's inside it.
-        archive = min(archives, key=lambda each: (not each.is_on_github, len(each.server)))
         top, _, folder = self.prefix.value.partition("/") if self.prefix else ("", "", "")
-        series = replace(self._series(folder.strip("/")), from_archive=True)
+        archive = replace(archive, spelt_folder=top)
+        patch_list = replace(self._patch_list(folder.strip("/")), from_archive=True)
         if not top:
-            series = replace(series, patcher=None, obstacle="the rule has no `strip_prefix`")
+            patch_list = replace(patch_list, patcher=None, obstacle="the rule has no `strip_prefix`")
         digests = list(self._digests())
         contradictions = [
             f"its URL {url.value} does not name {archive.revision}"
@@ -108,7 +144,9 @@ class Declaration:
         remarks = self._remarks if digests else (*self._remarks, "it has no `sha256` or `integrity`")
         sha256 = max(digests, key=len, default=None)
         revision, repository = archive.revision, archive.repository
-        return Copy(self.place, revision, repository, series, archive, sha256, tuple(contradictions), remarks)
+        return Copy(
+            self.place, revision, repository, patch_list, archive, sha256, tuple(contradictions), remarks
+        )
 
     def _digests(self) -> Iterator[str]:
         if self.sha256:
@@ -131,15 +169,19 @@ class Declaration:
             if truth(self.call.keywords.get(key)) is not False
         )
 
-    def _series(self, folder: str) -> Series:
+    def _patch_list(self, folder: str) -> PatchList:
         patches = tuple(map(self.patch_file, self.patch_labels))
         patcher = self._patcher() if patches else Patcher("bazel")
         if isinstance(patcher, str):
-            return Series(patches, None, patcher, folder)
-        return Series(patches, patcher, None, folder)
+            return PatchList(patches, None, patcher, folder)
+        if patcher.program == "bazel":
+            patcher = replace(
+                patcher, fuzz=2 * (self._version >= (9, 1)), reads_markers=self._version >= (9, 3)
+            )
+        return PatchList(patches, patcher, None, folder)
 
     def _patcher(self) -> Patcher | str:
-        """The patcher, or why it is not known."""
+        """Gives the patcher, or why it is not known."""
         callee, keywords = self.call.callee, self.call.keywords
         for key in _UNFOLLOWED_KEYS:
             if truth(keywords.get(key)) is not False:
@@ -159,7 +201,9 @@ class Declaration:
         strip = self.call.keywords.get("patch_strip") or 0
         if not isinstance(strip, int):
             raise self.obscure("its `patch_strip` is computed")
-        if not any(argument.startswith("-p") for argument in arguments) and (strip or not arguments):
+        has_level = any(argument.startswith("-p") for argument in arguments)
+        # Bazel 9 always passes a level, which a later one overrides.
+        if not has_level and (strip or not arguments or self._version >= (9, 0)):
             arguments.insert(0, f"-p{strip}")
         if tool and tool.value and posixpath.basename(tool.value) not in ("patch", "gpatch"):
             return f"its `patch_tool` is {tool.value}"

@@ -6,9 +6,10 @@ import ast
 import operator
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from relbranch.pins.starlark.values import MAX_ITEMS, UNKNOWN, Struct, Text, Value, plain
+from relbranch.pins.formats.bazel.starlark.values import MAX_ITEMS, UNKNOWN, Struct, Text, Value, plain, truth
 
 CANNOT_TELL = (ValueError, TypeError, LookupError, AttributeError)
 
@@ -24,13 +25,40 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
 }
 
 
-def compare(comparison: ast.cmpop, left: Value, right: Value) -> bool:
+def operate(node: ast.expr, value: Callable[[ast.expr], Value]) -> Value:
+    """Gives the result of an operator. `value` evaluates an operand."""
+    match node:
+        case ast.Subscript(owner, ast.Slice(lower, upper, None)):
+            start, stop = (plain(value(bound)) if bound else None for bound in (lower, upper))
+            whole = value(owner)
+            return whole.cut(start, stop) if isinstance(whole, Text) else _index(whole, slice(start, stop))
+        case ast.Subscript(owner, key):
+            return _index(value(owner), value(key))
+        case ast.BinOp(left, operation, right):
+            return _combine(operation, value(left), value(right))
+        case ast.Compare(left, [comparison], [right]):
+            return _compare(comparison, value(left), value(right))
+        case ast.UnaryOp(ast.USub(), operand):
+            return -value(operand)
+        case ast.UnaryOp(ast.Not(), operand) if (holds := truth(value(operand))) is not None:
+            return not holds
+        case ast.IfExp(test, body, otherwise) if (holds := truth(value(test))) is not None:
+            return value(body if holds else otherwise)
+        case ast.BoolOp(operation, operands):
+            for operand in operands[:-1]:
+                if (holds := truth(result := value(operand))) is not isinstance(operation, ast.And):
+                    return UNKNOWN if holds is None else result
+            return value(operands[-1])
+    return UNKNOWN
+
+
+def _compare(comparison: ast.cmpop, left: Value, right: Value) -> bool:
     if isinstance(comparison, ast.Eq | ast.NotEq) and right is None and isinstance(left, list | dict):
         return isinstance(comparison, ast.NotEq)
     return _COMPARISONS[type(comparison)](plain(left), plain(items(right) if type(right) is dict else right))
 
 
-def combine(operation: ast.operator, left: Value, right: Value) -> Value:
+def _combine(operation: ast.operator, left: Value, right: Value) -> Value:
     match operation, left, right:
         case ast.Add(), Text(), Text():
             return Text.joined([left, right])
@@ -45,13 +73,13 @@ def combine(operation: ast.operator, left: Value, right: Value) -> Value:
 
 
 def items(value: Value) -> list[Value]:
-    """What a loop goes over. A dict that has the key UNKNOWN may have any others."""
+    """Gives what a loop goes over. A dict that has the key UNKNOWN may have any others."""
     if isinstance(value, dict):
         return [Text.of(key) if isinstance(key, str) else key for key in value]
     return list(value) if isinstance(value, list) else [UNKNOWN]
 
 
-def index(container: Value, key: Value) -> Value:
+def _index(container: Value, key: Value) -> Value:
     if UNKNOWN in (container if isinstance(container, dict | list) else [UNKNOWN]):
         raise ValueError("the contents are not known")
     return container[key if isinstance(key, slice) else plain(key)]
@@ -64,6 +92,10 @@ def call_builtin(name: str, arguments: list[Value], keywords: dict[Any, Value]) 
         case "list" | "tuple", [only]:
             return items(only)
         case "len", [list() as only] if UNKNOWN not in only:
+            return len(only)
+        case "len", [Text(value)]:
+            return len(value)
+        case "len", [dict() as only] if UNKNOWN not in only:
             return len(only)
         case "dict", []:
             return keywords
@@ -104,8 +136,18 @@ def call_container_method(
             return [list(pair) for pair in zip(items(container), container.values(), strict=True)]
         case _, "get" | "index", _:
             return UNKNOWN
-        case _ if in_doubt or len(container) > MAX_ITEMS:
-            pass
+    if not in_doubt and len(container) <= MAX_ITEMS:
+        with suppress(ValueError):
+            return _change(container, name, arguments, keywords)
+    if isinstance(container, list):
+        container.append(UNKNOWN)
+    else:
+        container[UNKNOWN] = UNKNOWN
+    return UNKNOWN
+
+
+def _change(container: Value, name: str, arguments: list[Value], keywords: dict[Any, Value]) -> Value:
+    match container, name, arguments:
         case list(), "append", [item]:
             return container.append(item)
         case list(), "extend", [more]:
@@ -116,11 +158,7 @@ def call_container_method(
             return container.setdefault(key, default)
         case dict(), "update", [] | [dict()]:
             return container.update(next(iter(arguments), {}) | keywords)
-    if isinstance(container, list):
-        container.append(UNKNOWN)
-    else:
-        container[UNKNOWN] = UNKNOWN
-    return UNKNOWN
+    raise ValueError("the method is not followed")
 
 
 def _as_text(value: Value) -> Text:
@@ -132,6 +170,8 @@ def _as_text(value: Value) -> Text:
 
 
 def _fill(template: Text, pattern: str, value_of: Callable[[str], Value]) -> Text:
+    if len(template.value) > MAX_ITEMS:
+        raise ValueError("the string is too long")
     parts, position = [], 0
     for field in re.finditer(pattern, template.value):
         parts += [template.cut(position, field.start()), _as_text(value_of(field[0]))]

@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 import ast
+import bisect
+import functools
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from relbranch.pins.files import Span
+
 if TYPE_CHECKING:
-    from relbranch.pins.starlark.source import Module
+    from relbranch.pins.formats.bazel.starlark.source import Module
 
 MAX_ITEMS = 100_000
 
 Value = Any
 """A class of this module, or None, a bool, an int, a list, or a dict whose keys are plain."""
-
-
-class Span(NamedTuple):
-    """Bytes of a file."""
-
-    path: str
-    start: int
-    stop: int
-
-    def holds(self, other: Span) -> bool:
-        return self.path == other.path and self.start <= other.start and other.stop <= self.stop
 
 
 class Piece(NamedTuple):
@@ -57,18 +51,23 @@ class Text:
 
     def cut(self, start: int | None, stop: int | None = None) -> Text:
         start, stop, _ = slice(start, stop).indices(len(self.value))
-        kept, position = [], 0
-        for value, span in self.pieces:
+        kept, ends = [], self._ends
+        for number in range(bisect.bisect(ends, start), min(bisect.bisect_left(ends, stop) + 1, len(ends))):
+            value, span = self.pieces[number]
+            position = ends[number] - len(value)
             first, last = max(start - position, 0), min(stop - position, len(value))
             if first < last:
                 inner = span and Span(span.path, span.start + first, span.start + last)
                 kept.append(Piece(value[first:last], inner))
-            position += len(value)
         return Text(self.value[start:stop], tuple(kept))
+
+    @functools.cached_property
+    def _ends(self) -> list[int]:
+        return list(itertools.accumulate(len(piece.value) for piece in self.pieces))
 
     @property
     def span(self) -> Span | None:
-        """Where the whole string is written, if that is one place."""
+        """Gives where the whole string is written, if that is one place."""
         whole = self.pieces[0].span if self.pieces else None
         for _, span in self.pieces[1:]:
             if not (whole and span) or (span.path, span.start) != (whole.path, whole.stop):
@@ -78,7 +77,7 @@ class Text:
 
 
 class Unknown:
-    """What only running Bazel could tell."""
+    """Stands for a value that only running Bazel could tell."""
 
 
 UNKNOWN = Unknown()
@@ -111,7 +110,7 @@ class Foreign:
 
 
 def plain(value: Value) -> Value:
-    """The value as Python's own, for comparing. Raises ValueError if part of it is not known."""
+    """Gives the value as Python's own, for comparing. Raises ValueError if part of it is not known."""
     if isinstance(value, Text):
         return value.value
     if isinstance(value, list) and not any(isinstance(item, list) for item in value):

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from relbranch.errors import ManifestError, Place
 from relbranch.git.process import decode, encode
 from relbranch.manifest.consumers import Consumer
-from relbranch.names import RepoName
-from relbranch.pins.files import ConsumerFiles, Edits, Gitlink
-from relbranch.pins.model import Copy, Patcher, PatchFile, Pin, Series
-from relbranch.pins.urls import Archive, remote_fields, remote_identity, with_fields
+from relbranch.pins.files import ConsumerFiles, Gitlink, Span
+from relbranch.pins.model import Copy, Move, Patcher, PatchFile, PatchList, Rewrite
+from relbranch.pins.urls import remote_fields, remote_identity, with_fields
 from relbranch.wording import listed
 
 GITMODULES = ".gitmodules"
 
 _LINE = re.compile(
     r"""^[ \t]*(?:\[(?:submodule[ \t]+"(?P<name>[^"\n]*)")?"""
-    r"""|(?P<key>path|url)[ \t]*=[ \t]*"?(?P<value>[^"#;\r\n]*[^"#;\s]))""",
+    r"""|(?P<key>path|url|branch)[ \t]*=[ \t]*"?(?P<value>(?![ \t])[^"#;\r\n]*[^"#;\s]))""",
     re.MULTILINE | re.IGNORECASE,
 )
 
@@ -31,6 +30,7 @@ class Submodule:
     path: str
     url: re.Match[str]
     commit: str
+    branch: str | None
 
 
 def submodules_of(files: ConsumerFiles) -> Iterator[Submodule]:
@@ -42,11 +42,12 @@ def submodules_of(files: ConsumerFiles) -> Iterator[Submodule]:
         else:
             name = line["name"]
     for name, keys in sections.items():
-        if name and len(keys) == 2 and (commit := files.gitlink(keys["path"]["value"])):
-            yield Submodule(name, keys["path"]["value"], keys["url"], commit)
+        if name and keys.keys() >= {"path", "url"} and (commit := files.gitlink(keys["path"]["value"])):
+            branch = keys["branch"]["value"] if "branch" in keys else None
+            yield Submodule(name, keys["path"]["value"], keys["url"], commit, branch)
 
 
-class SubmodulePin(Pin):
+class SubmodulePin:
     def __init__(self, files: ConsumerFiles, consumer: Consumer, submodule: Submodule) -> None:
         self._submodule = submodule
         self._url = submodule.url["value"]
@@ -54,23 +55,28 @@ class SubmodulePin(Pin):
             # Git reads such a URL as relative to the consumer's own.
             scheme, _, rest = consumer.repo.location.rpartition("://")
             self._url = f"{scheme}://".lstrip(":/") + posixpath.normpath(f"{rest}/{self._url}")
-        line = submodule.url.string.count("\n", 0, submodule.url.end()) + 1
+        line = submodule.url
+        start, stop = (len(encode(line.string[:end])) for end in line.span("value"))
+        self._url_span = Span(GITMODULES, start, stop)
         paths = _patch_paths(files, consumer, submodule)
-        series = Series(tuple(PatchFile(path, Place(files.shown(path))) for path in paths), Patcher("git-am"))
-        place = Place(files.shown(GITMODULES), line)
-        self.copies = [Copy(place, submodule.commit, remote_identity(self._url), series)]
+        patches = tuple(PatchFile(path, Place(files.shown(path))) for path in paths)
+        self.copies = [
+            Copy(
+                files.place(GITMODULES, start),
+                submodule.commit,
+                remote_identity(self._url),
+                PatchList(patches, Patcher("git-am"), is_folder=True),
+                # A dot stands for the consumer's own branch.
+                tracked_branch=consumer.branch if submodule.branch == "." else submodule.branch,
+            )
+        ]
 
-    def moved(
-        self, repo: RepoName, commit: str, digests: Mapping[Archive, str], dropped: Collection[str] = ()
-    ) -> Edits:
-        edits: dict[str, bytes | Gitlink | None] = dict.fromkeys(dropped)
-        if commit != self._submodule.commit:
-            edits[self._submodule.path] = Gitlink(commit)
-        if fields := remote_fields(self._url, repo):
-            line = self._submodule.url
-            url = (*line.span("value"), with_fields(self._url, fields))
-            edits[GITMODULES] = encode(with_fields(line.string, [url]))
-        return edits
+    def rewrite(self, move: Move) -> Rewrite:
+        fields = remote_fields(self._url, move.repo)
+        return Rewrite(
+            {self._url_span: encode(with_fields(self._url, fields))} if fields else {},
+            {self._submodule.path: Gitlink(move.commit)} if move.commit != self._submodule.commit else {},
+        )
 
 
 def _patch_paths(files: ConsumerFiles, consumer: Consumer, submodule: Submodule) -> list[str]:

@@ -1,4 +1,4 @@
-"""The verdict on each patch of a series, each tried on the result of those before it."""
+"""Tries each patch of a list on the result of those before it."""
 
 from __future__ import annotations
 
@@ -9,37 +9,37 @@ from dataclasses import replace
 from relbranch.errors import MissingObject
 from relbranch.git.store import Store
 from relbranch.pins.files import ConsumerFiles
-from relbranch.pins.model import Patcher, PatchFile, Series
-from relbranch.pins.patching.bazel import apply_as_bazel
-from relbranch.pins.patching.external import (
+from relbranch.pins.model import Patcher, PatchFile, PatchList
+from relbranch.pins.patches.bazel import apply_as_bazel
+from relbranch.pins.patches.external import (
     apply_with_git_am,
     apply_with_gnu_patch,
     gnu_patch_obstacle,
     strip_level,
 )
-from relbranch.pins.patching.presence import hunks_present
-from relbranch.pins.patching.sources import Rejected, Sources
+from relbranch.pins.patches.lines import TooManyLines
+from relbranch.pins.patches.presence import hunks_present
+from relbranch.pins.patches.sources import Rejected, Sources
+from relbranch.pins.patches.unified import is_empty
 from relbranch.pins.result import PatchResult
 from relbranch.wording import counted
 
 
-def judge_series(store: Store, commit: str, series: Series, files: ConsumerFiles) -> list[PatchResult]:
-    """A patch that is not sound is left out, and the rest are judged without it."""
-    patcher, obstacle = series.patcher, series.obstacle
-    if patcher and patcher.program == "gnu-patch":
-        obstacle = gnu_patch_obstacle(patcher.arguments)
-    files.prefetch(patch.path for patch in series.patches)
-    sources = Sources(store, commit, series.folder, series.from_archive)
+def try_patches(store: Store, commit: str, patch_list: PatchList, files: ConsumerFiles) -> list[PatchResult]:
+    """A patch that is not sound is left out, and the rest are tried without it."""
+    patcher, obstacle = patch_list.patcher, obstacle_to(patch_list)
+    files.prefetch(patch.path for patch in patch_list.patches)
+    sources = Sources(store, commit, patch_list.folder, patch_list.from_archive)
     results = []
     missing = None
-    for patch in series.patches:
+    for patch in patch_list.patches:
         if obstacle or not patcher:
             results.append(PatchResult(patch, "not-checked", patcher, obstacle, missing=missing))
             continue
         try:
-            result, sources = _judge(sources, patch, patcher, files)
-        except MissingObject as error:
-            missing = error
+            result, sources = _try(sources, patch, patcher, files)
+        except (MissingObject, TooManyLines) as error:
+            missing = error if isinstance(error, MissingObject) else None
             result = PatchResult(patch, "not-checked", patcher, error.message, missing=missing)
         results.append(result)
         if result.status == "not-checked":
@@ -47,15 +47,26 @@ def judge_series(store: Store, commit: str, series: Series, files: ConsumerFiles
     return results
 
 
+def obstacle_to(patch_list: PatchList) -> str | None:
+    """Says why the list's patcher cannot be asked."""
+    patcher = patch_list.patcher
+    is_gnu = patcher and patcher.program == "gnu-patch"
+    return gnu_patch_obstacle(patcher.arguments) if patcher and is_gnu else patch_list.obstacle
+
+
+def strip_of(patcher: Patcher) -> int:
+    return strip_level(patcher.arguments) if patcher.program == "gnu-patch" else patcher.strip
+
+
 def first_unsound(
-    store: Store, history: Sequence[str], series: Series, files: ConsumerFiles, position: int
+    store: Store, history: Sequence[str], patch_list: PatchList, files: ConsumerFiles, position: int
 ) -> str | None:
-    """The commit at which a patch stops applying, if it applies at the first one. It does not at the last."""
-    so_far = replace(series, patches=series.patches[: position + 1])
+    """Gives the commit at which a patch stops applying, if it applies at the first one. It does not at the last."""
+    so_far = replace(patch_list, patches=patch_list.patches[: position + 1])
     seen = set()
 
     def is_unsound(commit: str) -> bool:
-        status = judge_series(store, commit, so_far, files)[-1].status
+        status = try_patches(store, commit, so_far, files)[-1].status
         seen.add(status)
         return status != "applies"
 
@@ -65,7 +76,7 @@ def first_unsound(
     return None if "not-checked" in seen else culprit
 
 
-def _judge(
+def _try(
     before: Sources, patch: PatchFile, patcher: Patcher, files: ConsumerFiles
 ) -> tuple[PatchResult, Sources]:
     if not patch.is_at_hand:
@@ -75,10 +86,9 @@ def _judge(
         if patch.path in files.paths:
             return PatchResult(patch, "not-checked", patcher, "it is a link, not a file"), before
         return PatchResult(patch, "fails", patcher, "the consumer has no such file"), before
-    after = before.fork()
-    strip = strip_level(patcher.arguments) if patcher.program == "gnu-patch" else patcher.strip
+    strip = strip_of(patcher)
     try:
-        mistakes = _apply(before, after, data, patcher, strip)
+        after, mistakes = apply_patch(before, data, patcher)
     except Rejected as refusal:
         present = hunks_present(before, data, strip)
         if present and all(present):
@@ -88,20 +98,22 @@ def _judge(
             reason += f"; of its {counted(len(present), 'hunk')}, the sources already have {sum(present)}"
         return PatchResult(patch, "fails", patcher, reason, refusal.file, refusal.hunk), before
     if not mistakes:
-        return PatchResult(patch, "applies", patcher, None if data.strip() else "it is empty"), after
+        return PatchResult(patch, "applies", patcher, "it is empty" if is_empty(data) else None), after
     present = hunks_present(before, data, strip)
     is_redundant = bool(present) and all(present)
     result = PatchResult(patch, "misapplies", patcher, "; ".join(mistakes[:3]), is_redundant=is_redundant)
     return result, before if is_redundant else after
 
 
-def _apply(before: Sources, after: Sources, data: bytes, patcher: Patcher, strip: int) -> list[str]:
+def apply_patch(before: Sources, data: bytes, patcher: Patcher) -> tuple[Sources, list[str]]:
+    """Gives the patched sources and what the patcher got wrong, or raises Rejected."""
+    after = before.fork()
     if patcher.program == "bazel":
-        return apply_as_bazel(after, data, strip)
+        return after, apply_as_bazel(after, data, patcher)
     if patcher.program == "git-am":
         apply_with_git_am(after, data)
     elif apply_with_gnu_patch(after, data, patcher.arguments):
-        present = hunks_present(before, data, strip)
+        present = hunks_present(before, data, strip_of(patcher))
         if present and all(present):
-            return ["its change is there already, and with fuzz GNU patch makes it again"]
-    return []
+            return after, ["its change is there already, and with fuzz GNU patch makes it again"]
+    return after, []

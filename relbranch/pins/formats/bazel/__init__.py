@@ -1,0 +1,1 @@
+"""Pins in Bazel's WORKSPACE, MODULE.bazel and .bzl files."""

@@ -1,0 +1,1 @@
+"""Pins in any text file, which the manifest lists under `files`."""
