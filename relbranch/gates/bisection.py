@@ -9,7 +9,7 @@ from typing import Any
 from relbranch.errors import UsageError
 from relbranch.gates.parsers.identity import align
 from relbranch.gates.parsers.log import TestKey
-from relbranch.gates.results import BLOCKING, CellResult, GateResult, TestResult
+from relbranch.gates.results import BLOCKING, Evaluation, GateResult, TestResult
 from relbranch.gates.session import Options, Session
 from relbranch.gates.subjects import Revision
 from relbranch.gates.verdict.waivers import matches
@@ -56,7 +56,7 @@ def bisect(
     trees = [assembly.base_tree, *(entry.tree for entry in assembly.entries)]
     entries = [entry for before, entry in zip(trees, assembly.entries, strict=False) if entry.tree != before]
     broken = [
-        Culprit(result.gate, cell.cell, test)
+        (Culprit(result.gate, cell.cell, test), cell.evaluation)
         for result in results
         for cell in result.cells
         for test in cell.evaluation.tests
@@ -71,12 +71,16 @@ def bisect(
             session.subjects.base,
             *(Revision(entry.tip, f"after {entry.entry.ref}") for entry in entries),
         ]
-        culprits = tuple(_search(session, each, steps, entries) for each in broken)
+        culprits = tuple(_search(session, *each, steps, entries) for each in broken)
         return Bisection(culprits, len(session.scheduler.trees_run))
 
 
 def _search(
-    session: Session, broken: Culprit, steps: Sequence[Revision], entries: Sequence[EntryResult]
+    session: Session,
+    broken: Culprit,
+    released: Evaluation,
+    steps: Sequence[Revision],
+    entries: Sequence[EntryResult],
 ) -> Culprit:
     gate, cell, test = broken.gate, broken.cell, broken.test
     involved = session.with_needs([gate.name])
@@ -91,7 +95,7 @@ def _search(
     else:
 
         def is_broken(step: int) -> bool | None:
-            return _is_broken(test, session.result(gate, cell, steps[step]))
+            return _is_broken(test, released, session.result(gate, cell, steps[step]).evaluation)
 
         good, bad = _narrow(len(steps) - 1, is_broken)
         # The base is tried last: mostly some later step passes, which clears it.
@@ -117,16 +121,13 @@ def _narrow(last: int, is_broken: Callable[[int], bool | None]) -> tuple[int, in
     return good, bad
 
 
-def _is_broken(test: TestResult, result: CellResult) -> bool | None:
-    evaluation = result.evaluation
-    # Its id has a suffix only at the steps where another test shares its name.
-    named, wanted = align(
-        [
-            {each.key or TestKey(each.within, each.id): each for each in side}
-            for side in (evaluation.tests, [test])
-        ]
-    )
-    found = named.get(next(iter(wanted)))
+def _is_broken(test: TestResult, released: Evaluation, evaluation: Evaluation) -> bool | None:
+    def key(each: TestResult) -> TestKey:
+        return each.key or TestKey(each.within, each.id)
+
+    # Ids will not do: a test's has a suffix only at the steps where another test shares its name.
+    _, named = align([{key(each): each for each in side.tests} for side in (released, evaluation)])
+    found = named.get(key(test))
     if test.is_job:
         return bool(found) if found or evaluation.is_whole else None
     if found and found.runs:

@@ -61,7 +61,7 @@ def device_patterns(device: Device) -> dict[str, str]:
             fallback += [
                 *_OWN_SIGNS.get(device.platform, ()),
                 f"(?#needs nitialize)Unable to initialize backend '{device.platform}'",
-                f"Jax plugin configuration error(?!.*(?:{others}))",
+                f"Jax plugin configuration error(?!.{{0,200}}(?:{others}))",
             ]
     kinds = ((EVIDENCE, evidence), (FALLBACK, fallback))
     return {f"{kind} {number}": text for kind, patterns in kinds for number, text in enumerate(patterns)}

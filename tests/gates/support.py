@@ -5,6 +5,15 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
+
+from relbranch.errors import Place
+from relbranch.gates.device import device_patterns
+from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.store import Attempt
+from relbranch.gates.verdict.evaluation import evaluate
+from relbranch.gates.verdict.policy import Policy
+from relbranch.manifest.gate_model import Device, Waiver
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
 # Loading the installed plugins would triple the cost of each run.
@@ -45,6 +54,19 @@ def as_actions(text):
 
 def statuses(document, *, leave_out=("passed",)):
     return {test["id"]: test["status"] for test in document["tests"] if test["status"] not in leave_out}
+
+
+def evaluated(log, base=None, *, waived=(), device=None):
+    """The document of `triage`, with no files and no command line."""
+    patterns = device_patterns(Device(device))
+    head, base = (
+        {"": [Attempt(parse_pieces([text.encode() if isinstance(text, str) else text], patterns))]}
+        if text
+        else {}
+        for text in (log, base)
+    )
+    waivers = [Waiver(test, place=Place(Path("m.yaml")), **WAIVER) for test in waived]
+    return evaluate(head, base, Policy(device=bool(device), waivers=waivers)).to_json()
 
 
 def gates_yaml(**gates):

@@ -166,3 +166,11 @@ def test_status_follows_a_later_workflow_to_its_end_and_outlasts_a_refusal(hoste
     assert status()[0] == "ci passed"
     hosted.github.fail("check-runs", 403)
     assert "shown as last read" in status()[1][0]
+
+
+def test_a_fine_grained_token_is_told_what_can_read_checks(hosted, monkeypatch):
+    hosted.set_gates(ci={"checks": "*"})
+    hosted.fork.private, hosted.github.tokens["github_pat_1"] = True, ("engineer", None)
+    monkeypatch.setenv("GH_TOKEN", "github_pat_1")
+    text = hosted.run(code=3).text
+    assert ("use a classic one" in text, "checks=read" in text) == (True, False)

@@ -314,6 +314,45 @@ def test_the_time_limit_ends_the_whole_process_group(release, monkeypatch):
     wait_until(lambda: not is_alive(pid.read_text().strip()))
 
 
+def test_the_time_limit_holds_after_relbranch_is_killed(release):
+    pid = release.world.folder / "pid"
+    release.start({}, hang=release.shell(f"sleep 300 & echo $! > '{pid}'; wait", timeout="2s"))
+    assert release.stop_gate(pid, signal.SIGKILL) == -signal.SIGKILL
+    wait_until(lambda: not is_alive(pid.read_text().strip()))
+
+
+def test_commands_run_side_by_side_unless_they_share_a_lock_or_need_each_other(release):
+    folder = release.world.folder
+    # Each cell holds its GPU until the cell of its step on the other GPU has started.
+    script = (
+        f"cd '{folder}'; mkdir busy$GPU && touch $GPU$STEP && "
+        "until test -e 0$STEP -a -e 1$STEP; do sleep 0.02; done; rmdir busy$GPU"
+    )
+    env = {"GPU": "${{ matrix.gpu }}", "STEP": "${{ matrix.step }}"}
+    matrix = {"gpu": [0, 1], "step": ["a", "b"]}
+    release.start(
+        {},
+        gpu=release.shell(script, matrix=matrix, env=env, lock="gpu${{ matrix.gpu }}", timeout="60s"),
+        last=release.shell(f"cd '{folder}'; test -e 0b -a -e 1b -a ! -e busy0 -a ! -e busy1", needs="gpu"),
+    )
+    assert release.gate("--jobs=3")["verdict"] == "passed"
+    assert release.runs == 5
+
+
+def test_by_default_one_command_runs_at_a_time(release):
+    script = f"cd '{release.world.folder}'; mkdir busy && sleep 0.2 && rmdir busy"
+    release.start({}, build=release.shell(script, matrix={"n": [1, 2]}))
+    assert release.gate()["verdict"] == "passed"
+
+
+def test_an_interrupt_ends_every_command_that_is_running(release):
+    pids, started = release.world.folder / "pids", release.world.folder / "started"
+    script = f"echo $$ >> '{pids}'; test $(wc -l < '{pids}') = 1 || echo > '{started}'; exec sleep 300"
+    release.start({}, slow=release.shell(script, matrix={"n": [1, 2, 3]}))
+    assert release.stop_gate(started, signal.SIGTERM, "--jobs=2") == 130
+    assert [is_alive(pid) for pid in pids.read_text().split()] == [False, False]
+
+
 def test_a_lock_is_held_for_as_long_as_the_command_lives(release):
     world, pid = release.world, release.world.folder / "pid"
     release.start(

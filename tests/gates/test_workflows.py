@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -9,8 +10,9 @@ import pytest
 from relbranch.gates.runners import jobs
 from tests.gates.hosted import DISPATCH, FAMILIES, WORK_BRANCH, job_log, job_of, verdicts, wheels
 from tests.gates.support import WAIVER, statuses, verbose_log
+from tests.gates.test_triage import JUNIT
 from tests.support.github.actions import Job
-from tests.support.github.description import assert_conforms
+from tests.support.github.description import ENTERPRISE, assert_conforms
 from tests.support.github.state import TOKEN, USER
 
 
@@ -47,6 +49,13 @@ def test_nine_families_are_dispatched_once_each_through_a_kill_and_a_502(hosted,
     hosted.gate()
     assert dispatched(hosted) == sorted(FAMILIES)
     assert {run.inputs["version"] for run in hosted.actions.runs} == {hosted.head}
+
+
+def test_enterprise_server_is_asked_for_the_runs_id_only_once(hosted):
+    hosted.actions.is_enterprise = True
+    hosted.set_gates(wheels=wheels("gfx942", "gfx950"))
+    assert hosted.gate()["verdict"] == "passed"
+    assert [request.reply.status for request in hosted.github.sent(DISPATCH)] == [422, 204, 204]
 
 
 def test_a_dispatch_that_never_arrived_is_sent_again_only_after_a_wait(hosted, monkeypatch):
@@ -337,10 +346,21 @@ def test_a_result_outlives_its_run_and_serves_offline(hosted, impatient):
 
 @pytest.mark.github_spec
 def test_the_requests_and_the_fake_conform_to_githubs_description(hosted):
-    hosted.actions.jobs_of = lambda run: [job_of(run, conv="FAILED")]
-    hosted.set_gates(wheels=wheels("gfx942", "gfx950", repeat=2), ci={"checks": "*"})
+    hosted.actions.jobs_of = lambda run: [
+        replace(job_of(run, conv="FAILED"), artifacts={"junit": {"a.xml": JUNIT}})
+    ]
+    hosted.set_gates(wheels=wheels("gfx942", "gfx950", repeat=2, reports="junit"), ci={"checks": "*"})
     hosted.github.fail(DISPATCH, 502, after=True)
     hosted.checks(WORK_BRANCH, Job("lint", "", "failure"))
     hosted.actions.set_status(hosted.fork, WORK_BRANCH, "jenkins", "success")
     hosted.gate(code=1)
-    assert len(assert_conforms(hosted.github)) >= 15
+    assert len(assert_conforms(hosted.github)) >= 17
+
+
+@pytest.mark.github_spec
+def test_the_second_request_for_a_dispatch_conforms_to_enterprise_servers_description(hosted):
+    hosted.actions.is_enterprise = True
+    hosted.set_gates(wheels=wheels())
+    hosted.gate()
+    hosted.github.requests.remove(hosted.github.sent(DISPATCH)[0])
+    assert any("dispatches" in operation for operation in assert_conforms(hosted.github, ENTERPRISE))

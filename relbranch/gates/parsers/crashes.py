@@ -10,7 +10,7 @@ from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog, TestKey
 _SIGNALS = "Killed|Aborted|Segmentation fault|Bus error|Illegal instruction|Floating point exception"
 _DOTS = r"[.FEsxX][.FEsxX]*"
 _TIMEOUT = r"\+\+{4,} Timeout \+"
-_CAUSE = re.compile(rf"\w+Sanitizer|{_SIGNALS}|Timeout")
+_CAUSE = re.compile(rf"\b\w+Sanitizer|{_SIGNALS}|Timeout")
 
 
 class CrashParser(Parser):

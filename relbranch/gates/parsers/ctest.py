@@ -10,8 +10,9 @@ from relbranch.gates.parsers.log import Outcome, ParsedLog
 _START = re.compile(r" +Start +(\d+): (.*)")
 _RESULT = re.compile(
     r" *(?:\d+/(?P<total>\d{1,9}) )?Test +#(?P<number>\d+): (?P<name>.*?) \.*"
-    r"(?P<status>   Passed|(?:[A-Z][\w ]*)?\*\*\*.*?)(?: +[\d.]+ sec)? *"
+    r"(?P<status>   Passed|(?:[A-Z][\w ]{0,40})?\*\*\*.*)"
 )
+_TIME = re.compile(r" [\d.]+ sec$")
 _SUMMARY = re.compile(r"\d+% tests passed(?:, (\d{1,9}) tests? failed)? out of (\d{1,9})")
 
 
@@ -38,7 +39,7 @@ class CtestParser(Parser):
         self.showing = ""
         if start := _START.fullmatch(line):
             self._open, self.names[start[1]] = True, start[2].strip()
-        elif result := _RESULT.fullmatch(line):
+        elif result := _RESULT.fullmatch(_TIME.sub("", line.rstrip()).rstrip()):
             self._feed_result(result)
         elif line.startswith("Test project "):
             self.finish()

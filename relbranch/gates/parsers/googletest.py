@@ -105,7 +105,7 @@ class GoogletestParser(Parser):
         if verdict is None:
             self._open = True
             return
-        counts = {word: int(number) for word, number in re.findall(r"(\w[\w ]*)=(\d{1,9})", verdict)}
+        counts = {word: int(number) for word, number in re.findall(r"[(,] ?([a-z ]+)=(\d{1,9})", verdict)}
         failures = sum(counts.get(word, 0) for word in ("failures", "errors", "unexpected successes"))
         if self._running in self._subtests:
             self._abandon_running()
@@ -120,7 +120,7 @@ class GoogletestParser(Parser):
 
     def _start_afresh(self) -> None:
         for test, message in self._abandoned:
-            if labels := self._subtests.get(test):
+            if labels := self._subtests.pop(test, None):
                 self.test(test).record("failed", f"its subtest {labels[0]} failed", labels)
             else:
                 self.test(test).record("crashed", message or NEVER_FINISHED)

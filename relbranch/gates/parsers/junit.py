@@ -36,19 +36,35 @@ _COUNTINGS = ("tests", "elements", "tests, flaky ones too", "elements, retries t
 _UNBUILT = ("Unable to find executable", "Required Files Missing", "Fixture dep")
 
 
-def report_encoding(head: bytes) -> str | None:
-    """Gives the encoding that a JUnit report declares, or None if these bytes do not start a report."""
-    declared, tags = [], []
+@dataclass
+class XmlStart:
+    """What the XML parser makes of the start of a file."""
+
+    root: str = ""
+    """Its first element. It is empty if the file is no report, and not well-formed XML either."""
+    encoding: str = "utf-8"
+
+    @property
+    def is_report(self) -> bool:
+        return self.root in _SUITES
+
+
+def xml_start(head: bytes) -> XmlStart:
+    found = XmlStart()
+
+    def declared(version: str, encoding: str | None, standalone: int) -> None:
+        found.encoding = (encoding or found.encoding).lower()
+
+    def started(tag: str, attributes: object) -> None:
+        found.root, parser.StartElementHandler = tag.rpartition(":")[2], None
+
     parser = expat.ParserCreate("iso-8859-1")  # Any byte is valid in it.
-    parser.XmlDeclHandler = lambda version, encoding, standalone: declared.append(encoding)
-    parser.StartElementHandler = lambda tag, attributes: tags.append(tag)
-    with suppress(expat.ExpatError):
-        for start in range(0, len(head), 2**14):
-            parser.Parse(head[start : start + 2**14])
-            if tags:
-                break
-    is_report = tags and tags[0].rpartition(":")[2] in _SUITES
-    return next(filter(None, declared), "utf-8").lower() if is_report else None
+    parser.XmlDeclHandler, parser.StartElementHandler = declared, started
+    try:
+        parser.Parse(head)
+    except expat.ExpatError:
+        return found if found.is_report else XmlStart()
+    return found
 
 
 def parse_report(pieces: Iterable[bytes], encoding: str) -> ParsedLog:
@@ -130,8 +146,10 @@ class _Report:
     def _add_failure(self, case: _Case, tag: str, message: str, kind: str) -> None:
         if tag in _RETRIES:
             case.retries.append(message[:MAX_MESSAGE])
-        # doctest reports a mere warning as a failure.
-        elif not (case.runner == "doctest" and kind.startswith("WARN")):
+        elif case.runner == "doctest" and kind.startswith("WARN"):
+            # doctest reports a mere warning as a failure, and counts it in its total.
+            case.suite.named["elements"] += 1
+        else:
             case.outcome = "crashed" if "crashed while running" in message else "failed"
             case.message = case.message or re.sub(r"^\S+:\d+\n", "", message[: 4 * MAX_MESSAGE])
             case.failures += 1
@@ -181,7 +199,7 @@ class _Report:
         for case in sorted(self.cases, key=lambda case: case.outcome == "skipped"):
             before, tally, position = latest.get((case.id, case.origin), (None, None, 0))
             is_rerun = before and case.runner == "pytest" and before.suite is case.suite
-            if not (before and tally and (before.has_failed or is_rerun)):
+            if not (before and tally and (is_rerun or (before.has_failed and case.outcome != "skipped"))):
                 position += 1
                 tally = log.tally(Suite("", case.runner), case.id, numbers[case.id])
                 tally.origin = case.origin._replace(position=str(position)) if before else case.origin
@@ -209,7 +227,8 @@ def _suite(tag: str, attributes: dict[str, str], parent: _Suite) -> _Suite:
     name, origin = attributes.get("name", ""), parent.origin
     runner = "doctest" if "doctest_version" in attributes else _RUNNERS.get(name, parent.runner)
     path = " > ".join(filter(None, (origin.suite, name * (tag == "testsuite"))))[-MAX_MESSAGE:]
-    origin = Origin(path, "", attributes.get("file", origin.file), attributes.get("hostname", origin.host))
+    file, host = attributes.get("file", origin.file), attributes.get("hostname", origin.host)
+    origin = Origin(path, "", file[-MAX_MESSAGE:], host[-MAX_MESSAGE:])
     counts = [attributes[key].strip() for key in ("failures", "errors") if key in attributes]
     total = sum(int(text) if re.fullmatch("[0-9]{1,9}", text) else bool(text.strip("0.")) for text in counts)
     return _Suite(runner, origin, total if counts else None)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 MAX_TESTS = 1_000_000
 MAX_MESSAGE = 300
 MAX_GAPS = 20
+_MAX_MODES = 1000
 TOO_MANY_TESTS = f"the log names more tests than the limit of {MAX_TESTS:,}"
 SUITE_ERROR = "JUnit suite"
 """Stands as the runner of a failure that a report gives to a suite, and to none of its tests."""
@@ -79,8 +80,9 @@ class Tally:
             self.crashes += outcome == "crashed"
             self.reported += reported
             self.message = self.message or " ".join(message.split())[:MAX_MESSAGE]
-            if new := {_ADDRESS.sub("0x", mode)[:MAX_MESSAGE] for mode in modes} - self.failure_modes:
-                self.failure_modes |= new
+            # Past the limit, `reported` still shows a new failure.
+            if modes and len(self.failure_modes) < _MAX_MODES:
+                self.failure_modes |= {_ADDRESS.sub("0x", mode)[:MAX_MESSAGE] for mode in modes}
 
 
 @dataclass

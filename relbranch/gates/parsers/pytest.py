@@ -28,13 +28,12 @@ _WORD = (
 )
 _ID = r"(?P<id>[^\s:]+\.\w+::[^\s\[]+(?:\[.*?\])?)"
 _PROGRESS = r"\[ *\d+(?:%|/\d+)\]"
-_END = rf"(?: \(.*\))?(?: +(?:{_PROGRESS}|[\d.]+[mu]?s))? *"
-_RESULT = re.compile(rf"{_ID}(?: <- \S+)? {_WORD}{_END}")
+_PROGRESS_AT_END = re.compile(rf" (?:{_PROGRESS}|[\d.]+[mu]?s)$")
+_REASON = r"(?P<reason> \(.*)?"
+_RESULT = re.compile(rf"{_ID}(?: <- \S+)? {_WORD}{_REASON}")
 _STARTED = re.compile(rf"{_ID} ")
-_BARE_RESULT = re.compile(_WORD + _END)
-_WORKER_RESULT = re.compile(
-    rf"\[(?P<worker>gw\d+)\] (?:{_PROGRESS} )?{_WORD} (?P<id>\S+?::.*?)(?: <- \S+)? *"
-)
+_BARE_RESULT = re.compile(_WORD + _REASON)
+_WORKER_RESULT = re.compile(rf"\[(?P<worker>gw\d+)\] (?:{_PROGRESS} )?{_WORD} (?P<id>\S+?::.*?)(?: <- \S+)?")
 _LISTED = re.compile(rf"{_WORD} (?P<rest>[^\s\[].*)")
 _DOTS = re.compile(rf"[.FEsxXRuy,-]+ +{_PROGRESS}")
 _SUMMARY = re.compile(
@@ -171,9 +170,9 @@ class PytestParser(Parser):
             self.cut_short()
 
     def _feed_progress(self, line: str, following: Following) -> None:
-        if result := _RESULT.fullmatch(line):
+        if result := _result_in(line, _RESULT):
             self._note(result["id"], result)
-        elif result := _WORKER_RESULT.fullmatch(line):
+        elif result := _WORKER_RESULT.fullmatch(line.rstrip()):
             self._session.has_workers = True
             self._note(result["id"], result)
             if result["worker"] in self._session.dead_workers:
@@ -183,7 +182,7 @@ class PytestParser(Parser):
         elif (started := _STARTED.match(line)) and (self._open or ".py::" in line):
             self._session.latest, self._session.running = started["id"], True
             self._session.running_at_crash = None
-        elif self._open and self._open.latest and (result := _BARE_RESULT.fullmatch(line)):
+        elif self._open and self._open.latest and (result := _result_in(line, _BARE_RESULT)):
             if self._open.running_at_crash == self._open.latest:
                 self._open.fatal = ""  # The test went on, so it was a child of it that died.
             self._note(self._open.latest, result)
@@ -275,9 +274,10 @@ class PytestParser(Parser):
         self._record(session)
 
     def _record(self, session: _Session) -> None:
+        crashed = set(session.dead_workers.values())
         for test, outcome in session.outcomes.items():
             message = session.messages.get(test, "").rstrip()
-            if outcome == "failed" and test in session.dead_workers.values():
+            if outcome == "failed" and test in crashed:
                 outcome, message = "crashed", session.fatal or "its xdist worker crashed"
             elif outcome == "failed" and (not message or message.endswith(("...", ":"))):
                 # The closing list is cut to the terminal's width.
@@ -291,6 +291,15 @@ class PytestParser(Parser):
             reported = len(session.failed_in.get(test, ())) or 1
             self.test(test).record(outcome, message, session.subtests.get(test, ()), reported)
         self._open, self._nested = None, 0
+
+
+def _result_in(line: str, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    """Takes the progress off first. A pattern that covers the whole line backtracks too much."""
+    line = line.rstrip()
+    if progress := _PROGRESS_AT_END.search(line, max(len(line) - 40, 0)):
+        line = line[: progress.start()].rstrip()
+    result = pattern.fullmatch(line)
+    return result if result and (not result["reason"] or line.endswith(")")) else None
 
 
 def _split_message(text: str, session: _Session) -> tuple[str, str]:

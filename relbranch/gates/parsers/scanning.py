@@ -21,7 +21,7 @@ from relbranch.gates.parsers.crashes import CrashParser
 from relbranch.gates.parsers.ctest import CtestParser
 from relbranch.gates.parsers.doctest import DoctestParser
 from relbranch.gates.parsers.googletest import GoogletestParser
-from relbranch.gates.parsers.junit import parse_report, report_encoding
+from relbranch.gates.parsers.junit import parse_report, xml_start
 from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog, TestKey
 from relbranch.gates.parsers.pytest import PytestParser
 from relbranch.gates.parsers.searching import Piece, Search
@@ -72,10 +72,14 @@ def parse_pieces(pieces: Iterable[bytes], patterns: Patterns | None = None) -> P
         head, rest = _split_head(as_utf8(itertools.chain([head], rest), encoding))
     # Scripts put blank lines before the XML declaration, where XML allows none.
     start = head.removeprefix(codecs.BOM_UTF8).lstrip()
-    if declared := report_encoding(start):
-        return parse_report(itertools.chain([start], rest), declared)
+    if (xml := xml_start(start)).is_report:
+        return parse_report(itertools.chain([start], rest), xml.encoding)
     pieces = (head[at : at + PIECE_BYTES] for at in range(0, len(head), PIECE_BYTES))
-    return _Scanner(patterns or {}).scan(clean_lines(itertools.chain(pieces, rest)))
+    log = _Scanner(patterns or {}).scan(clean_lines(itertools.chain(pieces, rest)))
+    if xml.root and log.has_runner:
+        # It quotes the output of some tests, and may hold the failures of others in its own elements.
+        log.add_gap(f"this is XML that starts with <{xml.root[:50]}>, which is no JUnit report")
+    return log
 
 
 def _split_head(pieces: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:

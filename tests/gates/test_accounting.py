@@ -1,0 +1,156 @@
+"""One rule for every format: add any failure to what passes, and it no longer passes."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.gates.support import evaluated, statuses
+from tests.gates.test_triage import BAZEL, BAZEL_PASS
+
+# Each writer is given one run's tests as (name, fails), and a number of failures that only its totals count.
+
+
+def pytest_run(tests, more):
+    rows = [f"t.py::{name} {'FAILED' if fails else 'PASSED'}" for name, fails in tests]
+    return [
+        "=== test session starts ===",
+        *rows,
+        f"== {failed(tests) + more} failed, {passed(tests)} passed in 1s ==",
+    ]
+
+
+def googletest_run(tests, more):
+    rows = [
+        f"[ RUN      ] S.{name}\n[{'  FAILED  ' if fails else '       OK '}] S.{name} (0 ms)"
+        for name, fails in tests
+    ]
+    totals = [f"[  FAILED  ] {total} tests, listed below:"] if (total := failed(tests) + more) else []
+    return [
+        "[==========] Running",
+        *rows,
+        "[==========] ran.",
+        f"[  PASSED  ] {passed(tests)} tests.",
+        *totals,
+    ]
+
+
+def absltest_run(tests, more):
+    rows = [
+        f"[ RUN      ] S.{name}\n[{'  FAILED  ' if fails else '       OK '}] S.{name}"
+        for name, fails in tests
+    ]
+    total = failed(tests) + more
+    return [
+        *rows,
+        f"Ran {len(tests) + more} tests in 1s",
+        "",
+        f"FAILED (failures={total})" if total else "OK",
+    ]
+
+
+def doctest_run(tests, more):
+    rows = [
+        f"TEST CASE:  {name}\nd.cc:4: ERROR: CHECK( x ) is NOT correct!" for name, fails in tests if fails
+    ]
+    return [
+        *rows,
+        f"[doctest] test cases: 9 | {passed(tests)} passed | {failed(tests) + more} failed | 0 skipped",
+    ]
+
+
+def ctest_run(tests, more):
+    rows = [
+        f"  Test #{n}: {name} ...{'***Failed' if fails else '   Passed'}"
+        for n, (name, fails) in enumerate(tests)
+    ]
+    return [
+        "Test project /b",
+        *rows,
+        f"9% tests passed, {failed(tests) + more} tests failed out of {len(tests) + more}",
+    ]
+
+
+def bazel_run(tests, more):
+    rows = [f"//:{name}  {'FAILED' if fails else 'PASSED'} in 1.0s" for name, fails in tests]
+    return [
+        *rows,
+        f"Executed 9 out of 9 tests: {passed(tests)} tests pass and {failed(tests) + more} fail locally.",
+    ]
+
+
+def junit_run(tests, more):
+    rows = [f'<testcase name="{name}">{"<failure/>" * fails}</testcase>' for name, fails in tests]
+    return [f'<testsuite name="s" failures="{failed(tests) + more}">', *rows, "</testsuite>"]
+
+
+def failed(tests):
+    return sum(fails for _, fails in tests)
+
+
+def passed(tests):
+    return len(tests) - failed(tests)
+
+
+def written(writer, runs, more=()):
+    text = "".join(f"{line}\n" for n, tests in enumerate(runs) for line in writer(tests, Counter(more)[n]))
+    return f"<testsuites>{text}</testsuites>" if writer is junit_run else text
+
+
+@pytest.mark.parametrize(
+    "writer", [pytest_run, googletest_run, absltest_run, doctest_run, ctest_run, bazel_run, junit_run]
+)
+@settings(max_examples=30)
+@given(st.lists(st.sets(st.sampled_from(["good", "old"])), min_size=1, max_size=3), st.data())
+def test_what_passes_does_not_pass_with_one_more_failure(writer, names, data):
+    runs = [[("fine", False), *((name, name != "good") for name in sorted(each))] for each in names]
+    runs[0].append(("waived", True))
+    base = written(writer, [[(name, name == "old") for name, _ in tests] for tests in runs])
+    assert evaluated(written(writer, runs), base, waived=["*waived"])["ok"]
+
+    at = data.draw(st.integers(0, len(runs) - 1))
+    before, run, after = runs[:at], runs[at], runs[at + 1 :]
+    worse = {
+        "a new test fails": written(writer, [*before, [*run, ("new", True)], *after]),
+        "a test that passed fails": written(writer, [*before, [("fine", True), *run[1:]], *after]),
+        "a namesake of an old failure fails": written(writer, [*before, [("old", True)], run, *after]),
+        "only the totals show it": written(writer, runs, [at]),
+    }
+    assert [change for change, log in worse.items() if evaluated(log, base, waived=["*waived"])["ok"]] == []
+
+
+def test_an_old_failure_does_not_excuse_an_error_in_the_same_tests_teardown():
+    def log(errors):
+        rows = "t.py::a PASSED\nt.py::old FAILED\n" + "t.py::old ERROR\n" * errors
+        return f"{rows}== 1 failed, 1 passed, {errors} errors in 1s ==\n"
+
+    assert [statuses(evaluated(log(errors), log(0)))["t.py::old"] for errors in (0, 1)] == [
+        "pre-existing",
+        "failed",
+    ]
+
+
+def test_bazels_other_errors_are_no_pass():
+    assert not evaluated(BAZEL_PASS + "All tests passed but there were other errors during the build.\n")[
+        "ok"
+    ]
+
+
+@pytest.mark.parametrize(("result", "status"), [("FAILED in 2", "waived"), ("TIMEOUT in 1", "failed")])
+def test_a_waived_test_excuses_its_target_only_for_failing(result, status):
+    found = evaluated(BAZEL.replace("FAILED in 1", result), waived=["Dot.F16"])
+    assert statuses(found)["//gpu:dot_test"] == status
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Jax plugin configuration error" * 30_000 + " cuda\n",
+        "".join(f"t.py::a SUBFAILED({n})\n1 failed in 1s\n" for n in range(10_000)),
+        "<testsuite>" + '<testsuite name="s"><testcase name="t"/>' * 10_000,
+    ],
+    ids=["one long line", "many subtests", "deep namesakes"],
+)
+def test_a_log_that_would_take_quadratic_time_is_read(log):
+    assert not evaluated(log, log, device="rocm")["ok"]
