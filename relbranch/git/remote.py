@@ -1,4 +1,4 @@
-"""A repository as it stands on its server, whatever mirror it is read from. The one place that pushes."""
+"""A repository as it stands on its server, whatever mirror it is read from. Only this pushes."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ class Remote:
 
     @property
     def is_live(self) -> bool:
-        """False offline, when the branches are those of a mirror or of the last fetch."""
+        """Tells whether the server can be asked. Offline, the branches are those of a mirror or of the last fetch."""
         return bool(self.name.path) or not self._project.access.offline
 
     def tips(self, *branches: str) -> dict[str, str]:
-        """Those of the branches that exist. Their commits can then be read from the project's store."""
+        """Gives the tips of the branches that exist, and makes their commits readable."""
         if not self.is_live:
             if self.name != self._project.name:
                 return {}
@@ -75,7 +75,7 @@ class Remote:
 
     @property
     def _push_address(self) -> RepoName:
-        """Where the user's own `git push` goes, if their clone has this repository as a remote."""
+        """Gives the address of the user's own `git push`, if their clone has this repository as a remote."""
         clone = self._project.user_clone
         for remote, target in clone.remotes.items() if clone else ():
             if clone and target == self.name:
@@ -86,7 +86,7 @@ class Remote:
 
     @functools.cached_property
     def _scratch(self) -> FetchCache:
-        """Kept for this run only: it leans on the other copies, so as to fetch only what they lack."""
+        """Gives a repository for this run only. It borrows the other copies' objects, so it fetches few."""
         store = self._project.store
         git_dir = store.folder / f"{folder_name('remote', self.name.identity)}.git"
         scratch = FetchCache(git_dir, store.object_format, self._project.transport, [self._server])

@@ -21,7 +21,7 @@ def is_signed(store: Store, commit: str) -> bool:
 
 
 def sign_commits(project: Project, commits: Sequence[str], onto: str) -> list[str]:
-    """The same trees, authors and messages. The signer is the committer, or GitHub would not verify them."""
+    """Gives signed copies on top of `onto`. The signer becomes the committer, or GitHub would not verify them."""
     config, store = project.user_config, project.store
     name, _, email = config.identity.removesuffix(">").partition(" <")
     settings = [(key, value) for key, value in config.items if re.match(r"gpg\.|user\.signingkey$", key)]

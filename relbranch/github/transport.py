@@ -173,9 +173,7 @@ def download(
     with requests.Session() as session:
         session.auth = Requester.noopAuth if is_signed else None
         for scheme in ("http://", "https://"):
-            session.mount(
-                scheme, requests.adapters.HTTPAdapter(max_retries=0 if is_signed else read_retry(progress))
-            )
+            session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=read_retry(progress)))
         try:
             _whole(progress, fetch)
         except (requests.RequestException, HTTPError) as error:

@@ -12,6 +12,7 @@ from relbranch.history.backports import originals
 from relbranch.history.changes import Change
 from relbranch.history.pulls import landed_origin
 from relbranch.history.repository import Repository
+from relbranch.history.versions import landed_version
 from relbranch.markdown import code, link, prose, sentence
 from relbranch.names import PullRef, RepoName
 from relbranch.pick.result import EntryResult, Pick
@@ -41,6 +42,7 @@ class CommitList:
     def __init__(self, repository: Repository, assembly: Assembly, published: Mapping[str, str]) -> None:
         self._repository, self._published, self._entries = repository, published, assembly.entries
         self._repo, self._upstream = assembly.manifest.repo, assembly.manifest.upstream
+        self._upstream_forms: dict[str | None, str | None] = {}
 
     def items(self) -> list[str]:
         """Gives a lead, the groups' headings, and a numbered item for each commit."""
@@ -51,7 +53,9 @@ class CommitList:
         changes = (each for _, pick in built for each in (pick.change, Change(pick.commit or "")))
         measured = iter(sizes(repository.store, list(map(repository.trees, changes))))
         lead = "Oldest first. A commit makes the same change as its source unless it says otherwise."
-        if any(self._is_release_only(result, pick) for result, pick in built):
+        is_release_only = [self._is_release_only(result, pick) for result, pick in built]
+        repository.answers.save()
+        if any(is_release_only):
             lead += f' "Release-only" means that the change was not found in {prose(self._upstream.text)}.'
         items, numbers = [lead], itertools.count(1)
         has_groups = any(result.entry.group for result, _ in built)
@@ -110,12 +114,7 @@ class CommitList:
             source = code(change) if pick.change.patch else self._commit_name(pick.change.commit)
         if self._is_release_only(result, pick):
             return f"release-only, from {source}"
-        landed = [
-            each.commits[0] for each in result.advice if each.kind == "landed" and len(result.picks) == 1
-        ]
-        if not landed and not isinstance(change, PullRef) and not repository.is_upstream(pick.change.commit):
-            landed = self._upstream_originals(pick)
-        return f"from {source}" + (f"; upstream has it as {self._commit_name(landed[0])}" if landed else "")
+        return "; ".join(filter(None, [f"from {source}", self._upstream_forms[pick.commit]]))
 
     def _entry_remarks(self, result: EntryResult, scope: str = "") -> Iterator[str]:
         entry, head = result.entry, result.origin and result.origin.head
@@ -139,24 +138,29 @@ class CommitList:
             return False
 
     def _is_release_only(self, result: EntryResult, pick: Pick) -> bool:
-        repository, change = self._repository, result.entry.change
-        if result.entry.is_revert or (isinstance(change, PullRef) and change.repo == self._upstream):
-            return False
-        if any(advice.kind == "landed" for advice in result.advice):
-            return False
-        if not repository.main:  # Only a patch is then known to be the release's own.
-            return bool(pick.change.patch)
-        commit = pick.change.commit
-        # A message that says it is an upstream PR's may be an adapted copy, which no content proves.
-        return not (
-            repository.is_upstream(commit)
-            or repository.references(commit).imported
-            or self._upstream_originals(pick)
-        )
+        if pick.commit not in self._upstream_forms:
+            self._upstream_forms[pick.commit] = self._upstream_form(result, pick)
+        return self._upstream_forms[pick.commit] is None
 
-    def _upstream_originals(self, pick: Pick) -> list[str]:
-        found = originals(self._repository, pick.change.commit) if not pick.change.patch else []
-        return [each.commit for each in found if self._repository.is_upstream(each.commit)]
+    def _upstream_form(self, result: EntryResult, pick: Pick) -> str | None:
+        """Says what upstream has of the change. It is empty if there is nothing to add, and None if it has nothing."""
+        repository, change, listed_as = self._repository, pick.change, result.entry.change
+        if result.entry.is_revert or (isinstance(listed_as, PullRef) and listed_as.repo == self._upstream):
+            return ""
+        if not (main := repository.main):  # Only a patch is then known to be the release's own.
+            return None if change.patch else ""
+        if repository.is_upstream(change.commit):
+            return ""
+        landed = [each.commits[0] for each in result.advice if each.kind == "landed"]
+        copied = (each.commit for each in (() if change.patch else originals(repository, change.commit)))
+        same = [*(landed if len(result.picks) == 1 else ()), *filter(repository.is_upstream, copied)]
+        if same:
+            return f"upstream has it as {self._commit_name(same[0])}"
+        question = f"upstream's version of {change}"
+        if version := repository.answers.get(question, lambda: landed_version(repository, change, main)):
+            return f"upstream has a version of it as {self._commit_name(version)}"
+        # A message that calls it an import of a PR is no proof, but it rules out "release-only".
+        return "" if landed or repository.references(change.commit).imported else None
 
     def _commit_name(self, commit: str) -> str:
         if not self._repository.is_upstream(commit):

@@ -71,7 +71,7 @@ class ActionsReport:
             yield f"::{remark.level} title=relbranch,file={file}{line}::{_escaped(text)}"
 
     def summary(self, room: int) -> bytes:
-        """Manifests that failed come first, so that a cut takes the others."""
+        """Gives the Markdown, cut to `room` bytes. Manifests that failed come first, so a cut takes the others."""
         sections = sorted(self._sections, key=lambda section: section[0])
         text = "".join(f"{line}\n" for _, lines in sections for line in lines).encode()
         notice = b"\n\n_The rest is left out, to fit the limit of a summary. The log has it all._\n"
@@ -91,7 +91,7 @@ class ActionsReport:
 
 @contextmanager
 def reporting_to_actions(stream: TextIO) -> Iterator[ActionsReport]:
-    """Under Actions, delivers the report when the block ends."""
+    """Under Actions, suspends workflow commands during the block, and delivers the report when it ends."""
     report = ActionsReport()
     is_runner = os.environ.get("GITHUB_ACTIONS") == "true"
     # The runner obeys commands in the log, where we print other people's commit messages.
@@ -138,7 +138,7 @@ def _consumer_cautions(run: DryRun) -> Iterator[Remark]:
 
 
 def _in_checkout(path: Path) -> str:
-    """An annotation's file is named from the root of the checkout."""
+    """Gives the path from the root of the checkout, which is how an annotation names its file."""
     real, root = Path(os.path.realpath(path)), os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or ".")
     return str(real.relative_to(root) if real.is_relative_to(root) else path)
 

@@ -102,17 +102,20 @@ def test_each_commit_is_named_once_with_what_upstream_did_and_no_instruction(wor
     repo = world.repo
     repo.switch("own", world.base)
     early, own = repo.commit("Early fix", {"e": "early fix\n"}), repo.commit("Ours alone", {"o": "ours\n"})
+    draft = repo.commit("A draft", {"d": "a first line\nto be reworked\n"})
     repo.switch("main")
     copybara(repo, 5, {"e": "early fix\n"}, title="Early fix")
+    copybara(repo, 7, {"d": "a first line\nreworked\n"}, title="A draft")
     (head,) = open_pull(repo, 6, ("Still open", {"s": "open\n"}))
-    world.write_manifest(early, own, {"pr": 6, "head": head, "resolve": {"s": "ours"}})
+    world.write_manifest(early, own, {"pr": 6, "head": head, "resolve": {"s": "ours"}}, draft)
 
     body = world.json("describe")["body"]
 
-    first, second, third = re.split(r"\n\d\. ", body)[1:]
+    first, second, third, fourth = re.split(r"\n\d\. ", body)[1:]
     assert "upstream has it as [`acme/lib#5`]" in first and "release-only" not in first
     assert "(release-only, " in second
     assert "**Unmerged:**" in third
+    assert "upstream has a version of it as [`acme/lib#7`]" in fourth
     assert [body.count(title) for title in ("Early fix", "Ours alone", "Still open")] == [1, 1, 1]
     assert not re.search("## Notes|relbranch|manifest|`resolve`", body)
 

@@ -159,7 +159,7 @@ def test_the_description_lists_every_commit_and_says_what_happened(release):
     labels = [line.split("**")[1] for line in text.splitlines() if line.lstrip().startswith("- **")]
     kinds = "Partial, Resolved, Picked before its merge, Upstream, Temporary, Note, Already present, Skipped"
     assert set(labels) >= {f"{kind}:" for kind in kinds.split(", ")}
-    assert text.count("(release-only, ") == 2
+    assert "`Add an alias` (release-only, " in text
     assert "merged differently" in text and "`head`" not in text
 
 

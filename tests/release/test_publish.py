@@ -37,10 +37,10 @@ def test_a_dry_run_lists_the_steps_and_needs_no_token(site, github, monkeypatch)
     site.build(1, branch="next", base=site.base, pull_request={"labels": ["rocm"], "reviewers": ["ann"]})
     with monkeypatch.context() as anonymous:
         anonymous.delenv("GH_TOKEN")
-        foreseen = site.steps("--dry-run")
+        listed = site.steps("--dry-run")
         assert "needs a GitHub token" in site.run("publish", code=3).text
     assert not github.writes
-    assert foreseen == site.steps() == ["create-branch", "push", "open", "label", "request-review"]
+    assert listed == site.steps() == ["create-branch", "push", "open", "label", "request-review"]
     assert site.fork.tip("next") == site.base
 
 

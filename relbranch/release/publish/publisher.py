@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from relbranch.errors import Finding, OutOfReach, RelbranchError
+from relbranch.git.clean_merges import is_clean_merge
 from relbranch.git.signing import is_signed, sign_commits, wants_signatures
 from relbranch.github.client import Refused
 from relbranch.github.pulls import Pull, Pulls
@@ -91,7 +92,7 @@ class _Publisher:
         kept = self._commits_to_keep()
         replaced = remote.replaced_by_push(kept)
         is_pushed = len(kept) == len(request.commits)
-        if is_pushed and (not request.is_exact or all(map(remote.is_clean_merge, replaced))):
+        if is_pushed and (not request.is_exact or all(is_clean_merge(self._store, oid) for oid in replaced)):
             replaced = []
         if replaced:
             self._require_rewritable(replaced, remote.foreign(kept))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Iterable
 
-from relbranch.errors import Finding, MissingObject
+from relbranch.errors import Finding
+from relbranch.git.clean_merges import is_clean_merge
 from relbranch.git.graph import commits_between, is_ancestor
 from relbranch.git.landing import copies_in, landed_commit
 from relbranch.git.remote import Remote
@@ -112,17 +112,10 @@ class RemoteState:
             return []
         found = foreign_commits(self._store, self.work_tip, self._safe_tips(kept), self._own_commits())
         return [
-            oid for oid in found if not oid.startswith(self.request.listed) and not self.is_clean_merge(oid)
+            oid
+            for oid in found
+            if not oid.startswith(self.request.listed) and not is_clean_merge(self._store, oid)
         ]
-
-    def is_clean_merge(self, oid: str) -> bool:
-        """Tells whether a commit holds nobody's work, like those of GitHub's "Update branch" button."""
-        commit = self._store.commit(oid)
-        if len(commit.parents) == 2:
-            with contextlib.suppress(MissingObject):
-                merged = self._store.git.run("merge-tree", "--write-tree", *commit.parents, ok=None)
-                return not merged.returncode and merged.stdout.decode().strip() == commit.tree
-        return False
 
     def _copies_in(self, tip: str | None) -> list[str]:
         return copies_in(self._store, self.request.base, self.request.commits, tip) if tip else []
