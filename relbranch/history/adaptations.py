@@ -73,6 +73,8 @@ def keeps_old_lines(hunk: Hunk, place: Place, made: Sequence[Hunk]) -> bool:
 
 def brings_back(made: Sequence[Hunk], hunk: Hunk) -> bool:
     """The hunks restore all the words that the hunk removed, and take away those that it added."""
+    if not (hunk.old and made):
+        return False
     removed, added, old, new = map(_tokens, (old_lines(made), new_lines(made), hunk.old, hunk.new))
     lost, gained = old - new, new - old
     return bool(lost) and _share(lost, added - removed) == 1 and _share(gained, removed - added) == 1

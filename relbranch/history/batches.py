@@ -17,16 +17,15 @@ from itertools import accumulate
 
 _WORD_BYTES = 7
 # Each pattern starts with fixed text, which is several times quicker to seek than a choice of texts.
-_NUMBERS = [re.compile(rb"%s(\d+)" % start) for start in (b"#", b"l/", b"pr ", b"changelist ")]
-_CHANGE_ID = re.compile(rb"id: *([\w\x80-\xff]+)")
+_WORDS = [re.compile(rb"%s(\d{1,7})" % start) for start in (b"#", b"l/", b"pr ", b"changelist ")]
+_WORDS.append(re.compile(rb"id: *(?![ ]|[0-9a-f]{7})([\w\x80-\xff]{1,7})"))
 _HEX_AS_X = bytes(ord("x" if chr(byte) in "0123456789abcdef" else " ") for byte in range(256))
-_RUN_OF_X = re.compile(rb"(xxxxxxx)x*")
+_RUN_OF_X = re.compile(rb"xxxxxxxx*")
 _NUMBER_IN_SUBJECT = re.compile(
-    rb"#\d* (?:(?:PR|Merge pull request) #(\d{1,9})\b|[^\n]*\(#(\d{1,9})\)$)", re.MULTILINE
+    rb"\d* (?:(?:PR|Merge pull request) #(\d{1,9})\b|[^\n]*\(#(\d{1,9})\)$)", re.MULTILINE
 )
 
-LOG_FORMAT = "%H %P%n#%at %B"
-"""The author date is written as a number of the message, so that it is filed like one."""
+LOG_FORMAT = "%H %P%n%at %B"
 
 
 @dataclass(frozen=True)
@@ -90,20 +89,19 @@ class Batch:
 
 def hash_of_key(key: str) -> int:
     """Gives the hash of the word that a message must have to be filed under one of `References.index_keys`."""
-    return zlib.crc32(key.rpartition(" ")[2].removeprefix("#").encode().lower()[:_WORD_BYTES].lstrip(b"0"))
+    word = key.rpartition(" ")[2].removeprefix("#")
+    return zlib.crc32(word.encode().lower()[:_WORD_BYTES].lstrip(b"0"))
 
 
 def _words(messages: list[bytes]) -> array[int]:
     text = b"\n".join(messages).lower()
     ends = list(accumulate(len(message) + 1 for message in messages))
-    scans = [pattern.finditer(text) for pattern in (*_NUMBERS, _CHANGE_ID)]
-    spans = [
-        match.span(1) for scan in (*scans, _RUN_OF_X.finditer(text.translate(_HEX_AS_X))) for match in scan
-    ]
-    items = {
-        zlib.crc32(text[start:end][:_WORD_BYTES].lstrip(b"0")) << 32 | bisect_right(ends, start)
-        for start, end in spans
-    }
+    found = [(match[1], match.start()) for pattern in _WORDS for match in pattern.finditer(text)]
+    starts = map(re.Match.start, _RUN_OF_X.finditer(text.translate(_HEX_AS_X)))
+    found += [(text[start : start + _WORD_BYTES], start) for start in starts]
+    # An author date of seven digits or more has just been taken for a commit id.
+    found += [(each.partition(b" ")[0], end - 1) for each, end in zip(messages, ends, strict=True) if b" " in each[:_WORD_BYTES]]
+    items = [zlib.crc32(word.lstrip(b"0")) << 32 | bisect_right(ends, start) for word, start in found]
     return array("Q", sorted(items))
 
 

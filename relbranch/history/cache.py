@@ -21,7 +21,7 @@ from relbranch.git.store import Store
 from relbranch.history.batches import Batch
 
 # Part of the file's name: raise it when the tables or what a batch holds change.
-_VERSION = 5
+_VERSION = 6
 _PATIENCE_SECONDS = 900
 _KEPT_BRANCH_BATCHES = 20
 _TABLES = """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -16,12 +17,14 @@ from relbranch.git.store import Store
 from relbranch.git.trees import Changes, changes_between
 from relbranch.history.adaptations import has_words, new_lines, old_lines
 from relbranch.history.deltas import LineDelta
-from relbranch.history.hunks import Diff, Hunk, Text
+from relbranch.history.hunks import Diff, Hunk, Lines, Text, has_passage
 
 Aspect = Literal["lines", "blank lines", "existence", "mode", "id"]
 """What is read from a file. Each is given as lines, so one mechanism follows them all."""
 
 _FEW_LINES = 8
+_LINE_BYTES = 150
+_MOST_HELD_BYTES = 100 * 2**20
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,14 @@ class Contents:
         self.changes = functools.lru_cache(4096)(functools.partial(changes_between, store))
         self.renames = functools.lru_cache(1024)(self._renames)
         self._framed = functools.lru_cache(32)(self._frame)
-        self.text = functools.lru_cache(64)(self._text)
-        self.diff = functools.lru_cache(32)(self._diff)
+        self.text = functools.cache(self._text)
+        self.diff = functools.cache(self._diff)
+        self.has_passage = functools.lru_cache(2**15)(self._has_passage)
         self.file_delta = functools.lru_cache(2048)(self._file_delta)
-        self.file_diffs = functools.lru_cache(8)(self._file_diffs)
+        self.file_diffs = functools.cache(self._file_diffs)
+        self._lines: dict[bytes, bytes] = {}
+        """The versions of a file share their lines, so that hundreds fit in memory."""
+        self._held_bytes = 0
 
     def delta(self, old: str, new: str, paths: Iterable[str] | None = None) -> LineDelta:
         """Compares two trees, in all files or in some."""
@@ -101,13 +108,26 @@ class Contents:
     def _file_delta(self, before: TreeEntry | None, after: TreeEntry | None) -> LineDelta:
         return LineDelta.between(self._framed_or_id(before), self._framed_or_id(after))
 
+    def _has_passage(self, item: TreeEntry | None, passage: Lines) -> bool:
+        return has_passage(self._data(item) if item else b"", passage)
+
     def _text(self, item: TreeEntry | None, aspect: Aspect) -> Text:
         if item is None:
             return Text()
         if aspect in ("lines", "blank lines"):
             lines = self._data(item).split(b"\n")
-            return Text(lines if aspect == "blank lines" else list(filter(bytes.strip, lines)))
+            return self._shared(lines if aspect == "blank lines" else list(filter(bytes.strip, lines)))
         return Text([b"\0" + {"existence": "exists", "mode": item.mode, "id": item.oid}[aspect].encode()])
+
+    def _shared(self, lines: list[bytes]) -> Text:
+        if self._held_bytes + len(self._lines) * _LINE_BYTES > _MOST_HELD_BYTES:
+            self._lines, self._held_bytes = {}, 0
+            for cached in (self.text, self.diff, self.file_diffs):
+                cached.cache_clear()
+            # A diff and its hunks refer to each other.
+            gc.collect()
+        self._held_bytes += 8 * len(lines)
+        return Text(list(map(self._lines.setdefault, lines, lines)))
 
     def _diff(self, before: TreeEntry | None, after: TreeEntry | None, aspect: Aspect) -> Diff:
         return Diff(self.text(before, aspect), self.text(after, aspect))

@@ -21,7 +21,7 @@ from relbranch.history.references import References, authored_key
 
 SMALLEST_BATCH = 256
 _LARGEST_BATCH = 8192
-_LOWER_NUMBERS = 100
+_LOWER_NUMBERS = 50
 """Where this many PRs in a row landed with lower numbers than a PR's, that PR had not been opened."""
 
 
@@ -89,6 +89,8 @@ class Index:
         end = self._ancestors(after).depth if after else math.inf
         while end == math.inf and self._read_on():
             pass
+        if ancestors.depth >= end and not ancestors.off_line:
+            return []
         found = {commit for key in keys for commit in self._by_key.get(key, ())}
         for word in set(map(hash_of_key, keys)):
             found.update(commit for batch in self._batches for commit in batch.commits_with(word))

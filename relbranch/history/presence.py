@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple, get_args
 from relbranch.errors import MissingObject
 from relbranch.git.objects import TreeEntry
 from relbranch.git.trees import leaf_at
+from relbranch.history.adaptations import new_lines
 from relbranch.history.backports import Match, earlier_revisions, matches, originals, titled_alike
 from relbranch.history.branches import Branch, Version
 from relbranch.history.changes import Change
@@ -167,6 +168,9 @@ class _Inquiry:
             )
         if self.is_untouched():
             return self._without_a_trace()
+        with suppress(MissingObject):
+            if self._is_mostly_untouched():
+                return self._not_brought()
         traced = [each for file in self._files for each in self._trace(file)]
         placeless = self._placeless(traced)
         traced = [each for each in traced if each not in placeless]
@@ -217,6 +221,19 @@ class _Inquiry:
                 self._lacks_a_line(path, tip) for path, tip in tips.items() if tip or not files[path][0]
             )
         return False
+
+    def _is_mostly_untouched(self) -> bool:
+        """Spares the tracing too: most of the change is in files that no commit touched, and one lacks a line."""
+        tracer, text = self.tracer, self.repository.contents.text
+        if self.matches:
+            return False
+        idle = [file for file in self._files if len(tracer.log(file)) == 1 and not tracer.merged_versions(file)]
+        part, whole = (sum(hunk.size for file in files for hunk in file.diff.hunks) for files in (idle, self._files))
+        return whole - part < whole * MOSTLY and any(
+            set(new_lines(file.diff.hunks)).difference(text(tracer.log(file)[0].item, file.aspect).lines)
+            for file in idle
+            if file.aspect != "id"
+        )
 
     def _lacks_a_line(self, path: str, tip: TreeEntry | None) -> bool:
         """The file has more of a removed line than the change leaves, or never got a line that the change adds."""
@@ -371,6 +388,10 @@ class _Inquiry:
         if _size(alike) >= _size(traced) * MOSTLY:
             commit = self._source(alike).commit
             return Verdict("unknown", f"{short(commit)} makes a like edit, but does not name it", commit)
+        return self._not_brought()
+
+    def _not_brought(self) -> Verdict:
+        """Judges a change that no commit has made, in any words."""
         if match := next(titled_alike(self.branch, self.change), None):
             return Verdict("unknown", match.evidence, match.commit)
         new = applied = 0

@@ -41,6 +41,7 @@ class Tracer:
         self.branch, self.change, self.matches = branch, change, matches
         self.repository, self.contents = branch.repository, branch.repository.contents
         self.exact_matches = [match for match in matches if match.is_exact]
+        self._logs: dict[tuple[str, str | None, str], list[Version]] = {}
 
     @functools.cached_property
     def named_commits(self) -> set[str]:
@@ -53,6 +54,15 @@ class Tracer:
         }
 
     def log(self, file: FileDiff) -> list[Version]:
+        if (key := (file.path, file.old_path, file.aspect)) not in self._logs:
+            self._logs[key] = self._log(file)
+        return self._logs[key]
+
+    def merged_versions(self, file: FileDiff) -> list[Version]:
+        since = self.branch.fork_point(self.repository.start_of(self.change))
+        return self.branch.merged_versions({file.path, *(version.path for version in self.log(file))}, since)
+
+    def _log(self, file: FileDiff) -> list[Version]:
         start = self.repository.start_of(self.change)
         log = self.branch.log_of(file.old_path or file.path, start, not_into=self._other_names(file))
         if log[-1].item or file.old_path in (None, file.path):
@@ -69,11 +79,8 @@ class Tracer:
         """Looks along the first parents, then on merged branches, then at other places in a named backport."""
         log = self.log(file)
         traces = self.follow(file, hunks, log)
-
-        since = self.branch.fork_point(self.repository.start_of(self.change))
-        paths = {file.path, *(version.path for version in log)}
         pending = [hunk for hunk in hunks if not traces[hunk].applied_by]
-        for version in self.branch.merged_versions(paths, since) if pending else ():
+        for version in self.merged_versions(file) if pending else ():
             assert version.commit
             before = self.branch.entry_at(self.repository.store.commit(version.commit).parent, version.path)
             if made := [hunk for hunk in pending if self.may_apply(file, hunk, before, version.item)]:
@@ -175,7 +182,9 @@ class _Follower:
         self, tracer: Tracer, file: FileDiff, hunk: Hunk, first: Version, start: Trace | None
     ) -> None:
         self.tracer, self.file, self.hunk = tracer, file, hunk
-        self.place, self.is_read = tracer.place(file, hunk, first), True
+        self.place = tracer.place(file, hunk, first)
+        self.since_read: Literal["nothing", "edits elsewhere", "anything"] = "nothing"
+        """What the versions that were passed may have done to the place."""
         self.trace = start or Trace("applied" if self.place.state == "applied" else "missing")
         self.lines = set(hunk.new)
         """The hunk's lines, and those that they have been rewritten as."""
@@ -187,8 +196,8 @@ class _Follower:
         # Most commits have nothing to do with the hunk. The tip is always read, since it has the last word.
         if not is_tip and self._can_pass(earlier, version):
             return
-        before = self.place if self.is_read else tracer.place(self.file, hunk, earlier)
-        self.place, self.is_read = tracer.place(self.file, hunk, version), True
+        before = self._place_before(earlier)
+        self.place, self.since_read = tracer.place(self.file, hunk, version), "nothing"
         if self.place.state == "applied":
             if self.trace.outcome != "applied" or not self.trace.applied_by:
                 self.trace = Trace(
@@ -209,15 +218,22 @@ class _Follower:
         if self.file.aspect != "lines" or version.is_merge:
             return False
         if self.trace.outcome != "missing" and not self.has_moved:
-            same = self.place.unchanged_in(contents.text(version.item, "lines"))
-            self.place = same or self.place
-            return bool(same)
+            is_same = contents.has_passage(version.item, self.place.passage)
+            self.since_read = "edits elsewhere" if is_same else self.since_read
+            return is_same
         if version.commit in tracer.named_commits or tracer.may_apply(
             self.file, self.hunk, earlier.item, version.item
         ):
             return False
-        self.is_read = False
+        self.since_read = "anything"
         return True
+
+    def _place_before(self, earlier: Version) -> Place:
+        if self.since_read == "nothing":
+            return self.place
+        text = self.tracer.contents.text(earlier.item, self.file.aspect)
+        same = self.place.unchanged_in(text) if self.since_read == "edits elsewhere" else None
+        return same or self.hunk.place_in(text)
 
     def _hunks_here(self, earlier: Version, version: Version, before: Place) -> list[Hunk]:
         diff = self.tracer.contents.diff(earlier.item, version.item, self.file.aspect)

@@ -15,7 +15,7 @@ from relbranch.git.trees import edit_tree
 from relbranch.history import index as index_module
 from relbranch.history.batches import Batch, hash_of_key
 from relbranch.history.index import Index
-from relbranch.history.references import read_references
+from relbranch.history.references import authored_key, read_references
 from relbranch.names import parse_repo
 from tests.support.repos import Repo
 
@@ -129,7 +129,7 @@ def test_the_search_for_a_pull_request_passes_a_late_landing_and_spares_older_hi
         assert commits[0] not in [
             each for name in index.cache.batch_names() for each in index.cache.batch(name).commits
         ]
-        assert index.before_pull(5000) is index.before_pull(50) is None
+        assert index.before_pull(5000) is index.before_pull(20) is None
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ PIECES = st.sampled_from(
 
 @given(st.lists(st.lists(PIECES, max_size=8).map("".join), min_size=20, max_size=20))
 def test_a_batch_misses_no_reference(messages):
-    batch = Batch.parse(f"{number}\n#1 {message}".encode() for number, message in enumerate(messages))
+    batch = Batch.parse(f"{number}\n{5**number} {message}".encode() for number, message in enumerate(messages))
     for number, message in enumerate(messages):
-        for key in read_references(message).index_keys():
+        for key in (authored_key(5**number), *read_references(message).index_keys()):
             assert str(number) in batch.commits_with(hash_of_key(key)), key
