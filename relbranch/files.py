@@ -1,6 +1,5 @@
 """Where relbranch keeps things, and reading and writing files so that nothing is left half done."""
 
-import codecs
 import errno
 import glob
 import hashlib
@@ -18,15 +17,6 @@ from relbranch.environment import cache_home
 from relbranch.errors import EnvironmentFault, ManifestError, Place
 
 MAX_INPUT_BYTES = 64 * 2**20
-
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
 
 def folder_name(label: str, identity: str) -> str:
@@ -47,14 +37,6 @@ def read_input(path: Path, what: str, limit: int = MAX_INPUT_BYTES) -> bytes:
     if len(data) > limit:
         raise ManifestError(f"the {what} is larger than the limit of {limit >> 20} MiB", place=Place(path))
     return data
-
-
-def text_encoding(data: bytes) -> tuple[bytes, str]:
-    """The byte order mark, if any, and the encoding of what follows it."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return mark, encoding
-    return b"", "utf-8"
 
 
 def decode_text(data: bytes, path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Patches in `git format-patch` form: reading, applying and writing them."""
+"""Patches in `git format-patch` form: reading and writing them."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from pathlib import Path
 
 from relbranch.errors import ManifestError, Place
 from relbranch.files import read_input
+from relbranch.git import applying
 from relbranch.git.messages import tidy
 from relbranch.git.objects import Signature
-from relbranch.git.process import SealedGit, decode, encode
+from relbranch.git.process import decode, encode
 from relbranch.git.store import Store
 
 _REMAKE = "make it with `git format-patch -1 --stdout COMMIT`"
@@ -22,6 +23,8 @@ _SEPARATOR = re.compile(
     rb"^(?=From \S+ [^\n]{0,40}\d\d:\d\d[^\n]{0,20} \d{4}[^\n]{0,20}\n[\w-]+:)", re.MULTILINE
 )
 _COVER_LETTER = re.compile(rb"^Subject: \[[^]\n]*\b0+/\d+\]", re.MULTILINE)
+_DIFF = re.compile(rb"^(?:diff -|@@ -)", re.MULTILINE)
+_INTERDIFF = re.compile(rb"^Interdiff(?: against \S+)?:$", re.MULTILINE)
 _DIFFSTAT = re.compile(rb"^---\n(?: [^\n]*\n){1,5000}? \d+ files? changed", re.MULTILINE)
 _PROSE_BETWEEN_DIFFS = re.compile(rb"\n\n[^-+@\\ \n][^\n]*\n\n+diff --git ")
 
@@ -46,12 +49,31 @@ def parse_mails(store: Store, data: bytes, path: Path) -> list[Mail]:
     # A diff holds its files' own bytes, which need not be UTF-8.
     encoding = json.detect_encoding(data)
     data = encode(data.decode(encoding, "surrogateescape" if "utf-8" in encoding else "replace"))
-    # Git's own lines end in LF, so a CR on every line came from a checkout or an editor.
-    if data.count(b"\n") == data.count(b"\r\n"):
-        data = data.replace(b"\r\n", b"\n")
-    mails = [mail for mail in _SEPARATOR.split(data) if mail.strip()]
-    patches = [mail for mail in mails if b"\ndiff -" in mail or not _COVER_LETTER.search(mail)]
+    mails = [_with_gits_line_endings(mail) for mail in _SEPARATOR.split(data) if mail.strip()]
+    patches = [mail for mail in mails if not _is_cover_letter(mail)]
+    if mails and not patches:
+        raise ManifestError(
+            "this is a cover letter, which holds no patch",
+            "list the patches that follow it",
+            place=Place(path),
+        )
+    if len(patches) > 1 and not (_SEPARATOR.match(patches[0]) or _DIFF.search(patches[0])):
+        # Words that someone put before the series, with or without headers.
+        del patches[0]
     return [_read_mail(store, mail, Place(path)) for mail in patches or [data]]
+
+
+def _is_cover_letter(mail: bytes) -> bool:
+    """A series may be numbered from 0, so a mail with a diff of its own is a patch."""
+    diff = _DIFF.search(mail)
+    has_own_diff = diff and not _INTERDIFF.search(mail, 0, diff.start())
+    return bool(_COVER_LETTER.search(mail.partition(b"\n\n")[0])) and not has_own_diff
+
+
+def _with_gits_line_endings(mail: bytes) -> bytes:
+    """Git's own lines end in LF, so a CR on each came from a checkout or an editor, which may have added a last LF."""
+    lines = mail.strip()
+    return mail.replace(b"\r\n", b"\n") if lines.count(b"\n") == lines.count(b"\r\n") else mail
 
 
 def _read_mail(store: Store, mail: bytes, place: Place) -> Mail:
@@ -82,9 +104,16 @@ def _read_mail(store: Store, mail: bytes, place: Place) -> Mail:
         raise ManifestError(
             f"the patch's date {headers['Date']!r} cannot be read", _REMAKE, place=place
         ) from None
+    if not _DIFF.search(diff):
+        raise ManifestError(
+            f"the mail {headers['Subject']!r} holds no diff",
+            "if it is a cover letter or an empty commit, take it out of the file",
+            place=place,
+        )
     listing = store.git.run("apply", "--numstat", "-z", stdin=diff, ok=None)
     if listing.returncode:
         cause = decode(listing.stderr).strip().removeprefix("error: ")
+        cause += " (its lines end in a mix of CRLF and LF)" * mail.partition(b"\n")[0].endswith(b"\r")
         raise ManifestError(f"the patch's diff cannot be read: {cause}", _REMAKE, place=place)
     paths = tuple(row.split("\t", 2)[-1] for row in decode(listing.stdout).split("\0") if row)
     named = re.match(rb"From (?!0+ )([0-9a-f]{40,64}) ", mail)
@@ -95,30 +124,9 @@ def _read_mail(store: Store, mail: bytes, place: Place) -> Mail:
     return Mail(author, message, diff, paths, named and decode(named[1]), bool(may_quote))
 
 
-def _with_fresh_index(store: Store) -> tuple[SealedGit, Path]:
-    index = store.folder / "patch-index"
-    index.unlink(missing_ok=True)
-    return store.git.with_(GIT_INDEX_FILE=str(index)), index
-
-
-def apply_diff(store: Store, tree: str, diff: bytes, *, reverse: bool = False) -> str | None:
-    """The tree with the diff applied, or None if it does not apply."""
-    git, _ = _with_fresh_index(store)
-    git("read-tree", tree)
-    options = ["--cached", "--whitespace=nowarn", *(["--reverse"] if reverse else [])]
-    return (
-        None
-        if git.run("apply", *options, stdin=diff, ok=None).returncode
-        else git.text("write-tree", "--missing-ok")
-    )
-
-
-def original_files(store: Store, diff: bytes) -> str | None:
-    """A tree of just the files that the diff was made against, if the ids that it names are at hand."""
-    git, index = _with_fresh_index(store)
-    if store.git.run("apply", f"--build-fake-ancestor={index}", stdin=diff, ok=None).returncode:
-        return None
-    return git.text("write-tree", "--missing-ok")
+def apply_diff(store: Store, tree: str, diff: bytes) -> str | None:
+    rows = decode(store.git("apply", "--numstat", "-z", stdin=diff)).split("\0")
+    return applying.apply_diff(store, tree, diff, [row.split("\t", 2)[-1] for row in rows if row])
 
 
 def format_patch(store: Store, oid: str) -> bytes:

@@ -100,7 +100,11 @@ def _words(messages: list[bytes]) -> array[int]:
     starts = map(re.Match.start, _RUN_OF_X.finditer(text.translate(_HEX_AS_X)))
     found += [(text[start : start + _WORD_BYTES], start) for start in starts]
     # An author date of seven digits or more has just been taken for a commit id.
-    found += [(each.partition(b" ")[0], end - 1) for each, end in zip(messages, ends, strict=True) if b" " in each[:_WORD_BYTES]]
+    found += [
+        (each.partition(b" ")[0], end - 1)
+        for each, end in zip(messages, ends, strict=True)
+        if b" " in each[:_WORD_BYTES]
+    ]
     items = [zlib.crc32(word.lstrip(b"0")) << 32 | bisect_right(ends, start) for word, start in found]
     return array("Q", sorted(items))
 

@@ -211,7 +211,11 @@ class _Inquiry:
         """Spares most picks the tracing: nothing names the change, and the branch merely lags behind in its files."""
         repository, branch = self.repository, self.branch
         since, files = branch.fork_point(repository.start_of(self.change)), repository.files(self.change)
-        if self.matches or branch.commits_touching(self.paths, since):
+        if (
+            self.matches
+            or branch.commits_touching(self.paths, since)
+            or branch.merged_versions(self.paths, since)
+        ):
             return False
         tips = {path: leaf_at(repository.store, branch.tree, path) for path in self.paths}
         if any(tip == files[path][0] is not None for path, tip in tips.items()):
@@ -227,8 +231,12 @@ class _Inquiry:
         tracer, text = self.tracer, self.repository.contents.text
         if self.matches:
             return False
-        idle = [file for file in self._files if len(tracer.log(file)) == 1 and not tracer.merged_versions(file)]
-        part, whole = (sum(hunk.size for file in files for hunk in file.diff.hunks) for files in (idle, self._files))
+        idle = [
+            file for file in self._files if len(tracer.log(file)) == 1 and not tracer.merged_versions(file)
+        ]
+        part, whole = (
+            sum(hunk.size for file in files for hunk in file.diff.hunks) for files in (idle, self._files)
+        )
         return whole - part < whole * MOSTLY and any(
             set(new_lines(file.diff.hunks)).difference(text(tracer.log(file)[0].item, file.aspect).lines)
             for file in idle

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
+from relbranch.git.applying import apply_diff, original_files
 from relbranch.git.graph import last_commit_before
-from relbranch.git.mailbox import Mail, apply_diff, original_files
+from relbranch.git.mailbox import Mail
 from relbranch.git.store import Store
-from relbranch.git.trees import changes_between, edit_tree, leaf_at, list_tree
+from relbranch.git.trees import changes_between, edit_tree, entry_at, leaf_at, list_tree
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 
@@ -38,27 +39,32 @@ def place_patch(branch: Branch, mail: Mail) -> PlacedPatch:
     def between(before: str, after: str) -> Change:
         return as_change(store.write_commit(before, [written_on()], mail.author, mail.author, ""), after)
 
-    applied = apply_diff(store, tree, mail.diff)
-    if (source := mail.commit and repository.store.only_commit_starting(mail.commit)) and (
+    def apply(onto: str, *, reverse: bool = False) -> str | None:
+        return apply_diff(store, onto, mail.diff, mail.paths, reverse=reverse)
+
+    if (source := mail.commit and store.only_commit_starting(mail.commit)) and (
         parent := store.commit(source).parent
     ):
         after = store.tree_of(source)
-        if store.has(parent) and apply_diff(store, store.tree_of(parent), mail.diff) == after:
+        if store.has(parent) and apply(store.tree_of(parent)) == after:
+            changes = repository.files(Change(source))
+            has_its_files = all(entry_at(store, tree, path) == old for path, (old, _) in changes.items())
+            edits = {path: new for path, (_, new) in changes.items()}
+            applied = edit_tree(store, tree, edits) if has_its_files else apply(tree)
             return PlacedPatch(as_change(parent, after), applied)
-    if (originals := original_files(store, mail.diff)) and (
-        patched := apply_diff(store, originals, mail.diff)
-    ):
+    applied = apply(tree)
+    if (originals := original_files(store, mail.diff)) and (patched := apply(originals)):
         return PlacedPatch(
             between(*_among_the_branchs_files(store, tree, store.tree_of(written_on()), originals, patched)),
             applied,
         )
-    undone = apply_diff(store, tree, mail.diff, reverse=True)
+    undone = apply(tree, reverse=True)
     if not applied:
         return PlacedPatch(between(undone or tree, tree), None, can_be_picked=bool(undone))
     warning = None
     if undone:
         warning = "it may be there already: the patch applies in reverse too"
-    elif apply_diff(store, applied, mail.diff):
+    elif apply(applied):
         warning = "the patch fits more than one place, and the files that it was made against are not at hand"
     return PlacedPatch(between(tree, applied), applied, warning=warning)
 

@@ -256,3 +256,16 @@ def test_where_shows_a_skip_as_the_persons_word_on_their_branch_alone(lib):
         "release-0": ("absent", None),
     }
     assert "the manifest says: not needed here" in lib.run("where", 7).text
+
+
+def test_a_change_that_came_and_went_on_a_merged_branch_is_not_absent(lib):
+    """The twin of pytest's 1c5efffd90 on 4.6.x."""
+    fragment = {"changelog/7.trivial.rst": "Say what was fixed.\n"}
+    squash(lib.repo, 7, fragment)
+    lib.repo.switch("side", "release")
+    lib.repo.commit("", fragment)
+    lib.repo.commit("Prepare the release", dict.fromkeys(fragment))
+    lib.repo.switch("release")
+    lib.repo.git("merge", "-q", "--no-ff", "side")
+    lib.repo.switch("main")
+    assert status(lib) == "present"

@@ -191,7 +191,9 @@ PIECES = st.sampled_from(
 
 @given(st.lists(st.lists(PIECES, max_size=8).map("".join), min_size=20, max_size=20))
 def test_a_batch_misses_no_reference(messages):
-    batch = Batch.parse(f"{number}\n{5**number} {message}".encode() for number, message in enumerate(messages))
+    batch = Batch.parse(
+        f"{number}\n{5**number} {message}".encode() for number, message in enumerate(messages)
+    )
     for number, message in enumerate(messages):
         for key in (authored_key(5**number), *read_references(message).index_keys()):
             assert str(number) in batch.commits_with(hash_of_key(key)), key

@@ -6,7 +6,7 @@ import pytest
 
 from tests.history.asking import FIX, cut_release
 from tests.support.landing import copybara, open_pull, squash
-from tests.support.repos import lines, numbered
+from tests.support.repos import Executable, Link, lines, numbered
 
 
 @pytest.fixture
@@ -122,6 +122,51 @@ def test_each_mail_of_any_mbox_is_a_commit(lib, sender):
 
     assert len(lib.json("build")["entries"][0]["commits"]) == 2
     assert lib.clone.git("log", "-1", "--format=%B", "picks/release~") == "One\n\nFrom now on it works.\n"
+
+
+SAVED_SERIES = {
+    "with an interdiff in its cover letter": lambda make: make("--cover-letter", "--interdiff=main"),
+    "numbered from 0": lambda make: make("--start-number=0", "-n"),
+    "after a few words": lambda make: b"Hello,\n\nhere are the two fixes.\n\n" + make(),
+    "with CRLF and a last LF": lambda make: make().replace(b"\n", b"\r\n").rstrip() + b"\n",
+    "with CRLF in one mail": lambda make: make().replace(
+        b"\n", b"\r\n", make().partition(b"\nFrom ")[0].count(b"\n")
+    ),
+    "as UTF-16": lambda make: make().decode().replace("\n", "\r\n").encode("utf-16"),
+}
+
+
+def test_a_series_gives_the_same_commits_however_it_was_saved(lib):
+    own = open_pull(lib.repo, 7, ("One", {"f": FIX}), ("Two", {"g": FIX}))
+    path = write_patch(lib, *own)
+    head = lib.json("check")["head"]
+
+    def make(*options):
+        return lib.repo.run("format-patch", "--stdout", "--no-signature", *options, f"main..{own[-1]}").stdout
+
+    for how, save in SAVED_SERIES.items():
+        path.write_bytes(save(make))
+        assert lib.json("check")["head"] == head, how
+
+    cover = make("--cover-letter").partition(b"\nFrom ")[0] + b"\n"
+    for data in (cover, cover.replace(b"[PATCH 0/2] ", b"") + make()):
+        path.write_bytes(data)
+        assert "cover letter" in lib.run("check", code=2).text
+
+
+def test_a_patch_makes_every_kind_of_change_as_git_am_does(lib):
+    lib.on_release("More", {"dir/x": "x\n", "file": "y\n", "é name": numbered().upper(), "data": b"\0a"})
+    private = lib.repo.clone(lib.folder / "private", "--branch=release")
+    edits = {"dir/x": None, "dir": "now a file\n", "file": None, "file/y": Link("../f"), "data": b"\0b"}
+    edits |= {"é name": None, "new/é": numbered(l2="z").upper(), "f": Executable(numbered()), "copy": FIX}
+    own = private.commit("Everything", edits)
+    write_patch(lib, own, options=("-C", "--find-copies-harder"), repo=private)
+    assert lib.json("check")["tree"] == private.tree(own)
+
+    private.git("reset", "-q", "--hard", "release~")
+    write_patch(lib, private.commit("In the way", {"g/h": "new\n", "g": None}), repo=private)
+    lib.on_release("Drift", {"g": numbered(l3="kept")})
+    assert lib.json("check", code=1)["entries"][0]["status"] == "conflict"
 
 
 @ZEROED
