@@ -27,9 +27,6 @@ if TYPE_CHECKING:
 Json = Any
 
 MAX_DOWNLOAD_BYTES = 16 * 2**30
-# Only `archives` still reads these two.
-TIMEOUT_SECONDS = 20
-PAUSES_SECONDS = (0.5, 2.0)
 
 
 def api_url() -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from relbranch.github import client, transport
+from relbranch.github import transport
 from tests.support.github.state import TOKEN, FakeGitHub
 
 
@@ -11,7 +11,6 @@ def github(tmp_path, monkeypatch, sealed):
     monkeypatch.setenv("GITHUB_SERVER_URL", fake.url)
     monkeypatch.setenv("GITHUB_API_URL", fake.api_url)
     monkeypatch.setenv("GH_TOKEN", TOKEN)
-    monkeypatch.setattr(client, "PAUSES_SECONDS", (0, 0))
     monkeypatch.setattr(transport, "BACKOFF_SECONDS", 0)
     monkeypatch.setattr(transport, "LONGEST_WAIT_SECONDS", 0)
     yield fake
