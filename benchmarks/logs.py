@@ -5,7 +5,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 STAMP = "2026-06-24T14:26:02.1234567Z "
@@ -50,12 +49,11 @@ def write_log(path, size, lines_per_test, distinct_runs):
 
 def measure(title, path, *options):
     with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
         process = subprocess.Popen(
             [sys.executable, "-m", "relbranch", "triage", path, *options], stdout=output
         )
         _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
+        seconds = usage.ru_utime + usage.ru_stime
         output.seek(0)
         counts = output.read().decode().splitlines()[-2]
     if status:
@@ -75,7 +73,7 @@ def main():
         measure("40 lines of output a test", path)
         measure("the same, with --device rocm", path, "--device", "rocm")
         write_log(path, size / 10, lines_per_test=0, distinct_runs=200)
-        measure("nothing but results, of 200,000 tests", path)
+        measure("nothing but results", path)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,16 @@
 """One rule for every format: add any failure to what passes, and it no longer passes."""
 
+import re
 from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from relbranch.gates.parsers.log import ParsedLog
 from tests.gates.support import evaluated, statuses
 from tests.gates.test_triage import BAZEL, BAZEL_PASS
+from tests.support.guides import GUIDES, blocks
 
 # Each writer is given one run's tests as (name, fails), and a number of failures that only its totals count.
 
@@ -154,3 +157,18 @@ def test_a_waived_test_excuses_its_target_only_for_failing(result, status):
 )
 def test_a_log_that_would_take_quadratic_time_is_read(log):
     assert not evaluated(log, log, device="rocm")["ok"]
+
+
+@pytest.mark.parametrize(
+    ("end", "unnamed", "gaps"), [(["# failed 1"], 0, 0), (["# failed 3"], 2, 0), ([], 0, 1)]
+)
+def test_the_parser_that_the_docs_show_accounts_for_its_failures(end, unnamed, gaps):
+    names, log = {}, ParsedLog()
+    exec(blocks(GUIDES.parent / "internals/gates.md", "python")[0], names)
+    parser = names["TapParser"](log)
+    for line in ("ok a", "not ok b", *end):
+        assert re.match(parser.starts, line.encode())
+        parser.feed(line, list)
+    parser.finish()
+    assert [tally.failures for tally in log.tests.values()] == [0, 1]
+    assert (log.unnamed_failures, len(log.gaps)) == (unnamed, gaps)

@@ -1,4 +1,3 @@
-import re
 import textwrap
 from pathlib import Path
 
@@ -56,14 +55,6 @@ def test_the_model_manifest_ties_its_wheel_tests_to_the_built_code():
     gates = {gate.name: gate for gate in manifest.gates}
     assert gates["jax-wheels"].needs == ("jax-build",)
     assert all(is_tied(gate, gates, manifest.repo) for gate in gates.values())
-
-
-def test_the_examples_in_the_manual_are_read():
-    examples = re.findall(
-        r"```yaml\ngates:\n(.*?)```", (ROOT / "docs/reference/gates.md").read_text(), re.DOTALL
-    )
-    assert len(examples) >= 3
-    assert all(gates_of(example) for example in examples)
 
 
 def test_a_gate_comes_after_those_it_needs():

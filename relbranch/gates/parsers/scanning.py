@@ -38,7 +38,7 @@ _LOOKAHEAD_BYTES = 2048
 _LINE_BYTES = 2000
 
 # Where two claim the start of a line, the first has it.
-_PARSERS: tuple[type[Parser], ...] = (
+PARSERS: tuple[type[Parser], ...] = (
     ActionsParser,
     BazelParser,
     CtestParser,
@@ -47,13 +47,13 @@ _PARSERS: tuple[type[Parser], ...] = (
     GoogletestParser,
     PytestParser,
 )
-_ANY_START = b"|".join(parser.starts for parser in _PARSERS)
+_ANY_START = b"|".join(parser.starts for parser in PARSERS)
 # This meets every line, and one flat choice is twice as quick as groups. `ctest -V` numbers its tests' lines.
 _STARTS = re.compile(rb"\n(?:%s|[0-9]{1,7}: (?:%s))" % (_ANY_START, _ANY_START))
 _WHOSE_START = re.compile(
-    rb"\n(?:[0-9]{1,7}: )?(?:%s)" % b"|".join(rb"(%s)" % each.starts for each in _PARSERS)
+    rb"\n(?:[0-9]{1,7}: )?(?:%s)" % b"|".join(rb"(%s)" % each.starts for each in PARSERS)
 )
-_ANYWHERE = [(Search(pattern), parser) for parser in _PARSERS for pattern in parser.anywhere]
+_ANYWHERE = [(Search(pattern), parser) for parser in PARSERS for pattern in parser.anywhere]
 _NUMBERED = re.compile(r"(\d{1,7}): ")
 
 
@@ -133,9 +133,7 @@ class _Scanner:
         text, end = piece.text, piece.end
         starts = (_WHOSE_START.match(text, match.start()) for match in _STARTS.finditer(text, 0, end + 1))
         hits = [
-            (match.start() + 1, _PARSERS[match.lastindex - 1])
-            for match in starts
-            if match and match.lastindex
+            (match.start() + 1, PARSERS[match.lastindex - 1]) for match in starts if match and match.lastindex
         ]
         for search, kind in _ANYWHERE:
             hits += [(start, kind) for start, _ in piece.lines(search)]
@@ -157,7 +155,7 @@ class _Scanner:
             self._match(name, search, piece)
 
     def _is_quoted(self, within: str) -> bool:
-        parsers = (self.inner.get((kind, within)) for kind in _PARSERS)
+        parsers = (self.inner.get((kind, within)) for kind in PARSERS)
         return self.pytest.is_quoting or any(parser and parser.is_quoting for parser in parsers)
 
     def _match(self, name: str, search: Search, piece: Piece) -> None:
