@@ -14,7 +14,6 @@ from relbranch.pins.bump import bump_to, bump_warnings, pinned_commit
 from relbranch.pins.files import ConsumerFiles, EditedFiles
 from relbranch.pins.finding import Pin, branch_files, find_pin
 from relbranch.pins.model import Copy, PatchList
-from relbranch.pins.patches.merging import TAKEN_AND_CHANGED
 from relbranch.pins.patches.rebasing import Rebased, rebase_patches
 from relbranch.pins.patches.verdicts import first_unsound, try_patches
 from relbranch.pins.result import ConsumerResult, PatchConflict, PatchResult
@@ -117,11 +116,8 @@ def _tried(
     old = pinned_commit(workspace, copy)
     # Without the old pin, the rebase can still drop what the sources have word for word.
     merger, pins = workspace.repository.merger, (old or target.commit, target.commit)
-    workspace.project.shallow_boundary()
     try:
-        rebased = rebase_patches(
-            merger, pins, patch_list, files, drops_rewritten=policy.refresh and policy.drop_applied
-        )
+        rebased = rebase_patches(merger, pins, patch_list, files)
     except EnvironmentFault:
         if policy.refresh:
             raise
@@ -221,10 +217,9 @@ def _finding(consumer: Consumer, result: PatchResult, copies: Sequence[Copy], po
         hints.append("rewrite the patch; or if this is harmless, list it under the consumer's `tolerate`")
     elif result.conflicts and policy.refresh:
         verb, detail = "cannot be refreshed", "; ".join(map(str, result.conflicts[:5]))
-        if any(conflict.reason == TAKEN_AND_CHANGED for conflict in result.conflicts):
-            hints.append("to keep the sources' later version of a change that they took, add --drop-applied")
+        hints.append("if the sources have their own version of a hunk, delete it from the patch")
         hints.append(
-            "redo or delete each named file's part of the patch by hand; the next run refreshes the rest"
+            "otherwise redo that file's part for the new commit; the next run refreshes the other files"
         )
     else:
         hints.append(f"redo the patch in {consumer.name} by hand, so that {result.patcher} takes it")

@@ -96,6 +96,11 @@ archive_override(
     }
 
 
+def with_patches(commit=OLD_COMMIT, **patches):
+    files = three_files(commit, patches=[f"{name}.patch" for name in patches])
+    return files | {f"third_party/lib/{name}.patch": text for name, text in patches.items()}
+
+
 def add_consumer(world, files, *picks, **keys):
     """Makes the repository acme/app, and writes a manifest that has it as a consumer."""
     app = Repo.init(world.folder / "app")

@@ -215,6 +215,7 @@ LATER_BAZEL_CASES = {
     "fuzz of one": Case({"f": numbered(l12="other")}, EDIT, "applies", "", FUZZY),
     "fuzz of two": Case({"f": GAP + numbered(l13="other", l17="other")}, EDIT, "applies", "", FUZZY),
     "fuzz of three": Case({"f": numbered(l14="other")}, EDIT, "fails", "not in the file", FUZZY),
+    "fuzz before the top": Case({"f": OLD.partition("line 13\n")[2]}, EDIT, "fails", "", FUZZY),
     "fuzz, already applied": Case({"f": NEW}, EDIT, "already-applied", "", FUZZY),
     "fuzz eats an append": Case({"f": numbered(l28="other")}, APPEND, "misapplies", "leaves out", FUZZY),
     "marker in 9.1": Case({"f": "a\nb"}, diff("a\nb", "a\nc"), "fails", "before 9.3", FUZZY),

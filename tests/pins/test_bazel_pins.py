@@ -32,14 +32,14 @@ def pinned(world, github):
     commit = world.repo.commit("Fix", {"f": NEW})
     github.create("fork/lib", world.repo)
 
-    def pin(files, *names):
+    def pin(files, *names, options=()):
         app = add_consumer(world, files)
         online = [option for option in world.options() if option != "--offline"]
         for name in names:
             world.write_manifest(
                 consumers={"app": {"repo": "acme/app", "branch": "main", "dependency": name}}
             )
-            world.cli("pin", world.manifest, "--commit", commit, "--in-place", app, *online)
+            world.cli("pin", world.manifest, "--commit", commit, "--in-place", app, *online, *options)
         return app.path
 
     return pin
@@ -52,6 +52,19 @@ def test_bazel_fetches_the_workspace_forms(pinned, tmp_path):
     bazel = Bazel(tmp_path)
     log = bazel.fetch(app, *names).stderr
     assert [(bazel.files_of(name) or {}).get("f") for name in names] == [PATCHED] * 3, log
+
+
+def test_bazel_takes_a_refreshed_patch(world, pinned, tmp_path):
+    stale = {
+        "third_party/lib/a.patch": diff(OLD, numbered(l13="patched")),
+        "third_party/lib/b.patch": diff(numbered(l13="patched"), numbered(l13="patched", l15="changed")),
+    }
+    app = pinned(
+        three_files(world.base, patches=["a.patch", "b.patch"]) | stale, "lib", options=["--refresh-patches"]
+    )
+    bazel = Bazel(tmp_path)
+    log = bazel.fetch(app, "lib").stderr
+    assert (bazel.files_of("lib") or {}).get("f") == numbered(l13="patched", l15="changed").encode(), log
 
 
 def test_bazel_fetches_an_archive_override(pinned, tmp_path):

@@ -13,17 +13,21 @@ from relbranch.pins.target import release_target
 from relbranch.progress import Progress
 from relbranch.release.build import built
 from relbranch.workspace import open_workspace
-from tests.pins.consumers import HTTP, OLD_COMMIT, add_consumer, files_in, packed, sha256, three_files
+from tests.pins.consumers import (
+    HTTP,
+    OLD_COMMIT,
+    add_consumer,
+    files_in,
+    packed,
+    sha256,
+    three_files,
+    with_patches,
+)
 from tests.pins.patch_cases import APPEND, EDIT, NEW, OLD, diff
 from tests.support.repos import numbered
 
 WORK, SCRATCH = "pins/main/lib", "pins/main/lib-candidate"
 OTHER_EDIT = diff(OLD, numbered(l3="patched"))
-
-
-def with_patches(commit=OLD_COMMIT, **patches):
-    files = three_files(commit, patches=[f"{name}.patch" for name in patches])
-    return files | {f"third_party/lib/{name}.patch": text for name, text in patches.items()}
 
 
 def statuses(document):

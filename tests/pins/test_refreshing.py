@@ -11,7 +11,7 @@ from relbranch.pins.model import Patcher, PatchFile, PatchList
 from relbranch.pins.patches.rebasing import Rebased, rebase_patches
 from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.verdicts import apply_patch
-from tests.pins.consumers import HTTP, add_consumer, files_in, three_files
+from tests.pins.consumers import HTTP, add_consumer, files_in, three_files, with_patches
 from tests.pins.patch_cases import (
     APPEND,
     BLOCK,
@@ -43,7 +43,7 @@ def rebased(store, old, new, patches, patcher=BAZEL):
         tuple(PatchFile(path, Place(consumer.shown(path))) for path in consumer.paths), patcher
     )
     pins = commit_of(store, old), commit_of(store, new)
-    results = rebase_patches(Merger(store), pins, listed, consumer, drops_rewritten=False)
+    results = rebase_patches(Merger(store), pins, listed, consumer)
     return [results.get(path, Rebased(consumer.read(path))) for path in consumer.paths]
 
 
@@ -159,11 +159,6 @@ def test_no_change_is_lost_or_made_twice(store):
     assert outcomes == {"conflict", True, False}
 
 
-def with_patches(commit, **patches):
-    files = three_files(commit, patches=[f"{name}.patch" for name in patches])
-    return files | {f"third_party/lib/{name}.patch": text for name, text in patches.items()}
-
-
 def refresh(world, commit, *arguments, code=0):
     return world.json(
         "pin", "--commit", commit, "--sha256", "2b" * 32, "--refresh-patches", *arguments, code=code
@@ -198,15 +193,16 @@ def test_one_conflict_leaves_everything_unwritten(world):
     assert not app.git("status", "--porcelain")
 
 
-def test_a_hunk_that_landed_and_changed_since_is_dropped_only_on_request_and_a_reverted_one_never(world):
+def test_deleting_the_hunk_in_conflict_lets_the_rest_through_and_a_reverted_hunk_stays(world):
     world.start({"f": OLD})
     world.on_release("Take both", {"f": numbered(l5="five", l25="twenty-five")})
-    new = world.on_release("Reword one, revert the other", {"f": numbered(l5="FIVE")})
+    new = world.on_release("Reword one, revert the other", {"f": numbered(l5="FIVE", l23="x")})
     app = add_consumer(world, with_patches(world.base, a=TWO_HUNKS))
-    (finding,) = refresh(world, new, "--in-place", app, code=1)["consumers"][0]["findings"]
-    assert any("--drop-applied" in hint for hint in finding["hints"])
-    refresh(world, new, "--in-place", app, "--drop-applied")
-    assert files_in(app.path)["third_party/lib/a.patch"] == diff(OLD, numbered(l25="twenty-five"))
+    refresh(world, new, "--in-place", app, code=1)
+    app.write({"third_party/lib/a.patch": diff(OLD, numbered(l25="twenty-five"))})
+    refresh(world, new, "--in-place", app)
+    expected = diff(numbered(l23="x"), numbered(l23="x", l25="twenty-five"))
+    assert files_in(app.path)["third_party/lib/a.patch"] == expected
 
 
 def test_a_patch_that_its_list_says_to_keep_is_emptied(world):

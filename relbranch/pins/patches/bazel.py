@@ -114,7 +114,7 @@ def _position(lines: Lines, hunk: Hunk, section: Section, most_fuzz: int) -> tup
         overhang = len(lines) - len(old) + 1
         if (old and 0 <= overhang <= expected and lines.has(old[:-1], overhang)) or len(hunk.new) < 2 * fuzz:
             break
-        if (position := lines.nearest(old, expected)) is not None:
+        if (position := lines.nearest(old, expected, fuzz)) is not None and position >= fuzz:
             return position, fuzz
     raise Rejected(section.oversight or "its lines are not in the file", section.name, hunk.header)
 
@@ -141,9 +141,10 @@ def _repetition(lines: Lines, hunk: Hunk, position: int, fuzz: int, section: Sec
         is_there = True
     else:
         # The old lines stand elsewhere too, as in a file of like blocks.
-        done = lines.nearest(new, expected) if position != expected and " " in hunk.marks else None
+        offset = abs(position - expected)
+        done = lines.nearest(new, expected, enough=offset) if offset and " " in hunk.marks else None
         is_apart = done is not None and not (done < position + len(old) and position < done + len(new))
-        is_there = done is not None and is_apart and abs(done - expected) < abs(position - expected)
+        is_there = done is not None and is_apart and abs(done - expected) < offset
     if is_there:
         return (
             f"the change of `{hunk.header}` is there already, and Bazel makes it again at line {position + 1}"

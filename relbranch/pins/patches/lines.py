@@ -27,19 +27,26 @@ class Lines:
         stop = (first if last is None else last) + len(wanted)
         return self._text.find(self._coded(wanted), max(first, 0), max(stop, 0)) >= 0
 
-    def nearest(self, wanted: Sequence[str], expected: int) -> int | None:
-        """Of two places that are equally near, gives the earlier."""
+    def nearest(
+        self, wanted: Sequence[str], expected: int, lowest: int = 0, enough: int | None = None
+    ) -> int | None:
+        """Gives where the lines start, at `lowest` or later. Of two places that are equally near, the earlier.
+
+        It need not look further away than `enough`.
+        """
+        if not all(line in self._codes for line in wanted):
+            return None
         text, needle, reach = self._text, self._coded(wanted), 16
         expected = min(expected, len(text))
         while True:
-            start = max(expected - reach, 0)
+            start = max(expected - reach, min(lowest, expected))
             above = text[start : expected + len(needle)]
             before, after = (
                 above[::-1].find(needle[::-1]),
                 text.find(needle, expected, expected + reach + len(needle)),
             )
             found = [start + len(above) - before - len(needle)] * (before >= 0) + [after] * (after >= 0)
-            if found or reach > len(text):
+            if found or reach > (len(text) if enough is None else enough):
                 return min(found, key=lambda position: abs(position - expected), default=None)
             reach *= 8
 

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from relbranch.git.diffs import is_binary, split_lines
 from relbranch.git.merging import Merger
 from relbranch.history.hunks import Diff, Hunk, Text
 from relbranch.pick.regions import Region, conflict_hunks
-
-TAKEN_AND_CHANGED = "the sources took its change, and have changed those lines since"
 
 _TELLING_LINES = 3
 
@@ -21,17 +17,8 @@ class FileConflict(Exception):
         self.reason, self.lines = reason, lines
 
 
-def merge_file(
-    merger: Merger,
-    base: bytes | None,
-    ours: bytes | None,
-    theirs: bytes | None,
-    between: Sequence[bytes] = (),
-) -> bytes | None:
-    """Gives `ours` with the change from `base` to `theirs`. None stands for a file that is not there.
-
-    A hunk counts as applied if one of the versions `between` has it, and `ours` has changed those lines again.
-    """
+def merge_file(merger: Merger, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
+    """Gives `ours` with the change from `base` to `theirs`. None stands for a file that is not there."""
     if ours == base:
         return theirs
     # Some tools write a deletion as a change that leaves the file empty.
@@ -43,7 +30,7 @@ def merge_file(
         raise FileConflict("the patch deletes this file, and the sources have changed it")
     if any(map(is_binary, (base or b"", ours, theirs))):
         raise FileConflict("the patch and the sources both change this binary file")
-    advanced, remaining = _with_applied_hunks(base or b"", ours, theirs, between)
+    advanced, remaining = _with_applied_hunks(base or b"", ours, theirs)
     if not remaining:
         return ours
     merged = []
@@ -60,23 +47,16 @@ def merge_file(
     return b"".join(merged)
 
 
-def _with_applied_hunks(
-    base: bytes, ours: bytes, theirs: bytes, between: Sequence[bytes]
-) -> tuple[bytes, list[Hunk]]:
+def _with_applied_hunks(base: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, list[Hunk]]:
     """Gives `base` with the hunks that `ours` has, and the other hunks.
 
     Git would see a conflict where the sources took a hunk and also changed the line next to it.
     """
     old, new, current = (Text(split_lines(text)) for text in (base, theirs, ours))
-    hunks = Diff(old, new).hunks
-    states = {hunk.edit: hunk.place_in(current).state for hunk in hunks}
-    for version in (Text(split_lines(text)) for text in between):
-        changed = (hunk for hunk in hunks if states[hunk.edit] == "changed")
-        states |= {hunk.edit: "applied" for hunk in changed if hunk.place_in(version).state == "applied"}
     lines: list[bytes] = []
     remaining, done = [], 1
-    for hunk in hunks:
-        if states[hunk.edit] == "applied":
+    for hunk in Diff(old, new).hunks:
+        if hunk.place_in(current).state == "applied":
             lines += old.lines[done : hunk.edit.start] + hunk.new
             done = hunk.edit.end
         else:

@@ -11,14 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from relbranch.git.diffs import find_renames
-from relbranch.git.graph import commits_between
 from relbranch.git.merging import Merger
 from relbranch.git.patching import unified_hunks
 from relbranch.git.process import decode, encode
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.model import Patcher, PatchList
 from relbranch.pins.patches.lines import Lines
-from relbranch.pins.patches.merging import TAKEN_AND_CHANGED, FileConflict, merge_file
+from relbranch.pins.patches.merging import FileConflict, merge_file
 from relbranch.pins.patches.presence import hunks_present
 from relbranch.pins.patches.sources import Rejected, Sources
 from relbranch.pins.patches.unified import Section, intended_sections, is_empty, lines_of
@@ -27,7 +26,6 @@ from relbranch.pins.patches.verdicts import apply_patch, obstacle_to, strip_of
 _MAIL = re.compile(rb"From [0-9a-f]{40,64} ")
 _KEEP = re.compile(r"(?i)(?:\bnot|n't|\bnever)\b[^.\n]{0,20}\b(?:delete|remove)\b")
 _WIDE_CONTEXT = 10
-_MOST_VERSIONS = 50
 
 
 @dataclass(frozen=True)
@@ -55,21 +53,13 @@ class _FileChange:
 
 
 def rebase_patches(
-    merger: Merger,
-    pins: tuple[str, str],
-    patch_list: PatchList,
-    files: ConsumerFiles,
-    *,
-    drops_rewritten: bool,
+    merger: Merger, pins: tuple[str, str], patch_list: PatchList, files: ConsumerFiles
 ) -> dict[str, Rebased]:
-    """Gives the patches that must change or that conflict, from the first of the `pins` to the second.
-
-    With `drops_rewritten`, a hunk that the sources took and then changed is dropped. Otherwise it conflicts.
-    """
+    """Gives the patches that must change or that conflict, from the first of the `pins` to the second."""
     if not patch_list.patcher or obstacle_to(patch_list):
         return {}
     old, new = (Sources(merger.store, pin, patch_list.folder, patch_list.from_archive) for pin in pins)
-    rebase, results = _Rebase(merger, old, new, patch_list.patcher, drops_rewritten), {}
+    rebase, results = _Rebase(merger, old, new, patch_list.patcher), {}
     for patch in patch_list.patches:
         if (data := files.read(patch.path) if patch.is_at_hand else None) is None:
             break
@@ -81,11 +71,9 @@ def rebase_patches(
 class _Rebase:
     """Holds the sources at both pins, each with the patches so far."""
 
-    def __init__(
-        self, merger: Merger, old: Sources, new: Sources, patcher: Patcher, drops_rewritten: bool
-    ) -> None:
+    def __init__(self, merger: Merger, old: Sources, new: Sources, patcher: Patcher) -> None:
         self._merger, self._old, self._new, self._patcher = merger, old, new, patcher
-        self._strip, self._drops_rewritten = strip_of(patcher), drops_rewritten
+        self._strip = strip_of(patcher)
 
     def take(self, data: bytes, comment: str) -> Rebased:
         lines, sections = data.splitlines(keepends=True), intended_sections(data, self._strip)
@@ -172,26 +160,9 @@ class _Rebase:
         if base is not None and self._new.read(source) is None:
             path = target if self._new.read(target) is not None else self._renames.get(source, source)
         ours = self._read(self._new, path)
-        merged = self._merged(path, base, ours, theirs)
+        merged = merge_file(self._merger, base, ours, theirs)
         is_as_written = path == source and unpatched.read(source) == self._new.read(path)
         return _FileChange(source, path, target if section.is_rename else path, ours, merged, is_as_written)
-
-    def _merged(
-        self, path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None
-    ) -> bytes | None:
-        try:
-            return merge_file(self._merger, base, ours, theirs)
-        except FileConflict as conflict:
-            changed_lines = conflict.lines
-        store, paths = self._merger.store, [posixpath.join(self._new.folder, path)]
-        commits = commits_between(store, [self._old.commit], self._new.commit, "--first-parent", paths=paths)
-        versions = (replace(self._new, commit=commit, changed={}) for commit in commits[:_MOST_VERSIONS])
-        merged = merge_file(
-            self._merger, base, ours, theirs, [self._read(each, path) or b"" for each in versions]
-        )
-        if not self._drops_rewritten:
-            raise FileConflict(TAKEN_AND_CHANGED, changed_lines)
-        return merged
 
     def _read(self, sources: Sources, path: str) -> bytes | None:
         """Bazel writes LF after every line of a file that it patches, which is no part of the change."""
