@@ -1,18 +1,34 @@
+import functools
+import sys
 from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import ManifestPath, Shared, changes_from
+from relbranch.cli.options import ManifestPath, Shared
 from relbranch.errors import UsageError
 
 
 def resolve(
     manifest: ManifestPath,
+    choices: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH=N]...", help="With --accept: the proposal to take for that file."),
+    ] = None,
+    show: Annotated[bool, typer.Option("--list", help="Show the proposals, and write nothing.")] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Record the chosen proposals. Default: each file's first.")
+    ] = False,
+    by_hand: Annotated[
+        bool,
+        typer.Option(
+            "--open", help="Open the conflict in a folder. With --accept, start from the proposals."
+        ),
+    ] = False,
     finish: Annotated[bool, typer.Option("--continue", help="Record the open resolution.")] = False,
     abort: Annotated[bool, typer.Option("--abort", help="Discard the open resolution.")] = False,
     backport: Annotated[
         str | None,
-        typer.Option("--from", metavar="COMMIT", help="Learn it from an earlier backport of the change."),
+        typer.Option("--from", metavar="COMMIT", help="Take it from an earlier backport of an entry."),
     ] = None,
     edit: Annotated[
         str | None,
@@ -23,40 +39,73 @@ def resolve(
         list[str] | None, typer.Option("--path", metavar="PATH", help="Check out this file too. Repeatable.")
     ] = None,
     update: Annotated[bool, typer.Option("--update", help="Take the conflict of `build --update`.")] = False,
+    verify: Annotated[
+        str | None,
+        typer.Option(
+            "--verify",
+            metavar="COMMAND",
+            help="Record only what this command passes on. Default: git's config `relbranch.verify`.",
+        ),
+    ] = None,
+    resolver: Annotated[
+        str | None,
+        typer.Option(
+            "--resolver",
+            metavar="COMMAND",
+            help="Ask this merge tool for a proposal too. Default: git's config `relbranch.resolver`.",
+        ),
+    ] = None,
     *,
     shared: Shared,
 ) -> int:
-    """Resolve the first open conflict once, and record it beside the manifest."""
-    from relbranch.git.revisions import typed_revision
+    """Resolve conflicts once, and record that beside the manifest.
+
+    At a terminal it proposes a resolution for each open conflict. Otherwise it opens the first in a folder.
+    """
+    from relbranch.conflicts.tools import Tools
     from relbranch.manifest.reading import read_manifest
-    from relbranch.pick.series import PatchRef
     from relbranch.release.resolve import resolving
-    from relbranch.release.resolve.importing import import_resolution
-    from relbranch.render.resolving import report_aborted, report_opened, report_recorded
+    from relbranch.release.resolve.walking import walk
+    from relbranch.render.resolving import print_result
     from relbranch.workspace import open_workspace
 
-    if finish + abort + bool(backport) > 1 or ((finish or abort) and (edit or full or paths)):
-        raise UsageError(
-            "--continue and --abort each stand alone", "give one of --continue, --abort and --from"
-        )
-    release = read_manifest(manifest)
+    modes = {"--list": show, "--accept": accept, "--continue": finish, "--abort": abort, "--from": backport}
+    opening = {"--open": by_hand, "--full": full, "--path": paths, "--edit": edit}
+    _refuse_mixtures([name for name, is_given in (modes | opening).items() if is_given], choices)
+    release, tools = read_manifest(manifest), Tools(verify, resolver)
+    report = functools.partial(shared.show, print_result=functools.partial(print_result, release))
     if abort:
-        report_aborted(resolving.abort(release), as_json=shared.as_json)
+        report(resolving.abort(release))
         return 0
-    is_patch = any(entry.change == PatchRef(edit or "") for entry in release.entries)
-    target = changes_from([edit], release)[0] if edit and not is_patch else edit
     with open_workspace(release, shared.access, shared.repo) as workspace:
-        if finish:
-            report_recorded(release, resolving.finish(workspace), as_json=shared.as_json)
+        if show:
+            report(resolving.list_proposals(workspace, update=update, tools=tools))
+        elif accept and not by_hand:
+            report(resolving.accept(workspace, choices or (), update=update, tools=tools))
+        elif finish:
+            report(resolving.finish(workspace, tools=tools))
         elif backport:
-            commit = typed_revision(workspace.project, backport)
-            report_recorded(
-                release, import_resolution(workspace, commit, target, update=update), as_json=shared.as_json
+            report(resolving.import_resolution(workspace, backport, edit, update=update))
+        elif any(opening.values()) or shared.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            starts = (choices or ()) if accept else None
+            report(
+                resolving.open_conflict(
+                    workspace, edit, full=full, paths=paths or (), choices=starts, update=update, tools=tools
+                )
             )
         else:
-            report_opened(
-                release,
-                resolving.open_conflict(workspace, target, full=full, update=update, extra=paths or []),
-                as_json=shared.as_json,
-            )
+            from relbranch.render.walking import TerminalPerson, print_walked
+
+            print_walked(release, walk(workspace, TerminalPerson(), update=update, tools=tools))
     return 0
+
+
+def _refuse_mixtures(given: list[str], choices: list[str] | None) -> None:
+    opening = {"--open", "--full", "--path", "--edit"}
+    allowed = [opening | {"--from"}, opening | {"--accept"}] if "--open" in given else [opening | {"--from"}]
+    if len(given) > 1 and not any(each.issuperset(given) for each in allowed):
+        raise UsageError(f"{' and '.join(given)} cannot be given together", "see `relbranch resolve --help`")
+    if choices and "--accept" not in given:
+        raise UsageError(
+            f"{choices[0]!r} was not expected", "PATH=N goes with --accept; an entry, with --edit"
+        )

@@ -1,4 +1,4 @@
-"""Records as text beside the manifest. docs/reference/conflicts.md describes the format."""
+"""Reads and writes records as text. docs/reference/records.md describes the format."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from relbranch.conflicts.records import FileRecord, Hunk, Record, Replacement
@@ -24,7 +25,7 @@ SUFFIX = ".resolution"
 _PLAIN_LINE = re.compile(
     r"(?:[^\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]*(?<!\s))\n"
 )
-_ITEM = re.compile(r"(100644|100755|100664|120000|160000)(?::([0-9a-f]{40}|[0-9a-f]{64}))?")
+_TREE_ENTRY = re.compile(r"(100644|100755|100664|120000|160000)(?::([0-9a-f]{40}|[0-9a-f]{64}))?")
 
 
 def load_records(folder: Path) -> dict[Path, Record]:
@@ -36,9 +37,9 @@ def load_records(folder: Path) -> dict[Path, Record]:
 
 
 def record_path(folder: Path, record: Record) -> Path:
-    """One file for each conflict of a source, so that a new resolution never replaces that of another conflict."""
+    """Gives each conflict of a source its own file, so that a new resolution never replaces that of another."""
     conflict = [
-        (file.path, file.sides and list(map(_item_text, file.sides)), file.regions.hex())
+        (file.path, file.sides and list(map(_entry_text, file.sides)), file.regions.hex())
         for file in record.files
         if file.kinds is not None
     ]
@@ -66,8 +67,8 @@ def _checksum(lines: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(filter(None, lines)).encode()).hexdigest()[:16]
 
 
-def _item_text(item: TreeEntry | None) -> str:
-    return f"{item.mode}:{item.oid}" if item else "absent"
+def _entry_text(entry: TreeEntry | None) -> str:
+    return f"{entry.mode}:{entry.oid}" if entry else "absent"
 
 
 def _file_lines(file: FileRecord) -> Iterator[str]:
@@ -75,12 +76,18 @@ def _file_lines(file: FileRecord) -> Iterator[str]:
     if file.kinds is not None:
         yield f"conflict: {json.dumps(file.kinds)}"
     if file.sides is not None:
-        yield f"sides: {' '.join(map(_item_text, file.sides))}"
+        yield f"sides: {' '.join(map(_entry_text, file.sides))}"
     if file.mode:
         yield f"mode: {file.mode}"
+    if file.has_rulers:
+        yield "rulers: kept"
+    if file.proposal:
+        yield f"proposal: {json.dumps(file.proposal)}"
+    if file.warnings:
+        yield f"warnings: {json.dumps(file.warnings)}"
     hunks = file.hunks
     if whole := file.replacement:
-        yield f"was: {_item_text(whole.old)}"
+        yield f"was: {_entry_text(whole.old)}"
         yield f"becomes: {':'.join(filter(None, [whole.mode, whole.oid])) or 'absent'}"
         if is_binary(whole.content):
             yield from (f"base64: {row}" for row in base64.encodebytes(whole.content).decode().split())
@@ -116,7 +123,7 @@ def parse_record(text: str, path: Path) -> Record:
 
 
 def _parse(lines: list[str]) -> Record:
-    sections: list[tuple[dict[str, str], list[list[tuple[str, bytes]]]]] = [({}, [])]
+    sections: list[tuple[dict[str, list[str]], list[list[tuple[str, bytes]]]]] = [({}, [])]
     for line in filter(None, lines):
         if line.startswith("file: "):
             sections.append(({}, []))
@@ -128,9 +135,11 @@ def _parse(lines: list[str]) -> Record:
             hunks[-1].append((line[0].replace("=", " "), encode(text)))
         else:
             key, _, value = line.partition(": ")
-            fields[key] = fields.get(key, "") + value
-    header = sections[0][0]
-    files = tuple(_file(fields, tuple(map(tuple, hunks))) for fields, hunks in sections[1:])
+            fields.setdefault(key, []).append(value)
+    (header, _), *rest = (
+        ({key: "".join(values) for key, values in fields.items()}, hunks) for fields, hunks in sections
+    )
+    files = tuple(_file(fields, tuple(map(tuple, hunks))) for fields, hunks in rest)
     return Record(header["source"], _string(header["entry"]), _string(header["subject"]), files)
 
 
@@ -140,15 +149,21 @@ def _string(text: str) -> str:
     return value
 
 
+def _strings(text: str) -> tuple[str, ...]:
+    if not isinstance(values := json.loads(text), list) or not all(isinstance(each, str) for each in values):
+        raise ValueError(f"{text} is not a list of strings")
+    return tuple(values)
+
+
 def _mode_and_id(text: str) -> tuple[str | None, str | None]:
     if text == "absent":
         return None, None
-    if not (match := _ITEM.fullmatch(text)):
+    if not (match := _TREE_ENTRY.fullmatch(text)):
         raise ValueError(f"{text!r} is not a mode or an object")
     return match[1], match[2]
 
 
-def _item(text: str) -> TreeEntry | None:
+def _tree_entry(text: str) -> TreeEntry | None:
     mode, oid = _mode_and_id(text)
     return TreeEntry(mode, oid) if mode and oid else None
 
@@ -157,19 +172,23 @@ def _file(fields: dict[str, str], hunks: tuple[Hunk, ...]) -> FileRecord:
     path = _string(fields["file"])
     if b"\0" in encode(path) or {"", ".", "..", ".git"} & set(path.lower().split("/")):
         raise ValueError(f"{path!r} is not a path within a repository")
-    kinds = tuple(map(_string, re.findall(r'"[^"]*"', fields["conflict"]))) if "conflict" in fields else None
+    kinds = _strings(fields["conflict"]) if "conflict" in fields else None
     sides = None
     if "sides" in fields:
-        base, ours, theirs = map(_item, fields["sides"].split())
+        base, ours, theirs = map(_tree_entry, fields["sides"].split())
         sides = Sides(base, ours, theirs)
-    if "becomes" not in fields:
-        return FileRecord(path, kinds, sides, hunks, _mode_and_id(fields.get("mode", "absent"))[0])
-    content = base64.b64decode(fields.get("base64", "")) + b"".join(
-        line for hunk in hunks for _, line in hunk
-    )
-    return FileRecord(
+    file = FileRecord(
         path,
         kinds,
         sides,
-        replacement=Replacement(_item(fields["was"]), *_mode_and_id(fields["becomes"]), content),
+        has_rulers="rulers" in fields,
+        proposal=_string(fields["proposal"]) if "proposal" in fields else None,
+        warnings=_strings(fields.get("warnings", "[]")),
     )
+    if "becomes" not in fields:
+        return replace(file, hunks=hunks, mode=_mode_and_id(fields.get("mode", "absent"))[0])
+    content = base64.b64decode(fields.get("base64", "")) + b"".join(
+        line for hunk in hunks for _, line in hunk
+    )
+    whole = Replacement(_tree_entry(fields["was"]), *_mode_and_id(fields["becomes"]), content)
+    return replace(file, replacement=whole)

@@ -1,9 +1,11 @@
-"""Recorded resolutions: making one from a draft and its resolved tree, and replaying it exactly or not at all."""
+"""A record is made from a draft and its resolved tree. It replays exactly or not at all."""
 
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,11 +16,12 @@ from relbranch.git.process import decode
 from relbranch.git.store import Store
 from relbranch.git.trees import changes_between, edit_tree, leaf_at
 from relbranch.pick.drafts import Conflict, Draft
-from relbranch.pick.regions import marked_regions, marked_spans
+from relbranch.pick.regions import Parts, Region, marked_regions, marked_spans, regions_in, with_markers
 from relbranch.pick.series import Entry
 from relbranch.wording import short
 
 _CONTEXT = 3
+_RULER = re.compile(rb"^={61}", re.MULTILINE)
 
 Hunk = tuple[tuple[str, bytes], ...]
 """Lines, each marked ` `, `-` or `+`. Those not marked `+` must stand in the file exactly once."""
@@ -26,7 +29,7 @@ Hunk = tuple[tuple[str, bytes], ...]
 
 @dataclass(frozen=True)
 class Replacement:
-    """A whole file's new state, which holds only if the draft has the very item that it had."""
+    """A whole file's new state. It holds only if the draft has the very tree entry that it had then."""
 
     old: TreeEntry | None
     mode: str | None
@@ -46,6 +49,12 @@ class FileRecord:
     hunks: tuple[Hunk, ...] = ()
     mode: str | None = None
     replacement: Replacement | None = None
+    has_rulers: bool = False
+    """The hunks were made against a text that has its long rows of equals signs. See `_without_rulers`."""
+    proposal: str | None = None
+    """Where the resolution came from, if it was an accepted proposal."""
+    warnings: tuple[str, ...] = ()
+    """What that proposal loses, of the branch or of the change."""
 
     @property
     def regions(self) -> bytes:
@@ -64,6 +73,18 @@ class Record:
         """It edits a pick that was clean."""
         return all(file.kinds is None for file in self.files)
 
+    @property
+    def proposal(self) -> str | None:
+        """Tells where the files that were accepted proposals came from."""
+        sources = {file.path: file.proposal for file in self.files if file.proposal}
+        if len(sources) == len(self.files) and len(set(sources.values())) == 1:
+            return self.files[0].proposal
+        return "; ".join(f"{path}: {source}" for path, source in sources.items()) or None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(f"in {file.path}, the proposal {each}" for file in self.files for each in file.warnings)
+
 
 class Stale(Exception):
     """The record is about another conflict than this one. The message shows the difference."""
@@ -80,15 +101,29 @@ class Records:
 
     def resolve(self, entry: Entry, draft: Draft) -> Draft:
         stale = {}
-        for path, record in self._records.items():
-            # The record of a conflict that is gone is merely unused. An adaptation is always meant.
-            if record.source == draft.change.key and (draft.conflicts or record.is_adaptation):
-                try:
-                    return replace(draft, tree=replay(self._store, record, draft), conflicts={}, record=path)
-                except Stale as difference:
-                    stale[path] = f"the record {path} is stale: {difference}"
+        # The record of a conflict that is gone is merely unused. An adaptation is always meant.
+        meant = [
+            (path, record)
+            for path, record in self._records.items()
+            if record.source == draft.change.key and (draft.conflicts or record.is_adaptation)
+        ]
+        for path, record in sorted(meant, key=lambda each: not _has_same_regions(each[1], draft)):
+            try:
+                tree = replay(self._store, record, draft)
+            except Stale as difference:
+                stale[path] = f"the record {path} is stale: {difference}"
+                continue
+            warnings = (*draft.warnings, *record.warnings)
+            return replace(
+                draft, tree=tree, conflicts={}, record=path, proposal=record.proposal, warnings=warnings
+            )
         held = tuple(file.path for path in stale for file in self._records[path].files)
         return replace(draft, obstacles=(*draft.obstacles, *stale.values()), held_paths=held)
+
+
+def _has_same_regions(record: Record, draft: Draft) -> bool:
+    now = {path: conflict.regions for path, conflict in draft.conflicts.items()}
+    return all(file.regions == now.get(file.path) for file in record.files if file.regions)
 
 
 def record_files(store: Store, draft: Draft, resolved: str) -> tuple[FileRecord, ...]:
@@ -114,7 +149,7 @@ def _record_file(
     if new is None:
         return FileRecord(path, kinds, sides, replacement=Replacement(old, None))
     has_regions = bool(conflict and conflict.regions)
-    at_hand = {item.oid for item in (old, *(sides or ())) if item}
+    at_hand = {entry.oid for entry in (old, *(sides or ())) if entry}
     if new.mode == SUBMODULE or (
         new.oid in at_hand and not has_regions and not (old and old.is_file and old.oid == new.oid)
     ):
@@ -125,13 +160,18 @@ def _record_file(
             return FileRecord(path, kinds, sides, mode=mode)
         before, after = store.blob(old.oid), store.blob(new.oid)
         if before and not is_binary(before) and not is_binary(after):
-            hunks = tuple(_hunks(store, before, after, marked_spans(before) if has_regions else []))
-            return FileRecord(path, kinds, None if has_regions else sides, hunks, mode)
+            hunks = tuple(
+                hunks_between(store, before, after, list(marked_spans(before)) if has_regions else [])
+            )
+            has_rulers = has_regions and bool(_RULER.search(before))
+            return FileRecord(path, kinds, None if has_regions else sides, hunks, mode, has_rulers=has_rulers)
     return FileRecord(path, kinds, sides, replacement=Replacement(old, new.mode, content=store.blob(new.oid)))
 
 
-def _hunks(store: Store, before: bytes, after: bytes, regions: Sequence[tuple[int, int]]) -> Iterator[Hunk]:
-    """A region anchors its own hunk, so that the lines around a conflict may change. Other edits need context."""
+def hunks_between(
+    store: Store, before: bytes, after: bytes, regions: Sequence[tuple[int, int]] = ()
+) -> Iterator[Hunk]:
+    """Gives an edit context only outside a region, so that the lines around a conflict may change."""
     old, new, edits = split_lines(before), split_lines(after), line_edits(store, before, after)
     groups: list[tuple[int, int, bool]] = []
     for start, end, anchored in sorted(
@@ -169,15 +209,11 @@ def _places(lines: list[bytes], wanted: list[bytes]) -> list[int]:
 
 
 def replay(store: Store, record: Record, draft: Draft) -> str:
-    """The resolved tree."""
+    """Gives the resolved tree. Raises Stale if the record is about another conflict."""
     recorded = {file.path: file for file in record.files if file.kinds is not None}
     for path in sorted(recorded.keys() ^ draft.conflicts.keys()):
         raise Stale(f"{path} {'no longer conflicts' if path in recorded else 'now conflicts too'}")
-    for path, file in recorded.items():
-        _require_same_conflict(file, draft.conflicts[path])
-    edits = {
-        file.path: _replay_file(store, file, leaf_at(store, draft.tree, file.path)) for file in record.files
-    }
+    edits = {file.path: replay_file(store, file, draft) for file in record.files}
     tree = edit_tree(store, draft.tree, edits)
     # A new file can land on what has become a folder, or the other way round.
     for path in sorted(changes_between(store, draft.tree, tree).keys() - edits.keys()):
@@ -185,34 +221,70 @@ def replay(store: Store, record: Record, draft: Draft) -> str:
     return tree
 
 
-def _require_same_conflict(file: FileRecord, conflict: Conflict) -> None:
-    if file.sides is not None:
-        for side, then, now in zip(
-            ("its base", "the branch's side", "the pick's side"), file.sides, conflict.sides, strict=True
-        ):
+def replay_file(store: Store, file: FileRecord, draft: Draft) -> TreeEntry | None:
+    """Gives what one file becomes. Raises Stale if its conflict is another now."""
+    entry = leaf_at(store, draft.tree, file.path)
+    conflict = draft.conflicts[file.path] if file.kinds is not None else None
+    if conflict and file.sides is not None:
+        names = "its base", "the branch's side", "the pick's side"
+        for side, then, now in zip(names, file.sides, conflict.sides, strict=True):
             if then != now:
                 raise Stale(f"in {file.path}, {side} was {_described(then)} and is now {_described(now)}")
-    elif file.regions != conflict.regions:
-        then_lines, now_lines = (decode(text).split("\n") for text in (file.regions, conflict.regions or b""))
-        difference = difflib.unified_diff(then_lines, now_lines, "recorded", "now", lineterm="")
-        raise Stale("\n".join([f"the conflict in {file.path} has changed:", *difference]))
+    elif conflict:
+        text = _resolved_text(file, conflict)
+        return entry and TreeEntry(file.mode or entry.mode, store.write("blob", text))
+    return _edited(store, file, entry)
 
 
-def _described(item: TreeEntry | None) -> str:
-    return f"{short(item.oid)} (mode {item.mode})" if item else "absent"
+def _resolved_text(file: FileRecord, conflict: Conflict) -> bytes:
+    if (text := conflict.text) and not file.has_rulers and _RULER.search(text.ours + text.theirs):
+        marked = with_markers(list(_without_rulers(text.parts)))
+        with suppress(Stale):
+            resolved = _patched(file, marked) if marked_regions(marked) == file.regions else None
+            agreed = b"".join(part for part in text.parts if isinstance(part, bytes))
+            if resolved is not None and len(_RULER.findall(resolved)) >= len(_RULER.findall(agreed)):
+                return resolved
+    if text and file.regions == conflict.regions:
+        return _patched(file, with_markers(text.parts))
+    if text and (regions := regions_in(file.regions)) and (parts := text.divided_at(regions)):
+        return _patched(file, with_markers(parts))
+    then, now = (decode(each).split("\n") for each in (file.regions, conflict.regions or b""))
+    difference = difflib.unified_diff(then, now, "recorded", "now", lineterm="")
+    raise Stale("\n".join([f"the conflict in {file.path} has changed:", *difference]))
 
 
-def _replay_file(store: Store, file: FileRecord, item: TreeEntry | None) -> TreeEntry | None:
+def _without_rulers(parts: Parts) -> Iterator[bytes | Region]:
+    """Gives the text as relbranch 0.1.0 showed it, which took a long row of equals signs for a marker.
+
+    A record that puts those lines back was made against this text, and must give what it gave then.
+    """
+    for part in parts:
+        if isinstance(part, Region):
+            kept, moved = [], b""
+            for side in part.sides:
+                first, *others = re.split(rb"(?m)^={61}.*\n?", side)
+                kept.append(first)
+                moved += (first if len(kept) == 3 else b"") + b"".join(others)
+            yield replace(part, ours=kept[0], base=kept[1], theirs=moved)
+        elif not _RULER.match(part):
+            yield part
+
+
+def _described(entry: TreeEntry | None) -> str:
+    return f"{short(entry.oid)} (mode {entry.mode})" if entry else "absent"
+
+
+def _edited(store: Store, file: FileRecord, entry: TreeEntry | None) -> TreeEntry | None:
     if whole := file.replacement:
-        if item != whole.old:
-            raise Stale(f"{file.path} was {_described(whole.old)} and is now {_described(item)}")
+        if entry != whole.old:
+            raise Stale(f"{file.path} was {_described(whole.old)} and is now {_described(entry)}")
         return TreeEntry(whole.mode, whole.oid or store.write("blob", whole.content)) if whole.mode else None
     if not (file.hunks or file.mode):
-        return item
-    if not item or not item.is_file:
+        return entry
+    if not entry or not entry.is_file:
         raise Stale(f"{file.path}, which the record edits, is gone")
-    oid = store.write("blob", _patched(file, store.blob(item.oid))) if file.hunks else item.oid
-    return TreeEntry(file.mode or item.mode, oid)
+    oid = store.write("blob", _patched(file, store.blob(entry.oid))) if file.hunks else entry.oid
+    return TreeEntry(file.mode or entry.mode, oid)
 
 
 def _patched(file: FileRecord, text: bytes) -> bytes:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from relbranch.conflicts.losses import losses
 from relbranch.git.diffs import line_edits, split_lines
 from relbranch.git.merging import Merger
 from relbranch.git.objects import TreeEntry
 from relbranch.git.store import Store
 from relbranch.git.trees import edit_tree, leaf_at
 from relbranch.pick.drafts import Draft
-from relbranch.pick.regions import Region, conflict_hunks, terminated
+from relbranch.pick.regions import ConflictedText, Region, conflict_hunks, terminated
 from relbranch.pick.series import Entry
 
 STRATEGIES = ("own-hunks", "ours", "theirs", "union")
@@ -25,20 +26,24 @@ class Strategies:
     """Resolves the paths for which an entry names a strategy."""
 
     def __init__(self, merger: Merger) -> None:
-        self._merger, self._store = merger, merger.store
+        self._store = merger.store
 
     def paths(self) -> tuple[str, ...]:
         return ()
 
     def resolve(self, entry: Entry, draft: Draft) -> Draft:
         edits: dict[str, TreeEntry | None] = {}
-        obstacles = []
-        for path in draft.conflicts:
+        obstacles: list[str] = []
+        warnings: list[str] = []
+        for path, conflict in draft.conflicts.items():
             if strategy := entry.resolve.get(path):
                 try:
                     edits[path] = self._resolved(draft, path, strategy)
                 except DoesNotFit as reason:
                     obstacles.append(f"{strategy} does not fit {path}: {reason}")
+                    continue
+                lost = losses(self._store, conflict, edits[path]) if strategy in ("ours", "theirs") else ()
+                warnings += (f"in {path}, `{strategy}` {loss}" for loss in lost)
         if not (edits or obstacles):
             return draft
         return replace(
@@ -47,22 +52,27 @@ class Strategies:
             conflicts={path: each for path, each in draft.conflicts.items() if path not in edits},
             strategies={path: entry.resolve[path] for path in edits},
             obstacles=(*draft.obstacles, *obstacles),
+            warnings=(*draft.warnings, *warnings),
         )
 
     def _resolved(self, draft: Draft, path: str, strategy: str) -> TreeEntry | None:
         store, conflict = self._store, draft.conflicts[path]
-        if (texts := conflict.texts(store)) and (merged := leaf_at(store, draft.tree, path)):
-            return TreeEntry(merged.mode, store.write("blob", resolve_text(self._merger, strategy, *texts)))
+        if conflict.text and (merged := leaf_at(store, draft.tree, path)):
+            return TreeEntry(merged.mode, store.write("blob", _resolved_text(conflict.text, strategy)))
         if strategy in ("ours", "theirs") and conflict.kinds and set(conflict.kinds) <= _WHOLE_FILE_KINDS:
             return conflict.sides.ours if strategy == "ours" else conflict.sides.theirs
         raise DoesNotFit(f"the conflict is not one of lines ({', '.join(conflict.kinds) or 'a moved file'})")
 
 
-def resolve_text(merger: Merger, strategy: str, base: bytes, ours: bytes, theirs: bytes) -> bytes:
+def _resolved_text(text: ConflictedText, strategy: str) -> bytes:
     # own-hunks needs the base. The others take git's narrower regions, as `-X ours` and `merge=union` do.
-    parts = conflict_hunks(merger, base, ours, theirs, with_base=strategy == "own-hunks")
+    parts = (
+        text.parts
+        if strategy == "own-hunks"
+        else conflict_hunks(text.merger, text.base, text.ours, text.theirs, with_base=False)
+    )
     return b"".join(
-        part if isinstance(part, bytes) else _resolve(merger.store, strategy, part) for part in parts
+        part if isinstance(part, bytes) else _resolve(text.merger.store, strategy, part) for part in parts
     )
 
 
@@ -75,7 +85,7 @@ def _resolve(store: Store, strategy: str, region: Region) -> bytes:
 
 
 def _own_hunks(store: Store, region: Region) -> bytes:
-    """Both sides' edits of the base, where they only neighbour each other."""
+    """Gives both sides' edits of the base, where they only neighbour each other."""
     edits = sorted(
         {
             (edit.start, edit.end, b"".join(split_lines(side)[edit.new_start : edit.new_end]))

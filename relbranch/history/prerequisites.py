@@ -1,4 +1,4 @@
-"""The missing upstream commits that cause a conflict, proved by picking them."""
+"""Finds the missing upstream commits that cause a conflict, and proves them by picking them."""
 
 from __future__ import annotations
 
@@ -7,19 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject
-from relbranch.git.diffs import Edit, file_history, line_edits
-from relbranch.git.graph import commits_between
 from relbranch.git.merging import Sides, real_path
 from relbranch.git.trees import leaf_at
+from relbranch.history.blame import commits_at, contested_edits, may_lack, upstream_log
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
-from relbranch.history.presence import is_present
 from relbranch.history.repository import Repository
 
 MOST_PREREQUISITES = 40
-"""Past this many, a resolution by hand is the better road, and the search stops."""
-
-Span = tuple[int, int]
+"""Past this many, a resolution is the better road, and the search stops."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ def _first_failure(repository: Repository, changes: Sequence[Change], tree: str)
 def proven_subset(
     repository: Repository, candidates: Sequence[Change], change: Change, tree: str
 ) -> list[Change] | None:
-    """The candidates, less all that can be dropped, if picking them in order lets the change apply cleanly."""
+    """Gives the candidates, less all that can be dropped, if picking them in order lets the change apply cleanly."""
     if not candidates or _first_failure(repository, [*candidates, change], tree):
         return None
     needed, size = list(candidates), 0
@@ -54,13 +50,18 @@ def proven_subset(
     return needed
 
 
-def prerequisites(branch: Branch, change: Change) -> list[Change] | None:
-    """Oldest first. None if the search found no set that clears the conflict."""
-    start = branch.repository.start_of(change)
-    try:
-        return _Search(branch, start).run(change) if start else None
-    except MissingObject:
-        return None
+def prerequisites(branch: Branch, change: Change) -> list[Change]:
+    """Gives them oldest first, or none if the search finds no set that clears the conflict."""
+
+    def search() -> list[str]:
+        start = branch.repository.start_of(change)
+        try:
+            return [each.commit for each in (_Search(branch, start).run(change) if start else None) or ()]
+        except MissingObject:
+            return []
+
+    question = f"{MOST_PREREQUISITES} prerequisites of {change} on {branch.base} {branch.head}"
+    return list(map(Change, branch.repository.answers.get(question, search)))
 
 
 class _Search:
@@ -68,17 +69,18 @@ class _Search:
 
     def __init__(self, branch: Branch, start: str) -> None:
         self.branch, self.repository, self.store = branch, branch.repository, branch.repository.store
-        missing = commits_between(self.store, [branch.head], start, "--first-parent")
+        missing = self.repository.index.first_parents(start, branch.fork_point(start))
         self.position = {commit: position for position, commit in enumerate(missing)}
-        self.file_history = functools.cache(lambda path: file_history(self.store, branch.head, start, path))
+        self.log = functools.cache(functools.partial(upstream_log, branch, start))
         self.tried: set[str] = set()
 
     def run(self, change: Change) -> list[Change] | None:
         tree = self.branch.tree
         chosen: list[Change] = []
         while failure := _first_failure(self.repository, [*chosen, change], tree):
-            suspect = next(filter(self._is_lacking, self._suspects(failure)), None)
-            if not suspect or len(chosen) == MOST_PREREQUISITES:
+            if len(chosen) == MOST_PREREQUISITES or self._meets_own_lines(failure):
+                return None
+            if not (suspect := next(filter(self._is_lacking, self._suspects(failure)), None)):
                 return None
             chosen = sorted([*chosen, Change(suspect)], key=lambda each: self.position[each.commit])
         return proven_subset(self.repository, chosen, change, tree)
@@ -87,10 +89,26 @@ class _Search:
         if commit in self.tried:
             return False
         self.tried.add(commit)
-        return not is_present(self.branch, Change(commit))
+        return may_lack(self.branch, commit)
+
+    def _meets_own_lines(self, failure: _Failure) -> bool:
+        """A line in conflict is one that upstream's file never had, so no commit of upstream's can clear it."""
+        store, files = self.store, self.repository.files(failure.change)
+        for path, sides in failure.conflicts.items():
+            if not (sides.ours and path in files and (edits := contested_edits(store, sides))):
+                continue
+            lines = store.blob(sides.ours.oid).split(b"\n")
+            own = {line for our, _ in edits for line in lines[our.new_start : our.new_end]}
+            log = self.log(path)
+            first = [self.branch.entry_at(store.commit(each).parent, path) for each in log.commits[-1:]]
+            for version in (*first, *reversed(list(log.versions.values()))):
+                own -= self.repository.contents.lines_among(own, version) if own else set()
+            if own and first:
+                return True
+        return False
 
     def _suspects(self, failure: _Failure) -> Iterator[str]:
-        """Those that touched the very lines first, then any that touched the files."""
+        """Gives those that touched the very lines first, then any that touched the files."""
         limit = self.position.get(failure.change.commit, len(self.position))
         # A file that upstream has renamed conflicts under its old name.
         unknown = [
@@ -98,47 +116,13 @@ class _Search:
             for path, (before, _) in self.repository.files(failure.change).items()
             if before and not leaf_at(self.store, failure.tree, path)
         ]
-        logs = {
-            path: [
-                (commit, edits)
-                for commit, edits in self.file_history(path)
-                if self.position.get(commit, limit) < limit
-            ]
-            for path in dict.fromkeys([*map(real_path, failure.conflicts), *unknown])
-        }
-        for path, log in logs.items():
-            spans = self._contested_spans(failure.conflicts.get(path, Sides()))
-            for commit, edits in log if spans else ():
-                if any(_touch(span, edit[2:]) for span in spans for edit in edits):
-                    yield commit
-                spans = [(_before(edits, start, 0), _before(edits, end, 1)) for start, end in spans]
-        for path, log in logs.items():
+        paths = list(dict.fromkeys([*failure.conflicts, *map(real_path, failure.conflicts), *unknown]))
+        for path in paths:
+            edits = contested_edits(self.store, failure.conflicts.get(path, Sides()))
+            spans = [(max(our.start, their.start), min(our.end, their.end)) for our, their in edits]
+            older = (row for row in self.log(path) if self.position[row[0]] < limit)
+            yield from commits_at(older, spans, abutting=True)
+        for path in paths:
             # With no lines to go by, what made or moved the file is the likeliest.
-            is_there = leaf_at(self.store, failure.tree, path)
-            yield from (commit for commit, _ in (log if is_there else reversed(log)))
-
-    def _contested_spans(self, sides: Sides) -> list[Span]:
-        """The lines of the pick's parent where the branch differs and the pick edits."""
-        if not all(item and item.is_file for item in sides):
-            return []
-        base, ours, theirs = (self.store.blob(item.oid) for item in sides if item)
-        their_edits = line_edits(self.store, base, theirs)
-        return [
-            (max(our.start, their.start), min(our.end, their.end))
-            for our in line_edits(self.store, base, ours)
-            for their in their_edits
-            if _touch(our[:2], their[:2])
-        ]
-
-
-def _touch(one: Span, other: Span) -> bool:
-    """Git finds a conflict in edits that merely abut."""
-    return one[0] <= other[1] and other[0] <= one[1]
-
-
-def _before(edits: list[Edit], line: int, side: int) -> int:
-    """Where a position stood before the edits. One inside an edit goes to its start (side 0) or its end (side 1)."""
-    touching = [edit for edit in edits if edit.new_start <= line <= edit.new_end]
-    if touching:
-        return touching[-side][side]
-    return line + next((edit.end - edit.new_end for edit in reversed(edits) if edit.new_end < line), 0)
+            commits = [commit for commit in self.log(path).commits if self.position[commit] < limit]
+            yield from commits if leaf_at(self.store, failure.tree, path) else reversed(commits)

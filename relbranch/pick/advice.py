@@ -18,7 +18,7 @@ from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.names import PullRef
 from relbranch.pick.fidelity import difference
-from relbranch.pick.result import Advice, EntryResult, PickResult
+from relbranch.pick.result import Advice, EntryResult, Pick, PickResult
 from relbranch.wording import counted, listed, short
 
 
@@ -38,7 +38,7 @@ def advise(repository: Repository, series: PickResult, result: EntryResult) -> E
         advice += _moves(repository, result, pull, landed)
         if origin.head and not landed:
             cautions += _unmerged(repository, pull, origin.head)
-    else:
+    if not pull or pull.repo != repository.upstream.name:
         advice += _landings(repository, result)
     if not pull and any(len(repository.store.commit(each.commit).parents) > 1 for each in origin.changes):
         cautions.append("a merge commit is picked as its change to its first parent")
@@ -63,7 +63,7 @@ def explain_conflict(repository: Repository, series: PickResult, result: EntryRe
     nearby = [change for change in below if not repository.files(change).keys().isdisjoint(pick.conflicts)]
     with repository.progress.task(f"Looking for what {result.entry.ref} needs"):
         needed = proven_subset(repository, nearby, pick.change, tree) or prerequisites(
-            _before(repository, series, result), pick.change
+            branch_before(repository, series, result, pick), pick.change
         )
     if not needed:
         return result
@@ -86,14 +86,15 @@ def explain_conflict(repository: Repository, series: PickResult, result: EntryRe
     )
 
 
-def _before(repository: Repository, series: PickResult, result: EntryResult) -> Branch:
-    """Gives the branch as the entry's last pick found it."""
+def branch_before(repository: Repository, series: PickResult, result: EntryResult, pick: Pick) -> Branch:
+    """Gives the branch as one of an entry's picks found it."""
     above = (commit for each in series.entries[: series.entries.index(result)] for commit in each.commits)
-    return Branch(repository, series.base, (*above, *(pick.commit for pick in result.picks if pick.commit)))
+    own = (each.commit for each in result.picks[: result.picks.index(pick)] if each.commit)
+    return Branch(repository, series.base, (*above, *own))
 
 
 def _landings(repository: Repository, result: EntryResult) -> Iterator[Advice]:
-    """A patch or a commit of the release's own may have reached upstream since it was listed."""
+    """A patch, or a commit or a PR of the release's own may have reached upstream since it was listed."""
     if not (repository.main and result.origin):
         return
     for change in result.origin.changes:

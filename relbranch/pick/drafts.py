@@ -7,31 +7,25 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from relbranch.git.merging import Sides, real_path
+from relbranch.git.merging import Merger, Sides, real_path
 from relbranch.git.objects import TreeEntry
-from relbranch.git.store import Store
 from relbranch.git.trees import edit_tree, leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
-from relbranch.pick.regions import conflict_hunks, marked_regions, with_markers
+from relbranch.pick.regions import ConflictedText, marked_regions, with_markers
 from relbranch.pick.series import Entry
 
 
 @dataclass(frozen=True)
 class Conflict:
+    path: str
+    """The file's own name. Where a file and a folder collide, git lists the file under another."""
     kinds: tuple[str, ...]
     sides: Sides
-    regions: bytes | None
-    """The marked regions of a conflict within a text. None where whole files are in conflict."""
-
-    def texts(self, store: Store) -> tuple[bytes, bytes, bytes] | None:
-        """Gives base, ours and theirs, if the conflict is about lines and nothing else."""
-        base, ours, theirs = self.sides
-        if set(self.kinds) != {"contents"} or not (ours and theirs and ours.is_file and theirs.is_file):
-            return None
-        if (base and not base.is_file) or (not base and ours.mode != theirs.mode):
-            return None
-        return store.blob(base.oid) if base else b"", store.blob(ours.oid), store.blob(theirs.oid)
+    text: ConflictedText | None = None
+    """None where whole files are in conflict."""
+    regions: bytes | None = None
+    """The text's regions, with their markers."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,7 @@ class Draft:
 
     @property
     def open_paths(self) -> tuple[str, ...]:
-        return tuple(sorted({real_path(path) for path in self.conflicts}))
+        return tuple(sorted({conflict.path for conflict in self.conflicts.values()}))
 
 
 class Resolver(Protocol):
@@ -72,10 +66,22 @@ def draft_pick(repository: Repository, change: Change, tree: str) -> Draft:
     edits: dict[str, TreeEntry | None] = {}
     conflicts = {}
     for path, sides in merge.conflicts.items():
-        conflict = Conflict(merge.kinds.get(path, ()), sides, None)
-        if (texts := conflict.texts(store)) and (merged := leaf_at(store, merge.tree, path)):
-            marked = with_markers(conflict_hunks(repository.merger, *texts, with_base=True))
+        is_own_name = any(leaf_at(store, each, path) for each in (tree, *repository.trees(change)))
+        conflict = Conflict(path if is_own_name else real_path(path), merge.kinds.get(path, ()), sides)
+        if (text := _text_of(repository.merger, conflict)) and (merged := leaf_at(store, merge.tree, path)):
+            marked = with_markers(text.parts)
             edits[path] = TreeEntry(merged.mode, store.write("blob", marked))
-            conflict = replace(conflict, regions=marked_regions(marked) or None)
+            conflict = replace(conflict, text=text, regions=marked_regions(marked) or None)
         conflicts[path] = conflict
     return Draft(change, edit_tree(store, merge.tree, edits), conflicts)
+
+
+def _text_of(merger: Merger, conflict: Conflict) -> ConflictedText | None:
+    """Gives the three texts, if the conflict is about lines and nothing else."""
+    base, ours, theirs = conflict.sides
+    if set(conflict.kinds) != {"contents"} or not (ours and theirs and ours.is_file and theirs.is_file):
+        return None
+    if (base and not base.is_file) or (not base and ours.mode != theirs.mode):
+        return None
+    blob = merger.store.blob
+    return ConflictedText(merger, blob(base.oid) if base else b"", blob(ours.oid), blob(theirs.oid))

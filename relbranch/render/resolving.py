@@ -1,80 +1,125 @@
-"""What `resolve` did, and what to do next."""
+"""What `resolve` did, what it proposes, and what to do next."""
 
 from __future__ import annotations
 
 import shlex
-from pathlib import Path
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from relbranch.conflicts.records import Hunk
+from relbranch.conflicts.review import FileReview
+from relbranch.git.process import decode
 from relbranch.manifest.model import Manifest
+from relbranch.pick.result import Advice
 from relbranch.release.assembly import command_for
-from relbranch.release.resolve.recording import Recorded
-from relbranch.release.resolve.resolving import Opened
-from relbranch.render.terminal import print_json, say
-from relbranch.wording import listed
+from relbranch.release.resolve.results import Aborted, Clean, Opened, Proposed, Recorded
+from relbranch.render.terminal import console, plain, say
+from relbranch.wording import counted, listed
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+_STYLES = {"+": "green", "-": "red", " ": ""}
+_MOST_LINES = 200
 
 
-def report_opened(manifest: Manifest, opened: Opened | None, *, as_json: bool) -> None:
-    if as_json and opened:
-        details = {"entry": opened.entry, "worktree": str(opened.folder), "conflicts": list(opened.conflicts)}
-        print_json({"ok": True, "state": "open", **details})
-    elif as_json:
-        print_json({"ok": True, "state": "clean"})
-    elif opened is None:
-        say("", "", "Nothing conflicts. To adapt a clean pick, name it with --edit.")
+def print_result(manifest: Manifest, result: Clean | Opened | Proposed | Recorded | Aborted) -> None:
+    if isinstance(result, Opened):
+        print_opened(manifest, result)
+    elif isinstance(result, Proposed):
+        _print_proposed(manifest, result)
+    elif isinstance(result, Recorded):
+        print_recorded(result)
+        say("", "", f"Next: {command_for('build', manifest, update=result.is_update)}")
+    elif isinstance(result, Aborted):
+        say("", "", f"Discarded {result.folder}")
     else:
-        command = command_for("resolve", manifest)
-        for obstacle in opened.obstacles:
-            say("note", "bold", obstacle)
-        lines = [f"{opened.entry} is open in", f"  {shlex.quote(str(opened.folder))}"]
-        lines += (f"conflict ({', '.join(kinds)}): {path}" for path, kinds in opened.conflicts.items())
-        lines += [
-            "",
-            f"Edit the files there{', or run `git mergetool`' if opened.conflicts else ''}. Then, from here:",
-        ]
-        say(
-            "",
-            "",
-            "\n".join([*lines, f"  {command} --continue", f"  {command} --abort     (to discard the work)"]),
-        )
+        say("", "", "Nothing conflicts. To adapt a clean pick, name it with --edit.")
 
 
-def report_recorded(manifest: Manifest, recorded: Recorded, *, as_json: bool) -> None:
-    if as_json:
-        details = {
-            "conflicts": list(recorded.conflicts),
-            "other_edits": list(recorded.other_edits),
-            "warnings": _warnings(recorded),
-        }
-        print_json(
-            {
-                "ok": True,
-                "state": "recorded",
-                "entry": recorded.entry,
-                "record": str(recorded.path),
-                **details,
-            }
-        )
-        return
+def print_opened(manifest: Manifest, opened: Opened) -> None:
+    command = command_for("resolve", manifest)
+    for obstacle in opened.obstacles:
+        say("note", "bold", obstacle)
+    lines = [
+        f"{opened.entry} is open in",
+        f"  {shlex.quote(str(opened.folder))}",
+        *(f"conflict ({', '.join(kinds)}): {path}" for path, kinds in opened.conflicts.items()),
+        "",
+        f"Edit the files there{', or run `git mergetool`' if opened.conflicts else ''}. Then, from here:",
+        f"  {command} --continue",
+        f"  {command} --abort     (to discard the work)",
+    ]
+    say("", "", "\n".join(lines))
+
+
+def print_recorded(recorded: Recorded) -> None:
     say("", "", f"Recorded {recorded.entry} in {recorded.path}: commit it with the manifest.")
+    for path, source in recorded.proposals.items():
+        say("", "", f"  {path}: {source}")
     if recorded.conflicts and recorded.other_edits:
         say("note", "bold", f"it also edits {listed(recorded.other_edits)}, which did not conflict")
-    for warning in _warnings(recorded):
+    for warning in recorded.warnings:
         say("warning", "bold yellow", warning)
-    say("", "", f"Next: {command_for('build', manifest, update=recorded.is_update)}")
 
 
-def _warnings(recorded: Recorded) -> list[str]:
-    warnings = []
-    if recorded.dropped_edits:
-        warnings.append(f"a stale record also edited {listed(recorded.dropped_edits)}, and this one does not")
-    if recorded.set_aside:
-        places = listed(map(str, recorded.set_aside), most=3)
-        warnings.append(f"ignored files are not recorded, and were moved to {places}")
-    return warnings
+def _print_proposed(manifest: Manifest, proposed: Proposed) -> None:
+    console().print(plain(f"{proposed.entry} {proposed.subject}", "bold"), soft_wrap=True)
+    print_context(proposed.prerequisites, proposed.obstacles)
+    for file in proposed.files:
+        print_heading(file)
+        for number, each in enumerate(file.proposals, 1):
+            outcome = {None: "", True: " (passes)", False: " (does not pass)"}[each.passed]
+            console().print(plain(f"\n{number}. {each.proposal.source}{outcome}", "bold"), soft_wrap=True)
+            console().print(
+                diff_text(each.diff, file.original, is_deleted=each.content is None), soft_wrap=True
+            )
+            for warning in each.proposal.warnings:
+                say("warning", "bold yellow", f"it {warning}")
+    command = command_for("resolve", manifest, update=proposed.is_update)
+    if several := next((file for file in proposed.files if len(file.proposals) > 1), None):
+        say("", "", f"\nTake each file's first: {command} --accept")
+        say("", "", f"Or choose:              {command} --accept {shlex.quote(f'{several.path}=2')}")
+    elif proposed.files:
+        say("", "", f"\nTake it:                {command} --accept")
+    say("", "", f"Or edit by hand:        {command} --open")
 
 
-def report_aborted(folder: Path, *, as_json: bool) -> None:
-    if as_json:
-        print_json({"ok": True, "state": "aborted"})
-    else:
-        say("", "", f"Discarded {folder}")
+def print_context(prerequisites: Advice | None, obstacles: Sequence[str]) -> None:
+    for note in (*obstacles, *([prerequisites.message] if prerequisites else [])):
+        say("note", "bold", note)
+
+
+def print_heading(file: FileReview, position: str = "") -> None:
+    console().print(
+        plain(f"\n{file.path}", "bold cyan").append(f" ({', '.join(file.kinds)}){position}", "not bold dim"),
+        soft_wrap=True,
+    )
+    for cause in file.causes:
+        say("why", "bold", cause)
+
+
+def diff_text(hunks: Sequence[Hunk], other: Sequence[Hunk], *, is_deleted: bool = False) -> Text:
+    """Leaves out the hunks that the other diff has too, unless there are no others."""
+
+    def edits(hunk: Hunk) -> Hunk:
+        return tuple(line for line in hunk if line[0] != " ")
+
+    shared = set(map(edits, other))
+    shown = [hunk for hunk in hunks if edits(hunk) not in shared] or hunks
+    lines = [
+        line
+        for hunk in shown
+        for line in (
+            plain("@@", "cyan"),
+            *(plain(sign + decode(text).rstrip("\r\n").expandtabs(4), _STYLES[sign]) for sign, text in hunk),
+        )
+    ][1:]
+    notes = [
+        f"and {counted(len(lines) - _MOST_LINES, 'more line')}" if len(lines) > _MOST_LINES else "",
+        f"{counted(len(hunks) - len(shown), 'other hunk')} as in the original"
+        if len(shown) < len(hunks)
+        else "",
+        "no such file" if is_deleted else "" if hunks else "no change",
+    ]
+    return plain("\n").join([*lines[:_MOST_LINES], *(plain(f"({note})", "dim") for note in notes if note)])

@@ -264,7 +264,10 @@ def test_ours_keeps_a_deleted_file_deleted(world):
     (entry,) = world.json("build")["entries"]
 
     assert world.clone.git("ls-tree", "--name-only", "picks/release") == "g"
-    assert entry["warnings"] == ["`resolve` names g, which did not conflict"]
+    assert entry["warnings"] == [
+        "`resolve` names g, which did not conflict",
+        "in f, `ours` leaves out the change to this file",
+    ]
 
 
 def test_sha256_repositories_in_odd_folders(tmp_path, cli):

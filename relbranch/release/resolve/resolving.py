@@ -1,139 +1,196 @@
-"""`resolve`: a conflict opened for a person, and their work turned into a record."""
+"""The modes of `resolve`. Each finds its pick in the manifest's result, and the last ones save a record."""
 
 from __future__ import annotations
 
-import json
-import os
-import shlex
-import shutil
-import tempfile
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 
-from relbranch.environment import state_home
-from relbranch.errors import Finding, Place, SeveralFaults, UsageError
-from relbranch.files import folder_name
-from relbranch.git.diffs import is_binary, split_lines
-from relbranch.git.objects import SUBMODULE, TreeEntry
-from relbranch.git.trees import changes_between, edit_tree, folders_above, leaf_at, list_tree
+from relbranch.conflicts.pending import Proposal
+from relbranch.conflicts.precedents import as_backported
+from relbranch.conflicts.proposals import Proposals, combinations
+from relbranch.conflicts.records import Stale
+from relbranch.conflicts.review import review
+from relbranch.conflicts.tools import Tools, Verifier
+from relbranch.conflicts.work_tree import OpenResolution
+from relbranch.errors import Finding, UsageError
+from relbranch.files import locked
 from relbranch.git.worktree import WorkTree
-from relbranch.history.repository import Repository
+from relbranch.history.backports import is_backport, match_of
+from relbranch.history.changes import Change
+from relbranch.history.revisions import revision
 from relbranch.manifest.model import Manifest
-from relbranch.pick.regions import MARKER
-from relbranch.release.assembly import command_for, pick_all
-from relbranch.release.resolve.recording import Job, Recorded, Target, choose_job
-from relbranch.wording import listed
+from relbranch.release.assembly import command_for
+from relbranch.release.resolve.picks import Picks, described, require_none_open
+from relbranch.release.resolve.picks import work_tree_of as work_tree_of
+from relbranch.release.resolve.results import Aborted, Clean, Opened, Proposed, Recorded
+from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
-_STATE_FILE = "relbranch.json"
-_STATE_SCHEMA = 1
-_FEW_LINES = 3
+_NO_TOOLS = Tools()
 
 
-@dataclass(frozen=True)
-class Opened:
-    entry: str
-    folder: Path
-    conflicts: dict[str, tuple[str, ...]]
-    """Each path with git's words for its conflict."""
-    obstacles: tuple[str, ...]
+def list_proposals(
+    workspace: Workspace, *, update: bool = False, tools: Tools = _NO_TOOLS
+) -> Proposed | Clean:
+    """Gives the proposals for the first open conflict, and writes nothing."""
+    picks, tools = Picks(workspace, update=update), tools.or_configured(workspace.project)
+    if not (pending := picks.first_conflict()):
+        return Clean()
+    proposals = picks.proposals(pending, tools)
+    files = [review(pending, path, each) for path, each in proposals.items()]
+    if tools.verify and all(proposals.values()):
+        verifier = Verifier(pending, tools.verify)
+        others = verifier.first_passing(combinations(proposals)) or next(combinations(proposals))
+        for number, file in enumerate(files):
+            tried = (
+                replace(
+                    each, passed=not verifier.failure(pending.tree_with({**others, file.path: each.proposal}))
+                )
+                for each in file.proposals
+            )
+            files[number] = replace(file, proposals=tuple(tried))
+    subject = workspace.repository.bare_title(pending.change.commit)
+    needed = picks.prerequisites(pending)
+    return Proposed(pending.entry.ref, subject, tuple(files), needed, pending.pick.obstacles, update)
 
 
-def work_tree_of(manifest: Manifest) -> WorkTree:
-    """Outside the cache, which may be deleted, and outside the user's checkout."""
-    return WorkTree(
-        state_home() / "resolve" / folder_name(manifest.path.stem, os.path.realpath(manifest.path))
-    )
+def accept(
+    workspace: Workspace, choices: Sequence[str] = (), *, update: bool = False, tools: Tools = _NO_TOOLS
+) -> Recorded | Clean:
+    """Records proposals for the first open conflict. A choice is `PATH=N`, and other files get their first."""
+    require_none_open(workspace.manifest)
+    picks, tools = Picks(workspace, update=update), tools.or_configured(workspace.project)
+    if not (pending := picks.first_conflict()):
+        return Clean()
+    proposals = _narrowed(picks.proposals(pending, tools), choices, picks.command)
+    if not (proposals and all(proposals.values())):
+        raise Finding(
+            f"there is no proposal for {listed([path for path in pending.pick.conflicts if not proposals.get(path)])}",
+            *pending.pick.obstacles,
+            f"resolve it by hand: {picks.command} --open",
+            place=pending.entry.place,
+        )
+    verifier = Verifier(pending, tools.verify)
+    if not (chosen := verifier.first_passing(combinations(proposals))):
+        raise Finding(
+            f"no proposal that was tried for {pending.entry.ref} passes; with the first, "
+            f"{verifier.failure(pending.tree_with(next(combinations(proposals))))}",
+            f"nothing was recorded; to edit the first: {picks.command} --accept --open",
+            place=pending.entry.place,
+        )
+    return picks.save(pending, pending.tree_with(chosen), chosen)
+
+
+def _narrowed(proposals: Proposals, choices: Sequence[str], command: str) -> Proposals:
+    chosen: dict[str, list[Proposal]] = {}
+    hint = f"see the files and their proposals: {command} --list"
+    for choice in choices:
+        path, _, number = choice.rpartition("=")
+        path = path.removeprefix("./")
+        if not (path and re.fullmatch("[0-9]{1,9}", number)):
+            raise UsageError(f"{choice!r} is not PATH=N", hint)
+        if path not in proposals:
+            raise UsageError(f"{path} is not among the files in conflict: {listed(proposals)}", hint)
+        if path in chosen:
+            raise UsageError(f"{path} is chosen twice", "give one PATH=N for each file")
+        if not 1 <= int(number) <= len(proposals[path]):
+            raise UsageError(
+                f"{path} has {counted(len(proposals[path]), 'proposal')}, so no number {number}", hint
+            )
+        chosen[path] = [proposals[path][int(number) - 1]]
+    return {**proposals, **chosen}
 
 
 def open_conflict(
-    workspace: Workspace, edit: Target | None, *, full: bool, update: bool, extra: Sequence[str]
-) -> Opened | None:
-    """None if nothing conflicts. With `edit`, opens that entry's pick whether it conflicts or not."""
-    repository, store, manifest = workspace.repository, workspace.store, workspace.manifest
-    _require_none_open(manifest)
-    job = choose_job(repository, pick_all(workspace, update=update), edit)
-    if job is None:
-        return None
-    conflicts = job.draft.conflicts if job.is_open else {}
-    for path in extra:
-        if not leaf_at(store, job.shown, path):
-            raise UsageError(f"the branch has no file {path}", "give its path from the top of the repository")
-    paths = {
-        *changes_between(store, job.onto, job.shown),
-        *repository.files(job.pick.change),
-        *conflicts,
-        *extra,
-        *job.stale_edits,
-    }
-    paths |= {".gitignore", *(f"{folder}/.gitignore" for path in paths for folder in folders_above(path))}
-    before, shown = (_part_of(repository, tree, None if full else paths) for tree in (job.onto, job.shown))
-    final = work_tree_of(manifest)
-    final.folder.parent.mkdir(parents=True, exist_ok=True)
-    staged = WorkTree(Path(tempfile.mkdtemp(dir=final.folder.parent, prefix=".new-")))
-    try:
-        sides = {path: conflict.sides for path, conflict in conflicts.items()}
-        staged.create(
-            store,
-            before,
-            shown,
-            sides,
-            f"Before {job.entry.ref}\n",
-            repository.project.user_config.items,
-        )
-        state = {
-            "schema": _STATE_SCHEMA,
-            "entry": job.entry.ref,
-            "source": job.pick.change.key,
-            "tree": shown,
-            "base": job.assembly.base,
-            "update": update,
-        }
-        (staged.git_dir / _STATE_FILE).write_text(json.dumps(state))
-        _require_none_open(manifest)
-        staged.folder.rename(final.folder)
-    finally:
-        shutil.rmtree(staged.folder, ignore_errors=True)
-    return Opened(
-        job.entry.ref,
-        final.folder,
-        {path: each.kinds for path, each in conflicts.items()},
-        (
-            *job.pick.obstacles,
-            *(f"a stale record also edits {path}: redo that here" for path in sorted(job.stale_edits)),
-        ),
-    )
+    workspace: Workspace,
+    edit: str | None = None,
+    *,
+    full: bool = False,
+    paths: Sequence[str] = (),
+    choices: Sequence[str] | None = None,
+    update: bool = False,
+    tools: Tools = _NO_TOOLS,
+) -> Opened | Clean:
+    """Opens the first conflict, or the pick that `edit` names. With `choices`, files start from their proposals."""
+    require_none_open(workspace.manifest)
+    picks = Picks(workspace, update=update)
+    if not (pending := picks.named(edit) if edit else picks.first_conflict()):
+        return Clean()
+    starts: Proposals = {}
+    if choices is not None:
+        proposals = picks.proposals(pending, tools.or_configured(workspace.project))
+        starts = _narrowed(proposals, choices, picks.command)
+    opened = picks.open(pending, None if full else paths)
+    opened.with_files(pending, {path: each[0] for path, each in starts.items() if each})
+    return described(pending, opened)
 
 
-def _part_of(repository: Repository, tree: str, paths: set[str] | None) -> str:
-    """Those paths, or all. Files that no copy at hand has are left out, and so stay as they are."""
-    store = repository.store
-    items = (
-        list_tree(store, tree)
-        if paths is None
-        else {path: item for path in paths if (item := leaf_at(store, tree, path))}
-    )
-    store.prefetch(item.oid for item in items.values() if item.mode != SUBMODULE)
-    missing = [path for path, item in items.items() if item.mode != SUBMODULE and not store.has(item.oid)]
-    if missing:
-        repository.progress.note(f"left out, as no copy at hand has them: {listed(missing)}")
-    return edit_tree(
-        store,
-        tree if paths is None else store.empty_tree,
-        {**({} if paths is None else items), **dict.fromkeys(missing)},
-    )
+def finish(workspace: Workspace, *, tools: Tools = _NO_TOOLS) -> Recorded:
+    """Records the open work. If anything is wrong with it, it stays where it is."""
+    with locked(work_tree_of(workspace.manifest).folder):
+        opened = OpenResolution.load(_require_open(workspace.manifest))
+        # Without a lock file the branch may have moved on. The record then replays there if the conflict is the same.
+        picks = Picks(workspace, update=opened.update, base=opened.base)
+        pending = picks.opened_as(opened)
+        resolved = opened.resolved_tree(pending)
+        if failure := Verifier(pending, tools.or_configured(workspace.project).verify).failure(resolved):
+            raise Finding(
+                f"the resolution of {opened.entry} does not pass: {failure}",
+                f"your work is kept in {opened.work_tree.folder}; `--verify ''` records it all the same",
+            )
+        return picks.save_and_close(pending, resolved, opened)
 
 
-def _require_none_open(manifest: Manifest) -> None:
-    if (folder := work_tree_of(manifest).folder).exists():
-        command = command_for("resolve", manifest)
+def abort(manifest: Manifest) -> Aborted:
+    with locked(work_tree_of(manifest).folder):
+        work_tree = _require_open(manifest)
+        work_tree.remove()
+    return Aborted(work_tree.folder)
+
+
+def import_resolution(
+    workspace: Workspace, backport: str, edit: str | None = None, *, update: bool = False
+) -> Recorded:
+    """Records what an earlier backport made of whichever entry it is a backport of."""
+    repository, picks = workspace.repository, Picks(workspace, update=update)
+    commit, named = revision(repository, backport), picks.named(edit) if edit else None
+    found = [
+        (result, pick)
+        for result, pick in picks
+        if (pick is named.pick if named else pick.commit or pick.status == "conflict")
+        and is_backport(repository, commit, pick.change)
+    ]
+    if not found:
+        refs = [named.entry.ref] if named else [result.entry.ref for result in picks.assembly.entries]
         raise UsageError(
-            f"a resolution is already open, in {folder}",
-            f"record it: {command} --continue",
-            f"or discard it: {command} --abort",
+            f"{repository.label_and_title(commit)} is not a backport of {refs[0] if len(refs) == 1 else 'any entry'}",
+            "give the commit that carried that change on another branch",
         )
+    # What its message names comes before what merely has like lines.
+    result, pick = min(
+        found,
+        key=lambda each: (not match_of(repository, commit, each[1].change), each[1].status != "conflict"),
+    )
+    others = {
+        each.change.commit for entry in picks.assembly.entries for each in entry.picks if each is not pick
+    }
+    if squashed := (others & set(repository.references(commit).copies)) - set(
+        repository.references(pick.change.commit).copies
+    ):
+        raise UsageError(
+            f"{short(commit)} is a squash that holds {counted(len(squashed), 'other entry', 'other entries')} too",
+            "give the commit from before the squash, which the PR's head has",
+        )
+    pending = picks.pending(result, pick)
+    try:
+        return picks.save(pending, as_backported(pending, Change(commit)), {})
+    except Stale as difference:
+        raise Finding(
+            f"{short(commit)} resolved another conflict than this one: {difference}",
+            f"resolve it with proposals or by hand: {picks.command}",
+            place=result.entry.place,
+        ) from None
 
 
 def _require_open(manifest: Manifest) -> WorkTree:
@@ -143,108 +200,3 @@ def _require_open(manifest: Manifest) -> WorkTree:
             f"no resolution is open for {manifest.path}", f"open one: {command_for('resolve', manifest)}"
         )
     return work_tree
-
-
-def abort(manifest: Manifest) -> Path:
-    work_tree = _require_open(manifest)
-    work_tree.remove()
-    return work_tree.folder
-
-
-def finish(workspace: Workspace) -> Recorded:
-    """Records the open work. If anything is wrong with it, it stays where it is."""
-    repository, store, manifest = workspace.repository, workspace.store, workspace.manifest
-    work_tree = _require_open(manifest)
-    keep = f"your work is kept in {work_tree.folder}"
-    try:
-        state = json.loads((work_tree.git_dir / _STATE_FILE).read_text())
-        entry, source, start = state["entry"], state["source"], state["tree"]
-        base, update = state["base"], state["update"]
-    except (OSError, ValueError, LookupError, TypeError):
-        raise UsageError(
-            "the open resolution has lost its .git folder's contents", f"{keep}: copy it out, then --abort"
-        ) from None
-    edited = work_tree.snapshot(store)
-    # Without a lock the branch may have moved on. The record then replays there if the conflict is the same.
-    assembly = pick_all(workspace, update=update, base=base)
-    jobs = (
-        Job(repository, assembly, result.entry, pick)
-        for result in assembly.entries
-        for pick in result.picks
-        if pick.change.key == source and result.entry.ref == entry and pick.status != "present"
-    )
-    job = next(jobs, None)
-    if not job or any(
-        leaf_at(store, job.shown, path) != item for path, item in list_tree(store, start).items()
-    ):
-        raise Finding(
-            f"the pick of {entry} has changed since it was opened",
-            f"{keep}: put the manifest and its lock back as they were, or copy the work out and --abort",
-        )
-    edits = {path: after for path, (_, after) in changes_between(store, start, edited).items()}
-    resolved = edit_tree(store, job.shown, edits)
-    faults = [*_leftover_markers(job, resolved, work_tree.folder), *_undecided(job, work_tree, edits.keys())]
-    faults += _overwritten_unseen(job, work_tree, start, edits)
-    if faults:
-        raise SeveralFaults(faults)
-    recorded = replace(job.record(resolved), set_aside=tuple(work_tree.set_ignored_files_aside()))
-    work_tree.remove()
-    return recorded
-
-
-def _overwritten_unseen(
-    job: Job, work_tree: WorkTree, start: str, edits: Mapping[str, TreeEntry | None]
-) -> list[Finding]:
-    """A line appended to a file that was not checked out would replace all of that file."""
-    store, faults = job.store, []
-    for path, new in edits.items():
-        old = leaf_at(store, job.shown, path)
-        if not (old and new and old.is_file and new.is_file) or leaf_at(store, start, path):
-            continue
-        lines = split_lines(store.blob(old.oid)) if store.has(old.oid) else []
-        kept = (Counter(lines) & Counter(split_lines(store.blob(new.oid)))).total()
-        if len(lines) > _FEW_LINES and kept * 2 < len(lines) and not work_tree.tracks(path):
-            faults.append(
-                Finding(
-                    f"{path} was not checked out, and what you wrote would replace the branch's {len(lines)} lines",
-                    f"if that is meant, in {work_tree.folder}: git add {shlex.quote(path)}",
-                    f"to edit it instead, copy your work out, --abort, and open it with --path {shlex.quote(path)}",
-                )
-            )
-    return faults
-
-
-def _leftover_markers(job: Job, resolved: str, folder: Path) -> list[Finding]:
-    """Marker lines beyond those that the pick's own inputs hold, as a test's data may."""
-    store, faults = job.store, []
-    for path in sorted({*job.draft.conflicts, *changes_between(store, job.draft.tree, resolved)}):
-        item, conflict = leaf_at(store, resolved, path), job.draft.conflicts.get(path)
-        if not item or not item.is_file or not store.has(item.oid) or is_binary(store.blob(item.oid)):
-            continue
-        inputs = conflict.sides if conflict else (None, leaf_at(store, job.draft.tree, path), None)
-        base, ours, theirs = (
-            Counter(split_lines(store.blob(each.oid)) if each and each.is_file else ()) for each in inputs
-        )
-        allowed = ours | theirs | (ours + theirs - base)
-        for number, line in enumerate(split_lines(store.blob(item.oid)), 1):
-            allowed[line] -= 1
-            # Outside a conflict, a row of equals signs is a heading's underline.
-            if allowed[line] < 0 and MARKER.match(line) and (conflict or not line.startswith(b"=")):
-                hint = "finish the file, and run --continue again"
-                faults.append(
-                    Finding(f"{path} still has a conflict marker", hint, place=Place(folder / path, number))
-                )
-                break
-    return faults
-
-
-def _undecided(job: Job, work_tree: WorkTree, edited: Collection[str]) -> list[Finding]:
-    """A conflict of whole files has no markers, so only the index or an edit shows that someone chose."""
-    return [
-        Finding(
-            f"the conflict in {path} ({', '.join(job.draft.conflicts[path].kinds)}) is not decided",
-            f"in {work_tree.folder}: `git add {shlex.quote(path)}` keeps it as it stands, and `git rm` deletes it",
-        )
-        for path in sorted(work_tree.unmerged_paths() & job.draft.conflicts.keys())
-        if not job.draft.conflicts[path].regions and path not in edited
-    ]

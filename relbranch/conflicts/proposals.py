@@ -1,0 +1,112 @@
+"""Offers a few resolutions for each conflicted file, best first. None is applied unasked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice, product
+from pathlib import Path
+
+from relbranch.conflicts.losses import losses
+from relbranch.conflicts.merges import bare
+from relbranch.conflicts.pending import PendingPick, Proposal
+from relbranch.conflicts.precedents import Precedents
+from relbranch.conflicts.records import Record
+from relbranch.conflicts.syntax import syntax_check
+from relbranch.conflicts.texts import TextMerge
+from relbranch.conflicts.tools import from_resolver
+from relbranch.git.objects import TreeEntry
+from relbranch.git.trees import leaf_at
+from relbranch.history.blame import MOST_CAUSES
+
+MOST_PROPOSALS = 4
+_MOST_COMBINATIONS = 16
+_SMALL_LINES = 15
+_RECENT_SECONDS = 45 * 24 * 3600
+_GITS_MARKER = re.compile(rb"^<{7,9} branch\b", re.MULTILINE)
+
+Proposals = Mapping[str, list[Proposal]]
+
+
+def propose(pending: PendingPick, records: Mapping[Path, Record], resolver: str | None = None) -> Proposals:
+    """`records` are those of other releases, and `resolver` is the user's merge tool."""
+    precedents, found = Precedents(pending, records), {}
+    for path, conflict in sorted(pending.conflicts.items()):
+        candidates = chain(
+            precedents.proposals(path),
+            from_resolver(pending, path, resolver) if resolver else (),
+            _of_lines(pending, path) if conflict.text else _of_whole_file(pending, path),
+        )
+        found[path] = [
+            replace(each, warnings=(*losses(pending.store, conflict, each.entry), *each.warnings))
+            for each in islice(_usable(pending, path, candidates), MOST_PROPOSALS)
+        ]
+    return found
+
+
+def combinations(proposals: Proposals) -> Iterator[dict[str, Proposal]]:
+    """Gives a few choices of one proposal for each file: the first ones, then those with one or two others."""
+    first = {path: each[0] for path, each in proposals.items()}
+    ranks = range(1, MOST_PROPOSALS)
+    single = [{path: each[rank]} for rank in ranks for path, each in proposals.items() if rank < len(each)]
+    pairs = (one | other for one, other in product(single, single) if min(one) < min(other))
+    return (first | others for others in islice(chain([{}], single, pairs), _MOST_COMBINATIONS))
+
+
+def _usable(pending: PendingPick, path: str, candidates: Iterator[Proposal]) -> Iterator[Proposal]:
+    """Leaves out what does not parse, and what differs from an earlier one in whitespace alone."""
+    store, text = pending.store, pending.conflicts[path].text
+    parses = syntax_check(path, text.base, text.ours, text.theirs) if text else None
+    seen: set[object] = set()
+    for proposal in candidates:
+        entry = proposal.entry
+        content = store.blob(entry.oid) if entry and entry.is_file and store.has(entry.oid) else None
+        # Where the sides differ in whitespace alone, that is what there is to choose.
+        is_loose = text and content is not None and bare(text.ours) != bare(text.theirs)
+        key = bare(content or b"") if is_loose else entry
+        if key in seen or (content and (not parses(content) if parses else _GITS_MARKER.search(content))):
+            continue
+        seen.add(key)
+        yield proposal
+
+
+def _of_lines(pending: PendingPick, path: str) -> Iterator[Proposal]:
+    text, draft = pending.conflicts[path].text, leaf_at(pending.store, pending.draft.tree, path)
+    assert text and draft
+    for source, content in TextMerge(text).resolutions(prefer_theirs=_lacks_little(pending, path)):
+        yield Proposal(source, TreeEntry(draft.mode, pending.store.write("blob", content)))
+
+
+def _lacks_little(pending: PendingPick, path: str) -> bool:
+    """The conflict comes of small upstream edits just before the pick, which engineers mostly take along."""
+    causes, commit = pending.causes(path), pending.store.commit
+    earliest = commit(pending.change.commit).committer.time - _RECENT_SECONDS
+    return (
+        0 < len(causes) < MOST_CAUSES
+        and all(each.side == "upstream" and commit(each.commit).committer.time >= earliest for each in causes)
+        and sum(each.lines for each in causes) <= _SMALL_LINES
+    )
+
+
+def _of_whole_file(pending: PendingPick, path: str) -> Iterator[Proposal]:
+    conflict = pending.conflicts[path]
+    base, ours, theirs = conflict.sides
+    if not (base or ours or theirs):
+        return
+    without = Proposal(
+        "the file deleted, as the pick has it" if ours else "the file left out, as the branch lacks it", None
+    )
+    sides = [
+        Proposal(f"the whole file as the {name} has it", entry)
+        for name, entry in (("pick", theirs), ("branch", ours))
+        if entry
+    ]
+    if ours and theirs:
+        yield from sides
+    elif any(kind.endswith("/delete") for kind in conflict.kinds) or (
+        "rename/rename" in conflict.kinds and not ours
+    ):
+        yield from (without, *sides)
+    else:
+        yield from (*sides, replace(without, source="the file left out"))

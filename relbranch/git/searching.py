@@ -1,0 +1,36 @@
+"""Has git search many commits at once."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from relbranch.git.diffs import Edit, edits_in
+from relbranch.git.process import as_lines
+from relbranch.git.store import Store
+
+
+def commits_saying(
+    store: Store, texts: Iterable[str], tips: Iterable[str], excluded: Iterable[str], since: int
+) -> list[str]:
+    """Gives the commits after a time whose message has any of the texts, newest first."""
+    options = (f"--max-age={max(since, 0)}", "--fixed-strings", *(f"--grep={text}" for text in texts))
+    revisions = as_lines([*tips, *(f"^{oid}" for oid in excluded)])
+    return store.git.text("rev-list", "--ignore-missing", *options, "--stdin", stdin=revisions).split()
+
+
+def tips_with(store: Store, commit: str, tips: Iterable[str]) -> set[str]:
+    """Gives the commit and its descendants on the way to any of the tips."""
+    revisions = as_lines([*tips, f"^{commit}"])
+    return {
+        commit,
+        *store.git.text(
+            "rev-list", "--ignore-missing", "--ancestry-path", "--stdin", stdin=revisions
+        ).split(),
+    }
+
+
+def file_edits(store: Store, commits: Sequence[str], path: str) -> dict[str, list[Edit]]:
+    """Gives the edits that each commit made to one file of its first parent."""
+    options = ("--stdin", "-r", "--root", "-U0", "--histogram", "--no-renames", "--diff-merges=first-parent")
+    log = store.git("diff-tree", *options, "--format=%x00%H", "--", path, stdin=as_lines(commits))
+    records = (record.partition(b"\n") for record in re.split(rb"(?m)^\0", log)[1:])
+    return {commit.decode(): edits_in(diff) for commit, _, diff in records}
