@@ -27,7 +27,7 @@ Results go to standard output, and progress and errors to standard error.
 
 ## Shared options
 
-Every command that reads a manifest takes these, after the command's name.
+Every command that reads repositories takes these, after the command's name.
 A local mirror is read in place, is never written, and may lack large blobs.
 
 {shared}
@@ -36,8 +36,8 @@ A local mirror is read in place, is never written, and may lack large blobs.
 |---|---|
 | `RELBRANCH_MIRRORS` | Values for `--mirror`, separated by commas, spaces or newlines. |
 | `XDG_CACHE_HOME` | Holds `relbranch/`: fetched history and its index. It can be deleted at any time. |
-| `XDG_STATE_HOME` | Holds `relbranch/`: open resolutions and gate results. |
-| `GH_TOKEN` and `GITHUB_*` | See [Reaching GitHub](publishing.md#reaching-github). |
+| `XDG_STATE_HOME` | Holds `relbranch/`: open resolutions, gate results and the manifests of backports. |
+| `GH_TOKEN` and `GITHUB_*` | See [Reaching GitHub](github.md). |
 | `NO_COLOR`, `COLUMNS` | Turn colour off; set the width of tables. |
 | `RELBRANCH_TRACEBACK` | Show the traceback of a bug. |
 """

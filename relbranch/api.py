@@ -19,12 +19,15 @@ from relbranch.working_copy import Location, WorkingCopy, open_working_copy
 from relbranch.workspace import Workspace, open_workspace
 
 if TYPE_CHECKING:
+    from relbranch.gates.runners.scheduler import Observer
     from relbranch.history.where import Where
+    from relbranch.pins.result import PinReport
     from relbranch.release.backport import Backport
     from relbranch.release.build import Build
     from relbranch.release.carry.fates import Carry
     from relbranch.release.check import DryRun
     from relbranch.release.description import Description
+    from relbranch.release.gates import GateReport
     from relbranch.release.missing import Missing
     from relbranch.release.notes import Notes
     from relbranch.release.publish.publishing import PublishResult
@@ -36,6 +39,10 @@ Names = str | int | Sequence[str | int]
 
 def _names(names: Names) -> list[str]:
     return [str(names)] if isinstance(names, str | int) else list(map(str, names))
+
+
+def _path(path: str | Path | None) -> Path | None:
+    return Path(path) if path else None
 
 
 class Repository:
@@ -97,9 +104,7 @@ class Repository:
         from relbranch.release.missing import Filters, missing
 
         filters = Filters(_names(paths), _names(authors), _names(grep), since, _names(labels), milestone)
-        return missing(
-            self.working_copy, to, source, filters, trying=trying, add_to=Path(add_to) if add_to else None
-        )
+        return missing(self.working_copy, to, source, filters, trying=trying, add_to=_path(add_to))
 
     def carry(
         self, manifest: str | Path, *, source: str | Path, onto: str, branch: str | None = None
@@ -161,6 +166,64 @@ class Release:
         options = PublishOptions(fork=fork, force=force, close_superseded=close_superseded, dry_run=dry_run)
         return publish(self.workspace, options, consumers=_names(consumers), direct=direct)
 
+    def gate(
+        self,
+        names: Names = (),
+        *,
+        wait: bool = True,
+        poll: float = 20,
+        again: bool = False,
+        forget: bool = False,
+        adopt: Sequence[int] = (),
+        bisect: str | None = None,
+        jobs: int = 1,
+        observer: Observer = lambda gate, cell, state: None,
+    ) -> GateReport:
+        """Runs or reads the named gates, or all. `bisect` is a pattern of the failing tests to bisect."""
+        from relbranch.release.gates import gate
+
+        return gate(
+            self.workspace,
+            _names(names),
+            wait=wait,
+            poll=poll,
+            again=again,
+            forget=forget,
+            adopt=adopt,
+            bisect=bisect,
+            jobs=jobs,
+            observer=observer,
+        )
+
+    def pin(
+        self,
+        *,
+        commit: str | None = None,
+        sha256: Names = (),
+        in_place: str | Path | None = None,
+        check: bool = False,
+        drop_applied: bool = False,
+        refresh_patches: bool = False,
+        trust_patches: bool = False,
+        consumers: Names = (),
+        consumer_repo: str | Path | None = None,
+    ) -> PinReport:
+        """Moves the consumers' pins and verifies their patches. A finding in any of them leaves all unwritten."""
+        from relbranch.release.pin import pin
+
+        return pin(
+            self.workspace,
+            commit=commit,
+            sha256=_names(sha256),
+            in_place=_path(in_place),
+            check=check,
+            drop_applied=drop_applied,
+            refresh_patches=refresh_patches,
+            trust_patches=trust_patches,
+            consumers=_names(consumers),
+            consumer_repo=_path(consumer_repo),
+        )
+
     def status(self, *, fork: str | None = None) -> ReleaseStatus:
         """Tells where the release stands, and writes only the cache."""
         from relbranch.release.status import status
@@ -201,7 +264,7 @@ def open_repository(
     """Opens a clone, by default the current one. The options are those of the command line."""
     access = Access.of(mirrors or {}, offline, progress or Progress())
     location = Location(repository, upstream, upstream_branch)
-    with open_working_copy(Path(clone) if clone else None, location, access) as working_copy:
+    with open_working_copy(_path(clone), location, access) as working_copy:
         yield Repository(working_copy)
 
 
@@ -217,4 +280,4 @@ def open_release(
     """Reads a manifest, and opens its repositories. The options are those of the command line."""
     read, access = read_manifest(Path(manifest)), Access.of(mirrors or {}, offline, progress or Progress())
     with ExitStack() as resources:
-        yield Release(read, access, Path(clone) if clone else None, resources)
+        yield Release(read, access, _path(clone), resources)

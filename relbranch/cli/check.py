@@ -10,7 +10,7 @@ from relbranch.errors import EXIT_FINDING, RelbranchError
 def check(paths: ManifestPaths, locked: Locked = False, verbose: Verbose = False, *, shared: Shared) -> int:
     """The dry run: picks, conflicts, advice and the consumers' patches. Writes only its cache."""
     from relbranch.render.actions import reporting_to_actions
-    from relbranch.render.check import dry_run_json, print_dry_run
+    from relbranch.render.check import print_dry_run
 
     def check_one(manifest: Path) -> tuple[dict[str, Any], int]:
         try:
@@ -22,7 +22,7 @@ def check(paths: ManifestPaths, locked: Locked = False, verbose: Verbose = False
             actions.add_failure(manifest, error)
             raise
         actions.add_result(run)
-        return dry_run_json(run), EXIT_FINDING if run.findings else 0
+        return run.to_json(), EXIT_FINDING if run.findings else 0
 
     with reporting_to_actions(sys.stderr if shared.as_json else sys.stdout) as actions:
         return for_each_manifest(paths, check_one, as_json=shared.as_json)

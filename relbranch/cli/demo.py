@@ -10,6 +10,10 @@ import typer
 
 from relbranch.errors import EXIT_FINDING, EXIT_INTERRUPTED, RelbranchError
 
+_MANIFEST = "release.yaml"
+_NAMES = ("--repository=example-fork/kernels", "--upstream=example-upstream/kernels")
+_CLONE = "--repo=clone.git"
+
 
 def demo(
     folder: Annotated[
@@ -29,24 +33,35 @@ def demo(
     folder.mkdir(parents=True, exist_ok=True)
     with _inside(folder, repositories.mirror_list(folder)):
         repositories.make(folder)
-        _narrate(f"An upstream, a fork and a consumer are in {folder}. The manifest, release.yaml:")
-        say("", "", Path("release.yaml").read_text().rstrip())
+        _narrate(
+            f"An upstream, a fork and a consumer are in {folder}. What does the fork's release 1.0 lack?"
+        )
+        _relbranch("missing", "--to", "release-1.0", "--try", _CLONE)
+        _narrate("One fix goes to every release branch, with no manifest.")
+        _relbranch("backport", "103", "--to", "release-*", _CLONE)
+        _narrate("A whole release is a manifest, release.yaml:")
+        say("", "", Path(_MANIFEST).read_text().rstrip())
         _narrate("The dry run: one PR is in the base already, one conflicts, and one is not merged yet.")
-        _relbranch("check", expected=EXIT_FINDING)
+        _relbranch("check", _MANIFEST, expected=EXIT_FINDING)
         _narrate("Resolve the conflict once. The record lies beside the manifest, and replays in any clone.")
-        _relbranch("resolve")
-        (work_tree_of(read_manifest(Path("release.yaml"))).folder / "limits.cfg").write_text(
+        _relbranch("resolve", _MANIFEST)
+        (work_tree_of(read_manifest(Path(_MANIFEST))).folder / "limits.cfg").write_text(
             repositories.RESOLVED_LIMITS
         )
         _narrate("(We edit limits.cfg there: the new block size, with the release's four streams.)")
-        _relbranch("resolve", "--continue")
+        _relbranch("resolve", _MANIFEST, "--continue")
         _narrate("Build the branch, run its gate, and write the pull request's text.")
-        _relbranch("build", "--repo=clone.git")
-        _relbranch("gate")
-        _relbranch("describe")
+        _relbranch("build", _MANIFEST, _CLONE)
+        _relbranch("gate", _MANIFEST)
+        _relbranch("describe", _MANIFEST)
         repositories.squash_merge(folder, "picks/release-1.0")
         _narrate("(A person squash-merges it.) Move the consumer's pin to that commit, and verify its patch.")
-        _relbranch("pin")
+        _relbranch("pin", _MANIFEST)
+        _narrate(
+            "The release's notes, and the manifest of the next one, whose base has some of this already."
+        )
+        _relbranch("notes", "release-0.9..release-1.0", *_NAMES)
+        _relbranch("carry", "release-1.1.yaml", "--from", _MANIFEST, "--onto", "release-1.1", _CLONE)
     _narrate("One conflict is left for you to try:")
     steps = (f"cd {shlex.quote(str(folder))} && . ./env.sh", "relbranch resolve try.yaml --offline")
     say("", "", "\n".join(f"  {step}" for step in steps))
@@ -79,7 +94,7 @@ def _relbranch(command: str, *options: str, expected: int = 0) -> None:
     from relbranch.cli.main import run
     from relbranch.render.terminal import console, plain
 
-    arguments = [command, "release.yaml", *options, "--offline"]
+    arguments = [command, *options, "--offline"]
     console().print(plain(f"\n$ relbranch {shlex.join(arguments)}", "bold"), soft_wrap=True)
     code = run(arguments)
     if code == EXIT_INTERRUPTED:

@@ -13,13 +13,14 @@ from relbranch.demo import texts
 from relbranch.errors import UsageError
 from relbranch.git.clone import Clone
 from relbranch.git.exporting import copy_objects
+from relbranch.git.graph import commits_between
 from relbranch.git.objects import FILE, Signature, TreeEntry
 from relbranch.git.store import Store, lay_out_repository
 from relbranch.git.trees import edit_tree
 
 MIRRORS = {
-    "example-upstream/kernels": "upstream.git",
     "example-fork/kernels": "fork.git",
+    "example-upstream/kernels": "upstream.git",
     "example-fork/app": "app.git",
 }
 RESOLVED_LIMITS = "block_size = 512\nmax_streams = 4\n"
@@ -58,9 +59,9 @@ def squash_merge(folder: Path, branch: str) -> None:
         base, head = fork.branch_tip("release-1.0"), clone.branch_tip(branch)
         assert base and head
         merger = Signature(_DEMO_AUTHOR, store.commit(head).committer.time + 3600)
-        squash = store.write_commit(
-            store.tree_of(head), [base], merger, merger, "Fixes for release 1.0 (#9)\n"
-        )
+        picks = (f"* {store.commit(each).message}" for each in commits_between(store, [base], head))
+        message = "\n".join(["Fixes for release 1.0 (#9)\n", *picks])
+        squash = store.write_commit(store.tree_of(head), [base], merger, merger, message)
         _publish(store, fork.path, {"refs/heads/release-1.0": squash})
 
 
@@ -92,8 +93,14 @@ def _library(store: Store, folder: Path) -> str:
     _publish(
         store, folder / "upstream.git", {"refs/heads/main": commits[-1], "refs/pull/108/head": open_pull}
     )
+    branches = {"main": 1, "release-0.9": 0, "release-1.0": 1, "release-1.1": 3}
     for name in ("fork.git", "clone.git"):
-        _publish(store, folder / name, {"refs/heads/main": commits[1], "refs/heads/release-1.0": commits[1]})
+        _publish(
+            store, folder / name, {f"refs/heads/{branch}": commits[at] for branch, at in branches.items()}
+        )
+    clone = Clone(folder / "clone.git").repository.git
+    for remote, name in (("origin", "fork.git"), ("upstream", "upstream.git")):
+        clone("config", f"remote.{remote}.url", str(folder / name))
     return commits[1]
 
 

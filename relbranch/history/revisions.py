@@ -55,12 +55,20 @@ def branch_or_revision(repository: Repository, text: str) -> str:
 def revision(repository: Repository, text: str) -> str:
     """Gives what the text means to git in the user's clone, else in the repository, else upstream."""
     try:
-        return typed_revision(repository.project, text)
+        commit = typed_revision(repository.project, text)
     except (UsageError, OutOfReach) as error:
         with suppress(UsageError, OutOfReach, BadName):
             return repository.project.find_revision(repository.upstream.name, parse_branch(text))
         error.hints = (*nearest_branch(repository, text), *error.hints)
         raise
+    clone = repository.project.user_clone
+    if (
+        clone
+        and clone.branch_tip(text) == commit
+        and clone.commit_named(f"origin/{text}") not in (None, commit)
+    ):
+        repository.progress.note(f"{text} is your own branch, which is not at origin/{text}")
+    return commit
 
 
 def revision_range(repository: Repository, text: str) -> tuple[str, str]:

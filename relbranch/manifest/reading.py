@@ -59,7 +59,7 @@ def parse_manifest(text: str, path: Path) -> Manifest:
     upstream = top["upstream"].parsed(lambda text: parse_repo(text, path.parent)) or repo
     branch = top["branch"].parsed(parse_branch) or ""
     base = top["base"].parsed(parse_branch)
-    consumers = read_consumers(top["consumers"])
+    consumers = read_consumers(top["consumers"], repo)
     manifest = Manifest(
         path=path,
         repo=repo,

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from relbranch.errors import OutOfReach, Place, RelbranchError, UsageError
 from relbranch.files import locked, write_atomically
+from relbranch.git.applying import apply_diff
 from relbranch.git.graph import commits_between
-from relbranch.git.mailbox import Mail, apply_diff, format_patch, parse_mails
+from relbranch.git.mailbox import Mail, format_patch, parse_mails
 from relbranch.history.changes import Change, Origin
 from relbranch.history.ranges import entry_name
 from relbranch.history.repository import Repository
@@ -96,7 +97,7 @@ class HandMadeCommits:
             mails = parse_mails(store, patch, self._path.parent / name)
         except RelbranchError:
             return None
-        if len(mails) != 1 or apply_diff(store, before, mails[0].diff) != after:
+        if len(mails) != 1 or apply_diff(store, before, mails[0].diff, mails[0].paths) != after:
             return None
         self.patches[name] = patch
         return PatchRef(name), tuple(mails)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
-from relbranch.errors import Finding
+from relbranch.errors import Finding, fault_json
 from relbranch.pins.result import ConsumerResult
 from relbranch.pins.verify import verify_consumers
 from relbranch.release.assembly import Assembly, assemble
@@ -19,6 +20,17 @@ class DryRun:
     @property
     def findings(self) -> tuple[Finding, ...]:
         return (*self.assembly.findings, *(finding for each in self.consumers for finding in each.findings))
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    def to_json(self) -> dict[str, Any]:
+        return self.assembly.to_json() | {
+            "ok": self.ok,
+            "findings": list(map(fault_json, self.findings)),
+            "consumers": [each.to_json() for each in self.consumers],
+        }
 
 
 def dry_run(workspace: Workspace, *, locked: bool = False) -> DryRun:

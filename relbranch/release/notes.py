@@ -10,13 +10,15 @@ from relbranch.errors import UsageError
 from relbranch.git.graph import commits_between
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
+from relbranch.history.deltas import NEARLY_ALL
 from relbranch.history.presence import is_present
 from relbranch.history.ranges import plain_title
 from relbranch.history.repository import Repository
 from relbranch.history.reverts import revert_status
 from relbranch.history.revisions import revision_range
 from relbranch.history.sources import upstream_landings
-from relbranch.markdown import code, link, prose
+from relbranch.history.versions import landed_version
+from relbranch.markdown import code, link, prose, sentence
 from relbranch.names import CommitRef, PullRef
 from relbranch.wording import short
 
@@ -36,7 +38,9 @@ class Note:
     @property
     def markdown(self) -> str:
         name = f"#{self.ref.number}" if isinstance(self.ref, PullRef) else short(self.ref.commit)
-        return f"- {prose(self.title)} ({link(code(name), self.url)}, {prose(self.author)})"
+        return (
+            f"- {sentence(self.title).removesuffix('.')} ({link(code(name), self.url)}, {prose(self.author)})"
+        )
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def notes(repository: Repository, span: str) -> Notes:
     with repository.progress.task("Reading the commits", len(commits)) as advance:
         for commit in commits:
             if repository.files(Change(commit)):
-                for source in upstream_landings(repository, commit) or [commit]:
+                for source in upstream_landings(repository, commit) or [_unnamed_source(repository, commit)]:
                     brought.setdefault(_ref(repository, source), (source, {}))[1][commit] = None
             advance(1)
     older = None if repository.index.contains(tip, since) else Branch(repository, since)
@@ -100,6 +104,15 @@ def notes(repository: Repository, span: str) -> Notes:
     ]
     repository.answers.save()
     return Notes(span.partition("..")[0], tuple(found))
+
+
+def _unnamed_source(repository: Repository, commit: str) -> str:
+    """A backport may name nothing. Upstream's commit then stands for it only if each is nearly all of the other."""
+    if repository.main and (landed := landed_version(repository, Change(commit), repository.main)):
+        ours, theirs = repository.delta(Change(commit)), repository.delta(Change(landed))
+        if min(ours.share_in(theirs), theirs.share_in(ours)) >= NEARLY_ALL:
+            return landed
+    return commit
 
 
 def _ref(repository: Repository, commit: str) -> PullRef | CommitRef:

@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from relbranch.errors import RelbranchError
-from relbranch.errors import error_json as error_json
-from relbranch.errors import fault_json as fault_json
 from relbranch.progress import Advance, Progress
 from relbranch.wording import printable
 

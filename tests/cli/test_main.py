@@ -73,7 +73,19 @@ def test_the_demo_runs_the_real_commands_and_leaves_a_conflict_to_try(cli, tmp_p
     out = cli("demo", folder).out
 
     commands = [line.split()[2] for line in out.splitlines() if line.startswith("$ relbranch")]
-    assert commands == ["check", "resolve", "resolve", "build", "gate", "describe", "pin"]
+    assert commands == [
+        "missing",
+        "backport",
+        "check",
+        "resolve",
+        "resolve",
+        "build",
+        "gate",
+        "describe",
+        "pin",
+        "notes",
+        "carry",
+    ]
     for shown in (
         "is an ancestor",
         "**Unmerged:**",
@@ -82,6 +94,9 @@ def test_the_demo_runs_the_real_commands_and_leaves_a_conflict_to_try(cli, tmp_p
         "| `smoke` | passed |",
         "applies",
         "pinned:",
+        "backport/103-to-release-1.0",
+        "- Double the block size (",
+        "its resolution still holds",
     ):
         assert shown in out
     assert b"softmax" in Repo(folder / "clone.git").show("picks/release-1.0", "BUILD")

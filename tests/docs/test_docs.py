@@ -90,9 +90,8 @@ def test_the_json_reference_names_every_field(world):
         for each in (*documents, documents[0]["entries"][0], documents[3]["changes"][0])
         for field in each
     }
-    assert fields <= set(
-        re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", (DOCS / "reference/json.md").read_text())))
-    )
+    text = "".join((DOCS / "reference" / name).read_text() for name in ("json.md", "clone.md"))
+    assert fields <= set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", text))))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

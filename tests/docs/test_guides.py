@@ -1,10 +1,14 @@
 """Every guide runs as written, and prints what it shows."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.guides import GUIDES, SCENES, run_guide
+from tests.support.guides import GUIDES, SCENES, blocks, run_guide
+from tests.support.repos import Repo
 
 PAGES = sorted(GUIDES.glob("*.md"))
 
@@ -26,3 +30,18 @@ def test_a_guide_with_no_scene_has_a_test_of_its_own():
     assert [
         page.name for page in PAGES if not scene_of(page).exists() and f'"{page.name}"' not in tests
     ] == []
+
+
+def test_the_python_examples_run(sealed):
+    scene = f". {SCENES}/common.sh; make_project; enter_clone"
+    scene += "; relbranch init release-1.yaml; relbranch add release-1.yaml 11"
+    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", scene], env=variables, check=True, capture_output=True)
+
+    where, built = (
+        subprocess.run([sys.executable, "-c", example], check=True, capture_output=True, text=True).stdout
+        for example in blocks(GUIDES.parent / "reference/python.md", "python")
+    )
+
+    assert where.startswith("#11 Fix a crash (#11)\n") and "'status': 'absent'" in where
+    assert built.strip() == Repo(sealed / "clone").rev("picks/release-1")

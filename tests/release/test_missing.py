@@ -148,3 +148,13 @@ def test_notes_set_apart_what_was_reverted_or_had_shipped(project):
         project.undone: "reverted",
         "#5": "new",
     }
+
+
+def test_labels_and_milestones_come_from_github_with_no_request_for_each_pull(far_site, cli):
+    for number, labels in ((1, ["bug"]), (2, []), (3, ["bug"])):
+        far_site.upstream.merged_pull(number, far_site.landed[number], labels=labels, milestone=f"1.{number}")
+    arguments = ["missing", "--to", "release", "--repository", "fork/lib", "--upstream", "acme/lib", "--json"]
+
+    assert refs(cli(*arguments, "--label", "bug").json) == ["acme/lib#1", "acme/lib#3"]
+    assert refs(cli(*arguments, "--label", "bug", "--milestone", "1.3").json) == ["acme/lib#3"]
+    assert not any("/pulls/" in str(request) for request in far_site.github.requests)

@@ -38,17 +38,17 @@ class RangeReader:
             for each in commits_between(self._store, excluded, tip, "--first-parent")
             if each not in self._commits
         ]
+        merges = set(filter(self._brings_upstream, line))
         # A merge that takes the tree of its other parent drops all that came before it on this line.
-        resets = [
-            each for each in line if self._brings_upstream(each) and self._taken_parent(each) not in (None, 0)
-        ]
+        dropped = {}
+        for commit in reversed(line):
+            dropped[commit] = dropped_by
+            if commit in merges and self._taken_parent(commit) not in (None, 0):
+                dropped_by = commit
         for commit in line:
-            reset = next(
-                (each for each in resets if each != commit and line.index(each) > line.index(commit)), None
-            )
-            if self._brings_upstream(commit):
-                self._open_merge(commit, dropped_by or reset)
-            elif by := dropped_by or reset:
+            if commit in merges:
+                self._open_merge(commit, dropped[commit])
+            elif by := dropped[commit]:
                 evidence = (
                     f"the merge {short(by)} took its other side's tree, so this no longer makes a difference"
                 )
