@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
-from relbranch.environment import committer
+from relbranch.environment import committer, variables
 from relbranch.errors import EnvironmentFault
 from relbranch.files import write_atomically
 from relbranch.git.exporting import copy_objects, held_in, share_files
@@ -77,6 +78,26 @@ class Clone:
                     return None
         return None
 
+    def require_trusted(self) -> None:
+        """Refuses another user's clone as git does, since its config names programs to run."""
+        if {os.stat(each).st_uid for each in (self.path, self._own_git_dir, self.repository.git_dir)} == {
+            os.geteuid()
+        }:
+            return
+        # Git checks the owner only of a repository that it has found by itself.
+        environment = {name: value for name, value in variables().items() if name != "GIT_DIR"}
+        if subprocess.run(
+            ["git", "rev-parse"], cwd=self.path, env=environment, capture_output=True
+        ).returncode:
+            raise EnvironmentFault(
+                f"{self.path} belongs to another user, so git does not trust it",
+                f"if you do: git config --global --add safe.directory {shlex.quote(os.path.realpath(self.path))}",
+            )
+
+    @property
+    def _own_git_dir(self) -> Path:
+        return self.path / ".git" if (self.path / ".git").exists() else self.path
+
     @functools.cached_property
     def config(self) -> UserConfig:
         return UserConfig(self.path, self.repository.git_dir)
@@ -96,9 +117,8 @@ class Clone:
         """What a revision means to the user's git in this worktree, without any fetch."""
         import git  # Slow to import.
 
-        own_git_dir = self.path / ".git" if (self.path / ".git").exists() else self.path
         runner = git.Git(self.path)
-        runner.update_environment(GIT_DIR=str(own_git_dir), GIT_ALLOW_PROTOCOL="none")
+        runner.update_environment(GIT_DIR=str(self._own_git_dir), GIT_ALLOW_PROTOCOL="none")
         try:
             return str(runner.rev_parse(f"{revision}^{{commit}}", verify=True, quiet=True))
         except git.GitCommandError:
@@ -168,8 +188,13 @@ class Clone:
     def move_branch(self, branch: str, new: str, old: str | None, reason: str) -> None:
         """Moves the branch only if it still stands at `old`."""
         name, _, email = self.config.identity.removesuffix(">").partition(" <")
+        # From git 2.54 on, a hook can be named in the config, where `core.hooksPath` does not reach it.
+        hooks = {key.rpartition(".")[0] for key, _ in self.config.items if re.match(r"hook\..*\.", key)}
         git = self.repository.git.with_(
-            ("core.filesRefLockTimeout", "5000"), GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email
+            *((f"{hook}.enabled", "false") for hook in hooks),
+            ("core.filesRefLockTimeout", "5000"),
+            GIT_COMMITTER_NAME=name,
+            GIT_COMMITTER_EMAIL=email,
         )
         arguments = ("--create-reflog", "--no-deref", "-m", REFLOG_PREFIX + reason, f"refs/heads/{branch}")
         # Killed halfway, git would leave the ref locked against the next run.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,8 +12,8 @@ from pathlib import Path
 
 from relbranch.errors import EnvironmentFault
 from relbranch.files import folder_name
+from relbranch.git.cached import create_in_cache, lock_of
 from relbranch.git.credentials import HOW_TO_SIGN_IN
-from relbranch.git.local import LocalRepository
 from relbranch.git.process import (
     Config,
     SealedGit,
@@ -24,7 +23,6 @@ from relbranch.git.process import (
     git_failure,
     without_credentials,
 )
-from relbranch.git.store import lay_out_repository, scratch_folder
 from relbranch.names import RepoName
 
 STALLED_SECONDS = 120
@@ -51,22 +49,6 @@ _NO_SUCH_OBJECT = re.compile(rb"not our ref|unadvertised|no such remote ref|did 
 _UNFETCHED = re.compile(rb"(?:not our ref|could not fetch) ([0-9a-f]{40,64})")
 _NAME_TAKEN = re.compile(rb"exists; cannot create|refname conflict|local refs could not be updated")
 _NOT_ADMITTED = re.compile(r"could not read Username|Authentication failed|not found|error: 40[134]")
-
-
-def create_in_cache(git_dir: Path, object_format: str) -> LocalRepository:
-    """Makes a bare repository unless a whole one is there. It appears all at once, so two runs can race."""
-    parts = ("HEAD", "config", "refs", "objects/pack", "objects/info")
-    if git_dir.exists() and not all((git_dir / part).exists() for part in parts):
-        shutil.rmtree(git_dir, ignore_errors=True)
-    if not git_dir.exists():
-        staged = scratch_folder()
-        lay_out_repository(staged, object_format, bare=True)
-        git_dir.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            staged.rename(git_dir)
-        except OSError:
-            shutil.rmtree(staged)
-    return LocalRepository(git_dir, object_format)
 
 
 def over_network(git: SealedGit, transport: Config) -> SealedGit:
@@ -114,14 +96,16 @@ def list_server_refs(server: RepoName, transport: Config, *patterns: str) -> dic
 
 class FetchCache:
     def __init__(
-        self, git_dir: Path, object_format: str, transport: Config, servers: Sequence[RepoName]
+        self,
+        git_dir: Path,
+        object_format: str,
+        transport: Config,
+        servers: Sequence[RepoName],
+        borrowed: Sequence[Path] = (),
     ) -> None:
-        self.repository = create_in_cache(git_dir, object_format)
+        """What the `borrowed` object folders hold is not fetched."""
+        self.repository = create_in_cache(git_dir, object_format, borrowed)
         self.transport, self._servers = transport, servers
-
-    def prefix(self, server: RepoName) -> str:
-        """Stands for `refs/` in the names of that server's refs."""
-        return f"refs/{_remote_name(server)}/"
 
     @property
     def promisors(self) -> Config:
@@ -135,7 +119,7 @@ class FetchCache:
 
     def fetch_ref(self, server: RepoName, ref: str) -> str | None:
         """The ref's id on the server now, or None if the server has no such ref."""
-        local = self.prefix(server) + ref.removeprefix("refs/")
+        local = refs_of(server) + ref.removeprefix("refs/")
         with self._exclusively() as git:
             answer = self._fetch_into_refs(git, server, {local: ref})
             if b"couldn't find remote ref" in answer.stderr:
@@ -149,7 +133,7 @@ class FetchCache:
         self, server: RepoName, kind: str, listing: Mapping[str, str], wanted: Sequence[str]
     ) -> None:
         """Fetches the ids that a listing of all `heads` or `tags` gave, so it stays true if the server moves on."""
-        prefix = f"{self.prefix(server)}{kind}/"
+        prefix = f"{refs_of(server)}{kind}/"
         known = {ref.removeprefix(prefix): oid for ref, oid in self.repository.refs(prefix).items()}
         moved = {prefix + name: listing[name] for name in wanted if known.get(name) != listing[name]}
         with self._exclusively() as git:
@@ -176,7 +160,7 @@ class FetchCache:
 
     def remember_default_branch(self, server: RepoName, ref: str) -> None:
         with self._exclusively() as git:
-            git("symbolic-ref", f"{self.prefix(server)}HEAD", self.prefix(server) + ref.removeprefix("refs/"))
+            git("symbolic-ref", f"{refs_of(server)}HEAD", refs_of(server) + ref.removeprefix("refs/"))
 
     def _fetch_into_refs(
         self, git: SealedGit, server: RepoName, sources: Mapping[str, str]
@@ -189,7 +173,7 @@ class FetchCache:
         # A branch `a` that the server has deleted stands in the way of its new `a/b`, and the reverse.
         in_the_way = [
             old
-            for old in self.repository.refs(self.prefix(server))
+            for old in self.repository.refs(refs_of(server))
             if any(new.startswith(f"{old}/") or old.startswith(f"{new}/") for new in sources)
         ]
         _delete_refs(git, in_the_way)
@@ -197,10 +181,8 @@ class FetchCache:
 
     @contextmanager
     def _exclusively(self) -> Iterator[SealedGit]:
-        from filelock import FileLock  # Slow to import, and offline runs have no use for it.
-
         git_dir = self.repository.git_dir
-        with FileLock(git_dir.with_suffix(".lock")):
+        with lock_of(git_dir):
             # We hold the only way in, so any lock of git's was left by a killed run.
             for stale in (*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")):
                 stale.unlink(missing_ok=True)
@@ -228,6 +210,11 @@ class PersistentGit(SealedGit):
         if ok is not None and answer.returncode not in ok:
             raise git_failure(arguments[0], decode(answer.stderr))
         return answer
+
+
+def refs_of(server: RepoName) -> str:
+    """Gives what stands for `refs/` in the cache's names of that server's refs."""
+    return f"refs/{_remote_name(server)}/"
 
 
 def _remote_name(server: RepoName) -> str:

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from relbranch.environment import cache_home
 from relbranch.errors import EnvironmentFault, OutOfReach, UsageError
-from relbranch.files import folder_name, write_atomically
+from relbranch.files import folder_name
+from relbranch.git.cached import create_in_cache, find_in_cache
 from relbranch.git.clone import Clone, UserConfig
 from relbranch.git.credentials import find_token, with_token
-from relbranch.git.fetching import FetchCache, PersistentGit, create_in_cache, list_server_refs
+from relbranch.git.fetching import FetchCache, PersistentGit, list_server_refs, refs_of
 from relbranch.git.graph import is_ancestor
 from relbranch.git.local import LocalRepository
 from relbranch.git.process import Config, as_lines
@@ -66,21 +67,23 @@ class Project:
     def __init__(self, names: Sequence[RepoName], clone: Clone | None, access: Access) -> None:
         """`names[0]` is the repository that `clone`, if given, is a clone of."""
         self.name, self.access, self.user_clone = names[0], access, clone
+        if clone:
+            clone.require_trusted()
         self.cache = cache_home() / "projects" / folder_name(self.name.text, self.name.identity)
         locations = {name: access.mirrors.get(name) or self.server_of(name) for name in names}
         paths = dict.fromkeys(location.path for location in locations.values() if location.path)
         self._local = {path: LocalRepository.at(path) for path in paths}
         at_hand = [*([clone.repository] if clone else []), *self._local.values()]
-        self._fetched = self._open_fetch_cache(
-            at_hand, [each for each in dict.fromkeys(locations.values()) if not each.path]
-        )
-        at_hand += [self._fetched.repository] if self._fetched else []
+        servers = [each for each in dict.fromkeys(locations.values()) if not each.path]
+        self._fetched = self._open_fetch_cache(at_hand, servers) if servers and not access.offline else None
+        self._last_fetched = self._find_last_fetched() if servers and access.offline else None
+        at_hand += filter(None, [self._fetched.repository if self._fetched else self._last_fetched])
         if len({repository.object_format for repository in at_hand}) > 1:
             raise EnvironmentFault("the repositories mix SHA-1 and SHA-256 ids", "check --repo and --mirror")
         self._sources = {name: self._open_source(name, location) for name, location in locations.items()}
         object_format = at_hand[0].object_format if at_hand else "sha1"
         self.store = Store(object_format, (repository.objects for repository in at_hand))
-        if self._fetched and not access.offline:
+        if self._fetched:
             packs = self._fetched.repository.objects / "pack"
             self.store.fetch_on_demand(self._fetched.promisors, packs, self._fetched.fetch_objects)
             git = self.store.git
@@ -120,9 +123,7 @@ class Project:
         """Where branches are written: the user's clone, else one in the cache that borrows its objects."""
         if self.user_clone:
             return self.user_clone
-        repository = create_in_cache(self.cache / "work.git", self.store.object_format)
-        borrowed = b"".join(bytes(folder) + b"\n" for folder in self.store.borrowed)
-        write_atomically(repository.objects / "info/alternates", borrowed)
+        repository = create_in_cache(self.cache / "work.git", self.store.object_format, self.store.borrowed)
         return Clone(repository.git_dir, in_cache=True)
 
     def shallow_boundary(self) -> list[str]:
@@ -202,20 +203,27 @@ class Project:
         candidates: Iterable[str] = self.store.local_git.text("rev-parse", f"--disambiguate={prefix}").split()
         return [oid for oid in candidates if self.store.kind(oid) == "commit"]
 
+    def _fetched_copy(self) -> tuple[Path, list[Path]]:
+        """Gives its folder, and what it borrows. Beside a whole clone, a copy of its own gets only what that lacks."""
+        if self.user_clone and not self.user_clone.repository.shallow_commits():
+            objects = self.user_clone.repository.objects
+            return self.cache / f"{folder_name('fetched', str(objects))}.git", [objects]
+        return self.cache / "fetched.git", []
+
+    def _find_last_fetched(self) -> LocalRepository | None:
+        copies = [self._fetched_copy()[0], *sorted(self.cache.glob("fetched*.git"))]
+        return next(filter(None, map(find_in_cache, copies)), None)
+
     def _open_fetch_cache(
         self, at_hand: Sequence[LocalRepository], servers: Sequence[RepoName]
-    ) -> FetchCache | None:
-        git_dir = self.cache / "fetched.git"
-        if not servers or (self.access.offline and not git_dir.exists()):
-            return None
-        if at_hand:
-            object_format = at_hand[0].object_format
-        elif (git_dir / "config").exists():
-            object_format = "sha256" if "sha256" in (git_dir / "config").read_text() else "sha1"
+    ) -> FetchCache:
+        git_dir, borrowed = self._fetched_copy()
+        if found := next(iter(at_hand), None) or find_in_cache(git_dir):
+            object_format = found.object_format
         else:
             tips = list_server_refs(servers[0], self.transport, "refs/heads/*").values()
             object_format = "sha256" if any(len(oid) == 64 for oid in tips) else "sha1"
-        return FetchCache(git_dir, object_format, self.transport, servers)
+        return FetchCache(git_dir, object_format, self.transport, servers, borrowed)
 
     def _open_source(self, name: RepoName, location: RepoName) -> Source | None:
         if location.path:
@@ -223,12 +231,12 @@ class Project:
             is_checkout = repository.git_dir.name == ".git"
             tracking = [RefView.tracking(repository, "origin")] if is_checkout else []
             return LocalSource(name, [RefView.own(repository), *tracking], is_current=True)
-        if self._fetched and not self.access.offline:
+        if self._fetched:
             return NetworkSource(name, location, self._fetched, self.access.progress)
         views = self._views_of_clone(name, location)
         cloned = LocalSource(name, views, is_current=False)
-        if self._fetched and self._fetched.repository.refs(prefix := self._fetched.prefix(location)):
-            view = RefView(self._fetched.repository, f"{prefix}heads/", f"{prefix}HEAD", prefix)
+        if self._last_fetched and self._last_fetched.refs(prefix := refs_of(location)):
+            view = RefView(self._last_fetched, f"{prefix}heads/", f"{prefix}HEAD", prefix)
             return LastSeenSource(cloned, LocalSource(name, [view], is_current=False), self._is_ancestor)
         return cloned if views else None
 

@@ -11,8 +11,9 @@ import sys
 import pytest
 
 from tests.pins.consumers import three_files
+from tests.support.damage import DAMAGES
 from tests.support.landing import squash
-from tests.support.repos import Repo, numbered
+from tests.support.repos import Executable, Repo, numbered
 
 # The real git, which signals relbranch and its children once it has been run a given number of times.
 TRIPWIRE = """#!/bin/sh
@@ -146,3 +147,36 @@ def test_pruning_and_a_deleted_cache_change_nothing(lib, sealed):
     shutil.rmtree(sealed / "cache")
     assert lib.json("build", "--locked", clone=own)["head"] == head
     assert own.git("fsck", "--no-dangling") == ""
+
+
+def test_a_damaged_clone_in_the_cache_is_made_again(lib, sealed):
+    lib.write_manifest(1, 2)
+    arguments = ("build", lib.manifest, *lib.options()[2:], "--json")
+    head = lib.cli(*arguments).json["head"]
+    (work,) = sealed.glob("cache/relbranch/projects/*/work.git")
+    for name, damage in DAMAGES.items():
+        damage(work)
+        assert lib.cli(*arguments).json["head"] == head == Repo(work).rev("picks/release"), name
+        assert Repo(work).show(head, "one") == b"1\n"
+
+
+def test_another_users_clone_is_refused_until_git_trusts_it(lib, monkeypatch):
+    lib.write_manifest(1)
+    if os.geteuid() == 0:
+        os.chown(lib.clone.path, 12345, 12345)
+    else:
+        monkeypatch.setattr(os, "geteuid", lambda: 12345)
+        monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    assert "safe.directory" in lib.run("check", code=3).text
+    lib.repo.run("config", "--file", os.path.expanduser("~/.gitconfig"), "safe.directory", lib.clone.path)
+    lib.run("check")
+
+
+def test_no_hook_of_the_clone_runs(lib):
+    """Git reads hooks from its config from 2.54 on."""
+    (lib.clone.path / "hooks").mkdir()
+    lib.clone.write({"hooks/reference-transaction": Executable("#!/bin/sh\nexit 1\n")})
+    lib.clone.git("config", "hook.Guard.1.command", "false")
+    lib.clone.git("config", "hook.Guard.1.event", "reference-transaction")
+    lib.write_manifest(1)
+    assert lib.json("build")["head"] == lib.clone.rev("picks/release")

@@ -12,6 +12,7 @@ from relbranch.git.clone import Clone
 from relbranch.git.project import Access, Project
 from relbranch.git.trees import read_file
 from relbranch.names import parse_repo
+from tests.support.damage import DAMAGES
 from tests.support.github.server import Reply
 from tests.support.github.state import TOKEN, FakeGitHub
 from tests.support.repos import Repo
@@ -70,6 +71,37 @@ def test_a_deleted_cache_is_made_again(lib):
             shutil.rmtree(path)
     with pytest.raises(OutOfReach), opened(offline=True):
         pass
+
+
+def test_a_damaged_cache_is_fetched_again(lib):
+    for name, damage in DAMAGES.items():
+        with opened() as (project, server):
+            assert content(project, server.branch("main")) == b"3", name
+        damage(*cache_home().glob("projects/*/fetched.git"))
+    with opened() as (project, server):
+        assert content(project, server.branch("main")) == b"3"
+
+
+def test_beside_a_whole_clone_only_what_it_lacks_is_fetched(lib, source, tmp_path):
+    clone = clone_of(lib, tmp_path / "clone")
+    lib.take(source, new := source.commit("Version 4", {"src/a": "4"}), "main")
+    with opened(clone=clone) as (project, server):
+        assert server.branch("main") == new and content(project, new) == b"4"
+    indexes = cache_home().glob("projects/*/fetched*.git/objects/pack/*.idx")
+    fetched = [
+        row for index in indexes for row in clone.git("show-index", stdin=index.read_bytes()).split("\n")
+    ]
+    assert len(fetched) == len(source.git("rev-list", "--objects", "main~..main").split("\n"))
+    with opened(offline=True) as (project, server):
+        assert server.branch("main") == new
+
+    # The cache outlives the clone, and another that has less history takes its place.
+    shutil.rmtree(clone.path)
+    lib.git("branch", "old", "main~3")
+    clone = clone_of(lib, tmp_path / "clone", "--single-branch", "--branch=old")
+    with opened(clone=clone) as (project, server):
+        assert project.store.git.text("rev-list", "--count", server.branch("main")) == "4"
+        assert content(project, source.rev("main~1")) == b"3"
 
 
 def test_the_locks_of_a_killed_fetch_do_not_stop_the_next(lib, source):
