@@ -13,6 +13,8 @@ from relbranch.files import remove, write_atomically
 from relbranch.git.local import LocalRepository
 from relbranch.git.store import lay_out_repository, scratch_folder
 
+BESIDE_A_CLONE = "fetched-"
+"""Starts the name of a copy whose history goes on in a user's clone."""
 _LOCKED_AT_MOST_SECONDS = 600
 
 
@@ -59,6 +61,9 @@ def _if_sound(git_dir: Path) -> LocalRepository | None:
     with suppress(EnvironmentFault, OSError):
         repository = LocalRepository.at(git_dir)
         answer = repository.git.run("for-each-ref", "--format=%(tree)")
+        if git_dir.name.startswith(BESIDE_A_CLONE):
+            # The clone may have been pruned or replaced since.
+            repository.git("rev-list", "--count", "--all", "--not", "--alternate-refs")
         has_folders = all((repository.objects / name).is_dir() for name in ("pack", "info"))
         is_bare = b"bare = true" in (git_dir / "config").read_bytes()
         if has_folders and is_bare and not answer.stderr and all(map(_is_whole, git_dir.rglob("*"))):

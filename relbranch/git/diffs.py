@@ -85,12 +85,3 @@ def bare_patch(store: Store, old: str, new: str) -> list[str]:
     patch = decode(store.git("diff-tree", "-r", "-p", "--full-index", old, new))
     patch = re.sub(r"^index \w+\.\.\w+.*\n(?!Binary)", "", patch, flags=re.MULTILINE)
     return re.sub(r"^@@ .*", "@@", patch, flags=re.MULTILINE).split("\n")
-
-
-def file_history(store: Store, excluded: str, tip: str, path: str) -> list[tuple[str, list[Edit]]]:
-    """The edits that each commit of `tip`'s main line made to one file, newest first."""
-    options = ("--first-parent", "-p", "-U0", "--histogram", "--no-renames", "--format=%x00%H")
-    log = store.git("log", *options, f"{excluded}..{tip}", "--", path)
-    return [
-        (record.split(b"\n", 1)[0].decode(), edits_in(record)) for record in re.split(rb"(?m)^\0", log)[1:]
-    ]

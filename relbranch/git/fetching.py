@@ -1,4 +1,4 @@
-"""A blobless copy, in the cache, of what was fetched from a project's servers."""
+"""A copy, in the cache, of what was fetched from a project's servers. It is blobless, or adds to a whole clone."""
 
 from __future__ import annotations
 
@@ -27,16 +27,11 @@ from relbranch.names import RepoName
 
 STALLED_SECONDS = 120
 
-_FETCH = (
-    "fetch",
-    "--quiet",
-    "--no-tags",
-    "--no-write-fetch-head",
-    "--recurse-submodules=no",
-    "--filter=blob:none",
-)
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--stdin")
+_NO_BLOBS = "--filter=blob:none"
 _OWN_CONFIG = (
     ("fetch.negotiationAlgorithm", "skipping"),
+    ("fetch.unpackLimit", "1"),
     # Each fetch leaves a pack. They are joined now and then, while we hold the lock.
     ("maintenance.auto", "true"),
     ("maintenance.strategy", "gc"),
@@ -106,6 +101,9 @@ class FetchCache:
         """What the `borrowed` object folders hold is not fetched."""
         self.repository = create_in_cache(git_dir, object_format, borrowed)
         self.transport, self._servers = transport, servers
+        # From git 2.48 on, a filtered fetch would copy all of a whole repository's history in beside it.
+        is_whole = borrowed and not any(any(folder.glob("pack/*.promisor")) for folder in borrowed)
+        self._filter = "--no-filter" if is_whole else _NO_BLOBS
 
     @property
     def promisors(self) -> Config:
@@ -151,7 +149,7 @@ class FetchCache:
         with self._exclusively() as git:
             blind = git.with_(("fetch.negotiationAlgorithm", "noop"))
             for server in self._servers:
-                if _found(server, blind.run(*_FETCH, "--stdin", _remote_name(server), stdin=wanted, ok=None)):
+                if _found(server, blind.run(*_FETCH, _NO_BLOBS, _remote_name(server), stdin=wanted, ok=None)):
                     return
         if len(oids) > 1 and len(self._servers) > 1:
             # A server refuses a whole request for one object that only another has.
@@ -166,7 +164,7 @@ class FetchCache:
         self, git: SealedGit, server: RepoName, sources: Mapping[str, str]
     ) -> subprocess.CompletedProcess[bytes]:
         refspecs = encode("".join(f"+{source}:{local}\n" for local, source in sources.items()))
-        command = (*_FETCH, "--stdin", _remote_name(server))
+        command = (*_FETCH, self._filter, _remote_name(server))
         answer = git.run(*command, stdin=refspecs, ok=None)
         if not _NAME_TAKEN.search(answer.stderr):
             return answer

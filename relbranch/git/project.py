@@ -12,7 +12,7 @@ from pathlib import Path
 from relbranch.environment import cache_home
 from relbranch.errors import EnvironmentFault, OutOfReach, UsageError
 from relbranch.files import folder_name
-from relbranch.git.cached import create_in_cache, find_in_cache
+from relbranch.git.cached import BESIDE_A_CLONE, create_in_cache, find_in_cache
 from relbranch.git.clone import Clone, UserConfig
 from relbranch.git.credentials import find_token, with_token
 from relbranch.git.fetching import FetchCache, PersistentGit, list_server_refs, refs_of
@@ -207,7 +207,7 @@ class Project:
         """Gives its folder, and what it borrows. Beside a whole clone, a copy of its own gets only what that lacks."""
         if self.user_clone and not self.user_clone.repository.shallow_commits():
             objects = self.user_clone.repository.objects
-            return self.cache / f"{folder_name('fetched', str(objects))}.git", [objects]
+            return self.cache / f"{BESIDE_A_CLONE}{folder_name('clone', str(objects))}.git", [objects]
         return self.cache / "fetched.git", []
 
     def _find_last_fetched(self) -> LocalRepository | None:
