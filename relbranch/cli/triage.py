@@ -19,7 +19,7 @@ def triage(
     ] = None,
     device: Annotated[
         str | None,
-        typer.Option("--device", metavar="PLATFORM", help="Demand evidence of rocm, cuda, gpu or tpu."),
+        typer.Option("--device", metavar="PLATFORM", help="Require evidence of rocm, cuda, gpu or tpu."),
     ] = None,
     as_json: Json = False,
 ) -> int:

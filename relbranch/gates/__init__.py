@@ -1,1 +1,1 @@
-"""Running gates, reading their logs, and judging the results."""
+"""Runs gates, parses their logs, and gives verdicts on the results."""

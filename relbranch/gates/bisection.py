@@ -24,7 +24,7 @@ class Culprit:
     cell: Cell
     test: TestResult
     entries: tuple[EntryResult, ...] = ()
-    """One, or several if the test could not be judged between them."""
+    """One, or several if the test has no result between them."""
     obstacle: str | None = None
     """Why no entry is named."""
 

@@ -1,4 +1,4 @@
-"""Locks that a command inherits, so that it holds them for as long as it holds the GPU."""
+"""Locks that a command inherits, so that it holds them for as long as it holds the GPU. filelock's cannot be."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from relbranch.errors import OutOfReach, UsageError
 from relbranch.files import require_inside, write_atomically
 from relbranch.gates.polling import POLL_SECONDS, poll
 from relbranch.gates.results import BLOCKING, CellResult, Evaluation, GateResult
-from relbranch.gates.runners.processes import CannotStart
+from relbranch.gates.runners.processes import NoResult
 from relbranch.gates.runners.scheduler import Options, Scheduler
 from relbranch.gates.store import Record, home_of
 from relbranch.gates.subjects import NotReady, Revision, Subjects, is_tied, needed_by
@@ -241,7 +241,7 @@ class Session:
         except NotReady as reason:
             pending = Evaluation("pending", (str(reason),))
             raise _Blocked(CellResult(cell, pending, in_progress=reason.in_progress)) from None
-        except CannotStart as reason:
+        except NoResult as reason:
             raise _Blocked(CellResult(cell, Evaluation("inconclusive", (str(reason),)))) from None
 
     def _needed(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[dict[str, str], str]:

@@ -321,6 +321,14 @@ def test_the_time_limit_holds_after_relbranch_is_killed(release):
     wait_until(lambda: not is_alive(pid.read_text().strip()))
 
 
+def test_a_signal_to_the_supervisor_is_not_stored_as_a_time_out(release):
+    release.start(
+        {}, build=release.shell(f"test $(wc -l < '{release.diary}') = 2 || {{ kill $PPID; sleep 300; }}")
+    )
+    assert release.gate(code=1)["reasons"] == ["its command was stopped from outside"]
+    assert release.gate()["verdict"] == "passed"
+
+
 def test_commands_run_side_by_side_unless_they_share_a_lock_or_need_each_other(release):
     folder = release.world.folder
     # Each cell holds its GPU until the cell of its step on the other GPU has started.

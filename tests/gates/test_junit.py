@@ -208,3 +208,10 @@ def test_pytests_rootdir_does_not_double_the_tests(release, folder, options, pat
     found = release.gate(code=1)
     assert statuses(found, leave_out=()) == {f"{path}::test_a": "passed", f"{path}::test_b": "failed"}
     assert found["cells"][0]["counts"] == {"failed": 1, "passed": 1}
+
+
+@pytest.mark.parametrize(("second", "status"), [(PASSES, "failed"), (FAILS, "pre-existing")])
+def test_a_log_that_cannot_tell_namesakes_apart_is_compared_with_all_of_them(second, status):
+    log = "[       OK ] d.ok (0 ms)\n" + "[  FAILED  ] c.t (0 ms)\n" * 2 + "[  PASSED  ] 1 test.\n"
+    base = f"<testsuites>{suite('A', OK + FAILS)}{suite('B', second)}</testsuites>"
+    assert statuses(evaluated(log, base)) == {"c.t": status}

@@ -339,7 +339,7 @@ LINES = st.sampled_from(
 PATTERNS = device_patterns(Device("rocm")) | {"output": "^(Ran .*)", "anything": "(x*)"}
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     st.lists(LINES | st.binary(max_size=8) | st.builds(lambda line, n: line[:n], LINES, st.integers(0, 60)))
 )

@@ -1,5 +1,6 @@
 """`workflow` gates against the fake GitHub."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,7 +9,16 @@ from functools import partial
 import pytest
 
 from relbranch.gates.runners import jobs
-from tests.gates.hosted import DISPATCH, FAMILIES, WORK_BRANCH, job_log, job_of, verdicts, wheels
+from tests.gates.hosted import (
+    DISPATCH,
+    FAMILIES,
+    WORK_BRANCH,
+    HostedRelease,
+    job_log,
+    job_of,
+    verdicts,
+    wheels,
+)
 from tests.gates.support import WAIVER, statuses, verbose_log
 from tests.gates.test_triage import JUNIT
 from tests.support.github.actions import Job
@@ -56,6 +66,16 @@ def test_enterprise_server_is_asked_for_the_runs_id_only_once(hosted):
     hosted.set_gates(wheels=wheels("gfx942", "gfx950"))
     assert hosted.gate()["verdict"] == "passed"
     assert [request.reply.status for request in hosted.github.sent(DISPATCH)] == [422, 204, 204]
+
+
+def test_more_inputs_than_enterprise_server_takes_are_refused_in_its_words(world, github):
+    inputs = {f"key{number}": "${{ commit }}" for number in range(11)}
+    workflow = {"on": {"workflow_dispatch": {"inputs": {key: {} for key in inputs}}}}
+    hosted = HostedRelease(world, github, {"test.yml": json.dumps(workflow)})
+    hosted.actions.is_enterprise = True
+    hosted.set_gates(wheels={"workflow": "ci/builder/test.yml", "inputs": inputs})
+    assert "No more than 10 properties" in hosted.run(code=3).text
+    assert hosted.gate("--offline", code=4)["cells"][0]["tree"] is None
 
 
 def test_a_dispatch_that_never_arrived_is_sent_again_only_after_a_wait(hosted, monkeypatch):

@@ -187,7 +187,7 @@ class _Report:
         self._log.count_unnamed(Suite("", suite.runner), failures=unnamed)
         suite.named.update(dict.fromkeys(_COUNTINGS, unnamed))
         if suite.total is not None:
-            suite.named["totals"] = total
+            suite.named["totals"] = max(total, suite.named["tests"])
         self._suites[-1].named.update(suite.named)
 
     def parsed_log(self) -> ParsedLog:

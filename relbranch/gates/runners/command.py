@@ -21,7 +21,7 @@ from relbranch.gates.locks import locked
 from relbranch.gates.parsers.identity import add_reports, align
 from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey
 from relbranch.gates.parsers.scanning import parse_log
-from relbranch.gates.runners.processes import CannotStart, run_limited
+from relbranch.gates.runners.processes import NoResult, run_limited
 from relbranch.gates.store import Attempt, Record
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.comparison import passed_unnamed
@@ -96,7 +96,7 @@ class CommandRun:
                 before = tally.runs
                 try:
                     _count_rerun(first, due, asked, self._attempt(*commands[0]).parsed)
-                except CannotStart as reason:
+                except NoResult as reason:
                     self.task.report(str(reason))
                 self.task.save(self.record)
                 if tally.runs == before:

@@ -79,7 +79,7 @@ class JobReader:
             for each in attempts
             if each.identity not in self._artifacts
         ]
-        # An artifact that no log claims stands as a job of its own. A log that could not be read may yet claim it.
+        # An artifact that no log names stands as a job of its own. A log that could not be read may yet name it.
         for key, artifact in self._artifacts.items():
             if not any(key in each.parsed.matches or each.log_error for each in attempts):
                 _keep(record, f"artifact {artifact.name}", key, functools.partial(self._read_artifact, key))
@@ -137,7 +137,7 @@ class JobReader:
                     _require_small(artifact.size)
                     self._actions.save_artifact(artifact.id, file)
                     reports |= self._reports_in(zipfile.ZipFile(file), artifact.name, attempt.parsed)
-            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
                 attempt.log_error = f"cannot unpack the artifact {artifact.name}: {error}"
         add_reports(attempt.parsed, reports)
 

@@ -18,8 +18,8 @@ GRACE_SECONDS = 5
 """Between asking a command to end and killing it."""
 
 
-class CannotStart(Exception):
-    """This says something of the machine, so it is not stored with the tree."""
+class NoResult(Exception):
+    """The command could not start, or was stopped. That says something of the machine, so it is not stored."""
 
 
 def run_limited(
@@ -52,8 +52,10 @@ def run_limited(
             if stop.is_set():
                 supervisor.terminate()
                 raise Stopped
-        answer = json.loads(supervisor.stdout.read() or '"the process that supervises it was killed"')
+        answer = json.loads(
+            supervisor.stdout.read() or '"the process that supervises its command was killed"'
+        )
     if isinstance(answer, str):
         log.unlink(missing_ok=True)
-        raise CannotStart(f"cannot start {arguments[0]}: {answer}")
+        raise NoResult(answer)
     return None if answer is None else int(answer)

@@ -86,6 +86,7 @@ class Scheduler:
         while self._running and not finished:
             finished = futures.wait(self._running, 10 * CHECK_SECONDS, futures.FIRST_COMPLETED).done
         self._running = {future: lock for future, lock in self._running.items() if future not in finished}
+        self._checks.start_poll()  # Hours may have passed.
         return bool(finished)
 
     def record(self, task: Task) -> Record:

@@ -1,6 +1,6 @@
 """Runs one command to its time limit, in a process of its own, so that the limit holds if relbranch is killed.
 
-It reads a request as JSON, and answers with the exit code, null for a time-out, or why the command cannot start.
+It reads a request as JSON, and answers with the exit code, null for a time-out, or why there is no result.
 It imports only the standard library.
 """
 
@@ -32,7 +32,7 @@ def supervise(request: dict[str, Any]) -> int | str | None:
                 pass_fds=request["locks"],
             )
     except (OSError, ValueError) as error:
-        return str(getattr(error, "strerror", error))
+        return f"cannot start {request['arguments'][0]}: {getattr(error, 'strerror', error)}"
     while process.returncode is None and not stops and time.monotonic() < deadline:
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.2)
@@ -42,7 +42,7 @@ def supervise(request: dict[str, Any]) -> int | str | None:
         # A build server that the command started may have inherited the locks, and would keep them for ever.
         for lock in request["locks"]:
             fcntl.flock(lock, fcntl.LOCK_UN)
-    return code
+    return "its command was stopped from outside" if stops else code
 
 
 def _end_group(process: "subprocess.Popen[bytes]", grace: float) -> None:

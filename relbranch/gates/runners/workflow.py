@@ -99,7 +99,7 @@ class _Cell:
         if run is None:
             task.save(record)
         else:
-            self._claim(dispatch, run)
+            self._take(dispatch, run)
 
     def _published_values(self) -> dict[str, str]:
         """Gives the placeholders as the server knows the commits. A branch must have the tree under test."""
@@ -114,14 +114,15 @@ class _Cell:
                 values |= {commit: published.commit, branch: published.branch or ""}
         return values
 
-    def _claim_path(self, run: int) -> Path:
+    def _taken_path(self, run: int) -> Path:
+        """Gives the file that keeps another cell from taking this run for its own."""
         slug = self.actions.slug
         return state_home() / "gates/runs" / folder_name(slug, slug.lower()) / str(run)
 
-    def _claim(self, dispatch: Dispatch, run: int) -> None:
+    def _take(self, dispatch: Dispatch, run: int) -> None:
         dispatch.run, self.record.waiting, self.record.doubt = run, "queued", None
         self.task.save(self.record)
-        write_atomically(self._claim_path(run), f"{self.task.key}\n".encode())
+        write_atomically(self._taken_path(run), f"{self.task.key}\n".encode())
 
     def _candidates(self, dispatch: Dispatch) -> list[Run]:
         """Gives every run that could be ours, since a run does not show its inputs."""
@@ -130,14 +131,14 @@ class _Cell:
             run
             for run in self.actions.dispatched_runs(self.workflow.file)
             if run.id > dispatch.after and run.branch == branch and user in (None, run.actor)
-            if not self._claim_path(run.id).exists()
+            if not self._taken_path(run.id).exists()
         ]
 
     def find_run(self, dispatch: Dispatch) -> None:
         record, candidates = self.record, self._candidates(dispatch)
         if len(candidates) == 1:
             dispatch.inferred = True
-            self._claim(dispatch, candidates[0].id)
+            self._take(dispatch, candidates[0].id)
         elif candidates:
             record.waiting, record.doubt = None, _several_fit(candidates)
         elif _is_recent(dispatch):
@@ -157,7 +158,7 @@ class _Cell:
                 raise UsageError(f"{listed(map(str, chosen))} fit the same cell", "adopt one run at a time")
             unadopted.remove(chosen[0])
             dispatch.inferred = False
-            self._claim(dispatch, chosen[0])
+            self._take(dispatch, chosen[0])
 
     def follow(self, dispatch: Dispatch, run_id: int) -> None:
         record = self.record

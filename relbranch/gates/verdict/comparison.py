@@ -21,7 +21,7 @@ def compare(
 
     Of `head`, only the logs from `counted_from` on show that a test ran. The others may be of the CPU or another tree.
     """
-    every = [*head, *base]
+    every = [*head, *_with_namesakes_merged(base, head)]
     every = [
         replace(log, tests=tests)
         for log, tests in zip(every, align([log.tests for log in every]), strict=True)
@@ -60,6 +60,19 @@ def compare(
             )
         )
     return [*results, *_unnamed(head, shortfall - missing, job)]
+
+
+def _with_namesakes_merged(base: Sequence[ParsedLog], head: Sequence[ParsedLog]) -> Iterator[ParsedLog]:
+    """A console log, or a result of version 0.1, takes the tests of one name for one. Then the base must too."""
+    merged = (
+        {key[:2] for log in head for key, tally in log.tests.items() if not tally.origin} if base else set()
+    )
+    for log in base:
+        tests = dict(log.tests)
+        for key in [key for key in tests if key.number and key[:2] in merged]:
+            first = tests[key._replace(number=0)] = replace(tests[key._replace(number=0)])
+            first.add(tests.pop(key))
+        yield replace(log, tests=tests)
 
 
 def _unnamed(head: Sequence[ParsedLog], shortfall: Counter[Suite], job: str) -> Iterator[TestResult]:

@@ -102,14 +102,14 @@ class _Evaluator:
     def _check_statuses(self) -> None:
         remarks, counts = self.remarks, Counter(test.status for test in self.tests)
         # What is missing from a log that was cut may yet have run.
-        is_cut = "inconclusive" in remarks.verdicts
+        has_gaps = "inconclusive" in remarks.verdicts
         for status in reversed(BLOCKING):
             whole_jobs = [test for test in self.tests if test.status == status and test.is_job]
             reasons = [_about(test.id, self.jobs) + test.message for test in whole_jobs]
             if number := counts[status] - len(whole_jobs):
                 reasons.append(f"{counted(number, 'test')} {_IN_WORDS[status]}")
             if reasons:
-                remarks.verdicts.append("inconclusive" if status == "missing" and is_cut else "failed")
+                remarks.verdicts.append("inconclusive" if status == "missing" and has_gaps else "failed")
                 remarks.reasons[:0] = reasons
         if counts["waived"]:
             remarks.add("waived", f"{counted(counts['waived'], 'failure')} waived")

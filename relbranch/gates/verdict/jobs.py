@@ -91,13 +91,13 @@ class JobFailure:
             if is_unread:
                 self.remarks.add("inconclusive", f"{self.name} ended with {failure}")
             return is_unread
-        # On a CI runner a failure before any test is mostly a download, which another attempt cures.
+        # On a CI runner a failure before any test is mostly a download, and running the job again is the right fix.
         in_setup = not (attempt.parsed.has_runner or attempt.parsed.gaps or attempt.log_error)
-        if is_cured := in_setup and bool(attempt.identity) and has_tests(self.attempts):
+        if is_set_aside := in_setup and bool(attempt.identity) and has_tests(self.attempts):
             self.remarks.notes.append(
                 f"an earlier attempt of {self.name} ended with {failure} before any test"
             )
-        return is_cured
+        return is_set_aside
 
     def _unexplained(self, attempt: Attempt, failure: str) -> str | None:
         """Says how the attempt ended, if its failing tests do not account for that."""
