@@ -23,8 +23,6 @@ def demo(
     """Run the whole flow, offline, on small repositories that it makes."""
     from relbranch.demo import repositories
     from relbranch.git.process import require_recent_git
-    from relbranch.manifest.reading import read_manifest
-    from relbranch.release.resolve.resolving import work_tree_of
     from relbranch.render.terminal import say
 
     require_recent_git()
@@ -44,12 +42,9 @@ def demo(
         _narrate("The dry run: one PR is in the base already, one conflicts, and one is not merged yet.")
         _relbranch("check", _MANIFEST, expected=EXIT_FINDING)
         _narrate("Resolve the conflict once. The record lies beside the manifest, and replays in any clone.")
-        _relbranch("resolve", _MANIFEST)
-        (work_tree_of(read_manifest(Path(_MANIFEST))).folder / "limits.cfg").write_text(
-            repositories.RESOLVED_LIMITS
-        )
-        _narrate("(We edit limits.cfg there: the new block size, with the release's four streams.)")
-        _relbranch("resolve", _MANIFEST, "--continue")
+        _relbranch("resolve", _MANIFEST, "--list")
+        _narrate("The second proposal has the new block size, with the release's four streams.")
+        _relbranch("resolve", _MANIFEST, "--accept", "limits.cfg=2")
         _narrate("Build the branch, run its gate, and write the pull request's text.")
         _relbranch("build", _MANIFEST, _CLONE)
         _relbranch("gate", _MANIFEST)

@@ -21,8 +21,6 @@ from relbranch.errors import UsageError
 if TYPE_CHECKING:
     from relbranch.api import Release, Repository
     from relbranch.git.project import Access
-    from relbranch.manifest.model import Manifest
-    from relbranch.names import CommitRef, PullRef
     from relbranch.workspace import Workspace
 
 
@@ -173,12 +171,3 @@ def with_option_groups(command: Callable[..., int]) -> Callable[..., int]:
     vars(call)["__signature__"] = inspect.Signature(flat)
     call.__doc__, call.__annotations__ = command.__doc__, {each.name: each.annotation for each in flat}
     return call
-
-
-def changes_from(refs: list[str], manifest: Manifest) -> list[PullRef | CommitRef]:
-    from relbranch.names import BadName, parse_change
-
-    try:
-        return [parse_change(ref.strip(), manifest.upstream, manifest.repo) for ref in refs]
-    except BadName as error:
-        raise UsageError(error.message, error.hint) from None

@@ -23,7 +23,6 @@ MIRRORS = {
     "example-upstream/kernels": "upstream.git",
     "example-fork/app": "app.git",
 }
-RESOLVED_LIMITS = "block_size = 512\nmax_streams = 4\n"
 
 _DEMO_AUTHOR = "relbranch demo <demo@example.com>"
 _FIRST_DATE = 1_780_000_000

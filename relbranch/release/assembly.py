@@ -19,6 +19,7 @@ from relbranch.history.repository import Repository
 from relbranch.manifest.companions import orphans
 from relbranch.manifest.lock import differences, lock_of, read_lock
 from relbranch.manifest.model import Manifest
+from relbranch.names import PullRef
 from relbranch.pick.advice import advise, explain_conflict
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.engine import pick
@@ -27,6 +28,8 @@ from relbranch.pick.series import Entry
 from relbranch.release.series import series_of, step_of
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
+
+TAKE_PREREQUISITES = "to take what it needs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,15 +143,26 @@ def stale_lock(assembly: Assembly) -> Finding:
 
 def conflict_finding(assembly: Assembly, result: EntryResult) -> Finding:
     hints = [obstacle for each in result.picks for obstacle in each.obstacles]
-    hints += [advice.message for advice in result.advice if advice.kind == "prerequisite"]
+    for advice in (each for each in result.advice if each.kind == "prerequisite"):
+        hints.append(advice.message)
+        if not result.provisional:
+            hints.append(
+                f"{TAKE_PREREQUISITES}: {_command_to_take_prerequisites(assembly.manifest, result.entry)}"
+            )
     if result.provisional:
         hints.append("this is provisional: it may go away once the conflict above is resolved")
     elif result.picks[-1].can_be_resolved:
         command = command_for("resolve", assembly.manifest, update=assembly.is_update)
-        hints.append(f"{'or ' if hints else ''}resolve it once, by hand: {command}")
+        hints.append(f"{'or ' if hints else ''}resolve it once, from a proposal or by hand: {command}")
     return Finding(
         f"{result.entry.ref} conflicts in {listed(result.conflicts)}", *hints, place=result.entry.place
     )
+
+
+def _command_to_take_prerequisites(manifest: Manifest, entry: Entry) -> str:
+    source = entry.source
+    ref = source.number if isinstance(source, PullRef) and source.repo == manifest.upstream else source
+    return f"{command_for('add', manifest)} {shlex.quote(str(ref))} --with-prerequisites"
 
 
 def _findings(assembly: Assembly, result: EntryResult) -> Iterator[Finding]:
