@@ -29,8 +29,6 @@ from relbranch.release.series import series_of, step_of
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
-TAKE_PREREQUISITES = "to take what it needs"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Assembly(PickResult):
@@ -145,9 +143,10 @@ def conflict_finding(assembly: Assembly, result: EntryResult) -> Finding:
     hints = [obstacle for each in result.picks for obstacle in each.obstacles]
     for advice in (each for each in result.advice if each.kind == "prerequisite"):
         hints.append(advice.message)
-        if not result.provisional:
+        # `add` goes by the lock, so it would not meet the conflict of an update.
+        if not (result.provisional or assembly.is_update):
             hints.append(
-                f"{TAKE_PREREQUISITES}: {_command_to_take_prerequisites(assembly.manifest, result.entry)}"
+                f"to take what it needs: {_command_to_take_prerequisites(assembly.manifest, result.entry)}"
             )
     if result.provisional:
         hints.append("this is provisional: it may go away once the conflict above is resolved")

@@ -93,6 +93,16 @@ def test_a_pick_that_did_more_than_its_source_does_not_vanish(project):
     assert project.clone.show(project.json("build", project.new)["head"], "b").decode() == numbered(l5="more")
 
 
+def test_a_squash_is_not_replaced_by_a_version_of_only_one_of_its_changes(project):
+    big = {f"l{number}": f"the large change, line {number}" for number in range(1, 20)}
+    project.on("release", "Two fixes", {"a": numbered(**big), "b": numbered(l5="the small change")})
+    squash(project.repo, 1, {"a": numbered(**big | {"l7": "as reviewed"})}, "The large one")
+
+    (entry,) = carry(project, code=1)
+
+    assert entry["entry"] and "none of its edits to b" in entry["evidence"]
+
+
 def test_what_only_looks_needless_below_a_conflict_is_kept(project):
     project.on("release", "Adds", {"a": numbered(l5="ours", l20="temporary")})
     project.on("release", "Takes a part out", {"a": numbered(l5="ours")})

@@ -106,7 +106,11 @@ class Decider:
         was_taken = any(
             names((*landed.listed, *landed.copies), each) for each in (changes[0].commit, *own.copies)
         )
-        return not was_taken and self._share(changes, commit) < 1
+        # A commit that upstream landed as several was not revised by that alone.
+        is_all_there = (
+            self._repository.files(changes[0]).keys() <= self._repository.files(Change(commit)).keys()
+        )
+        return not was_taken and is_all_there and self._share(changes, commit) < 1
 
     def _by_upstreams_version(self, candidate: Candidate, result: EntryResult) -> Outcome | None:
         repository, changes = self._repository, result.origin.changes if result.origin else ()
@@ -132,8 +136,8 @@ class Decider:
         )
         theirs = self._try(step)
         if theirs.status == "present" or Change(landed) in self._listed:
-            return self._beside_upstreams(candidate, result, by, version, share)
-        if theirs.status == "conflict" or share < MOSTLY:
+            return self._beside_upstreams(candidate, result, landed, version, share)
+        if theirs.status == "conflict" or share < MOSTLY or self._other_files(result, landed):
             reason = "conflicts here" if theirs.status == "conflict" else "may not do all that it does"
             return self._kept(
                 candidate,
@@ -155,10 +159,12 @@ class Decider:
         )
 
     def _beside_upstreams(
-        self, candidate: Candidate, result: EntryResult, by: str, version: str, share: float
+        self, candidate: Candidate, result: EntryResult, landed: str, version: str, share: float
     ) -> Outcome:
         """The new branch has upstream's version, and yet picking this one would change something."""
-        if result.status == "conflict" and share >= MOSTLY:
+        by, others = self._name(landed), self._other_files(result, landed)
+        version += f", and none of its edits to {listed(others, most=3)}" if others else ""
+        if result.status == "conflict" and share >= MOSTLY and not others:
             return _outcome(candidate, "replaced", f"the new base has {version}", by)
         if result.fidelity == "identical" and not result.warnings:
             return self._kept(
@@ -175,6 +181,31 @@ class Decider:
             f"the new base has {version}",
             by=by,
         )
+
+    def _other_files(self, result: EntryResult, landed: str) -> list[str]:
+        """Gives the files that upstream's version leaves alone, where the new base lacks most of this one's edit."""
+        repository, contents, found = self._repository, self._repository.contents, []
+        theirs = {
+            path.rpartition("/")[2]
+            for path in repository.files(Change(landed)).keys()
+            - repository.files(result.picks[0].change).keys()
+        }
+        for change in result.origin.changes if result.origin else ():
+            for path, (before, after) in repository.files(change).items():
+                now = self._base.entry_at(self._base.head, path)
+                is_moved = not now and (before or path.rpartition("/")[2] in theirs)
+                if not (is_moved or path in repository.files(Change(landed))):
+                    delta = contents.file_delta(before, after)
+                    added, removed = (
+                        contents.lines_among(set(lines), now) for lines in (delta.added, delta.removed)
+                    )
+                    is_lacking = (
+                        len(added) * 2 < len(delta.added)
+                        if delta.added
+                        else len(removed) == len(delta.removed)
+                    )
+                    found += [path] * (is_lacking and now != after)
+        return found
 
     def _kept(
         self,
