@@ -89,13 +89,8 @@ class Remote:
         """Gives a repository for this run only. It borrows the other copies' objects, so it fetches few."""
         store = self._project.store
         git_dir = store.folder / f"{folder_name('remote', self.name.identity)}.git"
-        scratch = FetchCache(git_dir, store.object_format, self._project.transport, [self._server])
-        objects = scratch.repository.objects
-        borrowed = (
-            bytes(folder) + b"\n" for folder in store.borrowed if not folder.is_relative_to(store.folder)
-        )
-        (objects / "info/alternates").write_bytes(b"".join(borrowed))
-        return scratch
+        borrowed = [folder for folder in store.borrowed if not folder.is_relative_to(store.folder)]
+        return FetchCache(git_dir, store.object_format, self._project.transport, [self._server], borrowed)
 
     def _push_failure(self, branch: str, report: str, stderr: bytes) -> EnvironmentFault:
         verdict = next((row.split("\t")[-1] for row in report.split("\n") if row.startswith("!\t")), "")

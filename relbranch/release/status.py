@@ -20,7 +20,7 @@ from relbranch.release.publish.model import Publication, PublishOptions, Publish
 from relbranch.release.publish.publisher import publish_request
 from relbranch.release.publish.remote_state import RemoteState
 from relbranch.release.publish.requests import pin_request, pin_target, release_request
-from relbranch.release.resolve.resolving import work_tree_of
+from relbranch.release.resolve.picks import work_tree_of
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 

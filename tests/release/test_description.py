@@ -130,3 +130,15 @@ def test_a_revert_says_what_it_reverts_and_is_not_called_release_only(world):
     assert "(reverts [`acme/lib#1`]" in commits and commit in commits
     assert "release-only" not in commits.lower()
     assert "the revert of [`acme/lib#2`]" in notes
+
+
+def test_an_accepted_proposal_is_named_with_its_source(world):
+    world.start({"f": "size = 1, threads = 1\n"})
+    world.on_release("Ours", {"f": "size = 2, threads = 1\n"})
+    squash(world.repo, 1, {"f": "size = 1, threads = 8\n"})
+    world.write_manifest(1)
+    source = world.json("resolve", "--list")["files"][0]["proposals"][0]["source"]
+    world.run("resolve", "--accept")
+    body = world.json("describe")["body"]
+    assert f"in `f`, and was resolved with an accepted proposal: {source}." in body
+    assert "by hand" not in body
