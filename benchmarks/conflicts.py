@@ -3,7 +3,8 @@
     python benchmarks/conflicts.py CASES.jsonl OWNER/NAME=CLONE...
 
 A case is {"repo", "onto", "source", "real"}: picking `source` onto `onto` conflicts, and `real` is what was shipped.
-Each runs in a repository that shows only the clone's main branch, `onto` and `source`, so the answer cannot be copied.
+Each runs in a repository that shows only `onto`, `source` and the clone's `main` (or else its HEAD),
+so that the answer cannot be copied.
 """
 
 import argparse
@@ -42,7 +43,10 @@ def show_only(view: Path, clone: Path, case: dict[str, str], siblings: bool) -> 
         git(view.parent, "init", "-q", "--bare", "--initial-branch=main", view)
         objects = git(clone, "rev-parse", "--path-format=absolute", "--git-path", "objects")
         (view / "objects/info/alternates").write_text(f"{objects}\n")
-    tips = {"main": git(clone, "rev-parse", "HEAD"), "release": case["onto"], "source": case["source"]}
+    main = git(clone, "for-each-ref", "--format=%(objectname)", "refs/heads/main") or git(
+        clone, "rev-parse", "HEAD"
+    )
+    tips = {"main": main, "release": case["onto"], "source": case["source"]}
     if siblings:
         # A branch that has the shipped commit, or went on from its parent, holds the answer and is no sibling.
         others = git(

@@ -41,7 +41,10 @@ def _of_lines(text: ConflictedText, resolved: bytes) -> Iterator[str]:
     undeleted = 0
     for piece in (piece for part in text.parts if isinstance(part, Region) for piece in pieces_of(part)):
         merged = piece.agreed if piece.overlap == "none" else piece.by_words
-        if merged is not None and piece.overlap in ("none", "words merge") and _lines(merged) <= result:
+        is_of_both = piece.overlap == "words merge" or (
+            piece.overlap == "none" and _lines(piece.base) not in (_lines(piece.ours), _lines(piece.theirs))
+        )
+        if is_of_both and merged is not None and _lines(merged) <= result:
             # Both sides' edits are there, though the lines may be those of neither.
             for lines, side in ((base, piece.base), (ours, piece.ours), (theirs, piece.theirs)):
                 lines.subtract(_lines(side))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from relbranch.git.diffs import Edit, split_lines
-from relbranch.pick.regions import Region
+from relbranch.pick.regions import Region, shared_start, terminated
 
 Overlap = Literal["none", "words merge", "both add", "branch lacks", "both change"]
 
@@ -28,21 +28,12 @@ def words(text: bytes) -> list[bytes]:
     return list(filter(None, _WORD.findall(text)))
 
 
-def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((number for number, (this, that) in pairs if this != that), min(len(one), len(other)))
-
-
 def edits_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
     """Compares lines or words, whitespace aside. What is too long to compare quickly counts as one edit."""
     old, new = list(map(bare, old)), list(map(bare, new))
     if len(old) * len(new) <= _MOST_COMPARISONS:
         opcodes = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
         edits = [Edit(*opcode[1:]) for opcode in opcodes if opcode[0] != "equal"]
-        if len(old) == len(new):
-            # Among repeated words, the longest match can pair the wrong ones.
-            in_place = [Edit(at, at + 1, at, at + 1) for at, each in enumerate(old) if each != new[at]]
-            edits = min(edits, in_place, key=lambda each: sum(map(_size, each)))
         return _joined(edits, old)
     start = shared_start(old, new)
     end = shared_start(old[start:][::-1], new[start:][::-1])
@@ -149,7 +140,7 @@ class Piece:
 
 def pieces_of(region: Region) -> list[Piece]:
     """Splits a region by lines. Where one side only indents the block, the other's lines are indented too."""
-    ours, base, theirs = region.sides
+    ours, base, theirs = (terminated(side, region.ending) for side in region.sides)
     if indent := _indentation(base, ours):
         base, theirs = indent(base), indent(theirs)
     elif indent := _indentation(base, theirs):

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from relbranch.conflicts.merges import shared_start
 from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.conflicts.records import Record, Stale, record_files, replay, replay_file
 from relbranch.conflicts.texts import TextMerge
@@ -21,7 +20,7 @@ from relbranch.git.trees import leaf_at
 from relbranch.history.backports import is_backport, match_of
 from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
-from relbranch.pick.regions import ConflictedText
+from relbranch.pick.regions import ConflictedText, shared_start
 from relbranch.wording import listed, short
 
 _MOST_BACKPORTS = 8

@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from relbranch.conflicts.merges import Overlap, Piece, bare, edits_between, pieces_of
 from relbranch.git.diffs import split_lines
-from relbranch.pick.regions import ConflictedText, Region, terminated
+from relbranch.pick.regions import ConflictedText, Region
 
 Rule = Callable[[Piece], bytes]
 
@@ -27,15 +27,7 @@ def _theirs(piece: Piece) -> bytes:
 
 
 def _both(piece: Piece, *, theirs_first: bool = False) -> bytes:
-    first, second = (piece.theirs, piece.ours) if theirs_first else (piece.ours, piece.theirs)
-    return _concatenated([first, second])
-
-
-def _concatenated(texts: Iterable[bytes]) -> bytes:
-    """Only the end of a file may lack a newline."""
-    *others, last = list(filter(None, texts)) or [b""]
-    ending = b"\r\n" if any(b"\r\n" in text for text in (*others, last)) else b"\n"
-    return b"".join([*(terminated(text, ending) for text in others), last])
+    return piece.theirs + piece.ours if theirs_first else piece.ours + piece.theirs
 
 
 def _as_list(piece: Piece) -> bytes | None:
@@ -47,13 +39,14 @@ def _as_list(piece: Piece) -> bytes | None:
     sides = split_lines(piece.ours), split_lines(piece.theirs)
     items = [*sides[0], *sides[1]]
     indents = {len(line) - len(line.lstrip()) for line in items}
-    # Items of a list start or end alike, as `import`, `#include` or a closing comma do. Statements may not be sorted.
-    are_alike = len({line.strip()[:1] for line in items}) == 1 or all(
-        line.rstrip().endswith(b",") or len(line.split()) == 1 for line in items
+    # Statements must not be sorted. Items end in commas, or are names that start alike, as imports do.
+    are_names = not any(b"(" in line or b"=" in line for line in items) and (
+        len({line.strip()[:1] for line in items}) == 1 or all(len(line.split()) == 1 for line in items)
     )
+    are_alike = are_names or all(line.rstrip().endswith(b",") for line in items)
     are_short = all(0 < len(line.split()) <= _MOST_WORDS_OF_AN_ITEM for line in items)
     if len(indents) == 1 and are_alike and are_short and all(side == sorted(side, key=key) for side in sides):
-        return _concatenated(sorted({line.strip(): line for line in items}.values(), key=key))
+        return b"".join(sorted({line.strip(): line for line in items}.values(), key=key))
     return None
 
 
@@ -70,11 +63,11 @@ def _additions(piece: Piece) -> bytes:
         return _both(piece)
     for edit in reversed(edits_between(ours, theirs)):
         ours[edit.start : edit.end] = theirs[edit.new_start : edit.new_end] or ours[edit.start : edit.end]
-    return _concatenated(ours)
+    return b"".join(ours)
 
 
 def _added_lines(piece: Piece) -> bytes:
-    return _concatenated(text for _, text in piece.their_edits())
+    return b"".join(text for _, text in piece.their_edits())
 
 
 _MERGE: Mapping[Overlap, Rule] = {
@@ -138,12 +131,18 @@ class TextMerge:
     def _with(self, exceptions: Mapping[Overlap, Rule] | None = None) -> bytes:
         rules = {**_MERGE, **(exceptions or {})}
         return self._text(
-            [_concatenated(rules[piece.overlap](piece) for piece in region) for region in self._pieces]
+            [b"".join(rules[piece.overlap](piece) for piece in region) for region in self._pieces]
         )
 
     def _text(self, resolved: Sequence[bytes]) -> bytes:
-        regions = iter(resolved)
-        return b"".join(part if isinstance(part, bytes) else next(regions) for part in self._source.parts)
+        source, regions = self._source, iter(resolved)
+        text = b"".join(part if isinstance(part, bytes) else next(regions) for part in source.parts)
+        base, ours, theirs = (
+            each.endswith(b"\n") or not each for each in (source.base, source.ours, source.theirs)
+        )
+        # Merged lines all end in a newline, even where the file does not.
+        keeps_newline = theirs if ours == base else ours
+        return text if keeps_newline else text.removesuffix(b"\n").removesuffix(b"\r")
 
     def _where_moved(self) -> bytes | None:
         """Applies the edits that found no lines in their region to the one other place that has those lines."""
@@ -175,4 +174,4 @@ class TextMerge:
                 if found < 0 or keys[found : found + len(old)] != old:
                     return None
                 lines[found + edit.start - start : found + edit.end - start] = split_lines(new)
-        return _concatenated(lines)
+        return b"".join(lines) if all(line.endswith(b"\n") for line in lines[:-1]) else None

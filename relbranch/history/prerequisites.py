@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from relbranch.errors import MissingObject
+from relbranch.errors import EnvironmentFault, MissingObject
 from relbranch.git.merging import Sides, real_path
 from relbranch.git.trees import leaf_at
 from relbranch.history.blame import commits_at, contested_edits, may_lack, upstream_log
@@ -61,7 +61,12 @@ def prerequisites(branch: Branch, change: Change) -> list[Change]:
             return []
 
     question = f"{MOST_PREREQUISITES} prerequisites of {change} on {branch.base} {branch.head}"
-    return list(map(Change, branch.repository.answers.get(question, search)))
+    try:
+        return list(map(Change, branch.repository.answers.get(question, search)))
+    except EnvironmentFault as error:
+        # Git can crash on a trial pick across many renames. That is no reason to withhold the result.
+        branch.repository.progress.note(f"the search for prerequisites was given up: {error.message}")
+        return []
 
 
 class _Search:

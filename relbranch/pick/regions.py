@@ -16,6 +16,7 @@ MARKER = re.compile(rb"(?:<{7}|\|{7}|>{7})(?: |\r?$)|={7}\r?$")
 
 _OPENING, _CLOSING = b"<<<<<<< branch, conflict ", b">>>>>>> pick, conflict "
 _BEFORE_BASE, _BEFORE_THEIRS = b"||||||| before the pick", b"======="
+_MOST_PLACES = 64
 _SLACK = 3
 """How many lines of the base a region's border may have moved by."""
 
@@ -135,7 +136,10 @@ class ConflictedText:
         texts = self.ours, self.base, self.theirs
         lines = [split_lines(terminated(text, regions[0].ending)) for text in texts]
         edits = [line_edits(self.merger.store, self.base, text) for text in (self.ours, self.theirs)]
-        places = [list(islice(_places(region, lines, edits), 2)) for region in regions]
+        places = [
+            _best(list(islice(_places(region, lines, edits), _MOST_PLACES)), region, lines)
+            for region in regions
+        ]
         if any(len(found) != 1 for found in places):
             return None
         stand_ins = {b"relbranch \x01 region %d\n" % number: region for number, region in enumerate(regions)}
@@ -153,6 +157,31 @@ class ConflictedText:
         if [part for part in merged if isinstance(part, Region) or part in stand_ins] != list(stand_ins):
             return None
         return [stand_ins.get(part, part) for part in merged if isinstance(part, bytes)]
+
+
+def _best(
+    places: list[tuple[int, int, int]], region: Region, texts: list[list[bytes]]
+) -> list[tuple[int, int, int]]:
+    """Gives the places with the most lines around them that agree with the base. A run of equal lines has several."""
+
+    def agreement(starts: tuple[int, int, int]) -> int:
+        ends = (start + len(split_lines(side)) for start, side in zip(starts, region.sides, strict=True))
+        above = [
+            text[max(start - _MOST_PLACES, 0) : start][::-1]
+            for text, start in zip(texts, starts, strict=True)
+        ]
+        below = [text[end : end + _MOST_PLACES] for text, end in zip(texts, ends, strict=True)]
+        return sum(
+            shared_start(side, base) for ours, base, theirs in (above, below) for side in (ours, theirs)
+        )
+
+    most = max(map(agreement, places), default=0)
+    return [place for place in places if agreement(place) == most] if len(places) < _MOST_PLACES else []
+
+
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((number for number, (this, that) in pairs if this != that), min(len(one), len(other)))
 
 
 def _places(

@@ -3,48 +3,23 @@ from pathlib import Path
 
 import pytest
 
+from tests.conflicts.support import RESOLVED, built_file, opened, record
 from tests.support.landing import squash
-from tests.support.repos import Executable, Link, Repo, lines, numbered
-
-RESOLVED = numbered(l10="ours and theirs")
-
-
-@pytest.fixture
-def clash(world):
-    world.start({"f": numbered(), "other": numbered(), "far": "far\n"})
-    world.on_release("Ours", {"f": numbered(l10="ours")})
-    world.source = squash(world.repo, 1, {"f": numbered(l10="theirs")})
-    world.write_manifest(1)
-    return world
-
-
-def opened(world, *options):
-    return Repo(world.json("resolve", *options)["worktree"])
-
-
-def record(world, files, *options):
-    opened(world, *options).write(files)
-    return Path(world.json("resolve", "--continue")["record"])
-
-
-def built_file(world, path, *options):
-    clone = world.fresh_clone(f"fresh-{len(list(world.folder.iterdir()))}.git")
-    world.run("build", *options, clone=clone)
-    return clone.show("picks/release", path).decode()
+from tests.support.repos import Executable, Link, lines, numbered
 
 
 def test_a_resolution_is_recorded_and_replays_in_a_fresh_clone(clash):
-    bench = opened(clash)
-    assert sorted(path.name for path in bench.path.iterdir()) == [".git", "f"]
+    folder = opened(clash)
+    assert sorted(path.name for path in folder.path.iterdir()) == [".git", "f"]
     marked = lines(
         "<<<<<<< branch, conflict 1", "ours", "||||||| before the pick", "line 10", "=======", "theirs"
     )
-    assert marked in (bench.path / "f").read_text()
-    bench.write({"f": RESOLVED})
+    assert marked in (folder.path / "f").read_text()
+    folder.write({"f": RESOLVED})
 
     path = Path(clash.json("resolve", "--continue")["record"])
 
-    assert not bench.path.exists() and clash.clone.refs() == ""
+    assert not folder.path.exists() and clash.clone.refs() == ""
     assert path.parent == clash.manifest.with_suffix(".resolutions")
     assert "\n+ ours and theirs\n" in path.read_text() and len(path.read_text()) < 500
     assert built_file(clash, "f") == RESOLVED
@@ -63,10 +38,10 @@ def test_ignored_files_are_set_aside_and_named(clash):
 
 
 def test_a_file_that_was_not_checked_out_is_replaced_only_if_that_is_meant(clash):
-    bench = opened(clash)
-    bench.write({"f": RESOLVED, "other": "one more line\n"})
+    folder = opened(clash)
+    folder.write({"f": RESOLVED, "other": "one more line\n"})
     assert "would replace the branch's 30 lines" in clash.run("resolve", "--continue", code=1).text
-    bench.git("add", "other")
+    folder.git("add", "other")
     clash.run("resolve", "--continue")
     assert built_file(clash, "other") == "one more line\n"
 
@@ -93,9 +68,9 @@ def test_a_conflict_that_only_an_update_has_can_be_resolved(clash):
 def test_the_other_edits_of_a_stale_record_are_not_lost_in_silence(clash):
     record(clash, {"f": RESOLVED, "other": numbered(l20="adapted")}, "--path", "other")
     clash.on_release("Beside the edit", {"other": numbered(l21="moved on")})
-    bench = opened(clash)
-    assert (bench.path / "other").exists()
-    bench.write({"f": RESOLVED})
+    folder = opened(clash)
+    assert (folder.path / "other").exists()
+    folder.write({"f": RESOLVED})
     assert "also edited other" in clash.json("resolve", "--continue")["warnings"][0]
 
 
@@ -198,10 +173,10 @@ def test_every_kind_of_conflict_is_recorded_byte_for_byte(world, kind):
     world.on_release("Ours", ours)
     world.write_manifest(world.repo.commit("Theirs", theirs))
     world.clone.git("config", "--global", "core.autocrlf", "true")
-    bench = opened(world, "--full")
-    bench.write(resolution)
-    bench.git("add", "-A")
-    expected = bench.git("write-tree")
+    folder = opened(world, "--full")
+    folder.write(resolution)
+    folder.git("add", "-A")
+    expected = folder.git("write-tree")
 
     path = Path(world.json("resolve", "--continue")["record"])
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
@@ -220,9 +195,9 @@ def test_a_submodule_conflict_is_recorded(world):
     world.repo.switch("main")
     point("3")
     world.write_manifest(world.repo.rev("HEAD"))
-    bench = opened(world)
+    folder = opened(world)
     assert "is not decided" in world.run("resolve", "--continue", code=1).text
-    bench.git("update-index", "--cacheinfo", f"160000,{'4' * 40},sub")
+    folder.git("update-index", "--cacheinfo", f"160000,{'4' * 40},sub")
     world.run("resolve", "--continue")
 
     world.run("build")
@@ -257,9 +232,9 @@ def test_a_clean_pick_can_be_adapted_and_adapted_again(clash):
     clash.run("resolve", "--abort")
     record(clash, {"other": numbered(l5="old api")}, "--edit", "2")
 
-    bench = opened(clash, "--edit", "acme/lib#2")
-    assert (bench.path / "other").read_text() == numbered(l5="old api")
-    bench.write({"shim.h": "shim\n"})
+    folder = opened(clash, "--edit", "acme/lib#2")
+    assert (folder.path / "other").read_text() == numbered(l5="old api")
+    folder.write({"shim.h": "shim\n"})
     clash.run("resolve", "--continue")
 
     (entry,) = clash.json("build")["entries"]
@@ -272,15 +247,15 @@ def test_leftover_markers_are_refused_unless_the_inputs_hold_them(world):
     world.start({"f": sample + numbered()})
     world.on_release("Ours", {"f": sample + numbered(l10="ours")})
     world.write_manifest(world.repo.commit("Theirs", {"f": sample + numbered(l10="theirs")}))
-    bench = opened(world)
-    bench.git("add", "f")
+    folder = opened(world)
+    folder.git("add", "f")
 
     assert (
-        f"f still has a conflict marker --> {bench}/f:13" in world.run("resolve", "--continue", code=1).text
+        f"f still has a conflict marker --> {folder}/f:13" in world.run("resolve", "--continue", code=1).text
     )
-    bench.write({"f": sample + numbered(l10="ours\n=======\ntheirs")})
+    folder.write({"f": sample + numbered(l10="ours\n=======\ntheirs")})
     world.run("resolve", "--continue", code=1)
-    bench.write({"f": sample + RESOLVED})
+    folder.write({"f": sample + RESOLVED})
     world.run("resolve", "--continue")
 
 
@@ -303,10 +278,10 @@ def test_author_date_and_message_survive_a_conflict(clash):
 
 def test_hand_work_is_never_discarded_unasked(clash, sealed):
     assert "no resolution is open" in clash.run("resolve", "--continue", code=2).text
-    bench = opened(clash)
-    bench.write({"f": RESOLVED})
+    folder = opened(clash)
+    folder.write({"f": RESOLVED})
 
-    assert f"already open, in {bench}" in clash.run("resolve", code=2).text
+    assert f"already open, in {folder}" in clash.run("resolve", code=2).text
     clash.write_manifest()
     assert "your work is kept" in clash.run("resolve", "--continue", code=1).text
     clash.write_manifest(1)
@@ -318,9 +293,9 @@ def test_hand_work_is_never_discarded_unasked(clash, sealed):
 
 
 def test_abort_leaves_nothing(clash):
-    bench = opened(clash)
+    folder = opened(clash)
     clash.run("resolve", "--abort")
-    assert list(bench.path.parent.iterdir()) == []
+    assert list(folder.path.parent.iterdir()) == []
     assert list(clash.manifest.parent.iterdir()) == [clash.manifest]
 
 
@@ -340,7 +315,7 @@ def test_a_damaged_record_is_named(clash, damage, cause):
     assert cause in text and str(path) in text
 
 
-def test_a_resolution_is_learned_from_an_earlier_backport(clash):
+def test_a_resolution_is_imported_from_an_earlier_backport(clash):
     clash.repo.switch("older", "release")
     clash.repo.commit(
         "Its own drift", {"f": numbered(l10="ours", l11="line 11", l25="drift"), "far": "older\n"}
@@ -354,7 +329,7 @@ def test_a_resolution_is_learned_from_an_earlier_backport(clash):
     assert [built_file(clash, path) for path in ("f", "extra", "far")] == [RESOLVED, "needed too\n", "far\n"]
 
 
-def test_a_backport_of_another_conflict_is_not_learned(clash):
+def test_a_backport_of_another_conflict_is_not_imported(clash):
     clash.repo.switch("older", clash.base)
     clash.repo.commit("Its own drift", {"f": numbered(l10="older")})
     clash.repo.commit(
@@ -368,3 +343,51 @@ def test_a_conflicting_patch_is_resolved_like_a_pick(clash):
     clash.write_manifest({"patch": "p.patch"})
     record(clash, {"f": RESOLVED})
     assert built_file(clash, "f") == RESOLVED
+
+
+def test_an_import_serves_whichever_entry_the_commit_is_a_backport_of(clash):
+    clash.on_release("Ours too", {"other": numbered(l5="ours")})
+    second = squash(clash.repo, 2, {"other": numbered(l5="theirs")}, title="Another")
+    clash.write_manifest(1, 2)
+    clash.repo.switch("older", "release")
+    clash.repo.commit(f"Another\n\n(cherry picked from commit {second})", {"other": numbered(l5="both")})
+
+    assert clash.json("resolve", "--from", "older")["entry"] == "acme/lib#2"
+    assert [entry["status"] for entry in clash.json("check", code=1)["entries"]] == ["conflict", "resolved"]
+
+
+@pytest.mark.parametrize("later_edit", [{}, {"f": numbered(l10="thought again")}])
+def test_continue_finishes_after_a_kill_between_the_record_and_the_removal(clash, later_edit):
+    folder = opened(clash)
+    folder.write({"f": RESOLVED})
+    shutil.copytree(folder.path, clash.folder / "kept")
+    clash.run("resolve", "--continue")
+    shutil.move(clash.folder / "kept", folder.path)
+    folder.write(later_edit)
+
+    clash.run("resolve", "--continue")
+
+    assert not folder.path.exists() and built_file(clash, "f") == later_edit.get("f", RESOLVED)
+
+
+def test_a_file_that_is_named_like_one_that_git_moved_aside_keeps_its_name(world):
+    world.start({"a~branch": numbered()})
+    world.on_release("Ours", {"a~branch": numbered(l1="ours"), "b": "file\n"})
+    world.write_manifest(world.repo.commit("Theirs", {"a~branch": numbered(l1="theirs"), "b/c": "folder\n"}))
+    assert world.json("check", code=1)["entries"][0]["conflicts"] == ["a~branch", "b"]
+
+
+def test_a_revert_can_be_adapted_under_either_name(world):
+    world.start({"f": numbered()})
+    commit = world.on_release("Unwanted", {"f": numbered(l1="unwanted")})
+    world.write_manifest({"revert": commit})
+    for name in (commit[:8], f"revert {commit[:8]}"):
+        record(world, {"f": numbered(l1=name)}, "--edit", name)
+        assert built_file(world, "f") == numbered(l1=name)
+
+
+@pytest.mark.parametrize(
+    "options", [["--list", "--accept"], ["--continue", "--full"], ["--accept", "--edit", "1"], ["f=1"]]
+)
+def test_options_that_do_not_go_together_are_refused(clash, options):
+    assert clash.json("resolve", *options, code=2)["error"]["kind"] == "usage"

@@ -59,7 +59,10 @@ class Picks:
             if text.startswith("revert ") and not entry.is_revert:
                 continue
             for pick in (each for each in reversed(result.picks) if each.status != "present"):
-                is_its_commit = isinstance(ref, CommitRef) and pick.change.commit.startswith(ref.commit)
+                ids = pick.change.commit, *(result.sources if entry.is_revert else ())
+                is_its_commit = isinstance(ref, CommitRef) and any(
+                    each.startswith(ref.commit) for each in ids
+                )
                 if text == entry.ref or ref == entry.source or is_its_commit:
                     if result.provisional:
                         message = f"a conflict above {entry.ref} is still open"

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+from tests.support.landing import squash
+from tests.support.repos import Repo, numbered
+
+RESOLVED = numbered(l10="ours and theirs")
+
+
+def conflict(world, base, ours, theirs):
+    """Lists PR 1, which makes `theirs` of `base`, for a release that made `ours` of it."""
+    world.start(base)
+    world.on_release("Ours", ours)
+    world.source = squash(world.repo, 1, theirs)
+    world.write_manifest(1)
+
+
+def proposals(world, *options):
+    return {file["path"]: file["proposals"] for file in world.json("resolve", "--list", *options)["files"]}
+
+
+def opened(world, *options):
+    return Repo(world.json("resolve", *options)["worktree"])
+
+
+def record(world, files, *options):
+    opened(world, *options).write(files)
+    return Path(world.json("resolve", "--continue")["record"])
+
+
+def built_file(world, path, *options):
+    clone = world.fresh_clone(f"fresh-{len(list(world.folder.iterdir()))}.git")
+    world.run("build", *options, clone=clone)
+    return clone.show("picks/release", path).decode()

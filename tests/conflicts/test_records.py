@@ -1,0 +1,99 @@
+"""Records hold where git draws a conflict differently, and those of relbranch 0.1.0 give what they gave."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from relbranch.conflicts.record_files import parse_record, save_record
+from relbranch.conflicts.records import FileRecord, Record
+from tests.conflicts.support import built_file, conflict, opened, record
+from tests.support.repos import lines, numbered
+
+DATA = Path(__file__).parents[1] / "data/records-1"
+RULER = "=" * 78 + "*/"
+
+
+def with_header(**replaced):
+    return {"f": lines("/* A licence", RULER) + numbered(**replaced)}
+
+
+@pytest.mark.parametrize("sign", "=<|>")
+def test_a_long_row_of_a_markers_sign_is_a_line_like_any_other(world, sign):
+    row = sign * 70
+    conflict(world, *({"f": numbered(l1=row, l10=f"{row}{side}")} for side in ("", " ours", " theirs")))
+    assert (opened(world).path / "f").read_text().count(row) == 4
+    world.run("resolve", "--abort")
+    world.write_manifest({"pr": 1, "resolve": {"f": "theirs"}})
+    assert built_file(world, "f") == numbered(l1=row, l10=f"{row} theirs")
+
+
+@pytest.mark.parametrize("name", ["puts-the-row-back", "lacks-the-row"])
+def test_a_record_of_the_release_that_lost_such_a_row_gives_the_whole_file(world, name):
+    """The files are as relbranch 0.1.0 wrote them, but for the source's id."""
+    conflict(world, with_header(), with_header(l10="ours"), with_header(l10="theirs"))
+    old = parse_record((DATA / f"{name}.resolution").read_text(), DATA)
+    save_record(world.manifest.with_suffix(".resolutions"), replace(old, source=world.source))
+    assert built_file(world, "f") == with_header(l10="both")["f"]
+
+
+def test_a_new_record_may_add_such_a_row(world):
+    conflict(world, with_header(), with_header(l10="ours"), with_header(l10="theirs"))
+    record(world, with_header(l10=RULER))
+    assert built_file(world, "f") == with_header(l10=RULER)["f"]
+
+
+def marked(ours, base, theirs):
+    markers = "<<<<<<< branch, conflict 1", "||||||| before the pick", "=======", ">>>>>>> pick, conflict 1"
+    return [markers[0], *ours, markers[1], *base, markers[2], *theirs, markers[3]]
+
+
+# How git 2.39 and git 2.56 draw one conflict. Whichever runs the test, one of them is not its own.
+DRAWINGS = {
+    "2.39": (marked(["y3", "}", "return;", "}", "x3"], ["y3", "}", "}", "x3"], ["}"]), ["}", "both"]),
+    "2.56": (marked(["return;", "}", "x3"], ["}", "x3"], []), ["both"]),
+}
+
+
+@pytest.mark.parametrize("version", DRAWINGS)
+def test_a_record_holds_under_a_git_that_draws_the_conflict_differently(world, version):
+    sides = (
+        "y40|}|}|}|x12||y3|}|}|x3|}|}|}|}|",
+        "y40|}|}|}|x12||y3|}|return;|}|x3|}|}|",
+        "y40|}|}|}|}||}|}|}|}|}|",
+    )
+    conflict(world, *({"f": side.replace("|", "\n")} for side in sides))
+    region, resolution = DRAWINGS[version]
+    hunk = [
+        (sign, f"{line}\n".encode()) for sign, part in (("-", region), ("+", resolution)) for line in part
+    ]
+    made_there = Record(
+        world.source, "acme/lib#1", "", (FileRecord("f", ("contents",), hunks=(tuple(hunk),)),)
+    )
+    save_record(world.manifest.with_suffix(".resolutions"), made_there)
+
+    assert built_file(world, "f") == "y40|}|}|}|}||}|both|}|}|".replace("|", "\n")
+
+
+@pytest.mark.parametrize("repeated", ["", "}"])
+def test_a_record_holds_when_the_branch_repeats_a_line_at_the_conflicts_border(world, repeated):
+    def text(word, count=1):
+        return {"f": lines("a", word, *[repeated] * count, "b")}
+
+    conflict(world, text("base"), text("ours"), text("theirs"))
+    record(world, text("both"))
+    world.on_release("One more", text("ours", 2))
+
+    assert built_file(world, "f") == text("both", 2)["f"]
+    record(world, text("changed", 2), "--edit", "1")
+    assert built_file(world, "f") == text("changed", 2)["f"]
+
+
+def test_a_record_is_not_moved_to_the_same_lines_elsewhere(world):
+    def text(first, second):
+        return {"f": lines("{", first, "}") + numbered() + lines("{", second, "}")}
+
+    conflict(world, text("base", "other"), text("ours", "other"), text("theirs", "other"))
+    record(world, text("both", "other"))
+    world.on_release("The same lines, further down", text("changed", "ours"))
+    assert "is stale" in world.run("check", code=1).text

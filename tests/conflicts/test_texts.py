@@ -1,0 +1,145 @@
+"""The mechanical merges. Each case is a small twin of a real conflict."""
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from relbranch.conflicts.losses import losses
+from relbranch.conflicts.merges import Piece, bare, words
+from relbranch.conflicts.syntax import syntax_check
+from relbranch.conflicts.texts import TextMerge
+from relbranch.git.diffs import split_lines
+from relbranch.git.merging import Merger, Sides
+from relbranch.git.objects import FILE, TreeEntry
+from relbranch.git.store import Store
+from relbranch.pick.drafts import Conflict
+from relbranch.pick.regions import ConflictedText, Region
+
+
+@pytest.fixture
+def merger():
+    store = Store("sha1")
+    yield Merger(store)
+    store.close()
+
+
+def text_of(merger, *texts, ending="\n"):
+    """In these texts, `|` ends a line."""
+    return ConflictedText(merger, *(text.replace("|", ending).encode() for text in texts))
+
+
+def lost(text, resolved):
+    store = text.merger.store
+    conflict = Conflict("f", ("contents",), Sides(), text)
+    return list(losses(store, conflict, TreeEntry(FILE, store.write("blob", resolved))))
+
+
+CASES = {
+    "neighbours": ("a|b|", "A|b|", "a|B|", "A|B|", []),
+    "after a line that the branch lacks": ("a|new|", "a|", "a|new|fix|", "a|fix|", []),
+    "words": ("f(a, b)|", "g(a, b)|", "f(a, b, c)|", "g(a, b, c)|", []),
+    "wrapped": ("f(a,|  b)|", "f(a, x,|  b)|", "f(a, b, y)|", "f(a, x, b, y)|", []),
+    "items with commas": ("f(a)|", "f(a, b)|", "f(a, c)|", "f(a, b, c)|", []),
+    "a sorted list": ("[|]|", '[|"a",|"c",|]|', '[|"b",|"c",|]|', '[|"a",|"b",|"c",|]|', []),
+    "statements keep their order": ("{|}|", "{|open(x);|}|", "{|close(y);|}|", "{|open(x);|close(y);|}|", []),
+    "one setting twice": (
+        "a|",
+        "a|size = 1|",
+        "a|size = 2|",
+        "a|size = 2|",
+        ["drops 1 line that the branch has"],
+    ),
+    "indented on the branch": ("x = 1|z|", "if a:|  x = 1|  z|", "x = 2|z|", "if a:|  x = 2|  z|", []),
+    "a block that the branch lacks": (
+        "a|b = 1|c|d|",
+        "a|d|",
+        "a|b = 2|c|d|",
+        "a|d|",
+        ["leaves out 1 line of the change"],
+    ),
+    "moved on the branch": (
+        "one()|two()|a|b|c|",
+        "a|b|c|one()|two()|",
+        "one(1)|two()|a|b|c|",
+        "a|b|c|one(1)|two()|",
+        [],
+    ),
+    "no newline at the end": ("a|", "a|x = ours()", "a|y = theirs()", "a|x = ours()|y = theirs()", []),
+    "a version is one word": (
+        "v 1.2.3|",
+        "v 1.3.3|",
+        "v 1.2.4|",
+        "v 1.2.4|",
+        ["drops 1 line that the branch has"],
+    ),
+}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"], ids=["LF", "CRLF"])
+@pytest.mark.parametrize("name", CASES)
+def test_the_first_resolution(merger, name, ending):
+    *sides, expected, warnings = CASES[name]
+    text = text_of(merger, *sides, ending=ending)
+    assert any(isinstance(part, Region) for part in text.parts)
+
+    _, first = next(TextMerge(text).resolutions(prefer_theirs=False))
+
+    assert first.decode() == expected.replace("|", ending)
+    assert lost(text, first) == warnings
+
+
+@pytest.mark.parametrize(
+    ("sides", "resolved", "warning"),
+    [
+        (("a|b|", "A|b|", "a|"), "A|b|", "keeps 1 line that the change removes"),
+        (("a|b|", "a|B|", "a|"), "a|B|", "keeps 1 line that the change removes"),
+        (("a|new|", "a|", "a|new|fix|"), "a|new|fix|", "brings in 1 line from outside the change"),
+        (("a|b|", "a|B|", "  a|b|"), "a|B|", "leaves out the change's new spacing or order of lines"),
+    ],
+)
+def test_a_loss_is_named(merger, sides, resolved, warning):
+    assert lost(text_of(merger, *sides), resolved.replace("|", "\n").encode()) == [warning]
+
+
+LINES = st.lists(st.sampled_from(["a", "b c", " a", "}", "", "f(x, y)", "f(x)", "\r"]), max_size=6).map(
+    lambda lines: "\n".join(lines).encode()
+)
+
+
+@settings(max_examples=150)
+@given(LINES, LINES, LINES)
+def test_pieces_add_up_to_their_sides(ours, base, theirs):
+    for cut in (split_lines, words):
+        pieces = Piece(ours, base, theirs).split(cut)
+        assert [b"".join(getattr(each, side) for each in pieces) for side in ("ours", "base", "theirs")] == [
+            ours,
+            base,
+            theirs,
+        ]
+
+
+@settings(max_examples=40)
+@given(base=LINES, ours=LINES, theirs=LINES)
+def test_a_new_line_of_either_side_is_kept_or_its_loss_is_named(merger, base, ours, theirs):
+    text = ConflictedText(merger, base, b"ourword\n" + ours, b"theirword\n" + theirs)
+    assume(any(isinstance(part, Region) for part in text.parts))
+    for _, resolved in TextMerge(text).resolutions(prefer_theirs=False):
+        said = " ".join(lost(text, resolved))
+        assert b"ourword" in bare(resolved) or "drops" in said
+        assert b"theirword" in bare(resolved) or "leaves out" in said
+
+
+@pytest.mark.parametrize(
+    ("path", "side", "broken"),
+    [
+        ("a.py", b"if a:\n    b\n", b"if a:\nb\n"),
+        ("pkg/BUILD", b"f(a, b)\n", b"f(a b)\n"),
+        ("a.yml", b"a: [1]\n", b"a: [1\n"),
+        ("a.cc", b"#if A\nvoid f() {}\n#endif\n", b"#if A\nvoid f() {}\n"),
+        ("a.go", b"func f() {}\n", b"func f() {\n"),
+    ],
+)
+def test_a_text_is_held_to_the_grammar_that_its_sides_meet(path, side, broken):
+    parses = syntax_check(path, side, side, side)
+    assert parses(side) and not parses(broken)
+    assert syntax_check(path, side, broken, side)(broken)
