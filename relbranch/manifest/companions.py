@@ -15,16 +15,16 @@ PATCHES = ".patches"
 
 
 def bare_name(manifest: Path) -> str:
-    """Drops `.yaml`, and no other ending: in `r-1.2`, `.2` is a part of the name."""
+    """Drops `.yaml`, and no other suffix: in `r-1.2`, `.2` is a part of the name."""
     return manifest.stem if manifest.suffix.lower() in YAML_SUFFIXES else manifest.name
 
 
 def companions_name(manifest: Path, asked_base: str) -> str:
-    """Version 0.1 dropped any ending, so that `r-1.2` had `r-1.lock`. Such files stay with their manifest."""
+    """Version 0.1 dropped any suffix, so that `r-1.2` had `r-1.lock`. Such files stay with their manifest."""
     name, former = bare_name(manifest), manifest.stem
 
-    def exists(*endings: str, stem: str) -> bool:
-        return any(os.path.lexists(manifest.with_name(stem + ending)) for ending in endings)
+    def exists(*suffixes: str, stem: str) -> bool:
+        return any(os.path.lexists(manifest.with_name(stem + suffix)) for suffix in suffixes)
 
     if name == former or exists(LOCK, RESOLUTIONS, stem=name):
         return name

@@ -49,7 +49,7 @@ class Manifest:
     ignore: tuple[str, ...]
     messages: MessageStyle
     name: str
-    """The name of its lock and of its records' folder, without their endings."""
+    """The name of its lock and of its records' folder, without their suffixes."""
     places: Mapping[str, Place]
     """Where each top-level key's value stands."""
 

@@ -63,9 +63,10 @@ def test_the_schema_is_current():
     assert SCHEMA == schema.JSON_SCHEMA, "run `make docs`"
 
 
-def test_the_command_reference_is_current():
-    reference = runpy.run_path(str(DOCS / "generate.py"))["reference"]()
-    assert (DOCS / "reference/cli.md").read_text(encoding="utf-8") == reference, "run `make docs`"
+@pytest.mark.parametrize(("page", "function"), [("reference/cli.md", "reference"), ("README.md", "index")])
+def test_a_generated_page_is_current(page, function):
+    generated = runpy.run_path(str(DOCS / "generate.py"))[function]()
+    assert (DOCS / page).read_text(encoding="utf-8") == generated, "run `make docs`"
 
 
 def test_the_commands_in_the_docs_use_real_options():
