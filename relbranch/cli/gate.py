@@ -60,16 +60,13 @@ def gate(
     """Run or read the gates of the built tree, and triage their tests against the base."""
     from relbranch.release import gates
     from relbranch.render.gates import live_board, print_pruned, print_report
-    from relbranch.render.terminal import print_json
 
     if prune is not None:
-        with shared.workspace(manifest) as workspace:
-            pruned = gates.prune(workspace, prune)
-        print_json(pruned.to_json()) if shared.as_json else print_pruned(pruned)
+        with shared.release(manifest) as release:
+            shared.show(gates.prune(release.workspace, prune), print_pruned)
         return 0
-    with shared.workspace(manifest) as workspace, live_board() as observer:
-        report = gates.gate(
-            workspace,
+    with shared.release(manifest) as release, live_board() as observer:
+        report = release.gate(
             names or (),
             wait=wait,
             poll=poll,
@@ -80,5 +77,5 @@ def gate(
             jobs=jobs,
             observer=observer,
         )
-    print_json(report.to_json()) if shared.as_json else print_report(report)
+    shared.show(report, print_report)
     return report.exit_code

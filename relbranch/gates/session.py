@@ -98,10 +98,8 @@ class Session:
         self._is_checked = True
         self.scheduler.start_poll()
         # Dispatching first lets GitHub's runners work while this machine does.
-        order, release = (
-            sorted(gates, key=lambda gate: isinstance(gate.action, Command)),
-            self.subjects.release,
-        )
+        order = sorted(gates, key=lambda gate: isinstance(gate.action, Command))
+        release = self.subjects.release
         cells = self._after_commands(
             lambda: {
                 gate.name: tuple(self._result(gate, cell, release) for cell in gate.cells) for gate in order
@@ -226,16 +224,11 @@ class Session:
 
     def _recorded(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[Task, Record]:
         subjects, home = self.subjects, home_of(self._workspace.manifest.repo)
-        role: Role = (
-            "release" if revision == subjects.release else "base" if revision == subjects.base else "step"
-        )
+        roles: dict[Revision, Role] = {subjects.release: "release", subjects.base: "base"}
+        role, report = roles.get(revision, "step"), self._reporter(gate, cell, revision)
         try:
             needed, artifacts = self._needed(gate, cell, revision)
-            built, subject, report = (
-                subjects.built(revision),
-                subjects.of(gate, revision),
-                self._reporter(gate, cell, revision),
-            )
+            built, subject = subjects.built(revision), subjects.of(gate, revision)
             task = Task(gate, cell, built, subject, needed, home, role, report, artifacts)
             return task, self.scheduler.record(task)
         except NotReady as reason:

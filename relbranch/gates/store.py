@@ -128,22 +128,11 @@ def load_record(path: Path) -> Record | None:
 
 
 def _dump_attempt(attempt: Attempt) -> dict[str, Any]:
-    log = _dump(attempt.parsed, _LOG)
-    tests = attempt.parsed.tests.items()
-    log["tests"] = [
-        [
-            key.within,
-            key.id,
-            test.runner,
-            test.runs,
-            test.failures,
-            test.crashes,
-            test.message,
-            *sorted(test.failure_modes),
-        ]
-        for key, test in tests
-    ]
-    log["details"] = [[key.number, test.reported, *(test.origin or ())] for key, test in tests]
+    log: dict[str, Any] = _dump(attempt.parsed, _LOG) | {"tests": [], "details": []}
+    for key, test in attempt.parsed.tests.items():
+        row = [key.within, key.id, test.runner, test.runs, test.failures, test.crashes, test.message]
+        log["tests"].append([*row, *sorted(test.failure_modes)])
+        log["details"].append([key.number, test.reported, *(test.origin or ())])
     log["unnamed_passes"] = [[*suite, passes] for suite, passes in attempt.parsed.unnamed_passes.items()]
     log["partly_shown"] = sorted(attempt.parsed.partly_shown)
     return {"reading": log, **_dump(attempt, _ATTEMPT)}
@@ -158,16 +147,8 @@ def _load_attempt(stored: Mapping[str, Any]) -> Attempt:
     details = log.get("details") or [(0, 0)] * len(log["tests"])
     for row, (number, reported, *origin) in zip(log["tests"], details, strict=True):
         within, test, runner, runs, failures, crashes, message, *modes = row
-        tally = Tally(
-            runner,
-            runs,
-            failures,
-            crashes,
-            message,
-            frozenset(modes),
-            reported,
-            Origin(*origin) if origin else None,
-        )
+        tally = Tally(runner, runs, failures, crashes, message, frozenset(modes), reported)
+        tally.origin = Origin(*origin) if origin else None
         parsed.tests[TestKey(within, test, number)] = tally
     return Attempt(parsed, **_load(stored, _ATTEMPT))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Mapping
 from contextlib import suppress
@@ -25,10 +26,14 @@ class Subject:
     project: Project
     repo: RepoName
     commit: str
-    tree: str
     branches: tuple[str, ...]
     """Where it may be published, likeliest first."""
     consumer: str | None = None
+
+    @functools.cached_property
+    def tree(self) -> str:
+        """A task's key reads this first, so a command's thread finds it cached."""
+        return self.project.store.tree_of(self.commit)
 
 
 @dataclass(frozen=True)
@@ -51,13 +56,7 @@ class Subjects:
     def built(self, revision: Revision) -> Subject:
         manifest = self._workspace.manifest
         branches = (manifest.branch,) if revision == self.base else (manifest.work_branch, manifest.branch)
-        return Subject(
-            self._workspace.project,
-            manifest.repo,
-            revision.commit,
-            self._workspace.store.tree_of(revision.commit),
-            branches,
-        )
+        return Subject(self._workspace.project, manifest.repo, revision.commit, branches)
 
     def of(self, gate: Gate, revision: Revision) -> Subject:
         if gate.consumer is None:
@@ -77,17 +76,9 @@ class Subjects:
                 self._pins[consumer.name] = error.message
         if isinstance(pin := self._pins[consumer.name], str):
             raise NotReady(pin)
-        tree_of = pin.project.store.tree_of
         if revision == self.base:
-            return Subject(pin.project, consumer.repo, pin.base, tree_of(pin.base), (consumer.branch,))
-        return Subject(
-            pin.project,
-            consumer.repo,
-            pin.commit,
-            tree_of(pin.commit),
-            (pin.branch, consumer.branch),
-            consumer.name,
-        )
+            return Subject(pin.project, consumer.repo, pin.base, (consumer.branch,))
+        return Subject(pin.project, consumer.repo, pin.commit, (pin.branch, consumer.branch), consumer.name)
 
     def trees(self) -> set[str]:
         """Gives the trees of the release and its base, and those of the consumers that its gates test."""

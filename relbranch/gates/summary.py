@@ -61,10 +61,8 @@ def _plan_remarks(result: GateResult) -> Iterator[str]:
         where = f" in {len(shown)} of {counted(len(result.cells), 'cell')}" * (len(result.cells) > 1)
         yield f"{gate} showed its device{where}: {listed(map(code, dict.fromkeys(shown)))}."
     for each in result.cells:
-        evaluation, where = (
-            each.evaluation,
-            gate + (f" on {code(result.gate.label(each.cell))}" if each.cell else ""),
-        )
+        evaluation = each.evaluation
+        where = gate + (f" on {code(result.gate.label(each.cell))}" if each.cell else "")
         if evaluation.verdict in ("failed", "inconclusive"):
             yield f"{where}, {evaluation.verdict}: {prose('; '.join(evaluation.reasons))}."
         yield from (f"{where}, note: {prose(note)}." for note in evaluation.notes)

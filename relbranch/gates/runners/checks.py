@@ -39,10 +39,8 @@ class CheckReader:
             return  # They have expired, or the same tree was published again and its checks have not begun.
         # A job that needs another has no check until that one has finished, and a wildcard may match it then.
         is_open_ended = unmatched or (not is_base and any("*" in each or "?" in each for each in patterns))
-        suites, others = (
-            {job.suite for job in chosen},
-            (run for run in runs if str(run.id) != own_workflow_run()),
-        )
+        suites = {job.suite for job in chosen}
+        others = (run for run in runs if str(run.id) != own_workflow_run())
         active = [
             run.workflow for run in others if not run.is_finished and (is_open_ended or run.suite in suites)
         ]

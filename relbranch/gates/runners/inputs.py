@@ -50,10 +50,8 @@ class WorkflowFiles:
         )
 
     def inputs_of(self, gate: Gate, workflow: Workflow, subject: Subject, ref: str | None) -> Declared:
-        actions, is_own = (
-            self._hosts.of(workflow.repo or subject.repo, gate),
-            runs_on_subject(workflow, subject.repo),
-        )
+        actions = self._hosts.of(workflow.repo or subject.repo, gate)
+        is_own = runs_on_subject(workflow, subject.repo)
         ref = subject.commit if is_own else ref or actions.default_branch
         if (key := (actions.slug, workflow.file, ref)) not in self._declared:
             path = f"{WORKFLOWS}/{workflow.file}"

@@ -95,10 +95,8 @@ class JobReader:
         _keep(record, name, identity, lambda: self._read_job(name, job, is_alone))
 
     def _read_job(self, name: str, job: Job, is_alone: bool) -> Attempt:
-        conclusion, detail = (
-            _CONCLUSIONS.get(job.conclusion, "unfinished"),
-            f"the conclusion {job.conclusion}",
-        )
+        conclusion = _CONCLUSIONS.get(job.conclusion, "unfinished")
+        detail = f"the conclusion {job.conclusion}"
         attempt = Attempt(ParsedLog(), conclusion, f"it ended with {detail}", job.url)
         if job.has_log and conclusion != "skipped":
             self._task.report(f"reading {name}")

@@ -21,13 +21,11 @@ def compare(
 
     Of `head`, only the logs from `counted_from` on show that a test ran. The others may be of the CPU or another tree.
     """
-    every = [*head, *_with_namesakes_merged(base, head)]
-    every = [
-        replace(log, tests=tests)
-        for log, tests in zip(every, align([log.tests for log in every]), strict=True)
-    ]
+    every = [*head, *(_with_namesakes_merged(log, head) for log in base)]
+    aligned = align([log.tests for log in every])
+    every = [replace(log, tests=tests) for log, tests in zip(every, aligned, strict=True)]
     head, base = every[: len(head)], every[len(head) :]
-    current, runners, ids = head[counted_from:], _runners(every), distinct_ids([log.tests for log in every])
+    current, runners, ids = head[counted_from:], _runners(every), distinct_ids(aligned)
     shortfall, is_whole = _shortfall(current, base), not any(log.gaps for log in head)
     results, missing = [], Counter[Suite]()
     for key, runner in runners.items():
@@ -37,11 +35,8 @@ def compare(
             now = Tally(runner)
         if not (now.failures or any(key in log.tests for log in current)):
             # It may be among the unnamed passes, but that shows a fix only if no test has gone.
-            if (
-                not before.runs
-                or runner == SUITE_ERROR
-                or (now.runs and (not before.failures or suite in shortfall))
-            ):
+            is_plain_pass = now.runs and (not before.failures or suite in shortfall)
+            if is_plain_pass or not before.runs or runner == SUITE_ERROR:
                 continue
             now.message = "" if now.runs else "it ran on the base, and is absent"
         elif before.runs and not now.runs:
@@ -62,17 +57,15 @@ def compare(
     return [*results, *_unnamed(head, shortfall - missing, job)]
 
 
-def _with_namesakes_merged(base: Sequence[ParsedLog], head: Sequence[ParsedLog]) -> Iterator[ParsedLog]:
+def _with_namesakes_merged(base: ParsedLog, head: Sequence[ParsedLog]) -> ParsedLog:
     """A console log, or a result of version 0.1, takes the tests of one name for one. Then the base must too."""
-    merged = (
-        {key[:2] for log in head for key, tally in log.tests.items() if not tally.origin} if base else set()
-    )
-    for log in base:
-        tests = dict(log.tests)
-        for key in [key for key in tests if key.number and key[:2] in merged]:
-            first = tests[key._replace(number=0)] = replace(tests[key._replace(number=0)])
-            first.add(tests.pop(key))
-        yield replace(log, tests=tests)
+    tests = dict(base.tests)
+    for key in (key for key in base.tests if key.number):
+        first = key._replace(number=0)
+        if any(first in log.tests and not log.tests[first].origin for log in head):
+            tests[first] = replace(tests[first])
+            tests[first].add(tests.pop(key))
+    return replace(base, tests=tests)
 
 
 def _unnamed(head: Sequence[ParsedLog], shortfall: Counter[Suite], job: str) -> Iterator[TestResult]:
