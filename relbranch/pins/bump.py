@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from relbranch.errors import EnvironmentFault, UsageError
-from relbranch.git.graph import commits_between, is_ancestor
+from relbranch.git.graph import commits_between, is_ancestor, merge_base
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.presence import is_present
+from relbranch.names import BadName, parse_branch
 from relbranch.pins.model import Copy
 from relbranch.pins.result import Bump
 from relbranch.pins.target import Target
@@ -22,8 +23,8 @@ _MOST_TRACED_COMMITS = 200
 def pinned_commit(workspace: Workspace, copy: Copy) -> str | None:
     """Gives the commit that a copy names now, if it can be had."""
     try:
-        return workspace.project.find_revision(workspace.manifest.repo, copy.revision)
-    except (EnvironmentFault, UsageError):
+        return workspace.project.find_revision(workspace.manifest.repo, parse_branch(copy.revision))
+    except (EnvironmentFault, UsageError, BadName):
         return None
 
 
@@ -33,9 +34,9 @@ def bump_to(workspace: Workspace, copies: Sequence[Copy], target: Target) -> Bum
         return None
     revisions = {copy.revision: copy for copy in copies}.values()
     olds = list(filter(None, (pinned_commit(workspace, copy) for copy in revisions)))
-    if not olds:
+    # In a shallow clone, what the two share may lie beyond the boundary.
+    if not olds or (workspace.project.shallow_boundary() and not merge_base(store, target.commit, *olds)):
         return None
-    workspace.project.shallow_boundary()
     lost = dict.fromkeys(commit for old in olds for commit in _lost(workspace, old, target))
     gained = commits_between(store, olds[:1], target.commit, "--first-parent")
     return Bump(len(gained), tuple((commit, store.commit(commit).subject) for commit in lost))
@@ -81,7 +82,7 @@ def bump_warnings(
 
 
 def _is_on(workspace: Workspace, branch: str, commit: str) -> bool:
-    with suppress(EnvironmentFault):
-        tip = workspace.project.source(workspace.manifest.repo).branch(branch)
+    with suppress(EnvironmentFault, BadName):
+        tip = workspace.project.source(workspace.manifest.repo).branch(parse_branch(branch))
         return bool(tip and is_ancestor(workspace.store, commit, tip))
     return False

@@ -31,8 +31,8 @@ Member = tuple[str, str, int, IO[bytes]]
 
 def require_tree(file: IO[bytes], archive: Archive, store: Store, commit: str) -> str:
     """Gives the archive's top folder."""
-    served, folder = _served_items(file, archive, store.object_format)
-    expected = {path: item for path, item in list_tree(store, commit).items() if item.mode != SUBMODULE}
+    served, folder = _served_entries(file, archive, store.object_format)
+    expected = {path: entry for path, entry in list_tree(store, commit).items() if entry.mode != SUBMODULE}
     wrong = sorted(path for path in served.keys() | expected.keys() if served.get(path) != expected.get(path))
     if wrong and any(path.endswith(".gitattributes") for path in expected):
         wrong = _unexplained(wrong, served, expected, store, commit)
@@ -63,11 +63,13 @@ def _unexplained(
     return []
 
 
-def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> tuple[dict[str, TreeEntry], str]:
+def _served_entries(
+    file: IO[bytes], archive: Archive, object_format: str
+) -> tuple[dict[str, TreeEntry], str]:
     file.seek(0)
     is_page = file.read(512).lstrip().startswith((b"<", b"{"))
     file.seek(0)
-    items, folders = {}, set()
+    entries, folders = {}, set()
     try:
         for name, mode, size, content in _zipped(file) if archive.is_zip else _tarred(file, archive):
             digest = hashlib.new(object_format, b"blob %d\0" % size)
@@ -75,7 +77,7 @@ def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> tupl
                 digest.update(chunk)
             folder, _, path = name.partition("/")
             folders.add(folder)
-            items[path] = TreeEntry(mode, digest.hexdigest())
+            entries[path] = TreeEntry(mode, digest.hexdigest())
     except _DAMAGE:
         what = "a web page" if is_page else "something cut short or damaged"
         raise EnvironmentFault(
@@ -88,7 +90,7 @@ def _served_items(file: IO[bytes], archive: Archive, object_format: str) -> tupl
             f"{archive.url} holds the folder {min(others)}, not {archive.top_folder}",
             "if the repository was renamed, correct its name",
         )
-    return items, top
+    return entries, top
 
 
 def _tarred(file: IO[bytes], archive: Archive) -> Iterator[Member]:

@@ -92,12 +92,12 @@ def _predicted(archive: Archive, store: Store, commit: str, access: Access) -> s
 def _doubt(archive: Archive, store: Store, commit: str) -> str | None:
     if archive.form not in ("web", "codeload") or not archive.is_on_github or not archive.names_commit:
         return "the recipe is known only for GitHub's /archive/ URL of a commit"
-    items = {path: item for path, item in list_tree(store, commit).items() if item.mode != SUBMODULE}
-    if missing := [path for path, item in items.items() if not store.has(item.oid)]:
+    entries = {path: entry for path, entry in list_tree(store, commit).items() if entry.mode != SUBMODULE}
+    if missing := [path for path, entry in entries.items() if not store.has(entry.oid)]:
         return f"{short(commit)} has {counted(len(missing), 'missing blob')} here ({listed(missing, 3)})"
-    if any(path.endswith(".gitattributes") for path in items):
-        for path in paths_that_servers_rewrite(store, commit, list(items)):
-            content = store.blob(items[path].oid)
+    if any(path.endswith(".gitattributes") for path in entries):
+        for path in paths_that_servers_rewrite(store, commit, list(entries)):
+            content = store.blob(entries[path].oid)
             if b"$Format:" in content or content.startswith(b"version https://git-lfs"):
                 return f"the server decides what {path} holds (export-subst, or Git LFS)"
     if archive.is_zip and store.commit(commit).committer.time < TIME_ZONE_HOLDS_SINCE:

@@ -40,8 +40,8 @@ def _paragraphs(workspace: Workspace, result: ConsumerResult, target: Target) ->
     yield from _gains(workspace, result, target)
     if lost := result.bump and result.bump.lost:
         shown = [f"{short(commit)} {_as_text(subject)}" for commit, subject in lost[:_MOST_LISTED]]
-        ending = f", of which these are the newest {len(shown)}" if len(shown) < len(lost) else ""
-        yield "\n- ".join([f"It loses {counted(len(lost), 'commit')} of the old pin{ending}:", *shown])
+        suffix = f", of which these are the newest {len(shown)}" if len(shown) < len(lost) else ""
+        yield "\n- ".join([f"It loses {counted(len(lost), 'commit')} of the old pin{suffix}:", *shown])
     for digest in result.digests:
         yield f"The SHA-256 was {DIGEST_SOURCES[digest.source].removeprefix('as ')}:\n{digest.archive.url}"
     if result.patches:
@@ -56,8 +56,8 @@ def _gains(workspace: Workspace, result: ConsumerResult, target: Target) -> Iter
     for commits, heading in ((earlier, "commit"), (picks, "pick")):
         if commits:
             shown = [_as_text(workspace.store.commit(oid).subject) for oid in commits[-_MOST_LISTED:]]
-            ending = f", of which these are the last {len(shown)}" if len(shown) < len(commits) else ""
-            yield "\n- ".join([f"It brings {counted(len(commits), heading)}{ending}:", *shown])
+            suffix = f", of which these are the last {len(shown)}" if len(shown) < len(commits) else ""
+            yield "\n- ".join([f"It brings {counted(len(commits), heading)}{suffix}:", *shown])
 
 
 def _as_text(subject: str) -> str:

@@ -50,15 +50,15 @@ class Sources:
         return entry_at(self.store, self._tree, posixpath.join(self.folder, path))
 
     def link_target(self, path: str) -> str | None:
-        item = self.entry(path)
-        is_link = item and item.mode == SYMLINK and path not in self.changed
-        return decode(self.store.blob(item.oid)) if item and is_link else None
+        entry = self.entry(path)
+        is_link = entry and entry.mode == SYMLINK and path not in self.changed
+        return decode(self.store.blob(entry.oid)) if entry and is_link else None
 
     def is_blocked(self, path: str) -> bool:
         """Tells whether a folder stands there, or a file stands where one of its folders would."""
-        item = self.entry(path)
+        entry = self.entry(path)
         parents = folders_above(path)
-        return bool(item and item.is_folder) or any(self.read(parent) is not None for parent in parents)
+        return bool(entry and entry.is_folder) or any(self.read(parent) is not None for parent in parents)
 
     @property
     def _tree(self) -> str:

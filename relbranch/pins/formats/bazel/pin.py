@@ -206,7 +206,7 @@ def _whole(text: Text, value: str) -> tuple[Text, list[Field]]:
 def _located(declaration: Declaration, text: Text, fields: list[Field]) -> dict[Span, bytes]:
     located = {}
     for start, stop, value in fields:
-        part = text.cut(start, stop) if text.value else text
+        part = text.sliced(start, stop) if text.value else text
         if part.value != value:
             if not part.span:
                 raise declaration.obscure(

@@ -31,7 +31,7 @@ def operate(node: ast.expr, value: Callable[[ast.expr], Value]) -> Value:
         case ast.Subscript(owner, ast.Slice(lower, upper, None)):
             start, stop = (plain(value(bound)) if bound else None for bound in (lower, upper))
             whole = value(owner)
-            return whole.cut(start, stop) if isinstance(whole, Text) else _index(whole, slice(start, stop))
+            return whole.sliced(start, stop) if isinstance(whole, Text) else _index(whole, slice(start, stop))
         case ast.Subscript(owner, key):
             return _index(value(owner), value(key))
         case ast.BinOp(left, operation, right):
@@ -174,9 +174,9 @@ def _fill(template: Text, pattern: str, value_of: Callable[[str], Value]) -> Tex
         raise ValueError("the string is too long")
     parts, position = [], 0
     for field in re.finditer(pattern, template.value):
-        parts += [template.cut(position, field.start()), _as_text(value_of(field[0]))]
+        parts += [template.sliced(position, field.start()), _as_text(value_of(field[0]))]
         position = field.end()
-    return Text.joined([*parts, template.cut(position)])
+    return Text.joined([*parts, template.sliced(position)])
 
 
 def _percent_field(field: str, remaining: list[Value]) -> Value:

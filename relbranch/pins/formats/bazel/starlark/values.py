@@ -49,7 +49,7 @@ class Text:
                 raise ValueError("the string is too long")
         return Text("".join(piece.value for piece in pieces), tuple(pieces))
 
-    def cut(self, start: int | None, stop: int | None = None) -> Text:
+    def sliced(self, start: int | None, stop: int | None = None) -> Text:
         start, stop, _ = slice(start, stop).indices(len(self.value))
         kept, ends = [], self._ends
         for number in range(bisect.bisect(ends, start), min(bisect.bisect_left(ends, stop) + 1, len(ends))):
