@@ -42,16 +42,13 @@ class BazelPin:
         self._paths = sorted(path for path in files.paths if path.startswith(inside) and _is_starlark(path))
         files.prefetch(self._paths)
         self._naming = self._files_with([f'"{dependency}"', f"'{dependency}'"])
-        self._mentioning: list[str] = []
         reader = self._read(files)
         names = _aliases(reader.calls, dependency)
         named = [call for call in _declared(reader) if call.name in names]
         sources = {_commit_of(call) for call in named} - {None}
         # Another name for the same commit may be declared in a macro that nothing here calls.
-        more = set(self._files_with([source[1] for source in sources if source])) - set(self._naming)
-        if more:
-            self._mentioning = sorted(more)
-            reader = self._read(files)
+        self._mentioning = self._files_with([source[1] for source in sources if source])
+        self._read_mentions(reader)
         self._calls = _declared(reader)
         self._is_ours = [call.name in names or _commit_of(call) in sources for call in self._calls]
         self._declarations = self._our_declarations(reader)
@@ -75,6 +72,7 @@ class BazelPin:
         after = self._declarations
         if spans:
             reader = self._read(EditedFiles(self._files, self._files.spliced(spans)))
+            self._read_mentions(reader)
             self._confirm_others(_declared(reader))
             after = self._our_declarations(reader)
         for old, new in zip(self._declarations, after, strict=True):
@@ -100,9 +98,6 @@ class BazelPin:
             reader.read(path)
         for path in self._naming:
             reader.read_unused_macros(path)
-        for path in self._mentioning:
-            reader.read(path)
-            reader.read_unused_macros(path)
         for path, error in reader.unreadable.items():
             if path in self._naming:
                 raise Finding(
@@ -111,6 +106,11 @@ class BazelPin:
                     place=Place(files.shown(path), error.lineno),
                 )
         return reader
+
+    def _read_mentions(self, reader: Reader) -> None:
+        for path in self._mentioning:
+            reader.read(path)
+            reader.read_unused_macros(path)
 
     def _our_declarations(self, reader: Reader) -> list[Declaration]:
         calls = list(zip(_declared(reader), self._is_ours, strict=True))

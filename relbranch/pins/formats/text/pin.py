@@ -196,6 +196,11 @@ class _TextFile:
         return [word for word in words if commit.startswith(word.value.lower())]
 
     def _ids_not_at_hand(self, ids: list[Word]) -> list[Word]:
+        """Gives those that an archive's URL or the server shows to be ours. With no way to ask, gives all."""
+        archives = filter(None, (Archive.parse(match[0]) for match in URL.finditer(self._text)))
+        stated = {archive.revision for archive in archives if self._has_our_name(archive.repository)}
+        if in_urls := [word for word in ids if word.value in stated]:
+            return in_urls
         values = list(dict.fromkeys(word.value.lower() for word in ids))
         found = set()
         for value in values[:_MOST_FETCHED_IDS]:
