@@ -51,13 +51,10 @@ def pin(
     shared: Shared,
 ) -> int:
     """Move the consumers' pins to the release, and verify their patches."""
-    from relbranch.release import pin as command
     from relbranch.render.pins import print_report
-    from relbranch.render.terminal import print_json
 
-    with shared.workspace(manifest) as workspace:
-        report = command.pin(
-            workspace,
+    with shared.release(manifest) as release:
+        report = release.pin(
             commit=commit,
             sha256=sha256 or (),
             in_place=in_place,
@@ -68,8 +65,5 @@ def pin(
             consumers=consumer or (),
             consumer_repo=consumer_repo,
         )
-    if shared.as_json:
-        print_json(report.to_json())
-    else:
-        print_report(report, is_check=check)
+    shared.show(report, lambda result: print_report(result, is_check=check))
     return report.exit_code

@@ -73,8 +73,8 @@ class Consumer:
         return f"{self.work_branch}-candidate"
 
 
-def read_consumers(section: Value, released: RepoName | None = None) -> tuple[Consumer, ...]:
-    last_part = re.split("[/:]", released.identity)[-1].removesuffix(".git") if released else ""
+def read_consumers(section: Value, released: RepoName) -> tuple[Consumer, ...]:
+    last_part = re.split("[/:]", released.identity)[-1].removesuffix(".git")
     released_name = "-".join(re.findall(r"\w+", last_part)) or "release"
     consumers: dict[tuple[RepoName, str], Consumer] = {}
     for name, value in section.pairs().items():

@@ -17,8 +17,6 @@ _STYLES = {
 }
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
-consumer_json = ConsumerResult.to_json
-
 
 def print_consumers(results: Iterable[ConsumerResult]) -> None:
     """Prints everything but the findings, which the command prints as errors."""

@@ -9,6 +9,7 @@ from relbranch.manifest.consumers import Consumer
 from relbranch.names import parse_repo
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.finding import find_pin
+from relbranch.pins.formats.bazel.starlark import reader
 from relbranch.pins.model import Digest, Move, Patcher
 from tests.pins.consumers import GIT, HTTP, OLD_COMMIT, OLD_DIGEST, RULES, integrity, three_files
 from tests.pins.patch_cases import commit_of
@@ -239,7 +240,8 @@ def test_folder_keeps_other_workspaces_out(move):
         ),
     ],
 )
-def test_a_pin_that_cannot_be_understood_is_refused(move, text, cause):
+def test_a_pin_that_cannot_be_understood_is_refused(move, text, cause, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_STEPS", 50_000)
     with pytest.raises(Finding, match=cause) as refusal:
         move(filled({"WORKSPACE": text}))
     assert refusal.value.place.file.name == "WORKSPACE"

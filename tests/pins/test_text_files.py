@@ -169,8 +169,8 @@ def test_a_candidate_names_the_work_branch(consumer):
     consumers = {"app": {"repo": "acme/app", "branch": "main", "files": files}}
     world.write_manifest(world.repo.commit("More", {"g": "g\n"}), consumers=consumers)
     world.run("build")
-    (result,) = world.json("pin", "--consumer-repo", consumer.app)["consumers"]
-    assert consumer.app.show(result["branch"], "deps") == b"ref: picks/release\n"
+    world.run("pin", "--consumer-repo", consumer.app)
+    assert consumer.app.show("pins/main/lib-candidate", "deps") == b"ref: picks/release\n"
 
 
 def test_a_text_copy_moves_with_a_bazel_pin_whose_repository_is_not_at_hand(consumer):
