@@ -5,6 +5,7 @@ With no arguments it generates a repository of XLA's size. Given a clone, it rea
 
 import argparse
 import compileall
+import functools
 import json
 import os
 import re
@@ -12,225 +13,258 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from generating import RECENT, generate
-from measuring import RELBRANCH, Cost, git, median, report, run, side_by_side
+from measuring import RELBRANCH, Cost, compare, git, run
+from serving import serve
 
 PICKS = 200
+PATCHES = 59
 BRANCHES = 40
+BACKPORTS = 10
 GENERATED = "bench/generated"
 
 
 class Bench:
-    def __init__(self, folder: Path, source: Path, upstream: str, base: str, name: str) -> None:
+    def __init__(self, folder: Path, source: Path, upstream: str, base: str, name: str = GENERATED) -> None:
         self.folder, self.source, self.upstream, self.name = folder, source, upstream, name
         self.base = git(source, "rev-parse", base)
-        self.manifest, self.cache = folder / "release.yaml", folder / "cache"
-        os.environ["XDG_CACHE_HOME"] = str(self.cache)
+        self.cache = Path(os.environ["XDG_CACHE_HOME"])
 
-    def fresh_clone(self, name: str = "clone.git") -> Path:
+    def fresh_clone(self, name: str = "clone.git", branches: Sequence[str] = ()) -> Path:
+        """With `branches`, it has upstream's branch, and a `release-N` at each of those commits."""
         clone = self.folder / name
         shutil.rmtree(clone, ignore_errors=True)
         git(self.folder, "init", "-q", "--bare", clone)
         objects = git(self.source, "rev-parse", "--path-format=absolute", "--git-path", "objects")
         (clone / "objects/info/alternates").write_text(objects + "\n")
+        if branches:
+            git(clone, "branch", self.upstream, git(self.source, "rev-parse", self.upstream))
+        for number, tip in enumerate(branches):
+            git(clone, "branch", f"release-{number}", tip)
         return clone
 
-    def relbranch(self, command: str, *arguments: object, mirror: Path | None = None) -> Cost:
-        options = [
-            "--repo",
-            self.fresh_clone(),
-            "--mirror",
-            f"{self.name}={mirror or self.source}",
-            "--offline",
-            "--json",
-        ]
-        return run(
-            [RELBRANCH, command, self.manifest, *arguments, *options],
-            ok=(0, 1) if command == "check" else (0,),
-        )
+    def manifest(self, name: str, kind: str, entries: Sequence[str], base: str = "") -> Path:
+        path = self.folder / f"{name}.yaml"
+        header = f"schema: 1\nrepo: {self.name}\nupstream-branch: {self.upstream}\nbranch: release\n"
+        picks = "".join(f"  - {kind}: {entry}\n" for entry in entries)
+        path.write_text(f"{header}base: {base or self.base}\npicks:\n{picks}")
+        return path
 
-    def list_picks(self, commits: list[str]) -> None:
-        header = f"schema: 1\nrepo: {self.name}\nupstream-branch: {self.upstream}\nbranch: release\nbase: {self.base}\n"
-        self.manifest.write_text(
-            header + "picks:\n" + "".join(f"  - commit: {commit}\n" for commit in commits)
-        )
-
-    def build(self, *, cold: bool = False) -> Cost:
-        self.manifest.with_suffix(".lock").unlink(missing_ok=True)
-        if cold:
+    def relbranch(
+        self, cache: str, *arguments: object, mirror: Path | None = None, ok: Sequence[int] = (0,)
+    ) -> Cost:
+        """`cache` is `empty`, `history` (which has no verdicts kept) or `warm`. There is never a lock."""
+        if cache == "empty":
             shutil.rmtree(self.cache, ignore_errors=True)
-        return self.relbranch("build")
+        for file in self.cache.glob("**/history-*.sqlite") if cache == "history" else ():
+            with closing(sqlite3.connect(file)) as database, database:
+                database.execute("DELETE FROM answers")
+        for lock in self.folder.glob("*.lock"):
+            lock.unlink()
+        options = ["--repo", self.fresh_clone(), "--mirror", f"{self.name}={mirror or self.source}"]
+        return run([RELBRANCH, *arguments, *options, "--offline", "--json"], ok=ok)
 
-    def forget_answers(self) -> None:
-        with closing(sqlite3.connect(next(self.cache.glob("**/history-*.sqlite")))) as index, index:
-            index.execute("DELETE FROM answers")
-
-    def first_build(self) -> Cost:
-        """With history indexed, but these picks never judged."""
-        self.forget_answers()
-        return self.build()
+    def in_each_state(self, what: str, *arguments: object, **options: Path) -> dict[str, Callable[[], Cost]]:
+        states = {"empty": "empty cache", "history": "history cached, no verdicts", "warm": "warm"}
+        return {
+            f"{what}, {words}": functools.partial(self.relbranch, state, *arguments, **options)
+            for state, words in states.items()
+        }
 
     def applying(self, count: int, step: int = 3) -> list[str]:
-        """Every third upstream commit after the base, less those that conflict, are empty or were reverted."""
-        commits = git(
-            self.source, "rev-list", "--reverse", "--no-merges", f"{self.base}..{self.upstream}"
-        ).split()
-        commits = commits[::step][: count * 3]
+        """Gives every third upstream commit after the base, less those that conflict, are empty or were reverted."""
+        commits = git(self.source, "rev-list", "--reverse", "--no-merges", f"{self.base}..{self.upstream}")
+        chosen = commits.split()[::step][: count * 3]
         while True:
-            self.list_picks(commits)
-            entries = json.loads(self.relbranch("check").output)["entries"]
+            checked = self.relbranch("warm", "check", self.manifest("trial", "commit", chosen), ok=(0, 1))
             good = [
                 entry["sources"][0]
-                for entry in entries
-                if entry["status"] == "picked"
-                and not any(each["kind"] == "reverted" for each in entry["advice"])
+                for entry in json.loads(checked.output)["entries"]
+                if entry["status"] == "picked" and all(each["kind"] != "reverted" for each in entry["advice"])
             ]
-            if good == commits:
-                return commits[:count]
-            commits = good
+            if good[:count] == chosen[:count]:
+                return good[:count]
+            chosen = good
 
-    def checkout(self) -> Cost:
+    @functools.cached_property
+    def picks(self) -> list[str]:
+        return self.applying(PICKS)
+
+    def pulls(self, commits: Sequence[str]) -> list[str]:
+        return re.findall(
+            r"(?m)^PR #(\d+):", git(self.source, "log", "--no-walk=unsorted", "--format=%s", *commits)
+        )
+
+    def checkout(self, commit: str = "") -> Cost:
         shutil.rmtree(self.folder / "worktree", ignore_errors=True)
-        return run(
-            ["git", "worktree", "add", "-q", "--detach", self.folder / "worktree", self.base],
-            self.fresh_clone("git.git"),
+        command = ["git", "worktree", "add", "-q", "--detach", self.folder / "worktree", commit or self.base]
+        return run(command, self.fresh_clone("git.git"))
+
+    def cherry_pick(self, commits: Sequence[str], onto: str = "") -> Cost:
+        return self.checkout(onto) + run(["git", "cherry-pick", "-x", *commits], self.folder / "worktree")
+
+    def replay(self, commits: Sequence[str], newer_git: str) -> Cost:
+        clone, total = self.fresh_clone("git.git"), Cost(0)
+        git(clone, "branch", "release", self.base)
+        for commit in commits:
+            total += run([newer_git, "replay", "--advance", "release", f"{commit}~..{commit}"], clone)
+            if total.output:
+                git(clone, "update-ref", *total.output.split()[1:])
+        return total
+
+
+def building(bench: Bench, options: argparse.Namespace) -> None:
+    print(f"build of {len(bench.picks)} picks")
+    manifest = bench.manifest("picks", "commit", bench.picks)
+    measures = {"git worktree add, then one git cherry-pick -x": lambda: bench.cherry_pick(bench.picks)}
+    measures |= bench.in_each_state("build", "build", manifest)
+    if "--advance" in run([options.newer_git, "replay", "-h"], ok=(0, 1, 129)).output:
+        measures["git replay, a call a pick (writes no -x line)"] = lambda: bench.replay(
+            bench.picks, options.newer_git
         )
-
-    def cherry_pick(self, commits: list[str]) -> Cost:
-        return self.checkout() + run(["git", "cherry-pick", "-x", *commits], self.folder / "worktree")
-
-
-def picking(bench: Bench, commits: list[str], newer_git: str) -> None:
-    print(f"build of {len(commits)} picks")
-    bench.list_picks(commits)
-    by_git, cold, first, warm = side_by_side(
-        7, lambda: bench.cherry_pick(commits), lambda: bench.build(cold=True), bench.first_build, bench.build
-    )
-    report("git worktree add, then one git cherry-pick -x", by_git)
-    report("relbranch build, cold", cold, f"{by_git / cold:.1f}x cheaper")
-    report("relbranch build, index warm, picks never judged", first, f"{by_git / first:.1f}x cheaper")
-    report("relbranch build, warm", warm, f"{by_git / warm:.1f}x cheaper")
+    compare(options.repeats, measures)
     tree = git(bench.folder / "worktree", "rev-parse", "HEAD^{tree}")
-    assert json.loads(bench.build().output)["tree"] == tree, "relbranch and git disagree"
-    if "--advance" in run([newer_git, "replay", "-h"], ok=(0, 1, 129)).output:
-        report(
-            "git replay, a call a pick (writes no -x line)", median(lambda: replay(bench, commits, newer_git))
-        )
-    if shutil.which("jj"):
-        report("jj duplicate, one call (writes no -x line)", jj_duplicate(bench, commits).seconds)
-
-
-def replay(bench: Bench, commits: list[str], newer_git: str) -> Cost:
-    clone, total = bench.fresh_clone("git.git"), Cost(0)
-    git(clone, "branch", "release", bench.base)
-    for commit in commits:
-        total += run([newer_git, "replay", "--advance", "release", f"{commit}~..{commit}"], clone)
-        if total.output:
-            git(clone, "update-ref", *total.output.split()[1:])
-    return total
-
-
-def jj_duplicate(bench: Bench, commits: list[str]) -> Cost:
-    clone, workspace = bench.fresh_clone("git.git"), bench.folder / "jj"
-    git(clone, "branch", "upstream", commits[-1])
-    shutil.rmtree(workspace, ignore_errors=True)
-    run(["jj", "git", "init", "--git-repo", clone, workspace])
-    return run(["jj", "duplicate", "--ignore-working-copy", "-d", bench.base, *commits], workspace)
-
-
-def starting(bench: Bench, commits: list[str]) -> None:
-    print("start-up")
-    bench.list_picks(commits[:10])
-    checkout, check = side_by_side(7, bench.checkout, lambda: bench.relbranch("check"))
-    report("git worktree add", checkout)
-    report("relbranch check of 10 entries, warm", check, f"{check / checkout:.2f}x")
-    imports, helping = side_by_side(
-        15,
-        lambda: run([sys.executable, "-c", "import typer, rich.console"]),
-        lambda: run([RELBRANCH, "--help"]),
+    assert json.loads(bench.relbranch("warm", "build", manifest).output)["tree"] == tree, (
+        "relbranch and git disagree"
     )
-    report('python -c "import typer, rich.console"', imports)
-    report("relbranch --help", helping, f"{helping / imports:.2f}x")
 
 
-def searching(bench: Bench, glob: str | None) -> None:
-    releases = bench.fresh_clone("releases.git")
-    git(releases, "branch", bench.upstream, git(bench.source, "rev-parse", bench.upstream))
-    if glob:
-        tips = git(
-            bench.source,
-            "for-each-ref",
-            "--sort=-committerdate",
-            "--format=%(objectname)",
-            f"refs/heads/{glob}",
-        ).split()
+def checking(bench: Bench, options: argparse.Namespace) -> None:
+    print("check of a small manifest")
+    manifest = options.manifest or bench.manifest("ten", "commit", bench.picks[:10])
+    fork = re.findall(r"(?m)^repo: (\S+)", manifest.read_text())[0]
+    checks = bench.in_each_state("check", "check", manifest, f"--mirror={fork}={bench.source}")
+    compare(options.repeats * 2 + 1, {"git worktree add": bench.checkout, **checks})
+
+
+def searching(bench: Bench, options: argparse.Namespace) -> None:
+    if options.branches:
+        listing = ("--sort=-committerdate", f"--count={BRANCHES}", "--format=%(objectname)")
+        tips = git(bench.source, "for-each-ref", *listing, f"refs/heads/{options.branches}").split()
+        releases = bench.fresh_clone("releases.git", tips)
     else:
         # Each is cut from upstream, and has a few picks of its own.
-        tips = []
-        for number in range(BRANCHES):
-            tip = git(releases, "rev-parse", f"{bench.upstream}~{(number + 1) * RECENT // BRANCHES}")
-            for later in git(releases, "rev-list", "--reverse", f"{tip}..{bench.upstream}").split()[:3]:
-                tip = git(
-                    releases,
-                    "commit-tree",
-                    "-p",
-                    tip,
-                    "-m",
-                    f"(cherry picked from commit {later})",
-                    f"{later}^{{tree}}",
-                )
+        line = git(bench.source, "rev-list", f"-{RECENT}", bench.upstream).split()
+        depths = range(RECENT - 1, 3, -RECENT // BRANCHES)
+        releases, tips = bench.fresh_clone("releases.git", [line[depth] for depth in depths]), []
+        for number, depth in enumerate(depths):
+            tip = line[depth]
+            for later in line[depth - 1 : depth - 4 : -1]:
+                message = f"(cherry picked from commit {later})"
+                tip = git(releases, "commit-tree", "-p", tip, "-m", message, f"{later}^{{tree}}")
+            git(releases, "branch", "-f", f"release-{number}", tip)
             tips.append(tip)
-    for number, tip in enumerate(tips[:BRANCHES]):
-        git(releases, "branch", f"release-{number}", tip)
-    subjects = git(releases, "log", "--format=%s", f"-{RECENT}", bench.upstream)
-    numbers = re.findall(r"^PR #(\d+):", subjects, re.MULTILINE)
-    numbers = numbers[len(numbers) // 24 :: len(numbers) // 12][:12]
-    print(f"where, across {len(tips[:BRANCHES])} branches")
-    by_git = sum(
-        run(["git", "log", "--format=%H", f"--grep=PR #{numbers[6]}:", tip], releases).seconds
-        for tip in tips[:BRANCHES]
+    numbers = bench.pulls(git(bench.source, "rev-list", f"-{RECENT}", bench.upstream).split())
+    spread, newest = numbers[len(numbers) // 24 :: len(numbers) // 12][:12], numbers[:12]
+    print(f"where, twelve PRs on {len(tips)} branches")
+
+    def grep() -> Cost:
+        logs = (run(["git", "log", "--format=%H", f"--grep=PR #{spread[6]}:", tip], releases) for tip in tips)
+        return sum(logs, Cost(0))
+
+    measures = {"git log --grep for one PR, a call a branch": grep}
+    where = ("where", bench.manifest("none", "pr", []), "--branches=release-*")
+    measures["the newest twelve, empty cache"] = lambda: bench.relbranch(
+        "empty", *where, *newest, mirror=releases
     )
-    report("git log --grep for one PR, a call a branch", by_git)
-
-    def where(asked: list[str]) -> Cost:
-        return bench.relbranch("where", *asked, "--branches=release-*", mirror=releases)
-
-    for title, asked in (("one PR", numbers[6:7]), ("twelve PRs", numbers)):
-        shutil.rmtree(bench.cache)
-        report(f"relbranch where, {title}, cold", where(asked).seconds)
-        bench.forget_answers()
-        report(f"relbranch where, {title}, index warm but never asked", where(asked).seconds)
-    one, twelve = side_by_side(7, lambda: where(numbers[6:7]), lambda: where(numbers))
-    report("relbranch where, one PR, warm", one, f"{by_git / one:.0f}x cheaper")
-    report("relbranch where, twelve PRs, warm", twelve, f"{twelve / one:.1f}x one")
+    compare(
+        options.repeats, measures | bench.in_each_state("twelve of a year", *where, *spread, mirror=releases)
+    )
 
 
-def scaling(folder: Path, long_history: Path | None) -> None:
-    """Always on generated history, as few real projects have 2,000 picks that apply."""
-    print("scaling, on generated history")
-    cold = []
-    for commits, source in ((5_000, None), (50_000, long_history)):
-        if source is None:
-            generate(source := folder / f"{commits}.git", commits)
-        bench = Bench(folder, source, "main", "main~100", GENERATED)
-        bench.list_picks(bench.applying(10))
-        cold.append(median(lambda bench=bench: bench.build(cold=True)))
-        report(
-            f"cold build of 10 picks, history of {commits:,} commits", cold[-1], f"{cold[-1] / cold[0]:.1f}x"
-        )
-    bench = Bench(folder, source, "main", f"main~{RECENT - 1}", GENERATED)
-    picks, costs = bench.applying(10 * PICKS, step=2), []
-    for count in (len(picks) // 10, len(picks)):
-        bench.list_picks(picks[:count])
-        costs.append(median(bench.first_build))
-        report(
-            f"first build of {count:,} picks, index warm",
-            costs[-1],
-            f"{costs[-1] / costs[0]:.1f}x, {bench.first_build().megabytes:.0f} MB at most",
-        )
+def patching(bench: Bench, options: argparse.Namespace) -> None:
+    commits, base = bench.picks[:PATCHES] if not options.release else [], bench.base
+    if options.release:
+        own = git(bench.source, "rev-list", "--reverse", f"{bench.upstream}..{options.release}").split()
+        commits, base = own[:PATCHES], git(bench.source, "rev-parse", f"{own[0]}~")
+    print(f"check of {len(commits)} entries, empty cache")
+    for commit in commits:
+        git(bench.source, "format-patch", "-1", f"--output={bench.folder}/{commit}.patch", commit)
+    manifests = {
+        "as commit entries": bench.manifest("commits", "commit", commits, base),
+        "as patch entries": bench.manifest("patches", "patch", [f"{each}.patch" for each in commits], base),
+    }
+    check = functools.partial(bench.relbranch, "empty", "check", ok=(0, 1))
+    compare(options.repeats, {what: functools.partial(check, path) for what, path in manifests.items()})
+
+
+def backporting(bench: Bench, options: argparse.Namespace) -> None:
+    print(f"backport of one commit to {BACKPORTS} branches")
+    tips = [git(bench.source, "rev-parse", f"{bench.base}~{20 * number}") for number in range(BACKPORTS)]
+    releases = bench.fresh_clone("releases.git", tips)
+    names = ("--repository", bench.name, "--upstream-branch", bench.upstream, "--to=release-*")
+    trials = (
+        (each, bench.relbranch("warm", "backport", each, *names, mirror=releases, ok=(0, 1)))
+        for each in bench.picks
+    )
+    commit = next(each for each, trial in trials if json.loads(trial.output)["ok"])
+
+    def by_git() -> Cost:
+        return sum((bench.cherry_pick([commit], tip) for tip in tips), Cost(0))
+
+    backports = bench.in_each_state("backport", "backport", commit, *names, mirror=releases)
+    compare(options.repeats, {"a worktree and a git cherry-pick -x for each": by_git, **backports})
+
+
+@functools.cache
+def generated(folder: Path, commits: int) -> Path:
+    generate(folder / f"{commits}.git", commits)
+    return folder / f"{commits}.git"
+
+
+def scaling(bench: Bench, options: argparse.Namespace) -> None:
+    """Always uses generated history, as few real projects have 2,000 picks that apply."""
+    print("check of ten PRs, empty cache, on generated history")
+    measures = {}
+    for commits in (5_000, 50_000):
+        each = Bench(bench.folder, generated(bench.folder, commits), "main", "main~100")
+        manifest = each.manifest(f"scaling-{commits}", "pr", each.pulls(each.applying(10)))
+        measures[f"{commits:,} commits"] = functools.partial(each.relbranch, "empty", "check", manifest)
+    compare(options.repeats * 2 + 1, measures)
+    print("build, empty cache, on generated history")
+    each = Bench(bench.folder, each.source, "main", f"main~{RECENT - 1}")
+    picks = each.applying(10 * PICKS, step=2)
+    manifests = {count: each.manifest(str(count), "commit", picks[:count]) for count in (PICKS, len(picks))}
+    build = functools.partial(each.relbranch, "empty", "build")
+    compare(1, {f"{count:,} picks": functools.partial(build, path) for count, path in manifests.items()})
+
+
+def fetching(bench: Bench, options: argparse.Namespace) -> None:
+    """Always uses generated history, as a real one would take minutes to clone."""
+    print("bytes sent by a server with 5,000 commits, for a check of ten PRs")
+    each = Bench(bench.folder, generated(bench.folder, 5_000), "main", "main~100")
+    manifest = each.manifest("fetching", "commit", each.applying(10))
+    server, clone = each.fresh_clone("server.git", [each.base]), bench.folder / "behind.git"
+    with serve(server) as (url, sizes):
+        manifest.write_text(manifest.read_text().replace(GENERATED, url))
+        for what, command in {
+            "git clone of a branch 100 commits behind": [
+                "git",
+                "clone",
+                "--bare",
+                "--single-branch",
+                "-b",
+                "release-0",
+                url,
+                clone,
+            ],
+            "check with no clone": [RELBRANCH, "check", manifest],
+            "check beside that clone": [RELBRANCH, "check", manifest, "--repo", clone],
+            "git fetch in that clone": ["git", "-C", clone, "fetch", url, "main"],
+        }.items():
+            shutil.rmtree(bench.cache, ignore_errors=True)
+            sizes.clear()
+            run(command, bench.folder)
+            print(f"  {what:<58}{sum(sizes) / 1000:9,.0f} kB in {len(sizes)} replies", flush=True)
+
+
+PARTS = {
+    part.__name__: part for part in (building, checking, searching, patching, backporting, scaling, fetching)
+}
 
 
 def main() -> None:
@@ -241,32 +275,35 @@ def main() -> None:
     )
     parser.add_argument("--upstream", default="main", help="the branch to pick from")
     parser.add_argument(
-        "--base", default=f"main~{RECENT - 1}", help="the commit to pick onto; its tree must be whole"
+        "--base", default=f"main~{RECENT - 200}", help="the commit to pick onto; its tree must be whole"
     )
     parser.add_argument("--branches", help="a glob of the clone's release branches; default: made up")
+    parser.add_argument(
+        "--manifest", type=Path, help="a small manifest for that clone; default: ten of the picks"
+    )
+    parser.add_argument(
+        "--release", help="a branch whose own commits become patches; default: some of the picks"
+    )
     parser.add_argument("--newer-git", default="git", help="a git that has `git replay`")
-    parser.add_argument("--only", nargs="+", default=["picking", "starting", "searching", "scaling"])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
     # As an installed copy is, even where the environment forbids writing bytecode.
     compileall.compile_dir(Path(__file__).parents[1] / "relbranch", quiet=1)
     with tempfile.TemporaryDirectory(prefix="relbranch-bench-") as name:
         folder = Path(name)
         (folder / "gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n")
-        os.environ.update(GIT_CONFIG_GLOBAL=str(folder / "gitconfig"), GIT_CONFIG_NOSYSTEM="1")
-        print(f"{git(folder, 'version')}, Python {sys.version.split()[0]}; median CPU seconds")
-        source = options.clone.absolute() if options.clone else folder / "generated.git"
-        if not options.clone:
-            generate(source, 50_000)
+        os.environ.update(
+            GIT_CONFIG_GLOBAL=str(folder / "gitconfig"), GIT_CONFIG_NOSYSTEM="1", no_proxy="127.0.0.1"
+        )
+        os.environ.update(XDG_CACHE_HOME=str(folder / "cache"), XDG_STATE_HOME=str(folder / "state"))
+        print(
+            f"{git(folder, 'version')}, Python {sys.version.split()[0]}; median CPU seconds, and the most memory"
+        )
+        source = options.clone.absolute() if options.clone else generated(folder, 50_000)
         bench = Bench(folder, source, options.upstream, options.base, options.name)
-        commits = bench.applying(PICKS)
-        if "picking" in options.only:
-            picking(bench, commits, options.newer_git)
-        if "starting" in options.only:
-            starting(bench, commits)
-        if "searching" in options.only:
-            searching(bench, options.branches)
-        if "scaling" in options.only:
-            scaling(folder, None if options.clone else source)
+        for part in options.only:
+            PARTS[part](bench, options)
 
 
 if __name__ == "__main__":

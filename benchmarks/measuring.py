@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RELBRANCH = str(Path(sys.executable).with_name("relbranch"))
-REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -39,15 +38,23 @@ def git(repo: Path, *arguments: object) -> str:
     return run(["git", *arguments], repo).output.strip()
 
 
-def median(measure: Callable[[], Cost], repeats: int = REPEATS) -> float:
-    return statistics.median(measure().seconds for _ in range(repeats))
-
-
-def side_by_side(repeats: int, *measures: Callable[[], Cost]) -> list[float]:
-    """Medians of runs taken in turn, so that a machine's changing load falls on all alike."""
-    rounds = [[measure().seconds for measure in measures] for _ in range(repeats)]
-    return list(map(statistics.median, zip(*rounds, strict=True)))
+def side_by_side(repeats: int, *measures: Callable[[], Cost]) -> list[Cost]:
+    """Gives the median time and the most memory of runs taken in turn, so that a changing load falls on all alike."""
+    rounds = [[measure() for measure in measures] for _ in range(repeats)]
+    return [
+        Cost(statistics.median(each.seconds for each in runs), max(each.megabytes for each in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
 def report(what: str, seconds: float, comment: str = "") -> None:
     print(f"  {what:<58}{seconds:7.2f} s  {comment}", flush=True)
+
+
+def compare(repeats: int, measures: dict[str, Callable[[], Cost]]) -> None:
+    """Reports each measure beside the first."""
+    costs = side_by_side(repeats, *measures.values())
+    for what, cost in zip(measures, costs, strict=True):
+        ratio = cost.seconds / costs[0].seconds
+        beside = f"{1 / ratio:.1f} times cheaper" if ratio < 1 else f"{ratio:.2f} times the cost"
+        report(what, cost.seconds, f"{cost.megabytes:4.0f} MB  {beside if cost is not costs[0] else ''}")

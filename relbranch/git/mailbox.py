@@ -12,7 +12,6 @@ from pathlib import Path
 
 from relbranch.errors import ManifestError, Place
 from relbranch.files import read_input
-from relbranch.git import applying
 from relbranch.git.messages import tidy
 from relbranch.git.objects import Signature
 from relbranch.git.process import decode, encode
@@ -122,11 +121,6 @@ def _read_mail(store: Store, mail: bytes, place: Place) -> Mail:
         diff, max(diff.find(b"\n@@ -"), 0)
     )
     return Mail(author, message, diff, paths, named and decode(named[1]), bool(may_quote))
-
-
-def apply_diff(store: Store, tree: str, diff: bytes) -> str | None:
-    rows = decode(store.git("apply", "--numstat", "-z", stdin=diff)).split("\0")
-    return applying.apply_diff(store, tree, diff, [row.split("\t", 2)[-1] for row in rows if row])
 
 
 def format_patch(store: Store, oid: str) -> bytes:
