@@ -83,5 +83,5 @@ def find_renames(store: Store, old: str, new: str) -> dict[str, str]:
 def bare_patch(store: Store, old: str, new: str) -> list[str]:
     """A patch's lines without ids and line numbers: equal where a patch-id that respects whitespace is equal."""
     patch = decode(store.git("diff-tree", "-r", "-p", "--full-index", old, new))
-    patch = re.sub(r"^index \w+\.\.\w+.*\n(?!Binary)", "", patch, flags=re.MULTILINE)
+    patch = re.sub(r"^index .*\n(?!Binary)", "", patch, flags=re.MULTILINE)
     return re.sub(r"^@@ .*", "@@", patch, flags=re.MULTILINE).split("\n")

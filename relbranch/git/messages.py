@@ -1,6 +1,7 @@
 """Commit messages as git reads them, and the one that `git cherry-pick -x` writes."""
 
 import re
+from itertools import dropwhile
 
 _SPACE = " \t\r\n"
 _GIT_TRAILERS = ("Signed-off-by: ", "(cherry picked from commit ")
@@ -9,9 +10,7 @@ _SCISSORS = "# ------------------------ >8 ------------------------"
 
 
 def picked_message(message: str, source: str) -> str:
-    lines = message.removesuffix("\n").split("\n")
-    while lines and not lines[0].strip(_SPACE):
-        del lines[0]
+    lines = list(dropwhile(lambda line: not line.strip(_SPACE), message.removesuffix("\n").split("\n")))
     separator = [] if trailer_block("\n".join(lines)) else [""]
     return tidy("\n".join([*lines, *separator, f"(cherry picked from commit {source})"]))
 

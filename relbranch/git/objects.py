@@ -37,7 +37,7 @@ RawTree = dict[bytes, bytes]
 Differences = list[tuple[bytes, TreeEntry | None, TreeEntry | None]]
 """The names at which two trees differ, each with its item before and after."""
 
-_RECORDS = {size: re.compile(rb"([0-7]+ ([^\0]+)\0.{%d})" % size, re.DOTALL) for size in (20, 32)}
+_RECORDS = {size: re.compile(rb"([0-7]{1,8} ([^\0]+)\0.{%d})" % size, re.DOTALL) for size in (20, 32)}
 
 
 def parse_tree(data: bytes, oid_bytes: int) -> RawTree:

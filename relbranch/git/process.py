@@ -42,7 +42,7 @@ _SEALED_CONFIG = (
 _MISSING = re.compile(
     r"(?:unable to read|could not (?:read|fetch)|cannot read"
     r"|bad (?:tree )?object|missing \w+ object|invalid object)"
-    r"[^\n]*?\b([0-9a-f]{64}|[0-9a-f]{40})\b",
+    r"[^\n]{0,300}?\b([0-9a-f]{64}|[0-9a-f]{40})\b",
     re.IGNORECASE,
 )
 
@@ -156,10 +156,16 @@ class SealedGit:
 
 
 def require_recent_git() -> None:
-    found = SealedGit().text("version")
-    version = re.search(r"(\d+)\.(\d+)", found)
+    found = _version_on(environment.search_path())
+    version = re.search(r"(\d{1,9})\.(\d{1,9})", found)
     if not version or (int(version[1]), int(version[2])) < OLDEST_GIT:
         raise EnvironmentFault(
             f"{found} is too old: picking in memory needs git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or newer",
             "install a newer git, and put it first on PATH",
         )
+
+
+@functools.cache
+def _version_on(search_path: str | None) -> str:
+    """Asks once, however many releases a program opens."""
+    return SealedGit().text("version")

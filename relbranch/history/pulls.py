@@ -19,6 +19,9 @@ _NAME_THE_COMMITS = "list what you want with `commit:`"
 
 def commit_origin(repository: Repository, commits: CommitRef) -> Origin:
     project = repository.project
+    if not repository.store.only_commit_starting(commits.commit):
+        # Upstream's branch is needed anyway, and brings in one request most commits that are listed.
+        _ = repository.main
     last = project.find_commit(commits.commit)
     if not commits.since:
         return Origin("commit", (Change(last),))

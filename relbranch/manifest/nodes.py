@@ -254,21 +254,21 @@ class Value:
                     f"{self.name} must be a mapping", "write `key: value`, with a space after the colon"
                 )
             return {}
-        inherited: dict[str, tuple[Value, Value]] = {}
+        parents: list[Value] = []
         own: dict[str, tuple[Value, Value]] = {}
         for key_node, value_node in self.node.value:
             key = Value(self.document, key_node, f"a key of {self.name}")
             if key_node.tag == _MERGE:
                 merged = Value(self.document, value_node, "`<<`")
-                for parent in merged.items() if merged.is_list else [merged]:
-                    inherited = parent._members() | inherited
+                parents += merged.items() if merged.is_list else [merged]
             elif (name := key.text()) in own:
                 key.fault(
                     f"`{name}` is given twice, first on line {own[name][0].place.line}", "keep one of them"
                 )
             elif name is not None:
                 own[name] = key, Value(self.document, value_node, f"`{name}`")
-        return inherited | own
+        # In YAML the first mapping that is merged wins.
+        return {key: pair for parent in reversed(parents) for key, pair in parent._members().items()} | own
 
     def _is_blank(self) -> bool:
         return isinstance(self.node, yaml.ScalarNode) and self.node.tag == _NULL

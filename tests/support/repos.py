@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 _clock = itertools.count(1_700_000_000, 60)
+_new_repositories = {}
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,18 @@ class Repo:
 
     @classmethod
     def init(cls, path, *options):
+        """Git makes the first of each kind, and the others are copies of it, which saves a process."""
         Path(path).mkdir(parents=True)
         repo = cls(path)
-        repo.git("init", "-q", "--template=", *options)
+        if options not in _new_repositories:
+            repo.git("init", "-q", "--template=", *options)
+            _new_repositories[options] = {
+                each.relative_to(path): each.read_bytes() if each.is_file() else None
+                for each in sorted(repo.path.rglob("*"))
+            }
+            return repo
+        for name, data in _new_repositories[options].items():
+            (repo.path / name).mkdir() if data is None else (repo.path / name).write_bytes(data)
         return repo
 
     def clone(self, path, *options):
@@ -51,11 +61,13 @@ class Repo:
 
     def run(self, *arguments, stdin=None, **environment):
         date = f"{next(_clock)} +0100"
-        variables = {**os.environ, "GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date, "GIT_EDITOR": "true"}
+        variables = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date, "GIT_EDITOR": "true", **environment}
+        variables = {
+            **os.environb,
+            **{name.encode(): os.fsencode(value) for name, value in variables.items()},
+        }
         command = ["git", *map(str, arguments)]
-        return subprocess.run(
-            command, cwd=self.path, env=variables | environment, input=stdin, capture_output=True
-        )
+        return subprocess.run(command, cwd=self.path, env=variables, input=stdin, capture_output=True)
 
     def git(self, *arguments, stdin=None, **environment):
         answer = self.run(*arguments, stdin=stdin, **environment)
@@ -98,6 +110,13 @@ class Repo:
         return self.rev("HEAD")
 
     def rev(self, name):
+        if name == "HEAD" and (head := self.path / ".git/HEAD").is_file():
+            # It is asked for after every commit, and is nearly always in a loose ref.
+            text = head.read_text().strip()
+            if not text.startswith("ref: "):
+                return text
+            if (ref := head.parent / text.removeprefix("ref: ")).is_file():
+                return ref.read_text().strip()
         return self.git("rev-parse", "--verify", name)
 
     def tree(self, name):
