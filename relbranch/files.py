@@ -70,7 +70,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def require_inside(path: Path, folder: Path, what: str, place: Place) -> None:
-    """A manifest may be a stranger's, so it reads nothing outside its folder, even through a link."""
+    """Refuses a path that leads out of the manifest's folder, even by a link. It may be a stranger's manifest."""
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
         raise ManifestError(
             f"the {what} {path} lies outside the manifest's folder",

@@ -44,7 +44,7 @@ class UserConfig:
 
     @property
     def transport(self) -> Config:
-        """What reaching a server needs: credentials, proxies and rewritten URLs."""
+        """Gives what reaching a server needs: credentials, proxies and rewritten URLs."""
         return [(key, value) for key, value in self.items if _TRANSPORT_KEYS.match(key)]
 
     @property
@@ -66,7 +66,7 @@ class Clone:
 
     @staticmethod
     def around(folder: Path) -> Clone | None:
-        """The clone that holds a folder, if any."""
+        """Gives the clone that holds a folder, if any."""
         folder = Path(os.path.realpath(folder))
         for candidate in (folder, *folder.parents):
             if os.path.exists(candidate / ".git") or all(
@@ -114,7 +114,7 @@ class Clone:
         return remotes
 
     def commit_named(self, revision: str) -> str | None:
-        """What a revision means to the user's git in this worktree, without any fetch."""
+        """Gives what a revision means to the user's git in this worktree, without any fetch."""
         import git  # Slow to import.
 
         runner = git.Git(self.path)
@@ -128,7 +128,7 @@ class Clone:
         return self.repository.refs(f"refs/heads/{branch}").get(f"refs/heads/{branch}")
 
     def checkout_of(self, branch: str) -> str | None:
-        """The worktree that has the branch checked out, or is rebasing or bisecting it."""
+        """Gives the worktree that has the branch checked out, or is rebasing or bisecting it."""
         ref = f"refs/heads/{branch}"
         for block in self.repository.git.text("worktree", "list", "--porcelain", "-z").split("\0\0"):
             if f"branch {ref}" in (lines := block.split("\0")):
@@ -144,7 +144,7 @@ class Clone:
         return None
 
     def tips_we_wrote(self, branch: str) -> dict[str, str]:
-        """Every tip that relbranch gave the branch, as far as its reflog remembers, with its latest reason."""
+        """Gives every tip that relbranch gave the branch, as far as its reflog remembers, with its latest reason."""
         log = self.repository.git.run("log", "-g", "--format=%H %gs", f"refs/heads/{branch}", "--", ok=None)
         rows = (row.partition(f" {REFLOG_PREFIX}") for row in reversed(decode(log.stdout).split("\n")))
         return {oid: reason for oid, is_ours, reason in rows if is_ours and " " not in oid}
@@ -172,7 +172,7 @@ class Clone:
 
     @staticmethod
     def _ends_of_history(store: Store, base: str, known: list[str], boundary: list[str]) -> list[str]:
-        """The roots and shallow commits that the base's history reaches without meeting the clone's."""
+        """Gives the roots and shallow commits that the base's history reaches without meeting the clone's."""
         own_boundary, all_boundaries = store.git_dir / "shallow", store.folder / "all-shallow"
         all_boundaries.write_bytes(
             as_lines(boundary) + (own_boundary.read_bytes() if own_boundary.exists() else b"")
@@ -181,7 +181,7 @@ class Clone:
         return git.text("rev-list", "--max-parents=0", "--stdin", stdin=as_lines([base, *known])).split()
 
     def _make_shallow_at(self, commit: str) -> None:
-        """As `git fetch --depth=1` of that commit would: a shallow clone stays shallow."""
+        """Adds a shallow boundary there, as `git fetch --depth=1` of that commit would."""
         boundary = sorted({commit, *self.repository.shallow_commits()})
         write_atomically(self.repository.git_dir / "shallow", as_lines(boundary))
 

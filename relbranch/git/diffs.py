@@ -60,7 +60,7 @@ def line_edits(store: Store, old: bytes, new: bytes) -> list[Edit]:
 
 
 def sizes(store: Store, trees: Sequence[tuple[str, str]]) -> list[Size]:
-    """The size of the change between each pair of trees."""
+    """Gives the size of the change between each pair of trees."""
     asked = "".join(f"{old} {new}\n" for old, new in trees).encode()
     found: list[Size] = []
     for row in decode(store.git("diff-tree", "--stdin", "-r", "-M", "--numstat", stdin=asked)).split("\n")[
@@ -81,7 +81,7 @@ def find_renames(store: Store, old: str, new: str) -> dict[str, str]:
 
 
 def bare_patch(store: Store, old: str, new: str) -> list[str]:
-    """A patch's lines without ids and line numbers: equal where a patch-id that respects whitespace is equal."""
+    """Gives a patch's lines without ids and line numbers: equal where a patch-id that respects whitespace is equal."""
     patch = decode(store.git("diff-tree", "-r", "-p", "--full-index", old, new))
     patch = re.sub(r"^index .*\n(?!Binary)", "", patch, flags=re.MULTILINE)
     return re.sub(r"^@@ .*", "@@", patch, flags=re.MULTILINE).split("\n")

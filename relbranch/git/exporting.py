@@ -42,14 +42,14 @@ def copy_objects(store: Store, objects: Path, revisions: Iterable[str]) -> None:
 
 
 def share_files(store: Store, objects: Path, head: str, base: str) -> list[str]:
-    """The files that commits on `base` bring and that need no packing, which would cost a sixth of a build.
+    """Gives the files of the commits on `base` that need no packing, which would cost a sixth of a build.
 
     The other repository has them already, or gets a hard link to what a merge wrote.
     """
     blobs: set[str] = set()
     while head != base and (parent := store.commit(head).parent):
         changes = changes_between(store, store.tree_of(parent), store.tree_of(head))
-        blobs.update(item.oid for _, item in changes.values() if item and item.is_file)
+        blobs.update(entry.oid for _, entry in changes.values() if entry and entry.is_file)
         head = parent
     shared = held_in(store, objects, blobs)
     for oid in blobs - shared:

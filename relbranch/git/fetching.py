@@ -47,7 +47,7 @@ _NOT_ADMITTED = re.compile(r"could not read Username|Authentication failed|not f
 
 
 def over_network(git: SealedGit, transport: Config) -> SealedGit:
-    """Git that reaches servers as the user's does, but neither asks for a password nor waits for ever."""
+    """Gives a git that reaches servers as the user's does, but neither asks for a password nor waits for ever."""
     return git.with_(*_with_time_limit(transport), GIT_TERMINAL_PROMPT="0")
 
 
@@ -70,7 +70,7 @@ def server_failure(server: RepoName, stderr: bytes, action: str = "read") -> Env
 
 
 def list_server_refs(server: RepoName, transport: Config, *patterns: str) -> dict[str, str]:
-    """Ref names and ids. `HEAD` maps to the name of the default branch."""
+    """Gives the refs' ids by name. `HEAD` maps to the name of the default branch."""
     # Without --heads the server sends every PR's refs too: tens of thousands, on a large project.
     narrowed = [
         f"--{kind}"
@@ -107,7 +107,7 @@ class FetchCache:
 
     @property
     def promisors(self) -> Config:
-        """Config under which git fetches a missing object from these servers."""
+        """Gives the config under which git fetches a missing object from these servers."""
         # A store shares our packs. Repacking there would drop them all, as copies of an alternate's.
         config = [*_with_time_limit(self.transport), ("maintenance.auto", "false")]
         for server in self._servers:
@@ -116,7 +116,7 @@ class FetchCache:
         return config
 
     def fetch_ref(self, server: RepoName, ref: str) -> str | None:
-        """The ref's id on the server now, or None if the server has no such ref."""
+        """Gives the ref's id on the server now, or None if the server has no such ref."""
         local = refs_of(server) + ref.removeprefix("refs/")
         with self._exclusively() as git:
             answer = self._fetch_into_refs(git, server, {local: ref})

@@ -9,7 +9,7 @@ from relbranch.git.store import Store
 def commits_between(
     store: Store, excluded: Iterable[str], tip: str, *options: str, paths: Iterable[str] = ()
 ) -> list[str]:
-    """What `tip` has and none of `excluded` has, oldest first."""
+    """Gives what `tip` has and none of `excluded` has, oldest first."""
     revisions = as_lines([tip, *(f"^{oid}" for oid in excluded)])
     return store.git.text(
         "rev-list", "--topo-order", "--reverse", *options, "--stdin", "--", *paths, stdin=revisions
@@ -21,7 +21,7 @@ def is_ancestor(store: Store, older: str, newer: str) -> bool:
 
 
 def merge_base(store: Store, commit: str, *others: str) -> str | None:
-    """The newest ancestor of `commit` that any of the others has."""
+    """Gives the newest ancestor of `commit` that any of the others has."""
     return store.git.run("merge-base", commit, *others, ok=(0, 1)).stdout.decode().strip() or None
 
 

@@ -39,7 +39,7 @@ class LocalRepository:
         return SealedGit(environment={"GIT_DIR": str(self.git_dir), "GIT_ALLOW_PROTOCOL": "none"})
 
     def refs(self, *prefixes: str) -> dict[str, str]:
-        """Full names and ids. A prefix matches whole components; a tag is not peeled."""
+        """Gives the refs' ids by full name. A prefix matches whole components, and a tag is not peeled."""
         rows = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
         return dict(row.split(" ") for row in rows.split("\n") if row)
 

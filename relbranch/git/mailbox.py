@@ -63,14 +63,14 @@ def parse_mails(store: Store, data: bytes, path: Path) -> list[Mail]:
 
 
 def _is_cover_letter(mail: bytes) -> bool:
-    """A series may be numbered from 0, so a mail with a diff of its own is a patch."""
+    """Tells whether a mail is numbered 0 and has no diff of its own. A patch may be numbered 0 too."""
     diff = _DIFF.search(mail)
     has_own_diff = diff and not _INTERDIFF.search(mail, 0, diff.start())
     return bool(_COVER_LETTER.search(mail.partition(b"\n\n")[0])) and not has_own_diff
 
 
 def _with_gits_line_endings(mail: bytes) -> bytes:
-    """Git's own lines end in LF, so a CR on each came from a checkout or an editor, which may have added a last LF."""
+    """Takes out a CR that a checkout or an editor put on every line. An editor may have added a last LF."""
     lines = mail.strip()
     return mail.replace(b"\r\n", b"\n") if lines.count(b"\n") == lines.count(b"\r\n") else mail
 
@@ -124,7 +124,7 @@ def _read_mail(store: Store, mail: bytes, place: Place) -> Mail:
 
 
 def format_patch(store: Store, oid: str) -> bytes:
-    """A line of the message that would be taken for its end is indented."""
+    """Gives a commit as a mail. A line of the message that would be taken for its end is indented."""
     original = store.commit(oid)
     message = re.sub(r"(?m)(?<=\n)(?=---(?: \S|[ \t\r]*$)|diff -|Index: )", " ", original.message)
     commit = store.write_commit(

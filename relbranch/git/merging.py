@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from relbranch.git.objects import FILE, Signature, TreeEntry, item_of
+from relbranch.git.objects import FILE, Signature, TreeEntry, entry_of
 from relbranch.git.process import decode, encode, git_failure
 from relbranch.git.store import Store
 from relbranch.git.trees import (
@@ -18,9 +18,9 @@ from relbranch.git.trees import (
     edit_tree,
     entry_at,
     folders_above,
-    foresee_differences,
     leaf_at,
     list_tree,
+    prefetch_differences,
 )
 
 # Git names a conflict's sides after what it was asked to merge. Refs give the same names every time.
@@ -49,7 +49,7 @@ class Merge:
 
 
 class _MergedFile(NamedTuple):
-    item: TreeEntry | None
+    entry: TreeEntry | None
     kinds: tuple[str, ...]
     """Empty if it merged cleanly."""
 
@@ -58,7 +58,7 @@ _Rules = tuple[tuple[str, TreeEntry], ...]
 
 
 def real_path(path: str) -> str:
-    """Where a file and a folder collide, git moves the file aside. This is where it came from."""
+    """Gives the path that a file came from, if git moved it aside for a folder of the same name."""
     return path.removesuffix(f"~{OURS_LABEL}").removesuffix(f"~{THEIRS_LABEL}")
 
 
@@ -70,7 +70,7 @@ class Merger:
         self.merge = functools.lru_cache(4096)(self._merge)
 
     def _merge(self, base: str, ours: str, theirs: str) -> Merge:
-        """Git is asked only about what both sides changed, and about everything if a file may have moved."""
+        """Asks git only about what both sides changed, or about everything if a file may have moved."""
         if base == ours:
             return Merge(theirs)
         if theirs in (base, ours):
@@ -80,10 +80,10 @@ class Merger:
         contested: dict[str, Sides] = {}
         if not self._split(base, ours, theirs, "", edits, contested):
             files = list_tree(store, ours).items()
-            attributes = {path: item for path, item in files if path.rpartition("/")[2] == _ATTRIBUTES}
+            attributes = {path: entry for path, entry in files if path.rpartition("/")[2] == _ATTRIBUTES}
             return self._ask_git((base, ours, theirs), attributes)
         merged = self._merge_each(contested, ours)
-        edits |= {path: file.item for path, file in merged.items()}
+        edits |= {path: file.entry for path, file in merged.items()}
         conflicts = {path: contested[path] for path, file in merged.items() if file.kinds}
         return Merge(
             edit_tree(store, ours, edits), conflicts, {path: merged[path].kinds for path in conflicts}
@@ -96,7 +96,7 @@ class Merger:
         only time, as a merge is reused for exactly the same three files and attributes.
         """
         store = self.store
-        foresee_differences(store, picks)
+        prefetch_differences(store, picks)
         pending: dict[str, deque[tuple[TreeEntry | None, TreeEntry | None]]] = {}
         for before, after in picks:
             for path, change in changes_between(store, before, after).items():
@@ -110,26 +110,26 @@ class Merger:
                     sides = Sides(old, current[path], new)
                     if sides.ours in (old, new):
                         current[path] = new
-                    elif all(item and item.is_file for item in sides):
+                    elif all(entry and entry.is_file for entry in sides):
                         wave[path] = sides
             # One of these picks may have turned a file into a folder, and one tree cannot hold both.
             wave = {
                 path: sides for path, sides in wave.items() if wave.keys().isdisjoint(folders_above(path))
             }
             current |= {
-                path: file.item for path, file in self._merge_each(wave, ours).items() if not file.kinds
+                path: file.entry for path, file in self._merge_each(wave, ours).items() if not file.kinds
             }
             pending = {path: changes for path, changes in pending.items() if changes}
 
     def marked_text(self, base: bytes, ours: bytes, theirs: bytes, *, with_base: bool) -> bytes:
-        """Three texts merged, with long markers around each conflict."""
+        """Merges three texts, with long markers around each conflict."""
         store = self.store
         sides = Sides(*(TreeEntry(FILE, store.write("blob", text)) for text in (base, ours, theirs)))
         rule = TreeEntry(FILE, store.write("blob", b"* merge=text conflict-marker-size=%d\n" % LONG_MARKER))
         merged = self._merge_files({"file": sides}, {_ATTRIBUTES: rule}, "diff3" if with_base else "merge")
-        item = entry_at(store, merged.tree, "file")
-        assert item
-        return store.blob(item.oid)
+        entry = entry_at(store, merged.tree, "file")
+        assert entry
+        return store.blob(entry.oid)
 
     def _split(
         self,
@@ -146,7 +146,7 @@ class Merger:
         """
         records = self.store.tree(ours)
         for name, old, their in differences(self.store, base, theirs):
-            our = item_of(records.get(name))
+            our = entry_of(records.get(name))
             path = prefix + decode(name)
             if our == old:
                 edits[path] = their
@@ -180,7 +180,7 @@ class Merger:
         self, files: Mapping[str, Sides], attributes: Mapping[str, TreeEntry], style: str = "merge"
     ) -> Merge:
         store = self.store
-        store.prefetch(item.oid for sides in files.values() for item in sides if item)
+        store.prefetch(entry.oid for sides in files.values() for entry in sides if entry)
         trees = [
             edit_tree(store, store.empty_tree, {path: sides[side] for path, sides in files.items()})
             for side in range(3)
@@ -191,25 +191,25 @@ class Merger:
         rules, prefix = [], ""
         for name in path.split("/"):
             records = self.store.tree(tree)
-            if (item := item_of(records.get(encode(_ATTRIBUTES)))) and not item.is_folder:
-                rules.append((prefix + _ATTRIBUTES, item))
-            if not ((inner := item_of(records.get(encode(name)))) and inner.is_folder):
+            if (entry := entry_of(records.get(encode(_ATTRIBUTES)))) and not entry.is_folder:
+                rules.append((prefix + _ATTRIBUTES, entry))
+            if not ((inner := entry_of(records.get(encode(name)))) and inner.is_folder):
                 break
             tree, prefix = inner.oid, f"{prefix}{name}/"
         return tuple(rules)
 
     def _obey(self, attributes: Mapping[str, TreeEntry]) -> None:
-        """Git reads attributes from the work tree only, as a real pick would from the checked-out branch."""
+        """Puts the attribute files in the work tree, which is the only place where git reads them."""
         if attributes == self._attributes:
             return
         work_tree = self.store.work_tree
         for old in work_tree.iterdir():
             shutil.rmtree(old) if old.is_dir() else old.unlink()
         self._attributes = {}
-        for path, item in attributes.items():
-            if item.is_file and not {"", ".", ".."} & set(path.split("/")):
+        for path, entry in attributes.items():
+            if entry.is_file and not {"", ".", ".."} & set(path.split("/")):
                 (work_tree / path).parent.mkdir(parents=True, exist_ok=True)
-                (work_tree / path).write_bytes(self.store.blob(item.oid))
+                (work_tree / path).write_bytes(self.store.blob(entry.oid))
         self._attributes = attributes
 
     def _ask_git(

@@ -16,7 +16,7 @@ def picked_message(message: str, source: str) -> str:
 
 
 def tidy(message: str) -> str:
-    """Git's `whitespace` clean-up, which leaves lines that start with # alone."""
+    """Does git's `whitespace` clean-up, which leaves lines that start with # alone."""
     trimmed = "\n".join(line.rstrip(_SPACE) for line in message.split("\n")).strip("\n")
     return re.sub(r"\n{3,}", "\n\n", trimmed) + "\n" if trimmed else ""
 

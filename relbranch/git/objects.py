@@ -35,7 +35,7 @@ RawTree = dict[bytes, bytes]
 """Each name's record as the tree stores it. Left unparsed, since a pick looks at few of a tree's records."""
 
 Differences = list[tuple[bytes, TreeEntry | None, TreeEntry | None]]
-"""The names at which two trees differ, each with its item before and after."""
+"""The names at which two trees differ, each with its entry before and after."""
 
 _RECORDS = {size: re.compile(rb"([0-7]{1,8} ([^\0]+)\0.{%d})" % size, re.DOTALL) for size in (20, 32)}
 
@@ -44,7 +44,7 @@ def parse_tree(data: bytes, oid_bytes: int) -> RawTree:
     return {name: record for record, name in _RECORDS[oid_bytes].findall(data)}
 
 
-def item_of(record: bytes | None) -> TreeEntry | None:
+def entry_of(record: bytes | None) -> TreeEntry | None:
     if record is None:
         return None
     return TreeEntry(
@@ -52,8 +52,8 @@ def item_of(record: bytes | None) -> TreeEntry | None:
     )
 
 
-def record_of(name: bytes, item: TreeEntry) -> bytes:
-    return b"%s %s\0%s" % (item.mode.encode(), name, bytes.fromhex(item.oid))
+def record_of(name: bytes, entry: TreeEntry) -> bytes:
+    return b"%s %s\0%s" % (entry.mode.encode(), name, bytes.fromhex(entry.oid))
 
 
 def in_git_order(tree: RawTree) -> RawTree:

@@ -48,7 +48,7 @@ _MISSING = re.compile(
 
 
 def decode(data: bytes) -> str:
-    """Git's bytes as text that `encode` turns back into the same bytes."""
+    """Turns git's bytes into text that `encode` turns back into the same bytes."""
     return data.decode("utf-8", "surrogateescape")
 
 

@@ -52,7 +52,7 @@ class Access:
 
     @functools.cached_property
     def token(self) -> str | None:
-        """For the GitHub server."""
+        """Gives the token for the GitHub server."""
         return None if self.offline else find_token()
 
     def read_from(self, name: RepoName) -> RepoName:
@@ -109,25 +109,25 @@ class Project:
 
     @property
     def transport(self) -> Config:
-        """The git config under which this project's servers are reached."""
+        """Gives the git config under which this project's servers are reached."""
         return with_token(self.user_config.transport, self.access.token)
 
     def server_of(self, name: RepoName) -> RepoName:
-        """Without a token, the clone's own address for a repository is the one known to work."""
+        """Gives the address to use. Without a token, the clone's own is the one that is known to work."""
         if not name.slug or not self.user_clone or self.access.token:
             return name
         return next((remote for remote in self.user_clone.remotes.values() if remote == name), name)
 
     @functools.cached_property
     def clone(self) -> Clone:
-        """Where branches are written: the user's clone, else one in the cache that borrows its objects."""
+        """Gives the clone where branches are written: the user's, or else one in the cache."""
         if self.user_clone:
             return self.user_clone
         repository = create_in_cache(self.cache / "work.git", self.store.object_format, self.store.borrowed)
         return Clone(repository.git_dir, in_cache=True)
 
     def shallow_boundary(self) -> list[str]:
-        """The commits at which a shallow copy's history ends and no other copy carries it on.
+        """Gives the commits at which a shallow copy's history ends and no other copy carries it on.
 
         Call this before walking history: it also tells git where to stop.
         """
@@ -147,7 +147,7 @@ class Project:
         return boundary
 
     def find_commit(self, text: str) -> str:
-        """The full id of a commit, given all or the start of it. It is fetched if need be."""
+        """Gives the full id of a commit, given all or the start of it. It is fetched if need be."""
         sources = [source for source in self._sources.values() if source]
         by_id: list[Callable[[], None]] = [functools.partial(source.fetch_commit, text) for source in sources]
         # An abbreviated id cannot be asked for, so it has to come with some branch.
@@ -180,7 +180,7 @@ class Project:
         )
 
     def find_revision(self, name: RepoName, text: str) -> str:
-        """The commit that an id, a branch, a tag or a full ref of that repository stands for."""
+        """Gives the commit that an id, a branch, a tag or a full ref of that repository stands for."""
         is_hexadecimal = re.fullmatch(r"[0-9a-fA-F]{4,64}", text)
         # As in git, a ref wins over an abbreviated id, and a full id over a ref.
         if is_hexadecimal and (self.store.is_full_id(text) or not self._sources[name]):

@@ -7,7 +7,7 @@ from relbranch.git.project import Project
 
 
 def typed_revision(project: Project, text: str) -> str:
-    """What the text means to git in the user's clone, or else an id, branch, tag or ref of the repository."""
+    """Gives what the text means to git in the user's clone, or else an id, branch, tag or ref of the repository."""
     if not text or text.startswith("-"):
         raise UsageError(f"{text!r} is not a revision", "give a commit id, a branch, a tag or a ref")
     if project.user_clone and (commit := project.user_clone.commit_named(text)):

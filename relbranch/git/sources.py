@@ -30,7 +30,7 @@ class Source(ABC):
 
     @abstractmethod
     def ref(self, name: str) -> str | None:
-        """The id of a ref such as `refs/pull/1/head`."""
+        """Gives the id of a ref such as `refs/pull/1/head`."""
 
     @abstractmethod
     def branches(self, *globs: str) -> dict[str, str]: ...

@@ -39,7 +39,7 @@ _FRUGAL_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(64 * 2**20), "GIT_FLUSH": "0"}
 
 
 def lay_out_repository(git_dir: Path, object_format: str, *, bare: bool) -> None:
-    """What `git init` makes, without a process, a template or the user's defaults."""
+    """Makes what `git init` would, without a process, a template or the user's defaults."""
     for folder in ("objects/info", "objects/pack", "refs/heads", "info"):
         (git_dir / folder).mkdir(parents=True, exist_ok=True)
     (git_dir / "config").write_text(
@@ -50,7 +50,7 @@ def lay_out_repository(git_dir: Path, object_format: str, *, bare: bool) -> None
 
 
 def scratch_folder() -> Path:
-    """A new folder in the cache. Those that killed runs left behind are swept away in time."""
+    """Makes a new folder in the cache, and removes those that killed runs left long ago."""
     parent = cache_home() / "scratch"
     parent.mkdir(parents=True, exist_ok=True)
     for old in parent.iterdir():
@@ -112,7 +112,7 @@ class Store:
             own_packs.symlink_to(packs)
 
     def kind(self, name: str) -> str | None:
-        """The type of an object at hand, or None."""
+        """Gives the type of an object at hand, or None."""
         if waiting := self._unwritten.get(name):
             return waiting[0]
         header = self._ask("info", name)
@@ -122,7 +122,7 @@ class Store:
         return self.kind(oid) is not None
 
     def only_commit_starting(self, prefix: str) -> str | None:
-        """The full id, if exactly one object at hand starts so and it is a commit."""
+        """Gives the full id, if exactly one object at hand starts so and it is a commit."""
         header = self._ask("info", prefix)
         return header[0] if header[1] == "commit" and header[0].startswith(prefix) else None
 
@@ -140,11 +140,11 @@ class Store:
         return self._commits[oid]
 
     def tree_of(self, commit: str | None) -> str:
-        """A commit's tree. The parent that a root commit lacks has the empty one."""
+        """Gives a commit's tree. The parent that a root commit lacks has the empty one."""
         return self.commit(commit).tree if commit else self.empty_tree
 
     def tree(self, oid: str) -> RawTree:
-        """Shared between callers, so copy it before changing it."""
+        """Gives a tree's records. Callers share them, so copy before changing."""
         return self._keep_tree(
             oid, self._trees.pop(oid, {}) or parse_tree(self._read(oid, "tree"), len(oid) // 2)
         )
@@ -156,7 +156,7 @@ class Store:
         return oid
 
     def write_tree(self, records: RawTree) -> str:
-        """The records are in git's order."""
+        """Writes a tree whose records are in git's order."""
         oid = self.write("tree", b"".join(records.values()))
         self._keep_tree(oid, records)
         return oid

@@ -11,7 +11,7 @@ from relbranch.git.trees import list_tree
 
 def check_out(store: Store, commit: str, folder: Path) -> None:
     """Makes `folder` a repository with a detached HEAD. It borrows the store's objects, so it is short-lived."""
-    files = {path: item.oid for path, item in list_tree(store, commit).items() if item.mode != SUBMODULE}
+    files = {path: entry.oid for path, entry in list_tree(store, commit).items() if entry.mode != SUBMODULE}
     store.prefetch(files.values())
     for path, oid in files.items():
         if not store.has(oid):

@@ -46,7 +46,7 @@ class Unwritten:
         self._waiting, self.size = {}, 0
 
     def _write_pack(self) -> None:
-        """A pack and its index, both of version 2: see `git help format-pack`."""
+        """Writes a pack and its index, both of version 2: see `git help format-pack`."""
         oids = sorted(self._waiting)
         records = [_pack_record(*self._waiting[oid]) for oid in oids]
         header = b"PACK" + struct.pack(">II", 2, len(oids))

@@ -17,7 +17,7 @@ _TIPS_AT_ONCE = 1000
 
 
 def likeness(store: Store, oid: str) -> tuple[str, str, int, str]:
-    """What a commit shares with its signed twin. Signing may tidy the author's name, so the address stands for it."""
+    """Gives what a commit shares with its signed twin. The author's name is left out, as signing may tidy it."""
     commit = store.commit(oid)
     return commit.tree, commit.author.identity.rpartition("<")[2], commit.author.time, commit.message
 
@@ -25,7 +25,7 @@ def likeness(store: Store, oid: str) -> tuple[str, str, int, str]:
 def foreign_commits(
     store: Store, tip: str, accounted_for: Iterable[str], ours: Iterable[str] = ()
 ) -> list[str]:
-    """The commits under `tip` that relbranch did not make, oldest first.
+    """Gives the commits under `tip` that relbranch did not make, oldest first.
 
     `accounted_for` are tips whose whole history may be let go. `ours` are built commits, whose twins count too.
     """
@@ -86,14 +86,14 @@ def _require_replaceable(
 
 
 def _require_related(project: Project, base: str) -> None:
-    """A mistyped path must not pour one project's whole history into the clone of another."""
+    """Refuses a clone of another project, into which a mistyped path would pour this one's whole history."""
     clone, store = project.clone, project.store
     if clone.in_cache or project.access.is_clone_of(clone, project.name):
         return
     if held_in(store, clone.repository.objects, [base]):
         return
     tips = sorted(set(clone.repository.refs("refs/heads", "refs/remotes").values()))
-    # Where history is cut, what the two share may lie beyond the cut.
+    # What the two share may lie beyond a shallow boundary.
     if not tips or clone.repository.shallow_commits() or project.shallow_boundary():
         return
     batches = (tips[start : start + _TIPS_AT_ONCE] for start in range(0, len(tips), _TIPS_AT_ONCE))

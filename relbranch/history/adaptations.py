@@ -27,7 +27,7 @@ def has_words(line: bytes) -> bool:
 
 
 def makes_exactly(made: Sequence[Hunk], old: Lines, new: Lines) -> bool:
-    """The hunks add those very lines, spaces inside them aside, and do not merely reword the ones that should go."""
+    """Tells whether the hunks add those very lines, inner spaces aside, and do not merely reword the old ones."""
     removed, added = old_lines(made), new_lines(made)
     if not set(_unspaced(old)) <= set(_unspaced(removed)) or (
         new and position_of(_unspaced(new), _unspaced(added)) is None
@@ -37,7 +37,7 @@ def makes_exactly(made: Sequence[Hunk], old: Lines, new: Lines) -> bool:
 
 
 def makes_adapted(made: Sequence[Hunk], old: Lines, new: Lines, excused: Collection[bytes] = ()) -> bool:
-    """The hunks add most of what is new in each line, and remove half of what should go."""
+    """Tells whether the hunks add most of what is new in each line, and remove half of what should go."""
     removed, added = old_lines(made), new_lines(made)
     start = position_of(stripped(new), stripped(added))
     # Indentation can carry meaning, so only a whole block may shift.
@@ -66,13 +66,13 @@ def resembles(line: bytes, lines: Lines) -> bool:
 
 
 def keeps_old_lines(hunk: Hunk, place: Place, made: Sequence[Hunk]) -> bool:
-    """A line that the hunk takes out of its file still stands at its place."""
+    """Tells whether a line that the hunk takes out of its file still stands at its place."""
     kept = set(hunk.old).intersection(place.lines).difference(old_lines(made))
     return bool(kept and kept.difference(hunk.diff.new.lines))
 
 
 def brings_back(made: Sequence[Hunk], hunk: Hunk) -> bool:
-    """The hunks restore all the words that the hunk removed, and take away those that it added."""
+    """Tells whether the hunks restore all the words that the hunk removed, and take away those that it added."""
     if not (hunk.old and made):
         return False
     removed, added, old, new = map(_tokens, (old_lines(made), new_lines(made), hunk.old, hunk.new))
@@ -81,7 +81,7 @@ def brings_back(made: Sequence[Hunk], hunk: Hunk) -> bool:
 
 
 def only_drops(made: Sequence[Hunk], lines: Collection[bytes]) -> bool:
-    """The hunks remove some of those lines, and rewrite none of them."""
+    """Tells whether the hunks remove some of those lines, and rewrite none of them."""
     touching = [hunk for hunk in made if any(line in lines and has_words(line) for line in hunk.old)]
     taken = [line for line in old_lines(touching) if line in lines and has_words(line)]
     others = [line for line in old_lines(touching) if line not in lines]
@@ -93,12 +93,12 @@ def only_drops(made: Sequence[Hunk], lines: Collection[bytes]) -> bool:
 
 
 def may_be_astray(hunk: Hunk, other: Hunk) -> bool:
-    """A pick that lands in another block, or between the same neighbours elsewhere, may have gone astray."""
+    """Tells whether the other hunk is in another block, or between the same neighbours elsewhere."""
     return _heading(hunk) != _heading(other) or _neighbours(hunk) == _neighbours(other)
 
 
 def is_in_block(hunk: Hunk, place: Place) -> bool:
-    """The hunk is indented, and no line between it and the place is indented less."""
+    """Tells whether the hunk is indented, and no line between it and the place is indented less."""
     depth, ends = min(map(_indentation, hunk.new)), (hunk.edit.new_start, place.start)
     between = place.text.lines[min(ends) : max(ends)]
     return (
@@ -132,6 +132,6 @@ def _tokens(lines: Iterable[bytes]) -> Tokens:
 
 
 def _share(wanted: Tokens, found: Tokens) -> float:
-    """Punctuation counts only where there are no words."""
+    """Gives the share of the wanted tokens that are found. Punctuation counts only where there are no words."""
     wanted = Counter({token: number for token, number in wanted.items() if has_words(token)}) or wanted
     return (wanted & found).total() / wanted.total() if wanted else 1

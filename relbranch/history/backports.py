@@ -27,7 +27,7 @@ class Match:
     """It says that it is a copy, and does not merely mention the change."""
 
     def came_with(self, branch: Branch, commit: str) -> bool:
-        """The commit of the branch's first parents is this one, or the merge that brought it."""
+        """Tells whether the commit of the branch's first parents is this one, or the merge that brought it."""
         index = branch.repository.index
         return commit == self.commit or (
             branch.has(self.commit) and index.merge_of(self.commit, branch.base) == commit
@@ -190,7 +190,7 @@ def titled_alike(branch: Branch, change: Change) -> Iterator[Match]:
 
 
 def is_backport(repository: Repository, commit: str, change: Change) -> bool:
-    """The commit was made from the change, however much was altered on the way."""
+    """Tells whether the commit was made from the change, however much was altered on the way."""
     match = match_of(repository, commit, change)
     parts = repository.parts(change)
     if (match and match.says_backport) or _picked_among(
@@ -209,7 +209,7 @@ def _touching(branch: Branch, change: Change) -> list[str]:
 
 
 def _precedes(branch: Branch, commit: str, change: Change) -> bool:
-    """A commit that the change was made on top of cannot be a backport of it."""
+    """Tells whether the change was made on top of the commit, which then cannot be its backport."""
     since = branch.fork_point(branch.repository.start_of(change))
     return since is not None and branch.repository.index.contains(since, commit)
 
@@ -229,7 +229,7 @@ def _picked_among(repository: Repository, commit: str, sources: list[str], at_ha
 
 
 def has_authorship(repository: Repository, commit: str, source: str) -> bool:
-    """A pick keeps its source's author, date and title, with or without `-x`."""
+    """Tells whether the commit has the source's author, date and title, as a pick does with or without `-x`."""
     store = repository.store
     return store.commit(commit).author == store.commit(source).author and _has_title(
         repository, commit, source

@@ -45,7 +45,7 @@ class Batch:
 
     @staticmethod
     def parse(log: Iterable[bytes], start: str | None = None, ends: Container[str] = ()) -> Batch:
-        """With `start`, follows its first parents until one is among `ends`, and keeps what they merged."""
+        """Reads a log. With `start`, keeps its first parents above any of `ends`, and what they merged."""
         parents, messages = {}, {}
         for record in log:
             ids, _, message = record.partition(b"\n")

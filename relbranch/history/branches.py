@@ -17,9 +17,13 @@ class Version(NamedTuple):
     commit: str | None
     """The commit that made it. A log's first version is the one that it starts from, and has None."""
     path: str
-    item: TreeEntry | None
+    entry: TreeEntry | None
     is_merge: bool = False
     """The log reaches this commit from a parent other than its first."""
+
+    @property
+    def item(self) -> TreeEntry | None:
+        return self.entry
 
 
 class Branch:
@@ -45,7 +49,7 @@ class Branch:
     ) -> dict[str, tuple[Version, ...]]:
         files = self.repository.files(Change(pick)).items()
         return versions | {
-            path: (*versions.get(path, ()), Version(pick, path, item)) for path, (_, item) in files
+            path: (*versions.get(path, ()), Version(pick, path, entry)) for path, (_, entry) in files
         }
 
     def has(self, commit: str) -> bool:
@@ -69,11 +73,11 @@ class Branch:
         while True:
             path, is_pick = log[-1].path, since in self.picks
             rows = [] if is_pick else repository.index.log([path], self.base, since)
-            log += [Version(commit, path, item) for commit, item in rows]
+            log += [Version(commit, path, entry) for commit, entry in rows]
             later = self.picks[self.picks.index(since) + 1 :] if since and is_pick else self.picks
             log += [version for version in self.picked.get(path, ()) if version.commit in later]
             since = log[-1].commit
-            if log[-1].item or not since or since in repository.index.shallow_boundary:
+            if log[-1].entry or not since or since in repository.index.shallow_boundary:
                 return log
             renamed = repository.contents.renames(*repository.trees(Change(since))).get(path)
             if not renamed or renamed in not_into:
@@ -86,9 +90,9 @@ class Branch:
             return []
         log = self.repository.index.log
         return [
-            Version(commit, path, item)
+            Version(commit, path, entry)
             for path in sorted(paths)
-            for commit, item in log([path], self.base, since, merged=True)
+            for commit, entry in log([path], self.base, since, merged=True)
         ]
 
     def log_through(self, version: Version, not_into: Collection[str]) -> list[Version]:
@@ -127,7 +131,7 @@ class Branch:
         """Gives the branch's versions of the file that another commit has under that path."""
         since = self.fork_point(commit)
         log = self.log(path, since, not_into=not_into)
-        if commit and not any(version.item for version in log) and self.entry_at(commit, path):
+        if commit and not any(version.entry for version in log) and self.entry_at(commit, path):
             earlier = self.earlier_name(path, commit, since)
             return self.log(earlier, since, not_into=not_into) if earlier else log
         return log

@@ -95,7 +95,7 @@ class Cache:
         )
 
     def keep_batch(self, name: str, batch: Batch) -> None:
-        """The main line's batches serve for ever. Those of other branches serve until a branch moves."""
+        """Stores a batch. Of those that hold other branches than the main line, only the newest few stay."""
 
         def write(database: sqlite3.Connection) -> None:
             database.execute("INSERT OR REPLACE INTO batches VALUES (?, ?)", (name, batch.to_bytes()))

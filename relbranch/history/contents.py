@@ -65,7 +65,7 @@ class Contents:
         """Compares two trees, in all files or in some."""
         changes = self.changes(old, new)
         chosen = {path: changes[path] for path in (changes if paths is None else paths) if path in changes}
-        self.prefetch(item for sides in chosen.values() for item in sides)
+        self.prefetch(entry for sides in chosen.values() for entry in sides)
         return LineDelta.total(self.file_delta(*sides) for sides in chosen.values())
 
     def delta_near(self, old: str, new: str, paths: Iterable[str]) -> LineDelta:
@@ -76,48 +76,48 @@ class Contents:
             old, new, (path for path in changes if path in wanted or path.rpartition("/")[2] in moved)
         )
 
-    def prefetch(self, items: Iterable[TreeEntry | None]) -> None:
-        self.store.prefetch(item.oid for item in items if item and item.is_file)
+    def prefetch(self, entries: Iterable[TreeEntry | None]) -> None:
+        self.store.prefetch(entry.oid for entry in entries if entry and entry.is_file)
 
-    def lines_among(self, lines: Collection[bytes], item: TreeEntry | None) -> set[bytes]:
+    def lines_among(self, lines: Collection[bytes], entry: TreeEntry | None) -> set[bytes]:
         """Gives those of the lines that stand anywhere in a file."""
-        text = self._framed_or_id(item)
+        text = self._framed_or_id(entry)
         if len(lines) > _FEW_LINES:
             return set(lines).intersection(text.split(b"\n"))
         return {line for line in lines if b"\n%s\n" % line in text}
 
-    def count(self, line: bytes, item: TreeEntry | None) -> int:
+    def count(self, line: bytes, entry: TreeEntry | None) -> int:
         """Tells how often a line stands in a file, equal neighbours aside."""
-        return self._framed(item).count(b"\n%s\n" % line)
+        return self._framed(entry).count(b"\n%s\n" % line)
 
-    def _frame(self, item: TreeEntry | None) -> bytes:
+    def _frame(self, entry: TreeEntry | None) -> bytes:
         """Gives a file's mode and its lines between newlines."""
-        return b"\n\0%s\n%s\n" % (item.mode.encode(), self._data(item)) if item else b"\n"
+        return b"\n\0%s\n%s\n" % (entry.mode.encode(), self._data(entry)) if entry else b"\n"
 
-    def _framed_or_id(self, item: TreeEntry | None) -> bytes:
-        """A file that no copy has is known by its id."""
+    def _framed_or_id(self, entry: TreeEntry | None) -> bytes:
+        """Gives a file's lines, or its id if no copy has the file."""
         try:
-            return self._framed(item)
+            return self._framed(entry)
         except MissingObject as error:
             return b"\n\0%s\n" % error.oid.encode()
 
-    def _data(self, item: TreeEntry) -> bytes:
-        data = self.store.blob(item.oid) if item.is_file else b"\0"
-        return b"\0" + item.oid.encode() if is_binary(data) else data
+    def _data(self, entry: TreeEntry) -> bytes:
+        data = self.store.blob(entry.oid) if entry.is_file else b"\0"
+        return b"\0" + entry.oid.encode() if is_binary(data) else data
 
     def _file_delta(self, before: TreeEntry | None, after: TreeEntry | None) -> LineDelta:
         return LineDelta.between(self._framed_or_id(before), self._framed_or_id(after))
 
-    def _has_passage(self, item: TreeEntry | None, passage: Lines) -> bool:
-        return has_passage(self._data(item) if item else b"", passage)
+    def _has_passage(self, entry: TreeEntry | None, passage: Lines) -> bool:
+        return has_passage(self._data(entry) if entry else b"", passage)
 
-    def _text(self, item: TreeEntry | None, aspect: Aspect) -> Text:
-        if item is None:
+    def _text(self, entry: TreeEntry | None, aspect: Aspect) -> Text:
+        if entry is None:
             return Text()
         if aspect in ("lines", "blank lines"):
-            lines = self._data(item).split(b"\n")
+            lines = self._data(entry).split(b"\n")
             return self._shared(lines if aspect == "blank lines" else list(filter(bytes.strip, lines)))
-        return Text([b"\0" + {"existence": "exists", "mode": item.mode, "id": item.oid}[aspect].encode()])
+        return Text([b"\0" + {"existence": "exists", "mode": entry.mode, "id": entry.oid}[aspect].encode()])
 
     def _shared(self, lines: list[bytes]) -> Text:
         if self._held_bytes + len(self._lines) * _LINE_BYTES > _MOST_HELD_BYTES:
@@ -141,9 +141,9 @@ class Contents:
         return {}
 
     def _file_diffs(self, old: str, new: str) -> list[FileDiff]:
-        """Blank lines count only in a change that does nothing else."""
+        """Gives the diff of each file. Blank lines count only in a change that does nothing else."""
         changes: Changes = self.changes(old, new)
-        self.prefetch(item for sides in changes.values() for item in sides)
+        self.prefetch(entry for sides in changes.values() for entry in sides)
         sources = {path: source for source, path in self.renames(old, new).items()}
         found: list[FileDiff] = []
         blank: list[FileDiff] = []

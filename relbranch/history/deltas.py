@@ -21,7 +21,7 @@ class LineDelta:
 
     @staticmethod
     def between(old: bytes, new: bytes) -> LineDelta:
-        """Both texts start and end with a newline. Blank lines are left out, and indentation counts."""
+        """Compares two texts that start and end with a newline. Blank lines are left out, and indentation counts."""
         before, after = (
             Counter(filter(bytes.strip, b"".join(pieces).split(b"\n"))) for pieces in _unshared(old, new)
         )
@@ -55,7 +55,7 @@ class LineDelta:
 
 
 def _unshared(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
-    """What is left of two texts, in whole lines, once long runs that both have are struck out.
+    """Gives what is left of two texts, in whole lines, once long runs that both have are struck out.
 
     Counting a large file's lines is the dearest thing that a pick does, and a typical change touches few of them.
     Any run may be struck out, since equal lines cancel wherever they stand.

@@ -12,7 +12,7 @@ from relbranch.history.reverts import revert_status, says_it_reverts
 
 
 def follow_ups(repository: Repository, commits: Sequence[str], pull: Pull | None) -> list[str]:
-    """`commits` are the forms of one change, in order, and `pull` is its PR."""
+    """Gives the follow-ups that stand, for the forms of one change, in order, and its PR."""
     if not (main := repository.main):
         return []
     ids = [oid for commit in commits for oid in (commit, *repository.references(commit).copies)]
@@ -37,7 +37,7 @@ def follow_ups(repository: Repository, commits: Sequence[str], pull: Pull | None
 
 
 def _belongs_to_a_release(repository: Repository, commit: str, change: Change) -> bool:
-    """A release branch's backports and reverts stay its own after that branch is merged into main."""
+    """Tells whether the commit is a backport or a revert of a release branch that was merged into main."""
     if repository.is_on_main_line(commit):
         return False
     match = match_of(repository, commit, change)

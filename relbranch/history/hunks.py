@@ -143,7 +143,7 @@ class Diff:
 def _state(
     hunk: Hunk, inside: list[Hunk], margins: tuple[int, int], text: Lines, start: int, end: int
 ) -> State:
-    """`inside` are the hunks that share the place, and `margins` count its context lines around them."""
+    """Judges a hunk at its place. `inside` are the hunks that share it, and `margins` count the context around them."""
     edit, old, new = hunk.edit, hunk.diff.old.lines, hunk.diff.new.lines
     first, last = inside[0].edit, inside[-1].edit
     olds = first.start - margins[0], last.end + margins[1]
@@ -211,7 +211,7 @@ def _distance(one: Lines, other: Lines) -> int:
 
 
 def _gaps(one: Sequence[bytes], other: Lines, matchable: Sequence[bytes | None]) -> Iterator[Edit]:
-    """A patience diff: gives, in order, what is left between the lines that pair up.
+    """Gives, in order, what a patience diff leaves between the lines that pair up.
 
     `matchable` is `one`, less the lines that may not pair. Asking git would cost a process for each file.
     """

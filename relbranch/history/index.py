@@ -230,7 +230,7 @@ class Index:
         return depth
 
     def _find_ancestors(self, *tips: str) -> _Ancestors:
-        """Several tips are taken as the first parents of one history."""
+        """Walks down to the main line. Several tips are taken as the first parents of one history."""
         heads = self._off_line(tips[0])[::-1] if len(tips) == 1 else list(tips)
         while True:
             if found := self._walk(heads, tips):

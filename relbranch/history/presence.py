@@ -64,7 +64,7 @@ def presence(branch: Branch, change: Change) -> Verdict:
 
 
 def _presence(branch: Branch, change: Change) -> Verdict:
-    """Where the change itself is not found, the branch may have it in another form."""
+    """Looks for the change itself, and then for its original, an earlier revision or an earlier landing."""
     repository, inquiry = branch.repository, _Inquiry(branch, change)
     verdict = inquiry.verdict()
     if verdict.status in ("present", "reverted") or change.since:
@@ -95,7 +95,7 @@ def _presence(branch: Branch, change: Change) -> Verdict:
 
 
 def is_present(branch: Branch, change: Change) -> bool:
-    """Is `presence`, for a caller that need not know whether what is lacking was ever there."""
+    """Tells whether `presence` would say present, which is often cheaper to rule out."""
 
     def work_out() -> bool:
         inquiry = _Inquiry(branch, change)
@@ -111,7 +111,7 @@ def presence_since(branch: Branch, change: Change, known: Match) -> Verdict:
 
 
 def presence_together(branch: Branch, changes: Sequence[Change]) -> Verdict | None:
-    """A run of commits may have reached the branch as one. Only a `present` is given."""
+    """Gives `present` for a run of commits that reached the branch as one, and otherwise None."""
     commits = [branch.repository.store.commit(change.commit) for change in changes]
     if (
         len(commits) < 2
@@ -238,20 +238,20 @@ class _Inquiry:
             sum(hunk.size for file in files for hunk in file.diff.hunks) for files in (idle, self._files)
         )
         return whole - part < whole * MOSTLY and any(
-            set(new_lines(file.diff.hunks)).difference(text(tracer.log(file)[0].item, file.aspect).lines)
+            set(new_lines(file.diff.hunks)).difference(text(tracer.log(file)[0].entry, file.aspect).lines)
             for file in idle
             if file.aspect != "id"
         )
 
     def _lacks_a_line(self, path: str, tip: TreeEntry | None) -> bool:
-        """The file has more of a removed line than the change leaves, or never got a line that the change adds."""
+        """Tells whether the file keeps a line that the change removes, or never got one that it adds."""
         contents = self.repository.contents
         before, after = self.repository.files(self.change)[path]
         delta = contents.file_delta(before, after)
         if (line := max(delta.added, key=len, default=None)) and contents.count(line, tip) <= contents.count(
             line, before
         ):
-            versions = [contents.count(line, each.item) for each in self.branch.picked.get(path, ())]
+            versions = [contents.count(line, each.entry) for each in self.branch.picked.get(path, ())]
             return all(count < contents.count(line, after) for count in versions)
         line = max(delta.removed, key=len, default=None)
         return bool(line and contents.count(line, tip) >= contents.count(line, before))
@@ -261,7 +261,7 @@ class _Inquiry:
         return (self.tracer.place(file, hunk, tip).state for file, tip in tips for hunk in file.diff.hunks)
 
     def _stands_at_tip(self) -> bool:
-        """Lacking the files that a change deletes is not having the change."""
+        """Tells whether the tip has every hunk. Merely lacking the files that the change deletes does not count."""
         return set(self._states_at_tip()) == {"applied"} and any(
             self.branch.entry_at(self.branch.head, path) for path in self.paths
         )
@@ -287,7 +287,7 @@ class _Inquiry:
         return [_Traced(file, hunk, trace) for hunk, trace in traces.items()]
 
     def _placeless(self, traced: list[_Traced]) -> list[_Traced]:
-        """A backport that names the change cannot edit code that the branch lacks. That excuses a lesser part."""
+        """Gives the edits to code that the branch never had, if a named backport lacks only those and they are few."""
         if self.is_ancestor or not any(match.is_exact for match in self.backports):
             return []
         found = []
@@ -297,12 +297,12 @@ class _Inquiry:
             is_edit = each.hunk.old and set(place.text.lines).isdisjoint(
                 each.file.telling_lines[each.hunk][1]
             )
-            if not tip.item or (is_edit and not place.lines):
+            if not tip.entry or (is_edit and not place.lines):
                 found.append(each)
         return found if _size(found) <= _size(traced) * (1 - _ADAPTED_SHARE) else []
 
     def _is_only_trimmed(self, traced: list[_Traced]) -> bool:
-        """Upstream trims its own work all the time. That is no revert, unless it says so or little is left."""
+        """Tells whether all that is lost was dropped by upstream too, in no revert, and leaves most of the change."""
         lost = [each for each in traced if each.trace.outcome != "applied"]
         if not all(each.trace.undone_by and not self._says_revert(each.trace.undone_by) for each in lost):
             return False
@@ -383,7 +383,7 @@ class _Inquiry:
         return Verdict("unknown", f"{evidence}, then {how} by {short(commit)}, in {paths}", commit)
 
     def _only_takes_out(self, commit: str) -> bool:
-        """The commit does little else to the change's files, and does not put its lines into another."""
+        """Tells whether the commit does little else to the change's files, and does not put its lines into another."""
         repository, wanted = self.repository, self.repository.delta(self.change)
         if repository.delta_near(commit, self.change).share_in(wanted.inverse) < NEARLY_ALL:
             return False
@@ -391,7 +391,7 @@ class _Inquiry:
         return moved.total() <= wanted.added.total() * MOSTLY
 
     def _unnamed(self, traced: list[_Traced]) -> Verdict:
-        """Judges a change that no commit claims, and that the branch has at most a lesser part of."""
+        """Judges a change that no commit names, and that the branch has at most a lesser part of."""
         alike = [each for each in traced if each.trace.applied_by or each.trace.resembled_by]
         if _size(alike) >= _size(traced) * MOSTLY:
             commit = self._source(alike).commit

@@ -25,7 +25,7 @@ def known_head(repository: Repository, pull: PullRef) -> str | None:
 
 
 def is_change_of(repository: Repository, commit: str, head: str) -> bool:
-    """The commit and the head share most of one's lines. Either may have more, as after a last revision."""
+    """Tells whether the commit and the head share most of one's lines. Either may have more, as after a revision."""
     first, *others = repository.store.commit(commit).parents or [""]
     if head in (commit, *others) or not first or repository.index.is_shallow(commit):
         return True
@@ -82,7 +82,7 @@ def rebased_commits(repository: Repository, pull: PullRef, head: str, tip: str) 
 
 
 def _lands_another(repository: Repository, commit: str, original: str, pull: PullRef) -> bool:
-    """The squash of a PR that this one is stacked on can keep the authorship of a commit that both have."""
+    """Tells whether the commit is another PR's squash, which can keep the authorship of a commit that both have."""
     lands = repository.references(commit).lands.keys() - repository.references(original).lands.keys()
     return any(each.number != pull.number for each in lands)
 

@@ -36,7 +36,7 @@ def commit_origin(repository: Repository, commits: CommitRef) -> Origin:
 
 
 def pull_origin(repository: Repository, pull: PullRef, head: str | None = None) -> Origin:
-    """What landed, or else the PR's own commits. With `head`, always its own commits up to there."""
+    """Gives what landed, or else the PR's own commits. With `head`, always gives its own commits up to there."""
     if head:
         project = repository.project
         if not repository.store.only_commit_starting(head):
@@ -56,7 +56,7 @@ def pull_origin(repository: Repository, pull: PullRef, head: str | None = None) 
 
 
 def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
-    """History is asked first, and GitHub only where no message names the PR, or its head shows another change."""
+    """Gives what landed. GitHub is asked only where no message names the PR, or its head shows another change."""
     tips = _targets(repository, pull)
     named = _commits_naming(repository, pull, tips)
     if origin := _named_in_history(repository, pull, named, tips):
@@ -132,7 +132,7 @@ def _named_in_history(
 
 
 def _rebased_run(repository: Repository, pull: PullRef, head: str, landings: dict[str, str]) -> list[str]:
-    """A subject can end in the PR's number although its commit is only one of a rebased run."""
+    """Gives the rebased run that holds the landing, since one commit of a run can have the number in its subject."""
     first, commit = next(iter(landings.items()))
     if first != commit or not (repository.main and repository.is_on_main_line(commit)):
         return []
@@ -177,7 +177,7 @@ def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> d
 
 
 def _is_named(repository: Repository, pull: PullRef, project: str) -> bool:
-    """An upstream that is given by a path or URL is taken for the project that most of its imports name."""
+    """Tells whether the PR is that project's. An upstream given by a path or URL is the one that its imports name."""
     if pull.repo.slug or pull.repo != repository.upstream.name:
         return project == as_reference(pull).project
     return project == repository.imported_project
@@ -190,7 +190,7 @@ def _imports_head(repository: Repository, pull: PullRef, commit: str) -> bool:
 
 
 def _merges_another(repository: Repository, pull: PullRef, merge: str, tip: str) -> bool:
-    """A side branch can bring the merges of a fork, whose PRs have numbers of their own."""
+    """Tells whether a side branch brought the merge from a fork, whose PRs have numbers of their own."""
     if pull.repo != repository.upstream.name or repository.index.contains(tip, merge, first_parent=True):
         return False
     head = repository.pull_head(pull)
@@ -231,7 +231,7 @@ def _unreverted(repository: Repository, commits: list[str], tips: list[str]) -> 
 
 
 def _merge_of(repository: Repository, pull: PullRef, head: str, tip: str) -> str:
-    """The merge that brought `head`, where its message does not name the PR."""
+    """Gives the merge that brought `head`, where its message does not name the PR."""
     for commit in commits_between(repository.store, [head], tip, "--ancestry-path", "--merges"):
         if head in repository.store.commit(commit).parents[1:]:
             return commit

@@ -73,7 +73,7 @@ class References:
         return next((pull for pull, how in self.lands.items() if how == "copybara"), None)
 
     def index_keys(self) -> Iterator[str]:
-        """What the index files this commit under."""
+        """Gives the keys that the index files this commit under."""
         yield from (lands_key(pull.number) for pull in self.lands)
         yield from map(copies_key, (*self.copies, *self.listed))
         yield from self.change_ids
@@ -145,7 +145,7 @@ def read_references(message: str, *, is_merge: bool = False) -> References:
 
 
 def _after_revert_words(message: str) -> str:
-    """The rest of each sentence that speaks of reverting. It may name several things, in any wording."""
+    """Gives the rest of each sentence that speaks of reverting. It may name several things, in any wording."""
     rests, end = [], 0
     for word in _REVERT.finditer(message):
         start = max(word.end(), end)

@@ -86,7 +86,7 @@ class Repository:
 
     @functools.cached_property
     def main(self) -> str | None:
-        """Upstream's tip, if it is at hand. Commits can be picked without it."""
+        """Gives upstream's tip, if it is at hand. Commits can be picked without it."""
         try:
             return self.upstream_tip
         except (OutOfReach, ManifestError) as error:
@@ -109,7 +109,7 @@ class Repository:
         return self.main is not None and self.index.contains(self.main, commit)
 
     def is_on_main_line(self, commit: str) -> bool:
-        """A release branch's commits are not, even after that branch is merged into upstream's."""
+        """Tells whether it is one of upstream's first parents. A merged release branch's commits are not."""
         return self.main is not None and self.index.contains(self.main, commit, first_parent=True)
 
     def start_of(self, change: Change) -> str | None:

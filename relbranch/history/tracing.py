@@ -45,7 +45,7 @@ class Tracer:
 
     @functools.cached_property
     def named_commits(self) -> set[str]:
-        """The backports that may have adapted the change, and the merges that brought them."""
+        """Gives the backports that may have adapted the change, and the merges that brought them."""
         commits = {match.commit for match in self.exact_matches}
         return commits | {
             self.repository.index.merge_of(each, self.branch.base)
@@ -65,14 +65,14 @@ class Tracer:
     def _log(self, file: FileDiff) -> list[Version]:
         start = self.repository.start_of(self.change)
         log = self.branch.log_of(file.old_path or file.path, start, not_into=self._other_names(file))
-        if log[-1].item or file.old_path in (None, file.path):
+        if log[-1].entry or file.old_path in (None, file.path):
             return log
         return self.branch.log_of(file.path, start)
 
     def place(self, file: FileDiff, hunk: Hunk, version: Version) -> Place:
-        place = hunk.place_in(self.contents.text(version.item, file.aspect))
-        if file.aspect == "id" and place.state == "changed" and version.item:
-            raise MissingObject(version.item.oid)
+        place = hunk.place_in(self.contents.text(version.entry, file.aspect))
+        if file.aspect == "id" and place.state == "changed" and version.entry:
+            raise MissingObject(version.entry.oid)
         return place
 
     def trace(self, file: FileDiff, hunks: Sequence[Hunk]) -> dict[Hunk, Trace]:
@@ -83,7 +83,7 @@ class Tracer:
         for version in self.merged_versions(file) if pending else ():
             assert version.commit
             before = self.branch.entry_at(self.repository.store.commit(version.commit).parent, version.path)
-            if made := [hunk for hunk in pending if self.may_apply(file, hunk, before, version.item)]:
+            if made := [hunk for hunk in pending if self.may_apply(file, hunk, before, version.entry)]:
                 followed = self.follow(file, made, self.branch.log_through(version, self._other_names(file)))
                 traces |= {
                     hunk: trace for hunk, trace in followed.items() if trace.applied_by or trace.resembled_by
@@ -97,11 +97,11 @@ class Tracer:
     def may_apply(
         self, file: FileDiff, hunk: Hunk, before: TreeEntry | None, after: TreeEntry | None
     ) -> bool:
-        """A cheap test that most commits fail: the edit adds, and removes, half of the lines that tell."""
+        """Tells cheaply whether an edit adds, and removes, half of the hunk's telling lines. Most commits fail this."""
         added, removed = file.telling_lines[hunk]
         if file.aspect != "lines" or not (added or removed):
             old, new = (
-                hunk.place_in(self.contents.text(item, file.aspect)).state for item in (before, after)
+                hunk.place_in(self.contents.text(entry, file.aspect)).state for entry in (before, after)
             )
             return old != new
         delta = self.contents.file_delta(before, after)
@@ -113,8 +113,8 @@ class Tracer:
     def follow(
         self, file: FileDiff, hunks: Sequence[Hunk], log: list[Version], start: Trace | None = None
     ) -> dict[Hunk, Trace]:
-        """`start` is what is known of the hunks in the log's first version, where that is more than it shows."""
-        self.contents.prefetch(version.item for version in log if file.aspect == "lines")
+        """Traces the hunks along a log. `start` is what is known of them beyond what its first version shows."""
+        self.contents.prefetch(version.entry for version in log if file.aspect == "lines")
         followers = [_Follower(self, file, hunk, log[0], start) for hunk in hunks]
         for earlier, version in pairwise(log):
             for follower in followers:
@@ -137,14 +137,14 @@ class Tracer:
                 yield from ((file, hunk) for hunk in file.diff.hunks)
 
     def _other_names(self, file: FileDiff) -> set[str]:
-        """A rename is made, or undone, when its file has the one name and not the other."""
+        """Gives the names that a log must not follow a file into, because the change's own rename is in question."""
         is_of_lines = file.aspect not in ("existence", "mode")
         return set() if is_of_lines else self.repository.files(self.change).keys() - {file.path}
 
     def _made_elsewhere(self, file: FileDiff, hunk: Hunk, log: list[Version]) -> Iterator[Trace]:
         """Follows the hunks in which a backport that names the change made this edit at another place."""
         place = self.place(file, hunk, log[-1])
-        is_unapplied = place.state == "unapplied" and bool(log[-1].item)
+        is_unapplied = place.state == "unapplied" and bool(log[-1].entry)
         if hunk.old and (is_unapplied or adaptations.keeps_old_lines(hunk, place, ())):
             return
         for match in self.exact_matches:
@@ -164,7 +164,7 @@ class Tracer:
                     yield replace(trace, is_adapted=True)
 
     def _is_taken(self, file: FileDiff, made: Hunk, path: str, wanted: Hunk) -> bool:
-        """A change can make one edit in several places, and a backport of one of them does not stand for the rest."""
+        """Tells whether the backport's hunk stands for another of the change's, which makes the same edit elsewhere."""
         return any(
             (place := hunk.place_in(made.diff.old)).start <= made.edit.end and made.edit.start <= place.end
             for each in self.contents.file_diffs(*self.repository.trees(self.change))
@@ -218,11 +218,11 @@ class _Follower:
         if self.file.aspect != "lines" or version.is_merge:
             return False
         if self.trace.outcome != "missing" and not self.has_moved:
-            is_same = contents.has_passage(version.item, self.place.passage)
+            is_same = contents.has_passage(version.entry, self.place.passage)
             self.since_read = "edits elsewhere" if is_same else self.since_read
             return is_same
         if version.commit in tracer.named_commits or tracer.may_apply(
-            self.file, self.hunk, earlier.item, version.item
+            self.file, self.hunk, earlier.entry, version.entry
         ):
             return False
         self.since_read = "anything"
@@ -231,21 +231,21 @@ class _Follower:
     def _place_before(self, earlier: Version) -> Place:
         if self.since_read == "nothing":
             return self.place
-        text = self.tracer.contents.text(earlier.item, self.file.aspect)
+        text = self.tracer.contents.text(earlier.entry, self.file.aspect)
         same = self.place.unchanged_in(text) if self.since_read == "edits elsewhere" else None
         return same or self.hunk.place_in(text)
 
     def _hunks_here(self, earlier: Version, version: Version, before: Place) -> list[Hunk]:
-        diff = self.tracer.contents.diff(earlier.item, version.item, self.file.aspect)
+        diff = self.tracer.contents.diff(earlier.entry, version.entry, self.file.aspect)
         return [
             each for each in diff.hunks if each.edit.start <= before.end and before.start <= each.edit.end
         ]
 
     def _is_left_behind(self, merge: Version) -> bool:
-        """The merge kept its first parent's text, and not that of the branch that the log came along."""
+        """Tells whether the merge kept its first parent's text, and not that of the branch that the log came along."""
         assert merge.commit
         first = self.tracer.repository.store.commit(merge.commit).parent
-        ours = merge._replace(item=self.tracer.branch.entry_at(first, merge.path))
+        ours = merge._replace(entry=self.tracer.branch.entry_at(first, merge.path))
         return (
             self.trace.outcome == "applied"
             and self.tracer.place(self.file, self.hunk, ours).lines == self.place.lines
@@ -270,7 +270,7 @@ class _Follower:
             self.trace = replace(self.trace, resembled_by=commit)
 
     def _keep_or_lose(self, version: Version, made: list[Hunk]) -> None:
-        """A commit that only rewrites the hunk's lines, or moves them, leaves it applied."""
+        """Judges a commit that edits an applied hunk. Rewriting or moving its lines leaves it applied."""
         commit = version.commit
         assert commit
         if outcome := self._loss(commit, made):

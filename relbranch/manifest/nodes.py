@@ -108,7 +108,7 @@ class Document:
         return ManifestError(f"this is not valid YAML: {error.problem}", hint, place=place)
 
     def _pasted_space(self) -> ManifestError | None:
-        """It looks like a space, so the faults that it causes would make no sense."""
+        """Reports a no-break space. It looks like a space, so the faults that it causes would make no sense."""
         if not (pasted := _PASTED_SPACE.search(self.text)):
             return None
         return ManifestError(
@@ -170,7 +170,7 @@ class Value:
         return None
 
     def prose(self) -> str | None:
-        """Free text, where an unquoted ` #123` would silently cut off the rest."""
+        """Reads free text, where an unquoted ` #123` would silently drop the rest."""
         text = self.text()
         if text is not None and (lost := self._number_lost_to_comment()):
             self.fault(
@@ -203,7 +203,7 @@ class Value:
         return _BOOLEANS.get((text or "").lower())
 
     def reason(self) -> str | None:
-        """A switch whose value says why it is on. `false` is off, not a reason."""
+        """Reads a switch whose value says why it is on. `false` is off, not a reason."""
         text = self.prose()
         switch = _BOOLEANS.get((text or "").lower())
         if text == "":
@@ -225,16 +225,16 @@ class Value:
         return []
 
     def texts(self) -> tuple[str, ...]:
-        """A list of strings. One string counts as a list of one."""
+        """Reads a list of strings. One string counts as a list of one."""
         values = self.items() if self.is_list or self._is_blank() else [self]
         return tuple(text for value in values if (text := value.text()) is not None)
 
     def pairs(self) -> dict[str, Value]:
-        """A mapping whose keys are the user's own."""
+        """Reads a mapping whose keys are the user's own."""
         return {key: value for key, (_, value) in self._members().items()}
 
     def fields(self, allowed: Collection[str], required: Collection[str] = ()) -> Fields:
-        """A mapping whose keys are ours."""
+        """Reads a mapping whose keys are ours."""
         found, meant = {}, set()
         for key, (key_value, value) in self._members().items():
             if key in allowed:

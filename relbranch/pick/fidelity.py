@@ -45,7 +45,7 @@ def _compare(branch: Branch, change: Change, tree: str) -> tuple[Fidelity, list[
 
 
 def _doubles(contents: Contents, wanted: _Sides, made: _Sides) -> bool:
-    """Most lines that were new to the source's file stood in ours already, and it gains them again."""
+    """Tells whether most lines that were new to the source's file stood in ours already, and it gains them again."""
     added = {line for line in contents.file_delta(*wanted).added if len(line.strip()) >= _TELLING_LINE_BYTES}
     again = contents.lines_among(added & contents.file_delta(*made).added.keys(), made[0])
     not_new = contents.lines_among(added, wanted[0]) if again else set()
@@ -53,7 +53,7 @@ def _doubles(contents: Contents, wanted: _Sides, made: _Sides) -> bool:
 
 
 def _false_renames(branch: Branch, change: Change, tree: str) -> Iterator[str]:
-    """Git pairs a missing file with any that looks alike. History tells whether it is the same file."""
+    """Warns where git paired a missing file with one that looks alike, and history shows no such rename."""
     repository = branch.repository
     wanted = repository.files(change)
     lacking = [
@@ -76,7 +76,7 @@ def _false_renames(branch: Branch, change: Change, tree: str) -> Iterator[str]:
 def difference(
     store: Store, one: list[tuple[str, str]], other: list[tuple[str, str]], labels: tuple[str, str]
 ) -> list[str]:
-    """A diff of two diffs, each given as pairs of trees. Context is left out, since it differs on every branch."""
+    """Gives a diff of two diffs, each given as pairs of trees. Context, which differs by branch, is left out."""
     first, second = [
         [
             line

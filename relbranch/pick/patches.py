@@ -24,7 +24,7 @@ class PlacedPatch:
 
 
 def place_patch(branch: Branch, mail: Mail) -> PlacedPatch:
-    """The files that the patch was made against say where its hunks belong. Without them, its context must."""
+    """Places the hunks by the files that the patch was made against, or else by their context."""
     repository, store, tree = branch.repository, branch.repository.store, branch.tree
 
     def as_change(parent: str, after: str) -> Change:
@@ -33,7 +33,7 @@ def place_patch(branch: Branch, mail: Mail) -> PlacedPatch:
 
     @functools.cache
     def written_on() -> str:
-        """Only what the branch and upstream have done since the patch was written is searched for it."""
+        """Gives the last shared commit before the patch was written. Only what came after is searched for it."""
         return last_commit_before(store, branch.fork_point(repository.main) or branch.base, mail.author.time)
 
     def between(before: str, after: str) -> Change:
@@ -77,18 +77,18 @@ def _among_the_branchs_files(
     missing = [path for path, (old, _) in changes.items() if old and not leaf_at(store, tree, path)]
 
     def may_be_renamed(one: str, other: str) -> bool:
-        """They share a folder or a name, and did not both exist when the patch was written."""
+        """Tells whether they share a folder or a name, and did not both exist when the patch was written."""
         is_near = any(one.rpartition("/")[side] == other.rpartition("/")[side] for side in (0, 2))
         return is_near and not (leaf_at(store, then, one) and leaf_at(store, then, other))
 
     # Git can follow a rename only to a file that the merge base lacks.
     neighbours = {
-        path: item
-        for path, item in (list_tree(store, tree) if missing else {}).items()
+        path: entry
+        for path, entry in (list_tree(store, tree) if missing else {}).items()
         if any(may_be_renamed(each, path) for each in missing)
     }
-    store.prefetch(item.oid for item in neighbours.values() if item.is_file)
-    hidden = dict.fromkeys(path for path, item in neighbours.items() if store.has(item.oid))
+    store.prefetch(entry.oid for entry in neighbours.values() if entry.is_file)
+    hidden = dict.fromkeys(path for path, entry in neighbours.items() if store.has(entry.oid))
     before, after = (
         edit_tree(store, tree, hidden | {path: sides[side] for path, sides in changes.items()})
         for side in (0, 1)
