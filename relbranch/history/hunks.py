@@ -263,6 +263,8 @@ def _anchors(
 
 def _shared_start(one: Sequence[bytes | None], other: Lines) -> int:
     start, length = 0, min(len(one), len(other))
+    if not length or one[0] != other[0]:
+        return 0
     while start + _STRIDE < length and one[start : start + _STRIDE] == other[start : start + _STRIDE]:
         start += _STRIDE
     differs = map(operator.ne, one[start : start + _STRIDE], other[start : start + _STRIDE])
