@@ -11,6 +11,7 @@ from relbranch.history.changes import Change
 from relbranch.history.deltas import MOSTLY
 from relbranch.history.references import authored_key, cites_key, copies_key, lands_key, names
 from relbranch.history.repository import Repository
+from relbranch.history.reverts import revert_status
 from relbranch.wording import listed, short
 
 _SAYS_BACKPORT = re.compile(r"\b(?:back[ -]?port|cherry[ -]?pick)[^\n]{0,80}", re.IGNORECASE)
@@ -157,6 +158,19 @@ def originals(repository: Repository, commit: str) -> list[Change]:
         for each in named
         if _has_title(repository, commit, each) and items <= _items(store.commit(each).message)
     ]
+
+
+def upstream_twin(repository: Repository, change: Change) -> str | None:
+    """Gives the upstream commit that a patch names as its source, if that has the very same lines and no revert."""
+    for commit in _at_hand(repository, (*_ids(change)[1:], *repository.references(change.commit).copies)):
+        if (
+            repository.is_upstream(commit)
+            and repository.files(Change(commit)).keys() == repository.files(change).keys()
+            and repository.delta(Change(commit)) == repository.delta(change)
+            and not revert_status(repository, Change(commit), repository.upstream_tip).chain
+        ):
+            return commit
+    return None
 
 
 def earlier_revisions(branch: Branch, change: Change) -> Iterator[Change]:

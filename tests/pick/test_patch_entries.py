@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.history.asking import FIX, cut_release
-from tests.support.landing import copybara, open_pull, squash
+from tests.support.landing import copybara, open_pull, revert, squash
 from tests.support.repos import Executable, Link, lines, numbered
 
 
@@ -122,6 +122,14 @@ def test_each_mail_of_any_mbox_is_a_commit(lib, sender):
 
     assert len(lib.json("build")["entries"][0]["commits"]) == 2
     assert lib.clone.git("log", "-1", "--format=%B", "picks/release~") == "One\n\nFrom now on it works.\n"
+
+
+def test_a_patch_of_an_upstream_commit_has_landed_until_that_is_reverted(lib):
+    write_patch(lib, landed := squash(lib.repo, 9, {"f": FIX}))
+    (advice,) = lib.json("check")["entries"][0]["advice"]
+    assert (advice["kind"], advice["commits"]) == ("landed", [landed])
+    revert(lib.repo, landed)
+    assert "landed" not in [each["kind"] for each in lib.json("check", code=None)["entries"][0]["advice"]]
 
 
 SAVED_SERIES = {
