@@ -108,7 +108,7 @@ class Bench:
         return self.checkout(onto) + run(["git", "cherry-pick", "-x", *commits], self.folder / "worktree")
 
     def replay(self, commits: Sequence[str], newer_git: str) -> Cost:
-        clone, total = self.fresh_clone("git.git"), Cost(0)
+        clone, total = self.fresh_clone("replay.git"), Cost(0)
         git(clone, "branch", "release", self.base)
         for commit in commits:
             total += run([newer_git, "replay", "--advance", "release", f"{commit}~..{commit}"], clone)
