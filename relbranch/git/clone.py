@@ -12,7 +12,7 @@ from pathlib import Path
 from relbranch.environment import committer, variables
 from relbranch.errors import EnvironmentFault
 from relbranch.files import write_atomically
-from relbranch.git.exporting import copy_objects, held_in
+from relbranch.git.exporting import copy_objects, held_in, share_files
 from relbranch.git.local import LocalRepository
 from relbranch.git.process import Config, as_lines, decode, git_failure, without_credentials
 from relbranch.git.store import Store
@@ -153,7 +153,8 @@ class Clone:
         """Copies in what `head` needs. `base` is an ancestor of it that the clone may have already."""
         objects = self.repository.objects
         if held_in(store, objects, [base]):
-            copy_objects(store, objects, [head, f"^{base}"])
+            shared = (base, *share_files(store, objects, head, base))
+            copy_objects(store, objects, [head, *(f"^{oid}" for oid in shared)])
             return
         known = [f"^{oid}" for oid in self.repository.refs("refs/heads", "refs/remotes").values()]
         # The store sees past the clone's boundary, and would take what lies there for known.

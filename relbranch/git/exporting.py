@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from relbranch.git.process import as_lines
 from relbranch.git.store import Store
+from relbranch.git.trees import changes_between
 
 
 def copy_objects(store: Store, objects: Path, revisions: Iterable[str]) -> None:
@@ -37,6 +39,28 @@ def copy_objects(store: Store, objects: Path, revisions: Iterable[str]) -> None:
             staged.replace(objects / "pack" / name)
         finally:
             staged.unlink(missing_ok=True)
+
+
+def share_files(store: Store, objects: Path, head: str, base: str) -> list[str]:
+    """Gives the files of the commits on `base` that need no packing, which would cost a sixth of a build.
+
+    The other repository has them already, or gets a hard link to what a merge wrote.
+    """
+    blobs: set[str] = set()
+    while head != base and (parent := store.commit(head).parent):
+        changes = changes_between(store, store.tree_of(parent), store.tree_of(head))
+        blobs.update(entry.oid for _, entry in changes.values() if entry and entry.is_file)
+        head = parent
+    shared = held_in(store, objects, blobs)
+    for oid in blobs - shared:
+        with suppress(OSError):
+            if (loose := store.git_dir / "objects" / oid[:2] / oid[2:]).exists():
+                if not (folder := objects / oid[:2]).exists():
+                    folder.mkdir()
+                    shutil.copymode(objects, folder)
+                os.link(loose, folder / oid[2:])
+                shared.add(oid)
+    return sorted(shared)
 
 
 def held_in(store: Store, objects: Path, oids: Collection[str]) -> set[str]:

@@ -20,6 +20,7 @@ from relbranch.git.trees import (
     folders_above,
     leaf_at,
     list_tree,
+    prefetch_differences,
 )
 
 # Git names a conflict's sides after what it was asked to merge. Refs give the same names every time.
@@ -95,6 +96,7 @@ class Merger:
         only time, as a merge is reused for exactly the same three files and attributes.
         """
         store = self.store
+        prefetch_differences(store, picks)
         pending: dict[str, deque[tuple[TreeEntry | None, TreeEntry | None]]] = {}
         for before, after in picks:
             for path, change in changes_between(store, before, after).items():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from relbranch.git.objects import FOLDER, Differences, TreeEntry, entry_of, in_git_order, record_of
 from relbranch.git.process import decode, encode
@@ -10,6 +11,8 @@ from relbranch.git.store import Store
 
 Changes = dict[str, tuple[TreeEntry | None, TreeEntry | None]]
 """Each changed path's entry before and after. Folders are not listed."""
+
+_RAW_ROW = re.compile(rb"(\w+) (\w+)\n|:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0")
 
 
 def folders_above(path: str) -> list[str]:
@@ -68,6 +71,34 @@ def differences(store: Store, old: str | None, new: str | None) -> Differences:
             (name, entry_of(before.get(name)), entry_of(after.get(name))) for name in names
         ]
     return store.differences[old, new]
+
+
+def prefetch_differences(store: Store, pairs: Sequence[tuple[str, str]]) -> None:
+    """Has git compare many trees at once, which is far cheaper than reading each of them here."""
+    asked = "".join(f"{old} {new}\n" for old, new in pairs).encode()
+    output = store.git("diff-tree", "--stdin", "-r", "-t", "-z", "--no-renames", stdin=asked)
+    found: list[tuple[tuple[str, str], dict[bytes, list[TreeEntry | None]]]] = []
+    for old, new, *details, path in _RAW_ROW.findall(output):
+        if old:
+            found.append(((old.decode(), new.decode()), {}))
+            continue
+        # A file that became a folder comes as two rows, one for each side.
+        entries = found[-1][1].setdefault(path, [None, None])
+        for side in (0, 1):
+            if mode := details[side].lstrip(b"0"):
+                entries[side] = TreeEntry(mode.decode(), details[side + 2].decode())
+    for roots, rows in found:
+        levels: dict[bytes, Differences] = {}
+        for path, (before, after) in sorted(rows.items()):
+            folder, _, name = path.rpartition(b"/")
+            levels.setdefault(folder, []).append((name, before, after))
+        for folder, level in levels.items():
+            old, new = (
+                (entry.oid if entry and entry.is_folder else None for entry in rows[folder])
+                if folder
+                else roots
+            )
+            store.differences[old, new] = level
 
 
 def edit_tree(store: Store, tree: str, edits: Mapping[str, TreeEntry | None]) -> str:
