@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench truth docs
+.PHONY: demo quick test lint bench truth docs
 
 demo: $(VENV)/.product
 	$(BIN)/relbranch demo
+
+quick: $(VENV)/.test
+	$(BIN)/pytest -q -n auto -m quick
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto $(PYTEST_ARGS)

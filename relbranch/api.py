@@ -7,9 +7,11 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from relbranch.errors import UsageError
 from relbranch.git.project import Access
 from relbranch.manifest.model import Manifest
 from relbranch.manifest.reading import read_manifest
@@ -22,23 +24,31 @@ if TYPE_CHECKING:
     from relbranch.gates.runners.scheduler import Observer
     from relbranch.history.where import Where
     from relbranch.pins.result import PinReport
+    from relbranch.release.add import Added
     from relbranch.release.backport import Backport
     from relbranch.release.build import Build
     from relbranch.release.carry.fates import Carry
     from relbranch.release.check import DryRun
     from relbranch.release.description import Description
     from relbranch.release.gates import GateReport
+    from relbranch.release.init import Started
     from relbranch.release.missing import Missing
     from relbranch.release.notes import Notes
     from relbranch.release.publish.publishing import PublishResult
     from relbranch.release.status import ReleaseStatus
 
-Names = str | int | Sequence[str | int]
+Names = str | int | Path | Sequence[str | int | Path]
 """One name, or several."""
 
 
 def _names(names: Names) -> list[str]:
-    return [str(names)] if isinstance(names, str | int) else list(map(str, names))
+    return [str(names)] if isinstance(names, str | int | Path) else list(map(str, names))
+
+
+def _refs(refs: Names) -> list[str]:
+    if not (names := _names(refs)):
+        raise UsageError("no change is named", "give a PR's number, a commit or A..B")
+    return names
 
 
 def _path(path: str | Path | None) -> Path | None:
@@ -55,7 +65,7 @@ class Repository:
         """Tells which branches have the changes, and which tag first shipped each."""
         from relbranch.release.where import where_in_clone
 
-        return where_in_clone(self.working_copy, _names(refs), _names(branches), _names(tags))
+        return where_in_clone(self.working_copy, _refs(refs), _names(branches), _names(tags))
 
     def backport(
         self,
@@ -74,7 +84,7 @@ class Repository:
         from relbranch.release.backport_requests import BackportRequest, run_backport
 
         request = BackportRequest(
-            refs=_names(refs),
+            refs=_refs(refs),
             globs=_names(to),
             message=message,
             force=force,
@@ -94,7 +104,7 @@ class Repository:
         paths: Names = (),
         authors: Names = (),
         grep: Names = (),
-        since: str | None = None,
+        since: str | date | None = None,
         labels: Names = (),
         milestone: str | None = None,
         trying: bool = False,
@@ -103,8 +113,21 @@ class Repository:
         """Lists, oldest first, what upstream or `source` has and the branch `to` lacks."""
         from relbranch.release.missing import Filters, missing
 
-        filters = Filters(_names(paths), _names(authors), _names(grep), since, _names(labels), milestone)
+        filters = Filters(
+            _names(paths),
+            _names(authors),
+            _names(grep),
+            str(since) if since else None,
+            _names(labels),
+            milestone,
+        )
         return missing(self.working_copy, to, source, filters, trying=trying, add_to=_path(add_to))
+
+    def init(self, manifest: str | Path, *, source: str | None = None, branch: str | None = None) -> Started:
+        """Writes a new manifest: a starter, or one that rebuilds the hand-made picks of `source`."""
+        from relbranch.release.init import start
+
+        return start(self.working_copy, Path(manifest), picks=source, branch=branch)
 
     def carry(
         self, manifest: str | Path, *, source: str | Path, onto: str, branch: str | None = None
@@ -130,6 +153,31 @@ class Release:
     @functools.cached_property
     def workspace(self) -> Workspace:
         return self._resources.enter_context(open_workspace(self.manifest, self._access, self._clone))
+
+    def add(
+        self,
+        refs: Names,
+        *,
+        group: str | None = None,
+        before: str | None = None,
+        with_prerequisites: bool = False,
+    ) -> Added:
+        """Adds entries to the manifest's file. Later calls see them."""
+        from relbranch.release.add import add
+
+        path = self.manifest.path
+        added = add(
+            path,
+            _refs(refs),
+            self._access,
+            self._clone,
+            group=group,
+            before=before,
+            with_prerequisites=with_prerequisites,
+        )
+        self.manifest = read_manifest(path)
+        vars(self).pop("workspace", None)
+        return added
 
     def check(self, *, locked: bool = False) -> DryRun:
         """Tries the picks and the consumers' patches, and writes only the cache."""
@@ -247,7 +295,7 @@ class Release:
 
         others = repositories_named(_names(refs), self.manifest.upstream, self.manifest.repo)
         with open_workspace(self.manifest, self._access, self._clone, others) as workspace:
-            return where_for_release(workspace, _names(refs), _names(branches), _names(tags))
+            return where_for_release(workspace, _refs(refs), _names(branches), _names(tags))
 
 
 @contextmanager

@@ -26,17 +26,10 @@ def add(
     shared: Shared,
 ) -> int:
     """Add PRs or commits to a manifest, keeping its comments and layout."""
-    from relbranch.release.add import add as add_entries
     from relbranch.render.manifests import print_added
 
-    added = add_entries(
-        manifest,
-        refs,
-        shared.access,
-        shared.repo,
-        group=group,
-        before=before,
-        with_prerequisites=with_prerequisites,
-    )
-    shared.show(added, print_added)
+    with shared.release(manifest) as release:
+        shared.show(
+            release.add(refs, group=group, before=before, with_prerequisites=with_prerequisites), print_added
+        )
     return 0

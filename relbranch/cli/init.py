@@ -22,9 +22,8 @@ def init(
     shared: Shared,
 ) -> int:
     """Write a new manifest: a commented starter, or one that rebuilds hand-made picks."""
-    from relbranch.release.init import start
     from relbranch.render.manifests import print_started
 
     with shared.repository(remotes) as repository:
-        shared.show(start(repository.working_copy, manifest, picks=picks, branch=branch), print_started)
+        shared.show(repository.init(manifest, source=picks, branch=branch), print_started)
     return 0

@@ -21,7 +21,6 @@ from relbranch.errors import UsageError
 if TYPE_CHECKING:
     from relbranch.api import Release, Repository
     from relbranch.git.project import Access
-    from relbranch.workspace import Workspace
 
 
 class HasJson(Protocol):
@@ -83,12 +82,6 @@ class Shared:
         from relbranch.render.terminal import TerminalProgress
 
         return Access.of(self.mirrors, self.offline, TerminalProgress())
-
-    def workspace(self, manifest: Path) -> AbstractContextManager[Workspace]:
-        from relbranch.manifest.reading import read_manifest
-        from relbranch.workspace import open_workspace
-
-        return open_workspace(read_manifest(manifest), self.access, self.repo)
 
     def release(self, manifest: Path) -> AbstractContextManager[Release]:
         from relbranch.api import open_release

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from relbranch.errors import RelbranchError
+from relbranch.errors import MissingObject, RelbranchError
 from relbranch.history.changes import Change
 from relbranch.history.pulls import landed_origin
 from relbranch.history.repository import Repository
+from relbranch.history.reverts import says_it_reverts
 from relbranch.names import CommitRef, PullRef
 
 
@@ -51,3 +52,32 @@ def entry_name(repository: Repository, change: Change) -> PullRef | CommitRef:
         if pull and (origin := landed_origin(repository, pull)) and origin.changes == (change,):
             return pull
     return CommitRef(change.commit)
+
+
+def undoes_exactly(repository: Repository, revert: str, commit: str) -> bool:
+    """The revert takes out all of the commit and does nothing else, so that neither leaves a trace."""
+    made, undone = repository.files(Change(commit)), repository.files(Change(revert))
+    if not made or made.keys() != undone.keys():
+        return False
+    if all(undone[path] == sides[::-1] for path, sides in made.items()):
+        return True
+    with suppress(MissingObject):
+        delta = repository.delta(Change(commit))
+        is_inverse = bool(delta.size) and repository.delta(Change(revert)) == delta.inverse
+        return is_inverse and says_it_reverts(repository, revert, Change(commit))
+    return False
+
+
+def cancelling_pairs(repository: Repository, commits: Iterable[str]) -> dict[str, str]:
+    """Gives each commit that a later one undoes exactly, with that one."""
+    pairs: dict[str, str] = {}
+    unpaired: list[str] = []
+    for commit in commits:
+        if undone := next(
+            (each for each in reversed(unpaired) if undoes_exactly(repository, commit, each)), None
+        ):
+            unpaired.remove(undone)
+            pairs[undone] = commit
+        else:
+            unpaired.append(commit)
+    return pairs

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from relbranch.errors import OutOfReach, UsageError
+from relbranch.git.graph import is_ancestor
 from relbranch.git.revisions import typed_revision
 from relbranch.history.repository import Repository
 from relbranch.names import BadName, CommitRef, PullRef, RepoName, parse_branch, parse_change
@@ -87,6 +88,11 @@ def change_named(repository: Repository, text: str) -> PullRef | CommitRef:
         if ".." in text:
             since, commit = revision_range(repository, text)
             return CommitRef(commit, since)
+        if _branches(repository, [glob.escape(text)], _homes(repository)):
+            raise UsageError(
+                f"{text} is a branch, and not a change",
+                f"give each branch an option of its own, or write {text}~0 for its last commit",
+            ) from None
         with suppress(UsageError, OutOfReach):
             return CommitRef(revision(repository, text))
         raise UsageError(error.message, error.hint) from None
@@ -112,5 +118,11 @@ def _branches(
             if home == homes[0]:
                 raise
             continue
+        for name in sorted(found.keys() & tips.keys()):
+            if found[name].tip != tips[name] and is_ancestor(repository.store, found[name].tip, tips[name]):
+                repository.progress.note(
+                    f"{name} is taken from {found[name].repo}, which is behind {home}: "
+                    f"for that one, give --repository {home}"
+                )
         found = {name: ReleaseBranch(home, tip) for name, tip in tips.items()} | found
     return found

@@ -5,8 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 
 from relbranch.errors import RelbranchError
-from relbranch.history.backports import originals
+from relbranch.history.backports import match_of, originals
 from relbranch.history.changes import Change
+from relbranch.history.deltas import MOSTLY
+from relbranch.history.references import lands_key
 from relbranch.history.repository import Repository
 
 
@@ -32,11 +34,26 @@ def upstream_landings(repository: Repository, commit: str) -> list[str]:
         named = filter(None, map(store.only_commit_starting, repository.references(current).copies))
         sources = [*(each.commit for each in picked_from(repository, current)), *named]
         sources += repository.parts(Change(current)) if is_merge else []
+        sources = sources or _cited_as_source(repository, current, main)
         if not sources and current != commit and _is_part_of_a_landing(repository, current, main):
             sources = [repository.index.merge_of(current, main)]
         pending += (each for each in dict.fromkeys(sources) if each not in seen)
         seen.update(sources)
     return list(found)
+
+
+def _cited_as_source(repository: Repository, commit: str, main: str) -> list[str]:
+    """Gives the PRs that a commit says it backports, where it has another title than they have."""
+    cited = repository.index.find(
+        [lands_key(pull.number) for pull in repository.references(commit).cited_pulls], main
+    )
+    return [
+        each
+        for each in filter(repository.is_on_main_line, cited)
+        if (match := match_of(repository, commit, Change(each)))
+        and match.says_backport
+        and repository.delta(Change(commit)).share_in(repository.delta(Change(each))) >= MOSTLY
+    ]
 
 
 def _is_part_of_a_landing(repository: Repository, commit: str, main: str) -> bool:

@@ -26,11 +26,17 @@ def landed_version(repository: Repository, change: Change, tip: str) -> str | No
     named = [] if change.patch else upstream_landings(repository, change.commit)
     shares: dict[str, float] = {}
     for commit in dict.fromkeys([*(each for each in named if each in shared), *shared]):
+        # A merge of the release branch into main brings the change itself, and all that came with it.
+        if not change.patch and repository.index.contains(commit, change.commit):
+            continue
         is_named = commit in named or _names_it(repository, commit, change)
         if is_named or (shared[commit] * 2 >= len(files) and _has_its_author(repository, commit, change)):
             with suppress(MissingObject):
                 ours, theirs = repository.delta(change), repository.delta_near(commit, change)
-                if ours.share_in(theirs) and (is_named or _adds_the_same(ours, theirs)):
+                is_alike = is_named or (
+                    _adds_the_same(ours, theirs) and not _is_elsewhere(repository, commit, change)
+                )
+                if is_alike and ours.share_in(theirs):
                     shares[commit] = ours.share_in(theirs)
     kept = (
         each
@@ -52,6 +58,13 @@ def _adds_the_same(ours: LineDelta, theirs: LineDelta) -> bool:
     """Two changes that only remove the same lines are in conflict, and are no versions of each other."""
     wanted = {line for line in ours.added if len(line.strip()) >= _TELLING_LINE_BYTES}
     return len(wanted & theirs.added.keys()) > len(wanted) * MOSTLY and ours.share_in(theirs) >= MOSTLY
+
+
+def _is_elsewhere(repository: Repository, commit: str, change: Change) -> bool:
+    """If all of the commit still applies on top of the change, the two only make like edits in different places."""
+    after = repository.trees(change)[1]
+    both = repository.clean_pick(Change(commit), after)
+    return bool(both and repository.contents.delta(after, both) == repository.delta(Change(commit)))
 
 
 def _has_its_author(repository: Repository, commit: str, change: Change) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from relbranch.history.branches import Branch
 from relbranch.history.presence import Verdict, presence_of_all
@@ -62,6 +62,7 @@ class Whereabouts:
 @dataclass(frozen=True)
 class Where:
     changes: tuple[Whereabouts, ...]
+    ok: ClassVar = True
 
     def to_json(self) -> dict[str, Any]:
         return {"ok": True, "changes": [each.to_json() for each in self.changes]}
@@ -108,7 +109,8 @@ def _first_tag(repository: Repository, change: NamedChange, tags: Mapping[str, s
     for name in sorted(tags, key=lambda name: (commit(tags[name]).committer.time, as_version(name))):
         if commit(tags[name]).committer.time >= written - _LEAD_SECONDS:
             verdict = presence_of_all(Branch(repository, tags[name]), change.changes)
-            if verdict.status == "present":
+            # With no commit that brought it, a revert looks present on a tag from before what it reverts.
+            if verdict.status == "present" and verdict.commit:
                 return FirstTag(name, verdict.evidence, tuple(doubtful))
             doubtful += [name] * (verdict.status == "unknown")
     return FirstTag(None, "no tag is known to have it", tuple(doubtful))

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import yaml
 
@@ -106,6 +107,20 @@ def spelling(name: RepoName, manifest: Path) -> str:
 
 @dataclass(frozen=True)
 class NewManifest:
+    KEYS: ClassVar = (
+        "schema",
+        "repo",
+        "upstream",
+        "upstream-branch",
+        "branch",
+        "base",
+        "message",
+        "mark-adapted",
+        "ignore",
+        "picks",
+    )
+    """The top-level keys that it always decides."""
+
     path: Path
     repo: RepoName
     upstream: RepoName

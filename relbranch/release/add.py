@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from relbranch.errors import ManifestError, Place, RelbranchError, SeveralFaults, UsageError
 from relbranch.files import decode_text, locked, read_input
 from relbranch.git.project import Access
 from relbranch.history.changes import Change
 from relbranch.history.ranges import entry_name
+from relbranch.history.revisions import change_named
 from relbranch.manifest.editing import edit_manifest, with_entries, with_entries_before, with_entry_moved_up
 from relbranch.manifest.model import Manifest
 from relbranch.manifest.reading import parse_manifest, read_manifest
@@ -32,6 +33,7 @@ class Added:
     entries: tuple[NewEntry, ...]
     moved: tuple[str, ...] = ()
     """Entries that were listed below one that needs them."""
+    ok: ClassVar = True
 
     def to_json(self) -> dict[str, Any]:
         added = [each.entry.ref for each in self.entries]
@@ -54,7 +56,7 @@ def add(
         raise UsageError("--before puts the entries in that entry's group", "drop --group")
     with locked(path):
         manifest = read_manifest(path)
-        changes = [_parsed(manifest, ref) for ref in refs]
+        changes = [_named(manifest, ref, access, clone) for ref in refs]
         wanted = [Entry(change, Place(path)) for change in changes]
         known = _Known(manifest, wanted, replace(access, offline=True), clone)
         new = known.new_among(wanted, may_be_listed=may_be_listed or with_prerequisites)
@@ -130,6 +132,16 @@ def _with_prerequisites(workspace: Workspace, text: str, refs: set[str]) -> tupl
             else:
                 continue
             position += 1
+
+
+def _named(manifest: Manifest, text: str, access: Access, clone: Path | None) -> PullRef | CommitRef:
+    """A range may have branch and tag names, which are written down as ids since they move."""
+    if ".." not in text:
+        return _parsed(manifest, text)
+    with suppress(UsageError):
+        return _parsed(manifest, text)
+    with open_workspace(manifest, access, clone) as workspace:
+        return change_named(workspace.repository, text)
 
 
 def _parsed(manifest: Manifest, text: str) -> PullRef | CommitRef:

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from relbranch.conflicts.record_files import format_record, record_path
 from relbranch.conflicts.records import Record, record_files
@@ -39,6 +39,7 @@ class Started:
     files: tuple[Path, ...] = ()
     """Those written beside the manifest."""
     tree: str | None = None
+    ok: ClassVar = True
 
     def to_json(self) -> dict[str, Any]:
         entries, files = [each.entry.ref for each in self.entries], list(map(str, self.files))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from relbranch.errors import UsageError
 from relbranch.git.graph import commits_between, paths_touched
@@ -21,6 +21,7 @@ from relbranch.history.changes import Change
 from relbranch.history.followups import follow_ups
 from relbranch.history.presence import Verdict, presence_of_all
 from relbranch.history.ranges import NamedChange, by_pull_request
+from relbranch.history.references import lands_key
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.history.revisions import branch_or_revision, revision_range
@@ -28,6 +29,7 @@ from relbranch.history.sources import upstream_landings
 from relbranch.names import PullRef
 from relbranch.pick.result import Advice
 from relbranch.release.add import add
+from relbranch.wording import short_ids
 from relbranch.working_copy import WorkingCopy
 
 
@@ -71,6 +73,7 @@ class Missing:
     """How many changes passed the filters, and are on the branch."""
     added: tuple[str, ...] | None = None
     """What was appended to a manifest, if that was asked for."""
+    ok: ClassVar = True
 
     def worth_adding(self) -> list[NamedChange]:
         """Leaves out what was reverted, on the branch or at its source, and the reverts of what is left out."""
@@ -111,17 +114,51 @@ def missing(
     repository = copy.repository()
     branch = Branch(repository, branch_or_revision(repository, to))
     since, tip = _span(repository, source)
-    candidates = _candidates(repository, copy.github, [branch.base, *since], tip, filters)
-    found = []
+    candidates = _candidates(repository, copy.github, branch, since, tip, filters)
+    found: list[MissingChange] = []
     with repository.progress.task(f"Comparing with {to}", len(candidates)) as advance:
         for change in candidates:
-            if (verdict := presence_of_all(branch, change.changes)).status != "present":
+            if (verdict := _verdict(branch, change, found)).status != "present":
                 applies = _applies(branch, change) if trying else None
                 found.append(MissingChange(change, verdict, applies, tuple(_advice(repository, change, tip))))
             advance(1)
     repository.answers.save()
     result = Missing(to, tuple(found), len(candidates) - len(found))
     return replace(result, added=_append(copy, add_to, result)) if add_to else result
+
+
+def _verdict(branch: Branch, change: NamedChange, earlier: Sequence[MissingChange]) -> Verdict:
+    """A revert seems present on a branch that lacks what it reverts. Whoever picks that needs the revert too."""
+    repository, verdict = branch.repository, presence_of_all(branch, change.changes)
+    if verdict.status == "present" and not verdict.commit:
+        removed = {line for each in change.changes for line in repository.delta(each).removed}
+        files = {path for each in change.changes for path in repository.files(each)}
+        for other in reversed(earlier):
+            for each in other.change.changes:
+                if files & repository.files(each).keys() and removed & repository.delta(each).added.keys():
+                    return Verdict(
+                        "absent",
+                        f"it undoes lines of {short_ids(str(other.change.ref))}, which the branch lacks too",
+                    )
+    return verdict
+
+
+def _reverted_on(branch: Branch, since: list[str], tip: str) -> list[str]:
+    """Gives what the branch inherited from `tip`'s line, and one of its own commits says that it reverts."""
+    repository, index, found = branch.repository, branch.repository.index, set()
+    for commit in commits_between(repository.store, [tip], branch.base):
+        said = repository.references(commit)
+        named = filter(None, map(repository.store.only_commit_starting, said.reverted_commits))
+        keys = [*said.reverted_ids, *(lands_key(pull.number) for pull in said.reverted_pulls)]
+        found |= {
+            each
+            for each in (*named, *(index.find(keys, tip) if keys else ()))
+            if branch.has(each) and index.contains(tip, each)
+        }
+    inherited = {
+        index.merge_of(each, tip) for each in found if not any(index.contains(old, each) for old in since)
+    }
+    return sorted(inherited, key=lambda each: (repository.store.commit(each).committer.time, each))
 
 
 def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
@@ -132,15 +169,20 @@ def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
 
 
 def _candidates(
-    repository: Repository, github: GitHub, excluded: list[str], tip: str, filters: Filters
+    repository: Repository, github: GitHub, branch: Branch, since: list[str], tip: str, filters: Filters
 ) -> list[NamedChange]:
     """A PR passes a filter if any of its commits does."""
     store = repository.store
     repository.project.shallow_boundary()
 
-    chosen = everything = commits_between(
-        store, excluded, tip, "--first-parent", *_since(repository, filters.since)
+    oldest = _since(repository, filters.since)
+    reverted = (
+        each for each in _reverted_on(branch, since, tip) if store.commit(each).committer.time >= oldest
     )
+    chosen = everything = [
+        *reverted,
+        *commits_between(store, [branch.base, *since], tip, "--first-parent", f"--max-age={oldest}"),
+    ]
     if filters.patterns:
         patterns = [_pattern(each, "--grep") for each in filters.patterns]
         chosen = [oid for oid in chosen if any(each.search(store.commit(oid).message) for each in patterns)]
@@ -176,15 +218,15 @@ def _whole_pulls(repository: Repository, commits: list[str], chosen: set[str]) -
     return [oid for oid in commits if oid in whole]
 
 
-def _since(repository: Repository, date: str | None) -> list[str]:
+def _since(repository: Repository, date: str | None) -> int:
     if not date:
-        return []
+        return 0
     # Git would take a day with no time for that day at this hour, and what it cannot read for now.
     typed = f"{date} 00:00" if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", date) else date
     option = repository.store.git.text("rev-parse", f"--since={typed}")
-    if abs(int(option.partition("=")[2]) - time.time()) < 5:
+    if abs((seconds := int(option.partition("=")[2])) - time.time()) < 5:
         raise UsageError(f"--since: {date!r} is not a date", "write 2026-03-01, or '2 weeks ago'")
-    return [option]
+    return seconds
 
 
 def _pattern(text: str, option: str) -> re.Pattern[str]:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from relbranch.errors import UsageError
 from relbranch.git.graph import commits_between
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.deltas import NEARLY_ALL
-from relbranch.history.presence import is_present
-from relbranch.history.ranges import plain_title
+from relbranch.history.presence import is_present, presence
+from relbranch.history.ranges import cancelling_pairs, plain_title
 from relbranch.history.repository import Repository
-from relbranch.history.reverts import revert_status
 from relbranch.history.revisions import revision_range
 from relbranch.history.sources import upstream_landings
 from relbranch.history.versions import landed_version
@@ -48,6 +48,7 @@ class Notes:
     since: str
     """The older end of the range, as it was typed."""
     changes: tuple[Note, ...]
+    ok: ClassVar = True
 
     @property
     def markdown(self) -> str:
@@ -86,15 +87,15 @@ def notes(repository: Repository, span: str) -> Notes:
     with repository.progress.task("Reading the commits", len(commits)) as advance:
         for commit in commits:
             if repository.files(Change(commit)):
-                for source in upstream_landings(repository, commit) or [_unnamed_source(repository, commit)]:
+                for source in _sources(repository, commit):
                     brought.setdefault(_ref(repository, source), (source, {}))[1][commit] = None
             advance(1)
     older = None if repository.index.contains(tip, since) else Branch(repository, since)
-    sections = _sections(repository, {ref: list(own) for ref, (_, own) in brought.items()}, tip, older)
+    sections = _sections(repository, {ref: list(own) for ref, (_, own) in brought.items()}, older)
     found = [
         Note(
             ref,
-            plain_title(repository, source),
+            _title(repository, source),
             _author(repository, source),
             _url(repository, ref),
             tuple(own),
@@ -106,11 +107,36 @@ def notes(repository: Repository, span: str) -> Notes:
     return Notes(span.partition("..")[0], tuple(found))
 
 
+def _sources(repository: Repository, commit: str) -> list[str]:
+    """A squash of several backports is listed too if it touches a file that none of them does."""
+    landings = upstream_landings(repository, commit)
+    if not landings:
+        return [_unnamed_source(repository, commit)]
+    theirs = {path.rpartition("/")[2] for each in landings for path in repository.files(Change(each))}
+    has_more = any(path.rpartition("/")[2] not in theirs for path in repository.files(Change(commit)))
+    pull, title = repository.pull_of(landings[0]), repository.title(commit)
+    is_named = plain_title(repository, landings[0]) in title or (
+        pull and re.search(rf"#{pull.number}\b", title)
+    )
+    is_copy = len(landings) == 1 and is_named
+    return [*landings, commit] if has_more and not is_copy else landings
+
+
+def _title(repository: Repository, commit: str) -> str:
+    """A merge that is no PR, as of a security fix from a private fork, takes the title of its first commit."""
+    is_bare_merge = (
+        len(repository.store.commit(commit).parents) > 1 and not repository.references(commit).lands
+    )
+    own = repository.parts(Change(commit)) if is_bare_merge else []
+    return plain_title(repository, own[0] if own else commit)
+
+
 def _unnamed_source(repository: Repository, commit: str) -> str:
     """A backport may name nothing. Upstream's commit then stands for it only if each is nearly all of the other."""
     if repository.main and (landed := landed_version(repository, Change(commit), repository.main)):
         ours, theirs = repository.delta(Change(commit)), repository.delta(Change(landed))
-        if min(ours.share_in(theirs), theirs.share_in(ours)) >= NEARLY_ALL:
+        is_alike = min(ours.share_in(theirs), theirs.share_in(ours)) >= NEARLY_ALL
+        if is_alike and is_present(Branch(repository, commit), Change(landed)):
             return landed
     return commit
 
@@ -139,17 +165,18 @@ def _author(repository: Repository, commit: str) -> str:
 
 
 def _sections(
-    repository: Repository, brought: dict[PullRef | CommitRef, list[str]], tip: str, older: Branch | None
+    repository: Repository, brought: dict[PullRef | CommitRef, list[str]], older: Branch | None
 ) -> dict[PullRef | CommitRef, Section]:
     """A change and its revert cancel out. `older` is the earlier release, if it has commits of its own."""
     commits = dict.fromkeys(commit for own in brought.values() for commit in own)
-    shipped = {commit for commit in commits if older and is_present(older, Change(commit))}
-    cancelled: set[str] = set()
+    shipped = {
+        commit
+        for commit in commits
+        if older and is_present(older, Change(commit)) and presence(older, Change(commit)).commit
+    }
     # If the earlier release had a change, then its revert is news.
-    for commit in (each for each in commits if each not in shipped):
-        status = revert_status(repository, Change(commit), tip)
-        if commit not in cancelled and status.revert and not status.partly:
-            cancelled |= {commit, *(repository.index.merge_of(each, tip) for each in status.chain)}
+    pairs = cancelling_pairs(repository, [each for each in commits if each not in shipped])
+    cancelled = {*pairs, *pairs.values()}
     return {
         ref: "reverted" if cancelled.issuperset(own) else "shipped" if shipped.issuperset(own) else "new"
         for ref, own in brought.items()

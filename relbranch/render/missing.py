@@ -24,6 +24,13 @@ def print_missing(missing: Missing) -> None:
     if missing.changes:
         console().print(table)
         console().print()
+    elif not missing.present:
+        say(
+            "note",
+            "bold",
+            "no change was found to compare; a --path starts at the top of the repository",
+            stderr=True,
+        )
     say(
         "",
         "",

@@ -103,3 +103,8 @@ def test_build_takes_a_folder(chain, cli):
         chain.write_manifest(number, pull_request={"branch": name})
     built = cli("build", chain.manifest.parent, *chain.options(), "--json", code=1).json
     assert [each["changed"] for each in built["manifests"]] == [False, True]
+
+
+def test_a_range_of_names_is_written_as_ids(chain):
+    chain.write_manifest()
+    assert chain.json("add", "release..main")["added"] == [f"{chain.base}..{chain.repo.rev('main')}"]

@@ -237,3 +237,34 @@ def test_bad_input_writes_nothing(project, source, onto, words):
     project.on("release", "Ours", {"a": "1\n"})
     assert words in project.run("carry", project.new, "--from", source, "--onto", onto, code=2).text
     assert sorted(each.name for each in project.folder.iterdir()) == ["clone", "project"]
+
+
+def test_a_records_own_edits_do_not_vanish_with_an_entry_that_upstream_took(project):
+    fix = squash(project.repo, 1, {"a": numbered(l5="fix")})
+    tip = project.on(
+        "release",
+        f"A fix (#1)\n\n(cherry picked from commit {fix})",
+        {"a": numbered(l5="fix"), "b": "ours\n"},
+    )
+    project.run("init", project.old, "--from", f"{project.base}..{tip}")
+
+    (entry,) = carry(project, source=project.old, code=1)
+
+    assert entry["fate"] == "doubtful" and "also edited b" in entry["evidence"]
+
+
+def test_a_like_edit_of_upstreams_in_another_place_does_not_replace_ours(project):
+    onto = project.repo.commit("The next base", {"g": "new\n"})
+    ours, theirs = (
+        numbered().replace(f"line {at}\n", f"line {at}\nset_timeout(seconds=5)\n") for at in (20, 10)
+    )
+    own = project.on("release", "In write", {"a": ours})
+    squash(project.repo, 4, {"a": theirs}, "In read")
+    assert [each["entry"] for each in carry(project, onto)] == [own]
+
+
+def test_a_manifests_commit_and_its_revert_cancel_out(project):
+    first = project.on("release", "A workaround", {"a": numbered(l5="workaround")})
+    second = project.on("release", "Drop it", {"a": numbered()})
+    write_old(project, f"[{{commit: '{first}'}}, {{commit: '{second}'}}]")
+    assert fates(carry(project, source=project.old)) == [("cancelled", second), ("cancelled", first)]

@@ -31,7 +31,7 @@ def refs(document):
 def test_it_lists_each_pull_request_that_the_branch_lacks_oldest_first(project):
     found = project.json("missing", "--to", "release", "--try")
 
-    assert refs(found) == ["#2", "#3", "#4", "#5"]
+    assert refs(found) == ["#2", "#3", "#4", project.undone, "#5"]
     assert [each["applies"] for each in found["changes"]][:3] == [True, False, True]
     assert [[advice["kind"] for advice in each["advice"]] for each in found["changes"]][:3] == [
         ["follow-up"],
@@ -158,3 +158,74 @@ def test_labels_and_milestones_come_from_github_with_no_request_for_each_pull(fa
     assert refs(cli(*arguments, "--label", "bug").json) == ["acme/lib#1", "acme/lib#3"]
     assert refs(cli(*arguments, "--label", "bug", "--milestone", "1.3").json) == ["acme/lib#3"]
     assert not any("/pulls/" in str(request) for request in far_site.github.requests)
+
+
+def test_what_the_branch_inherited_and_then_reverted_is_missing(project):
+    project.repo.switch("next", project.third)
+    revert(project.repo, project.third)
+    project.repo.switch("main")
+    first = project.json("missing", "--to", "next")["changes"][0]
+    assert (first["ref"], first["status"]) == ("#3", "reverted")
+
+
+def test_add_takes_a_partial_revert_with_the_change_that_it_trims(project):
+    squash(project.repo, 6, {"new": numbered()}, "A feature")
+    squash(project.repo, 7, {"f": numbered(l5="three", l20="wanted", l30="a mistake")}, "Two edits")
+    squash(project.repo, 8, {"f": numbered(l5="three", l20="wanted")}, "Take one back")
+    assert refs(project.json("missing", "--to", "release"))[-2:] == ["#7", "#8"]
+
+
+def test_a_revert_was_not_shipped_by_a_tag_from_before_what_it_reverts(project):
+    project.repo.git("tag", "v1", project.base)
+    project.repo.git("tag", "v2", "main")
+    assert project.json("where", project.undone, "--tags", "v*")["changes"][0]["tag"] == "v2"
+
+
+def test_a_second_branch_after_one_option_is_not_taken_for_a_change(project):
+    assert "main is a branch" in project.run("where", "1", "--branches", "release", "main", code=2).text
+
+
+def test_a_forks_branch_that_is_behind_upstreams_is_named(project):
+    fork = project.repo.clone(project.folder / "fork.git", "--bare")
+    project.clone = fork.clone(project.folder / "mine")
+    project.clone.git("remote", "add", "upstream", project.repo)
+    project.on("release", "Later", {"later": "1\n"})
+    assert "which is behind" in project.run("where", "1", "--branches", "release").err
+
+
+def test_notes_do_not_take_a_like_edit_elsewhere_or_a_later_merge_for_the_source(project):
+    """The second is the twin of aiohttp, which merges its release branches into main."""
+    repo, text = project.repo, numbered().replace("line 20\n", "line 20\nset_timeout(seconds=5)\n")
+    squash(
+        repo,
+        6,
+        {"f": numbered(l5="three").replace("line 10\n", "line 10\nset_timeout(seconds=5)\n")},
+        "In read",
+    )
+    start = repo.rev("release")
+    own = [
+        project.on("release", "In write", {"f": text}),
+        project.on("release", "Release 1.1", {"version": "1.1 final\n"}),
+    ]
+    repo.git("merge", "-q", "-m", "Merge branch 'release'", "release")
+
+    assert refs(project.json("notes", f"{start}..{own[-1]}")) == own
+
+
+def test_notes_keep_what_a_revert_or_a_squash_does_besides(project):
+    start, second = project.repo.rev("release"), project.repo.git("log", "--format=%H", "--grep=Needed first")
+    local = project.on("release", "Local", {"local": "1\n"})
+    project.on(
+        "release", f"Revert it (#20)\n\nThis reverts commit {local}.", {"local": None, "other": "ships\n"}
+    )
+    project.on(
+        "release",
+        f"Fixes (#21)\n\n* One\n(cherry picked from commit {second})",
+        {"f": numbered(l5="two"), "own": "1\n"},
+    )
+
+    notes = project.json("notes", f"{start}..{project.repo.rev('release')}")["changes"]
+
+    assert [(each["ref"], each["section"]) for each in notes] == [
+        (ref, "new") for ref in (local, "#20", "#2", "#21")
+    ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +11,10 @@ from pathlib import Path
 import yaml
 
 from relbranch.conflicts.record_files import load_records
+from relbranch.conflicts.records import Record
 from relbranch.errors import RelbranchError, UsageError
 from relbranch.files import decode_text, read_input
+from relbranch.history.ranges import cancelling_pairs
 from relbranch.history.repository import Repository
 from relbranch.history.revisions import branch_or_revision, revision_range
 from relbranch.manifest.companions import PATCHES, RESOLUTIONS, bare_name
@@ -68,7 +70,11 @@ def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | N
     decider = Decider(
         repository, new_base, records, HandMadeCommits(repository, path, new_base, new_base).step_for
     )
-    outcomes = _decided(repository, decider, [_candidate(workspace, step) for step in steps])
+    outcomes = _decided(
+        repository,
+        decider,
+        _without_cancelled(repository, [_candidate(workspace, step) for step in steps], records),
+    )
     folder = path.with_name(bare_name(path) + RESOLUTIONS)
     files = {folder / each.name: read_input(each, "record") for each in sorted(decider.records_kept)}
     for position, outcome in enumerate(outcomes):
@@ -117,7 +123,30 @@ def _candidate(workspace: Workspace, step: Step) -> Candidate:
         if sources
         else "".join(each.message for each in step.mails[:1]).partition("\n")[0]
     )
+    subject = f'Revert "{subject}"' if entry.is_revert else subject
     return Candidate(entry.ref, subject, sources, replace(step, entry=entry, origin=origin, backport=None))
+
+
+def _without_cancelled(
+    repository: Repository, candidates: list[Candidate], records: Mapping[Path, Record]
+) -> list[Candidate | Outcome]:
+    """A resolved pick may differ from its source, so only picks of one commit and no record can cancel out."""
+    recorded = {record.source for record in records.values()}
+    plain = {
+        each.sources[0]: each
+        for each in candidates
+        if len(each.sources) == 1
+        and each.sources[0] not in recorded
+        and not (each.step.entry.skip or each.step.entry.is_revert or each.step.entry.resolve)
+    }
+    settled = {}
+    for undone, revert in cancelling_pairs(repository, plain).items():
+        for one, other, evidence in ((undone, revert, "{} reverts it"), (revert, undone, "it reverts {}")):
+            each, by = plain[one], plain[other].ref
+            settled[id(each)] = Outcome(
+                each.ref, each.subject, each.sources, "cancelled", evidence.format(short_ids(by)), by
+            )
+    return [settled.get(id(each), each) for each in candidates]
 
 
 def _decided(
@@ -133,7 +162,7 @@ def _decided(
 
 
 def _lasting_sections(old: Manifest) -> str:
-    """Gives the old manifest's consumers, gates and lasting settings of its pull request, with values as typed."""
+    """Gives the old manifest's other sections and the lasting settings of its pull request, with values as typed."""
     top = Document(old.path, decode_text(read_input(old.path, "manifest"), old.path)).root().pairs()
 
     def mapping(members: dict[str, yaml.Node | None]) -> yaml.MappingNode | None:
@@ -147,7 +176,7 @@ def _lasting_sections(old: Manifest) -> str:
         "pull-request": mapping(
             {key: each.node for key, each in request.items() if key in _LASTING_PULL_REQUEST_KEYS}
         ),
-        **{key: top[key].node for key in ("consumers", "gates") if key in top},
+        **{key: each.node for key, each in top.items() if key not in (*NewManifest.KEYS, "pull-request")},
     }
     return str(yaml.serialize(node, allow_unicode=True, width=120)) if (node := mapping(sections)) else ""
 

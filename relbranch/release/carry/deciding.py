@@ -41,6 +41,27 @@ class Decider:
         self.records_kept: set[Path] = set()
 
     def decide(self, candidate: Candidate) -> Outcome:
+        """A record's edits outside its conflict are the release's own work, which must not go with the entry."""
+        outcome, origin = self._decide(candidate), candidate.step.origin
+        keys = {change.key for change in origin.changes} if origin else set()
+        keys |= {self._repository.store.write("blob", mail.diff) for mail in candidate.step.mails}
+        if outcome.step and outcome.step.origin == origin:
+            return outcome
+        for path, record in self._records.items():
+            if record.source in keys and (
+                edits := [each.path for each in record.files if each.kinds is None]
+            ):
+                unforced = replace(candidate.step, entry=replace(candidate.step.entry, force=None))
+                lost = f"its resolution also edited {listed(edits, most=3)}, which is not carried: see {path}"
+                return replace(
+                    outcome,
+                    fate="doubtful",
+                    evidence=f"{outcome.evidence}; {lost}",
+                    step=outcome.step or unforced,
+                )
+        return outcome
+
+    def _decide(self, candidate: Candidate) -> Outcome:
         step = candidate.step
         if step.entry.skip:
             return self._skipped(candidate)

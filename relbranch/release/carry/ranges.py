@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
-from relbranch.errors import MissingObject
 from relbranch.git.graph import commits_between, merge_base
 from relbranch.history.changes import Change
+from relbranch.history.ranges import cancelling_pairs, undoes_exactly
 from relbranch.history.repository import Repository
-from relbranch.history.reverts import says_it_reverts
 from relbranch.names import CommitRef, PullRef
 from relbranch.pick.series import RevertRef, Step
 from relbranch.release.adopting import HandMadeCommits
@@ -87,32 +85,13 @@ class RangeReader:
         return len(others) == 1 and tree == self._store.tree_of(merge)
 
     def _cancel_pairs(self) -> None:
-        open_commits: list[str] = []
-        for commit in (each for each in self._commits if each not in self._settled):
+        for commit in self._commits.keys() - self._settled.keys():
             if not self._repository.files(Change(commit)):
                 self._settle(commit, "cancelled", "it changes nothing")
-            elif undone := next(
-                (each for each in reversed(open_commits) if self._undoes(commit, each)), None
-            ):
-                open_commits.remove(undone)
-                self._settle(undone, "cancelled", f"{short(commit)} reverts it", commit)
-                self._settle(commit, "cancelled", f"it reverts {short(undone)}", undone)
-            else:
-                open_commits.append(commit)
-
-    def _undoes(self, revert: str, commit: str) -> bool:
-        """All of it and nothing else, so that neither leaves a trace."""
-        repository = self._repository
-        made, undone = repository.files(Change(commit)), repository.files(Change(revert))
-        if made.keys() != undone.keys():
-            return False
-        if all(undone[path] == sides[::-1] for path, sides in made.items()):
-            return True
-        with suppress(MissingObject):
-            delta = repository.delta(Change(commit))
-            is_inverse = bool(delta.size) and repository.delta(Change(revert)) == delta.inverse
-            return is_inverse and says_it_reverts(repository, revert, Change(commit))
-        return False
+        rest = [each for each in self._commits if each not in self._settled]
+        for undone, revert in cancelling_pairs(self._repository, rest).items():
+            self._settle(undone, "cancelled", f"{short(revert)} reverts it", revert)
+            self._settle(revert, "cancelled", f"it reverts {short(undone)}", undone)
 
     def _settle(self, commit: str, fate: Fate, evidence: str, by: str | None = None) -> None:
         self._settled[commit] = Outcome(commit, self._repository.title(commit), (commit,), fate, evidence, by)
@@ -139,7 +118,7 @@ class RangeReader:
         for named in filter(
             None, map(self._store.only_commit_starting, repository.references(commit).reverted_commits)
         ):
-            if repository.is_on_main_line(named) and self._undoes(commit, named):
+            if repository.is_on_main_line(named) and undoes_exactly(repository, commit, named):
                 step = self._hand_made.step_for(named)
                 assert isinstance(step.entry.change, PullRef | CommitRef)
                 group = self._hand_made.step_for(commit).entry.group
