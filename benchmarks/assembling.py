@@ -217,7 +217,7 @@ def generated(folder: Path, commits: int) -> Path:
 
 
 def scaling(bench: Bench, options: argparse.Namespace) -> None:
-    """Always uses generated history, as few real projects have 2,000 picks that apply."""
+    """Always uses generated history, as few real projects have 1,000 picks that apply."""
     print("check of ten PRs, empty cache, on generated history")
     measures = {}
     for commits in (5_000, 50_000):
@@ -227,7 +227,7 @@ def scaling(bench: Bench, options: argparse.Namespace) -> None:
     compare(options.repeats * 2 + 1, measures)
     print("build, empty cache, on generated history")
     each = Bench(bench.folder, each.source, "main", f"main~{RECENT - 1}")
-    picks = each.applying(10 * PICKS, step=2)
+    picks = each.applying(5 * PICKS, step=2)
     manifests = {count: each.manifest(str(count), "commit", picks[:count]) for count in (PICKS, len(picks))}
     build = functools.partial(each.relbranch, "empty", "build")
     compare(1, {f"{count:,} picks": functools.partial(build, path) for count, path in manifests.items()})

@@ -60,7 +60,7 @@ class Cache:
             return self._transact(work)
         except sqlite3.ProgrammingError:
             raise
-        except (sqlite3.DatabaseError, zlib.error):
+        except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError):
             self.close()
             for file in self.path.parent.glob(f"{self.path.name}*"):
                 remove(file)
@@ -150,12 +150,14 @@ class AnswerCache:
     def get(self, question: str, work_out: Callable[[], object]) -> Any:
         """Gives the answer as JSON would, so a tuple comes back as a list."""
         query = "SELECT answer, missed FROM answers JOIN runs USING (run) WHERE question = ? AND context = ?"
-        row = self._cache.transact(
-            lambda database: database.execute(query, (question, self._context)).fetchone()
-        )
-        # An object that has been fetched since may be the evidence that was lacking.
-        if row and self._are_still_missing(row[1]):
-            return json.loads(row[0])
+
+        def read(database: sqlite3.Connection) -> list[Any]:
+            rows = database.execute(query, (question, self._context)).fetchall()
+            # An object that has been fetched since may be the evidence that was lacking.
+            return [json.loads(answer) for answer, missed in rows if self._are_still_missing(missed)]
+
+        if kept := self._cache.transact(read):
+            return kept[0]
         self._new[question] = json.dumps(work_out())
         return json.loads(self._new[question])
 

@@ -12,6 +12,7 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
+from relbranch.errors import MissingObject
 from relbranch.git.graph import log_records
 from relbranch.git.objects import TreeEntry
 from relbranch.git.project import Project
@@ -284,6 +285,8 @@ class Index:
             return False
         depth = len(self._line)
         if not (batch := self.cache.batch(start)):
+            if not self.store.has(start):
+                raise MissingObject(start, "commit")
             size = min(max(depth // 2, SMALLEST_BATCH), _LARGEST_BATCH)
             batch = Batch.parse(self._log([start, f"^{start}~{size}"]), start, self.cache.batch_names())
             # The newest few are read again each time, or each fetch would leave a small batch behind.

@@ -252,7 +252,7 @@ def test_cut_history_is_never_absent(lib):
     assert found["status"] == "unknown"
 
 
-@pytest.mark.parametrize("damage", ["garbage", "truncated", "other tables"])
+@pytest.mark.parametrize("damage", ["garbage", "truncated", "other tables", "garbled answers"])
 def test_a_damaged_index_is_rebuilt(lib, sealed, damage):
     backport(lib, "-x", squash(lib.repo, 7, {"f": FIX}))
     expected = verdict(lib)
@@ -262,6 +262,9 @@ def test_a_damaged_index_is_rebuilt(lib, sealed, damage):
             database.execute("DROP TABLE touched")
             database.execute("CREATE TABLE touched (other)")
             database.execute("DELETE FROM answers")
+    elif damage == "garbled answers":
+        with sqlite3.connect(index) as database:
+            database.execute("UPDATE answers SET answer = '['")
     else:
         index.write_bytes(b"garbage" * 999 if damage == "garbage" else index.read_bytes()[:5000])
     assert verdict(lib) == expected
