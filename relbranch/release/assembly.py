@@ -29,6 +29,8 @@ from relbranch.release.series import series_of, step_of
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
+SKIP_OR_FORCE = "leave it out with `skip: REASON`, or keep it with `force: REASON`"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Assembly(PickResult):
@@ -91,7 +93,15 @@ def _with_advice(workspace: Workspace, assembly: Assembly, result: EntryResult) 
     if entry.skip:
         return replace(result, cautions=tuple(_skipped_in_vain(workspace, assembly.base, entry)))
     explained = explain_conflict(repository, assembly, result) if result.status == "conflict" else result
-    return advise(repository, assembly, explained)
+    advised = advise(repository, assembly, explained)
+    # Where the release takes upstream's revert too, it ends as upstream does.
+    taken = {source for each in assembly.entries if not each.entry.is_revert for source in each.sources}
+    return replace(
+        advised,
+        advice=tuple(
+            each for each in advised.advice if each.kind != "reverted" or not taken.issuperset(each.commits)
+        ),
+    )
 
 
 def _skipped_in_vain(workspace: Workspace, base: str, entry: Entry) -> Iterator[str]:
@@ -171,7 +181,7 @@ def _findings(assembly: Assembly, result: EntryResult) -> Iterator[Finding]:
         if advice.kind == "reverted" and not result.entry.force:
             yield Finding(
                 f"{result.entry.ref}: {advice.message}",
-                "leave it out with `skip: REASON`, or keep it with `force: REASON`",
+                SKIP_OR_FORCE,
                 place=result.entry.place,
             )
 

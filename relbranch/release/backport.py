@@ -24,7 +24,7 @@ from relbranch.names import BadName, CommitRef, PullRef
 from relbranch.pick.drafts import draft_pick
 from relbranch.pick.messages import parse_template
 from relbranch.pick.series import Entry, look_up
-from relbranch.release.assembly import Assembly, assemble, pick_all
+from relbranch.release.assembly import SKIP_OR_FORCE, Assembly, assemble, pick_all
 from relbranch.release.build import Build, write_build
 from relbranch.release.publish.model import Publication
 from relbranch.wording import listed, short, short_ids
@@ -170,6 +170,9 @@ def _build(workspace: Workspace, records: dict[Path, Record]) -> BranchBackport:
         if not assembly.commits and assembly.complete:
             # The branch is left alone, so that upstream has reverted the change stops nothing.
             return BranchBackport(workspace, Build(replace(assembly, findings=())))
+        for finding in assembly.findings:
+            if finding.hints == (SKIP_OR_FORCE,):
+                finding.hints = ("to backport it all the same, give --force-pick REASON",)
         return BranchBackport(workspace, write_build(workspace, assembly) if assembly.ok else Build(assembly))
     except RelbranchError as error:
         return BranchBackport(workspace, error=error)

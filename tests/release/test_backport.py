@@ -78,8 +78,11 @@ def test_the_projects_defaults_give_the_branches_and_the_subject(project):
 
 def test_what_upstream_reverted_is_refused_unless_forced(project):
     revert(project.repo, squash(project.repo, 5, {"f": numbered(l5="fixed")}))
+    project.clone.git("fetch", "-q")
     refused = project.json("backport", "5", "--to", BRANCHES[0], code=1)["branches"][BRANCHES[0]]
     assert (refused["changed"], refused["entries"][0]["advice"][0]["kind"]) == (False, "reverted")
+    assert "--force-pick" in refused["findings"][0]["hints"][0]
+    assert project.json("backport", f"{project.base}..origin/main", "--to", BRANCHES[1])["ok"]
     assert project.json("backport", "5", "--to", BRANCHES[0], "--force-pick", "It is safe here.")["ok"]
 
 
