@@ -37,7 +37,7 @@ def shipped(clone: Path, commit: str, path: str) -> bytes | None:
     return None if answer.returncode else answer.stdout
 
 
-def show_only(view: Path, clone: Path, case: dict[str, str], siblings: bool) -> None:
+def show_only(view: Path, clone: Path, case: dict[str, str], siblings: list[str]) -> None:
     """Makes a repository that borrows the clone's objects, and has few of its refs."""
     if not view.exists():
         git(view.parent, "init", "-q", "--bare", "--initial-branch=main", view)
@@ -48,9 +48,10 @@ def show_only(view: Path, clone: Path, case: dict[str, str], siblings: bool) -> 
     )
     tips = {"main": main, "release": case["onto"], "source": case["source"]}
     if siblings:
-        # A branch that has the shipped commit, or went on from its parent, holds the answer and is no sibling.
+        # A branch that has the shipped commit holds the answer, and is no sibling.
+        patterns = (f"refs/heads/{each}" for each in siblings)
         others = git(
-            clone, "for-each-ref", f"--no-contains={case['real']}", "--format=%(objectname)", "refs/heads"
+            clone, "for-each-ref", f"--no-contains={case['real']}", "--format=%(objectname)", *patterns
         )
         tips |= {f"sibling-{number}": tip for number, tip in enumerate(others.split())}
     (view / "packed-refs").write_text("".join(f"{tip} refs/heads/{name}\n" for name, tip in tips.items()))
@@ -60,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", type=Path)
     parser.add_argument("clones", nargs="+", metavar="OWNER/NAME=CLONE")
-    parser.add_argument("--siblings", action="store_true", help="show the clone's other branches too")
+    parser.add_argument("--siblings", action="append", metavar="GLOB", help="show these release branches too")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth case")
     parser.add_argument("--details", type=Path, metavar="FILE", help="write a line of JSON for each case")
     arguments = parser.parse_args()

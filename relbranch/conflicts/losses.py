@@ -37,7 +37,12 @@ def _lines(text: bytes) -> Counter[bytes]:
 
 
 def _of_lines(text: ConflictedText, resolved: bytes) -> Iterator[str]:
-    base, ours, theirs, result = map(_lines, (text.base, text.ours, text.theirs, resolved))
+    # What git merged cleanly counts as part of all three, or an edit elsewhere could hide a loss here.
+    ours, base, theirs = (
+        _lines(b"\n".join(part if isinstance(part, bytes) else part.sides[side] for part in text.parts))
+        for side in range(3)
+    )
+    result = _lines(resolved)
     undeleted = 0
     for piece in (piece for part in text.parts if isinstance(part, Region) for piece in pieces_of(part)):
         merged = piece.agreed if piece.overlap == "none" else piece.by_words
@@ -51,11 +56,12 @@ def _of_lines(text: ConflictedText, resolved: bytes) -> Iterator[str]:
                 lines.update(_lines(merged))
         elif piece.overlap == "both change" and not bare(piece.theirs):
             undeleted += ((_lines(piece.ours) - _lines(piece.base)) & (result - theirs)).total()
-    missing_of_ours, missing_of_theirs = ours - result, theirs - result
-    dropped = (missing_of_ours - (base - theirs)).total()
-    left_out = (missing_of_theirs - (base - ours)).total()
-    undeleted += ((base - theirs) & (result - theirs - (ours - base))).total()
-    brought_in = (result - ours - (theirs - base)).total()
+    all_ours, all_theirs = _lines(text.ours), _lines(text.theirs)
+    dropped = ((ours - result - (base - theirs)) & (all_ours - result)).total()
+    left_out = ((theirs - result - (base - ours)) & (all_theirs - result)).total()
+    extra = result - ours - (theirs - base)
+    brought_in = (extra & (result - all_ours)).total()
+    undeleted += ((base - theirs) & (result - theirs - (ours - base))).total() + extra.total() - brought_in
     if dropped:
         yield f"drops {counted(dropped, 'line')} that the branch has"
     if left_out:

@@ -138,6 +138,7 @@ class Piece:
         return self.ours + self.theirs if are_items and not self.base else None
 
 
+@functools.lru_cache(256)
 def pieces_of(region: Region) -> list[Piece]:
     """Splits a region by lines. Where one side only indents the block, the other's lines are indented too."""
     ours, base, theirs = (terminated(side, region.ending) for side in region.sides)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -42,6 +43,7 @@ class PendingPick:
         self.branch, self.entry, self.pick, self.change = branch, entry, pick, pick.change
         self.repository, self.store = branch.repository, branch.repository.store
         self.records = {path: each for path, each in records.items() if each.source == self.change.key}
+        self.causes = functools.cache(self._causes)
         self.draft = self.draft_onto(branch.tree)
         self.conflicts = self.draft.conflicts if pick.status == "conflict" else {}
         """Those that no strategy and no record resolves."""
@@ -62,7 +64,7 @@ class PendingPick:
         edited = {file.path for record in stale for file in record.files if file.kinds is None}
         return edited - self.draft.conflicts.keys()
 
-    def causes(self, path: str) -> list[Cause]:
+    def _causes(self, path: str) -> list[Cause]:
         conflict = self.draft.conflicts[path]
         return causes(self.branch, self.change, conflict.path, conflict.sides)
 

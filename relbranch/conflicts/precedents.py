@@ -6,6 +6,7 @@ import functools
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from relbranch.conflicts.pending import PendingPick, Proposal
@@ -14,13 +15,13 @@ from relbranch.conflicts.texts import TextMerge
 from relbranch.errors import EnvironmentFault, MissingObject
 from relbranch.git.diffs import is_binary
 from relbranch.git.objects import TreeEntry
-from relbranch.git.searching import commits_saying, tips_with
+from relbranch.git.searching import commits_saying
 from relbranch.git.sources import NetworkSource
 from relbranch.git.trees import leaf_at
 from relbranch.history.backports import is_backport, match_of
 from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
-from relbranch.pick.regions import ConflictedText, shared_start
+from relbranch.pick.regions import ConflictedText
 from relbranch.wording import listed, short
 
 _MOST_BACKPORTS = 8
@@ -96,25 +97,39 @@ class Precedents:
 
     @functools.cached_property
     def _backports(self) -> list[tuple[Change, str]]:
-        """Gives the change's backports on other branches, each with the name of a branch that has it."""
-        repository, change = self._repository, self._pending.change
-        tips = _other_branches(repository)
-        source = self._store.commit(change.commit)
-        references = repository.references(change.commit)
-        title = re.sub(r" \(#[0-9]{1,9}\)$", "", repository.bare_title(change.commit))[:200]
-        ids = [change.made_from or change.commit, *references.copies]
-        texts = [title, *(oid[:7] for oid in ids), *(f"#{pull.number}" for pull in references.lands)]
-        search = functools.partial(
-            commits_saying, self._store, list(filter(None, texts)), since=source.author.time - _LEAD_SECONDS
-        )
-        excluded = [self._pending.branch.head, *filter(None, [repository.start_of(change)])]
-        found: list[str] = []
-        for commit in search(tips.values(), excluded)[:_MOST_MENTIONS] if tips else ():
+        return list(islice(_backports(self._pending), _MOST_BACKPORTS))
+
+
+def _backports(pending: PendingPick) -> Iterator[tuple[Change, str]]:
+    """Gives the change's backports, each with a branch that has it. Other release branches come first."""
+    repository, change = pending.repository, pending.change
+    references = repository.references(change.commit)
+    title = re.sub(r" \(#[0-9]{1,9}\)$", "", repository.bare_title(change.commit))[:200].partition("\0")[0]
+    ids = [change.made_from or change.commit, *references.copies]
+    texts = [
+        *filter(None, [title]),
+        *(oid[:7] for oid in ids),
+        *(f"#{pull.number}" for pull in references.lands),
+    ]
+    since = pending.store.commit(change.commit).author.time - _LEAD_SECONDS
+    excluded = [pending.branch.head, *filter(None, [repository.start_of(change)])]
+    branches = _other_branches(repository)
+    alike = {
+        name: tip for name, tip in branches.items() if _shape(name) == _shape(repository.release_branch or "")
+    }
+    for group in (alike, {name: tip for name, tip in branches.items() if name not in alike}):
+        names = {tip: name for name, tip in group.items()}
+        found = commits_saying(pending.store, texts, names, excluded, since) if names else {}
+        excluded += names
+        for commit, tip in islice(found.items(), _MOST_MENTIONS):
             with suppress(MissingObject):
-                found += (
-                    [commit] if len(found) < _MOST_BACKPORTS and _is_copy(repository, commit, change) else []
-                )
-        return [(Change(commit), _branch_with(repository, commit, tips)) for commit in found]
+                if _is_copy(repository, commit, change):
+                    yield Change(commit), names.get(tip, "another branch")
+
+
+def _shape(branch: str) -> str:
+    """Gives a pattern for the names that differ from this one in their numbers alone."""
+    return re.sub(r"[0-9]+", "[0-9]*", branch)
 
 
 def _other_branches(repository: Repository) -> dict[str, str]:
@@ -122,11 +137,11 @@ def _other_branches(repository: Repository) -> dict[str, str]:
     project, tips = repository.project, {}
     if project.user_clone:
         refs = project.user_clone.repository.refs("refs/heads", "refs/remotes")
-        tips = {ref.split("/", 2)[2]: oid for ref, oid in refs.items()}
+        tips = {ref.split("/", 2)[2]: oid for ref, oid in refs.items() if not ref.endswith("/HEAD")}
     for name in dict.fromkeys([repository.upstream.name, project.name]):
         with suppress(EnvironmentFault):
             source = project.source(name)
-            alike = re.sub(r"[0-9]+", "[0-9]*", repository.release_branch or "")
+            alike = _shape(repository.release_branch or "")
             tips |= source.branches(alike if isinstance(source, NetworkSource) else "*")
     return {name: tip for name, tip in tips.items() if tip != repository.main}
 
@@ -137,11 +152,3 @@ def _is_copy(repository: Repository, commit: str, change: Change) -> bool:
     if match := match_of(repository, commit, change):
         return match.says_backport
     return "revert" not in repository.title(commit).lower() and is_backport(repository, commit, change)
-
-
-def _branch_with(repository: Repository, commit: str, tips: Mapping[str, str]) -> str:
-    """Prefers a branch whose name is most like the release branch's."""
-    own = repository.release_branch or ""
-    names = sorted(tips, key=lambda name: (-shared_start(name, own), len(name), name))
-    having = tips_with(repository.store, commit, tips.values())
-    return next((name for name in names if tips[name] in having), "another branch")

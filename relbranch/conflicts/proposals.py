@@ -22,7 +22,7 @@ from relbranch.history.blame import MOST_CAUSES
 
 MOST_PROPOSALS = 4
 _MOST_COMBINATIONS = 16
-_SMALL_LINES = 15
+_SMALL_LINES = 12
 _RECENT_SECONDS = 45 * 24 * 3600
 _GITS_MARKER = re.compile(rb"^<{7,9} branch\b", re.MULTILINE)
 
@@ -97,8 +97,13 @@ def _of_whole_file(pending: PendingPick, path: str) -> Iterator[Proposal]:
     without = Proposal(
         "the file deleted, as the pick has it" if ours else "the file left out, as the branch lacks it", None
     )
+    moved = (
+        (f"keeps {conflict.path} under the name {path}, as its own is taken",)
+        if conflict.path != path
+        else ()
+    )
     sides = [
-        Proposal(f"the whole file as the {name} has it", entry)
+        Proposal(f"the whole file as the {name} has it", entry, moved)
         for name, entry in (("pick", theirs), ("branch", ours))
         if entry
     ]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from relbranch.git.diffs import Edit, is_binary, line_edits, split_lines
@@ -181,11 +183,12 @@ def hunks_between(
             first, last, was_anchored = groups.pop()
             start, end, anchored = first, max(last, end), anchored or was_anchored
         groups.append((start, end, anchored))
+    places_of, starts = _finder(old), [edit.start for edit in edits]
     for start, end, anchored in groups:
         context = 0 if anchored else _CONTEXT
-        while len(_places(old, old[max(start - context, 0) : end + context])) > 1:
+        while len(places_of(old[max(start - context, 0) : end + context])) > 1:
             context = context * 2 or _CONTEXT
-        inside = [edit for edit in edits if start <= edit.start and edit.end <= end]
+        inside = edits[bisect_left(starts, start) : bisect_right(starts, end)]
         yield tuple(_hunk_lines(old, new, inside, max(start - context, 0), end + context))
 
 
@@ -200,12 +203,20 @@ def _hunk_lines(
     yield from ((" ", line) for line in old[start:end])
 
 
-def _places(lines: list[bytes], wanted: list[bytes]) -> list[int]:
-    return [
-        start
-        for start, line in enumerate(lines)
-        if wanted and line == wanted[0] and lines[start : start + len(wanted)] == wanted
-    ]
+def _finder(lines: list[bytes]) -> Callable[[list[bytes]], list[int]]:
+    """Gives a search for the first two places of a run of lines. It goes by the run's rarest line."""
+    numbers: dict[bytes, list[int]] = {}
+    for number, line in enumerate(lines):
+        numbers.setdefault(line, []).append(number)
+
+    def places(wanted: list[bytes]) -> list[int]:
+        if not wanted:
+            return []
+        offset = min(range(len(wanted)), key=lambda each: len(numbers.get(wanted[each], ())))
+        starts = (number - offset for number in numbers.get(wanted[offset], ()) if number >= offset)
+        return list(islice((start for start in starts if lines[start : start + len(wanted)] == wanted), 2))
+
+    return places
 
 
 def replay(store: Store, record: Record, draft: Draft) -> str:
@@ -289,11 +300,12 @@ def _edited(store: Store, file: FileRecord, entry: TreeEntry | None) -> TreeEntr
 
 def _patched(file: FileRecord, text: bytes) -> bytes:
     lines = split_lines(text)
+    places_of = _finder(lines)
     removed: set[int] = set()
     added: dict[int, list[bytes]] = {}
     for hunk in file.hunks:
         expected = [line for sign, line in hunk if sign != "+"]
-        places = _places(lines, expected)
+        places = places_of(expected)
         if len(places) != 1:
             shown = "".join(f"\n  {decode(line).rstrip()}" for line in expected)
             raise Stale(f"{file.path} has these lines {'more than once' if places else 'no more'}:{shown}")

@@ -12,6 +12,7 @@ from relbranch.git.diffs import is_binary
 from relbranch.git.objects import SUBMODULE, TreeEntry
 from relbranch.git.process import decode
 from relbranch.git.store import Store
+from relbranch.history.blame import Cause
 from relbranch.wording import short
 
 
@@ -55,13 +56,7 @@ def review(pending: PendingPick, path: str, proposals: Sequence[Proposal]) -> Fi
     store, conflict = pending.store, pending.conflicts[path]
     base, ours, theirs = conflict.sides
     what = "these lines" if conflict.text else "this file"
-    causes = tuple(
-        f"upstream changed {what} in {label}, which the branch lacks"
-        if cause.side == "upstream"
-        else f"the branch changed {what} in {label}"
-        for cause in pending.causes(path)
-        for label in [_label(pending, cause.commit)]
-    )
+    causes = tuple(_sentence(pending, cause, what) for cause in pending.causes(path))
     shown = tuple(
         ProposalReview(each, _content(store, each.entry), _diff(store, ours, each.entry))
         for each in proposals
@@ -69,10 +64,14 @@ def review(pending: PendingPick, path: str, proposals: Sequence[Proposal]) -> Fi
     return FileReview(path, conflict.kinds, causes, _diff(store, base, theirs), shown)
 
 
-def _label(pending: PendingPick, commit: str) -> str:
+def _sentence(pending: PendingPick, cause: Cause, what: str) -> str:
+    repository, commit = pending.repository, cause.commit
     if commit in pending.branch.picks:
-        return f"an entry above ({pending.repository.bare_title(commit)})"
-    return pending.repository.label_and_title(commit)
+        return f"an entry above changed {what} ({repository.bare_title(commit)})"
+    if cause.side == "branch":
+        return f"the branch changed {what} in {repository.label_and_title(commit)}"
+    where = "upstream" if repository.is_upstream(commit) else "the change's own branch"
+    return f"{where} changed {what} in {repository.label_and_title(commit)}, which the branch lacks"
 
 
 def _content(store: Store, entry: TreeEntry | None) -> bytes | None:

@@ -10,22 +10,12 @@ from relbranch.git.store import Store
 
 def commits_saying(
     store: Store, texts: Iterable[str], tips: Iterable[str], excluded: Iterable[str], since: int
-) -> list[str]:
-    """Gives the commits after a time whose message has any of the texts, newest first."""
+) -> dict[str, str]:
+    """Gives the commits after a time whose message has any of the texts, newest first, each with a tip that has it."""
     options = (f"--max-age={max(since, 0)}", "--fixed-strings", *(f"--grep={text}" for text in texts))
     revisions = as_lines([*tips, *(f"^{oid}" for oid in excluded)])
-    return store.git.text("rev-list", "--ignore-missing", *options, "--stdin", stdin=revisions).split()
-
-
-def tips_with(store: Store, commit: str, tips: Iterable[str]) -> set[str]:
-    """Gives the commit and its descendants on the way to any of the tips."""
-    revisions = as_lines([*tips, f"^{commit}"])
-    return {
-        commit,
-        *store.git.text(
-            "rev-list", "--ignore-missing", "--ancestry-path", "--stdin", stdin=revisions
-        ).split(),
-    }
+    log = store.git.text("log", "--ignore-missing", "--format=%H %S", *options, "--stdin", stdin=revisions)
+    return dict(row.partition(" ")[::2] for row in log.splitlines())
 
 
 def file_edits(store: Store, commits: Sequence[str], path: str) -> dict[str, list[Edit]]:

@@ -80,20 +80,20 @@ class WorkTree:
         nobody = Signature("relbranch <relbranch@localhost>", 0)
         head = store.write_commit(before, [], nobody, nobody, message)
         stages = [
-            (path, stage, item)
+            (path, stage, entry)
             for path, sides in conflicts.items()
-            for stage, item in enumerate(sides, 1)
-            if item
+            for stage, entry in enumerate(sides, 1)
+            if entry
         ]
         copy_objects(
             store,
             self.git_dir / "objects",
-            [head, shown, *(item.oid for _, _, item in stages if store.has(item.oid))],
+            [head, shown, *(entry.oid for _, _, entry in stages if store.has(entry.oid))],
         )
         git("update-ref", "HEAD", head)
         git("read-tree", "--reset", "-u", shown)
         rows = [f"0 {'0' * len(head)}\t{path}\0" for path in dict.fromkeys(path for path, _, _ in stages)]
-        rows += (f"{item.mode} {item.oid} {stage}\t{path}\0" for path, stage, item in stages)
+        rows += (f"{entry.mode} {entry.oid} {stage}\t{path}\0" for path, stage, entry in stages)
         git("update-index", "-z", "--index-info", stdin=encode("".join(rows)))
 
     def put(self, store: Store, files: Mapping[str, TreeEntry | None]) -> None:

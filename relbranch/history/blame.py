@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -21,7 +22,8 @@ Log = Iterable[tuple[str, list[Edit]]]
 """A file's commits, newest first, each with its edits."""
 
 _FIRST_BATCH = 12
-_MOST_VERSIONS = 200
+_MOST_PLACES = 30
+_MOST_VERSIONS = 100
 MOST_CAUSES = 4
 """How many commits are named on each side."""
 
@@ -88,7 +90,7 @@ def _causes(branch: Branch, change: Change, path: str, sides: Sides) -> list[Cau
     names = (name for name, (before, _) in files.items() if before and before == sides.base)
     upstream = upstream_log(branch, start, path if path in files else next(names, path))
     versions = branch.log(path, branch.fork_point(start))
-    own = FileLog(store, path, {each.commit: each.item for each in versions if each.commit})
+    own = FileLog(store, path, {each.commit: each.entry for each in versions if each.commit})
     if edits := [our for our, _ in contested_edits(store, sides)]:
         lacking: Iterable[str] = commits_at(
             islice(upstream, _MOST_VERSIONS), [edit[:2] for edit in edits], abutting=False
@@ -108,32 +110,39 @@ def _causes(branch: Branch, change: Change, path: str, sides: Sides) -> list[Cau
 
 
 def contested_edits(store: Store, sides: Sides) -> list[tuple[Edit, Edit]]:
-    """Gives each of the branch's edits of the base with each of the pick's that it touches."""
+    """Gives the first of the branch's edits of the base that touch one of the pick's, each with that one."""
     if not all(entry and entry.is_file for entry in sides[1:]) or (sides.base and not sides.base.is_file):
         return []
     base, ours, theirs = (store.blob(entry.oid) if entry else b"" for entry in sides)
     their_edits = line_edits(store, base, theirs)
-    return [
+    starts, ends = [edit.start for edit in their_edits], [edit.end for edit in their_edits]
+    pairs = (
         (our, their)
         for our in line_edits(store, base, ours)
-        for their in their_edits
-        if _touch(our[:2], their[:2], abutting=True)
-    ]
+        for their in their_edits[bisect_left(ends, our.start) : bisect_right(starts, our.end)]
+    )
+    return list(islice(pairs, _MOST_PLACES))
 
 
 def commits_at(log: Log, spans: Sequence[Span], *, abutting: bool) -> Iterator[str]:
     """Follows lines back through a log, and gives the commits that changed them."""
     for commit, edits in log if spans else ():
-        if any(_touch(span, edit[2:], abutting=abutting) for span in spans for edit in edits):
+        if any(
+            _touch(span, edit[2:]) and (abutting or _made(span, edit)) for span in spans for edit in edits
+        ):
             yield commit
         spans = [(_before(edits, start, 0), _before(edits, end, 1)) for start, end in spans]
 
 
-def _touch(one: Span, other: Span, *, abutting: bool) -> bool:
-    """Git finds a conflict in edits that merely abut. A span of no lines can do no more than abut."""
-    if abutting or one[0] == one[1] or other[0] == other[1]:
-        return one[0] <= other[1] and other[0] <= one[1]
-    return one[0] < other[1] and other[0] < one[1]
+def _touch(one: Span, other: Span) -> bool:
+    """Git finds a conflict in edits that merely abut."""
+    return one[0] <= other[1] and other[0] <= one[1]
+
+
+def _made(span: Span, edit: Edit) -> bool:
+    """The edit wrote one of the span's lines, or took away lines that stood there."""
+    takes_away = edit.end - edit.start > edit.new_end - edit.new_start
+    return max(span[0], edit.new_start) < min(span[1], edit.new_end) or takes_away
 
 
 def _before(edits: list[Edit], line: int, side: int) -> int:

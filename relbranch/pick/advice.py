@@ -1,4 +1,4 @@
-"""What upstream has done with an entry since: reverts, follow-ups, and a PR that moved or merged."""
+"""Says what an entry lacks, and what upstream has done with it since: reverted, followed up or merged it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from relbranch.errors import Finding, OutOfReach
 from relbranch.git.diffs import Size, sizes
-from relbranch.history.backports import originals
+from relbranch.history.backports import originals, upstream_twin
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change, Origin
 from relbranch.history.followups import follow_ups
@@ -74,8 +74,10 @@ def explain_conflict(repository: Repository, series: PickResult, result: EntryRe
             f"the entries are in the wrong order: it applies cleanly after {listed(labels)}, listed below it"
         )
     else:
-        count = counted(len(needed), "earlier commit")
-        message = f"it applies cleanly after {count} that the branch lacks ({sum(measured, Size())}): {listed(labels)}"
+        count, total = counted(len(needed), "earlier commit"), sum(measured, Size())
+        paths = {path for change in needed for path in repository.files(change)}
+        cost = replace(total, files=min(total.files, len(paths)))
+        message = f"it applies cleanly after {count} that the branch lacks ({cost}): {listed(labels)}"
         message += "; `--verbose` lists them" if len(needed) > 1 else ""
     details = tuple(
         f"{repository.label_and_title(change.commit)}: {size}{'; listed below it' if change in below else ''}"
@@ -101,10 +103,13 @@ def _landings(repository: Repository, result: EntryResult) -> Iterator[Advice]:
         forms = [change, *(() if change.patch else originals(repository, change.commit))]
         if any(repository.is_upstream(each.commit) for each in forms):
             continue
-        verdict = presence_of_all(Branch(repository, repository.main), [change])
-        if verdict.status == "present" and verdict.commit:
-            landed = repository.index.merge_of(verdict.commit, repository.main)
-            landed = landed if repository.pull_of(landed) else verdict.commit
+        # Following a change through all that upstream has done since is the dearest part of a check.
+        if not (commit := change.patch and upstream_twin(repository, change)):
+            verdict = presence_of_all(Branch(repository, repository.main), [change])
+            commit = verdict.commit if verdict.status == "present" else None
+        if commit:
+            landed = repository.index.merge_of(commit, repository.main)
+            landed = landed if repository.pull_of(landed) else commit
             which = (
                 "it" if len(result.origin.changes) == 1 else f"its commit {repository.title(change.commit)!r}"
             )

@@ -19,7 +19,7 @@ from relbranch.wording import counted, listed
 if TYPE_CHECKING:
     from rich.text import Text
 
-_STYLES = {"+": "green", "-": "red", " ": ""}
+_STYLES = {"+": "green", "-": "red", " ": "", "@": "cyan"}
 _MOST_LINES = 200
 
 
@@ -107,14 +107,7 @@ def diff_text(hunks: Sequence[Hunk], other: Sequence[Hunk], *, is_deleted: bool 
 
     shared = set(map(edits, other))
     shown = [hunk for hunk in hunks if edits(hunk) not in shared] or hunks
-    lines = [
-        line
-        for hunk in shown
-        for line in (
-            plain("@@", "cyan"),
-            *(plain(sign + decode(text).rstrip("\r\n").expandtabs(4), _STYLES[sign]) for sign, text in hunk),
-        )
-    ][1:]
+    lines = [line for hunk in shown for line in (("@", b"@"), *hunk)][1:]
     notes = [
         f"and {counted(len(lines) - _MOST_LINES, 'more line')}" if len(lines) > _MOST_LINES else "",
         f"{counted(len(hunks) - len(shown), 'other hunk')} as in the original"
@@ -122,4 +115,8 @@ def diff_text(hunks: Sequence[Hunk], other: Sequence[Hunk], *, is_deleted: bool 
         else "",
         "no such file" if is_deleted else "" if hunks else "no change",
     ]
-    return plain("\n").join([*lines[:_MOST_LINES], *(plain(f"({note})", "dim") for note in notes if note)])
+    rows = (
+        plain(sign + decode(text).rstrip("\r\n").expandtabs(4), _STYLES[sign])
+        for sign, text in lines[:_MOST_LINES]
+    )
+    return plain("\n").join([*rows, *(plain(f"({note})", "dim") for note in notes if note)])

@@ -27,9 +27,9 @@ from relbranch.wording import counted, listed
 
 _KEYS: dict[Action, tuple[str, str]] = {
     "accept": ("a", "accept"),
-    "next": ("n", "next proposal"),
-    "prerequisites": ("p", "take prerequisites"),
-    "edit": ("e", "edit it"),
+    "next": ("n", "next"),
+    "prerequisites": ("p", "prerequisites"),
+    "edit": ("e", "edit"),
     "markers": ("c", "edit conflict"),
     "mergetool": ("m", "mergetool"),
     "skip": ("s", "skip"),

@@ -29,6 +29,7 @@ def test_the_set_is_proven_transitive_and_minimal(lib):
     advice = needed(lib, 5)
 
     assert advice["commits"] == [deep, direct]
+    assert "(2 files, +3/-3)" in advice["message"]
     assert advice["details"] == [
         "acme/lib#1 (A fix (#1)): 1 file, +1/-1",
         "acme/lib#3 (A fix (#3)): 2 files, +2/-2",
@@ -73,3 +74,19 @@ def test_the_search_is_bounded(lib, monkeypatch):
         squash(lib.repo, number, {"f": numbered(l5=f"version {number}")})
     assert len(needed(lib, 3)["commits"]) == 2
     assert needed(lib, 4) is None
+
+
+def test_a_backport_without_a_name_is_not_asked_for(lib):
+    squash(lib.repo, 1, {"f": numbered(l5="one")})
+    lib.on_release("By hand", {"f": numbered(l5="one")})
+    second = squash(lib.repo, 2, {"f": numbered(l5="two")})
+    squash(lib.repo, 3, {"f": numbered(l5="three")})
+    assert needed(lib, 3)["commits"] == [second]
+
+
+def test_a_search_is_not_made_twice(lib, monkeypatch):
+    first = squash(lib.repo, 1, {"f": numbered(l5="one")})
+    squash(lib.repo, 2, {"f": numbered(l5="two")})
+    assert needed(lib, 2)["commits"] == [first]
+    monkeypatch.delattr(prerequisites, "_Search")
+    assert needed(lib, 2)["commits"] == [first]

@@ -21,8 +21,7 @@ from relbranch.history.changes import Change
 from relbranch.history.revisions import revision
 from relbranch.manifest.model import Manifest
 from relbranch.release.assembly import command_for
-from relbranch.release.resolve.picks import Picks, described, require_none_open
-from relbranch.release.resolve.picks import work_tree_of as work_tree_of
+from relbranch.release.resolve.picks import Picks, described, require_none_open, work_tree_of
 from relbranch.release.resolve.results import Aborted, Clean, Opened, Proposed, Recorded
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace

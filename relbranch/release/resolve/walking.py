@@ -65,12 +65,8 @@ def walk(workspace: Workspace, person: Person, *, update: bool, tools: Tools) ->
         picks = Picks(workspace, update=update, base=opened.base if opened else None)
         conflicts = [(result, pick) for result, pick in picks if pick.status == "conflict"]
         still_open = tuple(result.entry.ref for result, _ in conflicts)
-        ready = (
-            picks.pending(result, pick)
-            for result, pick in conflicts
-            if pick.can_be_resolved and not result.provisional and result.entry.ref not in skipped
-        )
-        if not (pending := picks.opened_as(opened) if opened else next(ready, None)):
+        pending = picks.opened_as(opened) if opened else _next_conflict(picks, skipped, person)
+        if not pending:
             return Walked(tuple(recorded), still_open, None, update)
         sitting = _Sitting(picks, pending, opened, person, tools, len(conflicts))
         outcome = sitting.run()
@@ -81,6 +77,18 @@ def walk(workspace: Workspace, person: Person, *, update: bool, tools: Tools) ->
         if outcome == "skip":
             skipped.add(pending.entry.ref)
         workspace = workspace.with_manifest(read_manifest(workspace.manifest.path))
+
+
+def _next_conflict(picks: Picks, skipped: set[str], person: Person) -> PendingPick | None:
+    """Skips a conflict that cannot be opened, and passes over one that a skipped conflict may be causing."""
+    for result, pick in picks:
+        if pick.status == "conflict" and not result.provisional and result.entry.ref not in skipped:
+            try:
+                return picks.pending(result, pick)
+            except Finding as reason:
+                person.tell(reason)
+                skipped.add(result.entry.ref)
+    return None
 
 
 class _Sitting:
