@@ -231,3 +231,36 @@ def test_no_command_comes_from_the_files_of_a_repository(clash):
 def test_a_strategy_that_takes_one_side_says_what_it_loses(clash, strategy, warning):
     clash.write_manifest({"pr": 1, "resolve": {"f": strategy}})
     assert clash.json("check")["entries"][0]["warnings"] == [f"in f, `{strategy}` {warning}"]
+
+
+def test_a_patch_and_a_revert_get_proposals_too(world):
+    conflict(world, *({"f": numbered(l1=line)} for line in ("f(a, b)", "f(x, b)", "f(a, y)")))
+    world.manifest.with_name("p.patch").write_bytes(world.repo.run("format-patch", "-1", "--stdout").stdout)
+    world.write_manifest({"patch": "p.patch"}, {"revert": world.repo.rev("release")})
+
+    assert world.json("resolve", "--accept")["entry"] == "p.patch"
+    assert world.json("resolve", "--accept")["entry"].startswith("revert")
+
+    assert built_file(world, "f") == numbered(l1="f(a, y)")
+
+
+@pytest.mark.parametrize("options", [[], ["--open"]])
+def test_a_submodule_gets_each_side(world, options):
+    def point(at):
+        world.repo.git("update-index", "--add", "--cacheinfo", f"160000,{at * 40},sub")
+        world.repo.git("commit", "-qm", f"Point at {at}")
+
+    point("1")
+    world.repo.switch("release", "main")
+    point("2")
+    world.repo.switch("main")
+    point("3")
+    world.write_manifest(world.repo.rev("HEAD"))
+
+    assert [each["content"].split()[-1][0] for each in proposals(world)["sub"]] == ["3", "2"]
+    world.run("resolve", "--accept", *options)
+    if options:
+        world.run("resolve", "--continue")
+
+    world.run("build")
+    assert world.clone.rev("picks/release:sub") == "3" * 40
