@@ -29,6 +29,7 @@ truth: $(VENV)/.product
 
 docs: $(VENV)/.product
 	$(BIN)/python docs/generate.py --picture
+	$(BIN)/python docs/conflict_picture.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
