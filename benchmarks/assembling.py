@@ -14,6 +14,7 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -75,10 +76,10 @@ class Bench:
             for state, words in states.items()
         }
 
-    def applying(self, count: int, step: int = 3) -> list[str]:
+    def applying(self, count: int) -> list[str]:
         """Gives every third upstream commit after the base, less those that conflict, are empty or were reverted."""
         commits = git(self.source, "rev-list", "--reverse", "--no-merges", f"{self.base}..{self.upstream}")
-        chosen = commits.split()[::step][: count * 3]
+        chosen = commits.split()[::3][: count * 3]
         while True:
             checked = self.relbranch("warm", "check", self.manifest("trial", "commit", chosen), ok=(0, 1))
             good = [
@@ -212,12 +213,14 @@ def backporting(bench: Bench, options: argparse.Namespace) -> None:
 
 @functools.cache
 def generated(folder: Path, commits: int) -> Path:
-    generate(folder / f"{commits}.git", commits)
+    # In a process of its own, since every later child would be charged with this one's memory.
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(generate, folder / f"{commits}.git", commits).result()
     return folder / f"{commits}.git"
 
 
 def scaling(bench: Bench, options: argparse.Namespace) -> None:
-    """Always uses generated history, as few real projects have 1,000 picks that apply."""
+    """Always uses generated history, as few real projects have 2,000 picks that apply."""
     print("check of ten PRs, empty cache, on generated history")
     measures = {}
     for commits in (5_000, 50_000):
@@ -225,9 +228,9 @@ def scaling(bench: Bench, options: argparse.Namespace) -> None:
         manifest = each.manifest(f"scaling-{commits}", "pr", each.pulls(each.applying(10)))
         measures[f"{commits:,} commits"] = functools.partial(each.relbranch, "empty", "check", manifest)
     compare(options.repeats * 2 + 1, measures)
-    print("build, empty cache, on generated history")
+    print("build of consecutive commits, empty cache, on generated history")
     each = Bench(bench.folder, each.source, "main", f"main~{RECENT - 1}")
-    picks = each.applying(5 * PICKS, step=2)
+    picks = git(each.source, "rev-list", "--reverse", f"{each.base}..main").split()[: 10 * PICKS]
     manifests = {count: each.manifest(str(count), "commit", picks[:count]) for count in (PICKS, len(picks))}
     build = functools.partial(each.relbranch, "empty", "build")
     compare(1, {f"{count:,} picks": functools.partial(build, path) for count, path in manifests.items()})
@@ -235,7 +238,7 @@ def scaling(bench: Bench, options: argparse.Namespace) -> None:
 
 def fetching(bench: Bench, options: argparse.Namespace) -> None:
     """Always uses generated history, as a real one would take minutes to clone."""
-    print("bytes sent by a server with 5,000 commits, for a check of ten PRs")
+    print("bytes sent by a server with 5,000 commits, for a check of ten commits")
     each = Bench(bench.folder, generated(bench.folder, 5_000), "main", "main~100")
     manifest = each.manifest("fetching", "commit", each.applying(10))
     server, clone = each.fresh_clone("server.git", [each.base]), bench.folder / "behind.git"

@@ -21,10 +21,6 @@ class Version(NamedTuple):
     is_merge: bool = False
     """The log reaches this commit from a parent other than its first."""
 
-    @property
-    def item(self) -> TreeEntry | None:
-        return self.entry
-
 
 class Branch:
     """`picks` are the commits that this run has made on `base`, oldest first. The index does not hold those."""
