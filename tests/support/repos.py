@@ -45,7 +45,7 @@ class Repo:
         Path(path).mkdir(parents=True)
         repo = cls(path)
         if options not in _new_repositories:
-            repo.git("init", "-q", "--template=", *options)
+            repo.git("init", "-q", "--template=", "--initial-branch=main", *options)
             _new_repositories[options] = {
                 each.relative_to(path): each.read_bytes() if each.is_file() else None
                 for each in sorted(repo.path.rglob("*"))
