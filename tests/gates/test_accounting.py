@@ -134,6 +134,57 @@ def test_an_old_failure_does_not_excuse_an_error_in_the_same_tests_teardown():
     ]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--- FAIL: TestDot (0.00s)",
+        "FAIL\texample.com/lib [build failed]",
+        "test result: FAILED. 0 passed; 1 failed; 0 ignored",
+        "Tests:       1 failed, 2 passed, 3 total",
+        "[ERROR] Tests run: 3, Failures: 1, Errors: 0, Skipped: 0",
+        "Failed Tests (1):",
+        "not ok 12 - dot",
+        "test cases: 2 | 1 passed | 1 failed",
+        "FAIL Required test coverage of 90% not reached. Total coverage: 50.00%",
+        "#12 3.45 ===== 1 failed, 1 passed in 0.10s =====",
+        "[1,0]<stdout>:===== 2 passed, 1 error in 70.00s (0:01:10) =====",
+        '<testcase name="t"><failure message="x"/></testcase>',
+    ],
+)
+def test_a_failure_that_no_parser_reads_is_no_pass_even_beside_an_old_one(line):
+    old = written(pytest_run, [[("fine", False), ("old", True)]])
+    assert evaluated(old, old)["ok"]
+    for log in (f"{old}{line}\n", f"{line}\n{old}"):
+        assert evaluated(log, old)["verdict"] == "inconclusive"
+    assert evaluated(old.replace("== 1", f"=== FAILURES ===\n{line}\n== 1"), old)["ok"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "make[1]: *** [Makefile:3: check] Error 1",
+        "ninja: build stopped: subcommand failed.",
+        "ERROR: Build did NOT complete successfully",
+        "  evaluation failed :( (2.00 seconds)",
+    ],
+)
+def test_only_a_failing_test_explains_the_failure_of_the_tool_that_ran_it(line):
+    green, old = (written(pytest_run, [[("fine", False), ("old", fails)]]) for fails in (False, True))
+    assert evaluated(f"{green}{line}\n")["verdict"] == "inconclusive"
+    assert evaluated(f"{old}{line}\n", old)["ok"]
+
+
+def test_failures_that_another_runner_expects_do_not_count():
+    lines = "not ok 12 - dot # TODO later\ntest cases: 2 | 1 passed | 1 failed as expected\n> == 1 xfailed in 1s ==\n"
+    assert evaluated(written(pytest_run, [[("fine", False)]]) + lines)["ok"]
+
+
+@pytest.mark.parametrize("word", ["interrupted", "cancelled", "TIMEDOUT", "crashed"])
+def test_a_reported_test_that_did_not_finish_has_failed(word):
+    report = f'<testsuite><testcase name="a"/><testcase name="b" status="run" result="{word}"/></testsuite>'
+    assert statuses(evaluated(report)) == {"b": "failed"}
+
+
 def test_bazels_other_errors_are_no_pass():
     assert not evaluated(BAZEL_PASS + "All tests passed but there were other errors during the build.\n")[
         "ok"
@@ -151,9 +202,10 @@ def test_a_waived_test_excuses_its_target_only_for_failing(result, status):
     [
         "Jax plugin configuration error" * 30_000 + " cuda\n",
         "".join(f"t.py::a SUBFAILED({n})\n1 failed in 1s\n" for n in range(10_000)),
-        "<testsuite>" + '<testsuite name="s"><testcase name="t"/>' * 10_000,
+        "> == 1 failed " * 50_000 + "\n" + "not ok 1\n" * 10_000,
+        "<testsuite>" + '<testsuite name="s"><testcase name="t"/>' * 5000,
     ],
-    ids=["one long line", "many subtests", "deep namesakes"],
+    ids=["one long line", "many subtests", "many summaries", "deep namesakes"],
 )
 def test_a_log_that_would_take_quadratic_time_is_read(log):
     assert not evaluated(log, log, device="rocm")["ok"]

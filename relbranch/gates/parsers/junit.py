@@ -28,8 +28,9 @@ _SUITES = ("testsuites", "testsuite")
 _RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _FAILURES = ("failure", "error", *_RETRIES)
 _RUNNERS = {"pytest": "pytest", "AllTests": "googletest"}
-_SKIPPING = {"notrun", "disabled", "skipped"}
-_FAILING = {"fail", "failed", "failure", "error", "errored", "broken", "timeout"}
+_SKIPPING = {"notrun", "disabled", "skipped", "aborted"}
+_FAILING = {"fail", "failed", "failure", "error", "errored", "broken", "crashed"}
+_FAILING |= {"timeout", "timedout", "interrupted", "cancelled", "canceled"}
 # Tools differ in what the total of a suite's failures counts.
 _COUNTINGS = ("tests", "elements", "tests, flaky ones too", "elements, retries too", "totals")
 # ctest's report calls these skipped, and its console calls them failed.

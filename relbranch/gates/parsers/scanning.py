@@ -26,6 +26,7 @@ from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog, TestKey
 from relbranch.gates.parsers.pytest import PytestParser
 from relbranch.gates.parsers.searching import Piece, Search
 from relbranch.gates.parsers.text import SCRIPT, as_utf8, clean_lines
+from relbranch.gates.parsers.unread import UnreadFailureParser
 from relbranch.progress import Advance
 
 Patterns = Mapping[str, str]
@@ -45,6 +46,7 @@ PARSERS: tuple[type[Parser], ...] = (
     CrashParser,
     DoctestParser,
     GoogletestParser,
+    UnreadFailureParser,
     PytestParser,
 )
 _ANY_START = b"|".join(parser.starts for parser in PARSERS)
@@ -124,7 +126,9 @@ class _Scanner:
             text = text[end:]
         self._scan_lines(Piece(text + b"\n", len(text)))
         self.pytest.feed_last(_decoded(text.rstrip().rpartition(b"\n")[2]), not text.endswith(b"\n"))
-        for parser in (*self.inner.values(), *self.outer.values()):
+        parsers = (*self.inner.values(), *self.outer.values())
+        # What the others have found decides whether a failure is unexplained.
+        for parser in sorted(parsers, key=lambda parser: isinstance(parser, UnreadFailureParser)):
             parser.finish()
         self._discount_empty_containers()
         return self.log
@@ -146,7 +150,7 @@ class _Scanner:
                 if line.startswith(("##[script]", "##[group]Run ")):
                     continue
                 within = within or self.ctest.showing or self.bazel.showing
-                if kind is CrashParser and self._is_quoted(within):
+                if kind in (CrashParser, UnreadFailureParser) and self._is_quoted(within):
                     continue
                 if not (parser := self.inner.get((kind, within))):
                     parser = self.inner[kind, within] = kind(self.log, within)
