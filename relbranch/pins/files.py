@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import bisect
 import functools
+import json
 import os
+import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +19,13 @@ from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, Pla
 from relbranch.files import locked, read_input, staged_write
 from relbranch.git.checkout import Checkout
 from relbranch.git.objects import FILE, SUBMODULE, TreeEntry
+from relbranch.git.process import encode
 from relbranch.git.store import Store
 from relbranch.git.trees import edit_tree, list_tree
 from relbranch.wording import listed
+
+_REMOVALS = ".relbranch-removals"
+"""While `FolderFiles.write` works, this file names each file to be removed, and the files that list it."""
 
 
 class Span(NamedTuple):
@@ -163,16 +169,32 @@ class FolderFiles(ConsumerFiles):
             links = {path: link for path, link in edits.items() if isinstance(link, Gitlink)}
             # Writing the old value shows, before any file changes, that git can write its index.
             self._set_gitlinks({path: self._seen[path] for path in links})
+            removals = [path for path, content in edits.items() if content is None]
+            listings = {path: found for path in removals if (found := self._naming(path, edits))}
             with ExitStack() as late:
                 with ExitStack() as early:
                     for path, content in edits.items():
                         if isinstance(content, bytes):
                             stack = early if path in first else late
                             stack.enter_context(staged_write(self.folder / path, content))
+                    if listings:
+                        early.enter_context(
+                            staged_write(self.folder / _REMOVALS, json.dumps(listings).encode())
+                        )
                 self._set_gitlinks(links)
-            for path, content in edits.items():
-                if content is None:
-                    (self.folder / path).unlink(missing_ok=True)
+            for path in (*removals, _REMOVALS):
+                (self.folder / path).unlink(missing_ok=True)
+
+    def unfinished_removals(self) -> list[str]:
+        """Gives the files that a killed run took off their lists, and did not get to remove."""
+        with suppress(ValueError, AttributeError, TypeError):
+            listings = json.loads(self._read_once(_REMOVALS) or b"{}").items()
+            return [path for path, lists in listings if path in self.paths and not self._naming(path, lists)]
+        return []
+
+    def _naming(self, path: str, others: Iterable[str]) -> list[str]:
+        name = encode(posixpath.basename(path))
+        return [other for other in others if other != path and name in (self._read_once(other) or b"")]
 
     def _require_unchanged(self, edits: Edits) -> None:
         """Lets a file pass that another run has given the very content that this one would."""

@@ -55,8 +55,11 @@ def pin_in_place(
 ) -> ConsumerResult:
     files = FolderFiles(folder)
     result, edits = _planned(workspace, consumer, files, target, options)
+    if result.errors:
+        return result
+    edits = {**dict.fromkeys(files.unfinished_removals()), **edits}
     files.write(edits, first=[patch.patch.path for patch in result.patches])
-    return replace(result, written_to=str(folder) if edits else None)
+    return replace(result, files=tuple(sorted(edits)), written_to=str(folder) if edits else None)
 
 
 def written_pin(workspace: Workspace, consumer: Consumer, target: Target) -> PinCommit | None:

@@ -38,7 +38,7 @@ def test_a_killed_refresh_writes_all_or_nothing(lib):
         lib.app.git("checkout", "-q", ".")
 
 
-@pytest.mark.parametrize("done", [1, 2, 3])
+@pytest.mark.parametrize("done", [1, 2, 3, 4, 5])
 def test_a_refresh_that_dies_between_two_files_is_finished_by_the_next(lib, done, monkeypatch):
     real_replace, replaced = Path.replace, []
 
@@ -46,15 +46,15 @@ def test_a_refresh_that_dies_between_two_files_is_finished_by_the_next(lib, done
         if len(replaced) == done:
             raise KeyboardInterrupt
         replaced.append(real_replace(staged, target))
+        if len(replaced) == done == 5:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
         patched.setattr(Path, "replace", replace_or_die)
         lib.run(*lib.in_place, code=130)
     assert files_in(lib.app.path) not in (lib.before, lib.after)
     lib.run(*lib.in_place)
-    # A file that is off its list is no longer known to be a patch.
-    orphan = {"third_party/lib/b.patch": lib.before["third_party/lib/b.patch"]}
-    assert files_in(lib.app.path) in (lib.after, lib.after | orphan)
+    assert files_in(lib.app.path) == lib.after
 
 
 def test_a_full_disk_is_named_and_changes_nothing(lib, monkeypatch):
