@@ -75,6 +75,7 @@ def confirm_archive(copy: Copy, archive: Archive, old: str | None, store: Store,
         raise Finding(
             f"nothing in {copy.place.file} says which archive its digest is of",
             "give the new digest with --sha256",
+            "if that digest is not the pin's, list the file with a `pattern` that has only {commit}",
             place=copy.place,
         )
 

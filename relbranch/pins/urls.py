@@ -47,7 +47,7 @@ class Archive:
     spelt_folder: str = field(default="", compare=False)
     """The top folder as the pin or the server spells it. It counts if it is one that the archive `may_hold`."""
     is_assumed: bool = field(default=False, compare=False)
-    """The pin has a digest and no URL, so this is only the likeliest archive."""
+    """No URL says for certain what the pin's digest is of, so this is only the likeliest archive."""
 
     @staticmethod
     def parse(url: str) -> Archive | None:

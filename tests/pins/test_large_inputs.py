@@ -55,5 +55,5 @@ def test_patches(store):
 @pytest.mark.parametrize("filler", ["a", " ", "http://a/{{", f"{OLD_DIGEST[::-1]} "])
 def test_text_files(filler):
     text = f"{OLD_COMMIT} {OLD_DIGEST}\n\n" + filler * (300_000 // len(filler))
-    assert digests_beside(text, [Word(0, OLD_COMMIT)]) == ([Word(41, OLD_DIGEST)], True)
+    assert digests_beside(text, [Word(0, OLD_COMMIT)], "lib") == ([Word(41, OLD_DIGEST)], True)
     assert matches_of("{branch} {commit} !", text) == []

@@ -55,6 +55,14 @@ FORMS = {
     f"  - url: {URL.replace('<COMMIT>', '{{ commit }}')}\n    sha256: <SHA>\n"
     f"  - url: {OTHER_URL}\n    sha256: {OTHER_DIGEST}\n",
     "a table with one line each": f"zlib;{OTHER_URL};{OTHER_DIGEST}\nlib;{URL};<SHA>\n",
+    "a URL with a variable for the name": '{% set name = "lib" %}\n{% set commit = "<COMMIT>" %}\n\nsource:\n'
+    "  url: https://github.com/fork/{{ name }}/archive/{{ commit }}.tar.gz\n  sha256: <SHA>\n",
+    "a list of mirrors": f"source:\n  url:\n    - {URL}\n    - https://example.com/<COMMIT>.tgz\n  sha256: <SHA>\n"
+    "\nabout:\n  home: https://example.com\n",
+    "a URL in a variable": 'set(REV <COMMIT>)\nset(FROM "https://example.com/lib-${REV}.tgz")\n\n'
+    "fetch(lib URL ${FROM}\n  URL_HASH SHA256=<SHA>)\nfetch(z GIT_REPOSITORY https://example.com/z.git)\n",
+    "a formatted URL": 'REV = "<COMMIT>"\n\nget(\n  "https://example.com/%s.tgz" % REV,\n  sha256="<SHA>",\n)\n',
+    "a digest alone in its paragraph": "REV=<COMMIT>\n\nSHA256=<SHA>\n",
     "a Dockerfile": f"FROM base@sha256:{OTHER_DIGEST}\nARG COMMIT=<COMMIT>\n",
 }
 
@@ -117,6 +125,34 @@ def test_a_digest_with_no_url_is_renewed_only_if_the_old_one_shows_what_it_is_of
         consumer.text
         == f"REV = {consumer.new}\nSHA256 = {sha256(packed(consumer.world.repo, consumer.new))}\n"
     )
+
+
+def test_the_archive_of_a_comment_or_one_of_several_is_not_taken_on_trust(consumer):
+    zipped = URL.replace("tar.gz", "zip")
+    consumer.has(f"# {zipped}\nURL {URL}\nSHA256 <SHA>\n")
+    consumer.pin()
+    assert sha256(packed(consumer.world.repo, consumer.new)) in consumer.text
+    for text in (FORMS["a mirror with a short id"], f"URL {URL}\nOR {zipped}\nSHA256 <SHA>\n"):
+        consumer.has(text)
+        assert "which archive" in consumer.pin(code=1)["error"]["message"]
+
+
+def test_a_digest_that_nothing_ties_to_the_pin_is_neither_overwritten_nor_left_in_silence(consumer):
+    records = {"lib": {"rev": "<COMMIT>"}, "zlib": {"version": "1.3", "sha256": "<SHA>"}}
+    for text in (
+        '[lib]\nrev = "<COMMIT>"\n\n[zlib]\nversion = "1.3"\nsha256 = "<SHA>"\n',
+        yaml.safe_dump(records),
+        json.dumps(records),
+        "c=<COMMIT>\nsource=(git+https://github.com/fork/lib#commit=$c fix.patch)\nsums=(SKIP <SHA>)\n",
+        json.dumps(records, indent=1),
+        f"LIB_URL = {URL}\nCMAKE_SHA256 = <SHA>\n",
+        "lib @ git+https://github.com/fork/lib@<COMMIT>\nnumpy==1.2 \\\n    --hash=sha256:<SHA>\n",
+        f"get(lib\n  URL {URL}\n\n  URL_HASH SHA256=<SHA>)\nget(z GIT_REPOSITORY https://example.com/z.git)\n",
+    ):
+        consumer.has(text)
+        assert (
+            "digest in deps is ambiguous" in consumer.pin("--sha256", NEW_DIGEST, code=1)["error"]["message"]
+        )
 
 
 def test_two_commits_are_refused_with_a_pattern_that_works(consumer):
@@ -207,6 +243,8 @@ def test_what_stays_behind_is_named(consumer):
         (OTHER_COMMIT, "deps", 1, "no id in deps is a commit of fork/lib"),
         (f"get(\n  REF <COMMIT>\n  SHA512 {'ab' * 64})\n", "deps", 1, "not a SHA-256"),
         (f"lib;{URL};{OTHER_COMMIT}\n", "deps", 1, "not a SHA-256"),
+        (f'rev = "<COMMIT>";\nsha256 = "{"0z" * 26}";\n', "deps", 1, "not a SHA-256"),
+        (f"lib v0.0.0-20260101000000-<SHORT> h1:{integrity(OTHER_DIGEST)[7:]}\n", "deps", 1, "not a SHA-256"),
         ("a: x\na: y\n", {"path": "deps", "pattern": "a: {branch}"}, 1, "ambiguous"),
         ("<COMMIT>", {"path": "deps", "pattern": "REV={commit}"}, 1, "matches nothing"),
         ("<SHA>", {"path": "deps", "pattern": "{sha256}"}, 2, "a digest and no commit"),

@@ -6,12 +6,19 @@ import bisect
 import re
 from collections.abc import Iterator, Sequence
 
-from relbranch.pins.formats.text.patterns import Word
+from relbranch.pins.formats.text.patterns import Word, words_in
 
 URL = re.compile(r"""https?://(?:\{\{[^{}\n]{0,80}\}\}|\$\([^()\n]{0,80}\)|[^\s"'`<>;,()])+""", re.ASCII)
 HEXADECIMAL = re.compile(r"(?<![0-9A-Za-z])[0-9a-fA-F]{7,128}(?![0-9A-Za-z])")
 
-_INTEGRITY = re.compile(r"sha256-[A-Za-z0-9+/]{43}=|sha(?:384|512)-[A-Za-z0-9+/]{64,86}=?=?")
+# These are digests in base64, with or without their algorithm, and in the base32 of Nix and Guix.
+_ENCODED_DIGEST = re.compile(
+    r"sha256-[A-Za-z0-9+/]{43}=|sha(?:384|512)-[A-Za-z0-9+/]{64,86}=?=?"
+    r"""|(?<=["':])(?:[A-Za-z0-9+/]{43}=|[0-9a-df-np-sv-z]{52})(?![\w+/])"""
+)
+_VARIABLE_USE = re.compile(r"[$@{(%+=][ \t]?([A-Za-z_]\w*)\b(?![ \t]?(?:=|: ))", re.ASCII)
+_DOWNLOAD = re.compile(r"(?i)ur[li]|https?:|\.(?:tar|tgz|zip)\b")
+_DIGEST_NAME = re.compile(r"(?i)[_-](?:sha\d*|hash|sum|checksum|digest|integrity)\W*$")
 _DIGEST_LENGTHS = (32, 64, 96, 128)
 _NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 # These words say what kind of value a name holds. The rest of the name says whose value it is.
@@ -21,51 +28,58 @@ _COMMON_WORDS = re.compile(
 )
 _FARTHEST_LINES = 12
 _LONGEST_NAME = 200
+_FORMAT_ARGUMENTS = 20
 
 
 def is_sha256(digest: str) -> bool:
     return len(digest) == 64 or digest.startswith("sha256-")
 
 
-def digests_beside(text: str, anchors: Sequence[Word]) -> tuple[list[Word], bool]:
-    """Gives the digests that belong to the anchors, and whether that is certain.
+def is_in_comment(text: str, word: Word) -> bool:
+    lead = text[max(word.start - _LONGEST_NAME, 0) : word.start].rpartition("\n")[2]
+    return lead.lstrip(" \t\xef\xbb\xbf").startswith(("#", "//"))
 
-    The anchors are the pin's ids and the URLs of its archive.
+
+def digests_beside(text: str, anchors: Sequence[Word], name: str) -> tuple[list[Word], bool]:
+    """Gives the digests that may belong to the anchors, and whether that is certain.
+
+    The anchors are the pin's ids and the URLs of its archive. `name` is that of the pinned repository.
+    A digest is left out only if something shows whose it is, since a stale one would break the consumer's build.
     """
-    layout = _Layout(text, anchors)
+    layout = _Layout(text, anchors, _owner(name))
+    ours, others = layout.anchor_lines, layout.other_sources
     digests = [each for each in layout.digests if not layout.is_named_for_another(each)]
-    on_line = [each for each in digests if layout.line_of(each) in layout.anchor_lines]
-    if on_line and not layout.other_sources & layout.anchor_lines:
-        return on_line, True
-    block = {number for line in layout.anchor_lines for number in layout.block_around(line)}
-    in_block = [each for each in digests if layout.line_of(each) in block]
-    if in_block and not layout.other_sources & block:
-        return in_block, True
+    blocks = {line: set(layout.block_around(line)) for line in set(map(layout.line_of, digests))}
+    block_of = {each: blocks[layout.line_of(each)] for each in digests}
+    on_line = [each for each in digests if layout.line_of(each) in ours]
+    if on_line and not others & ours:
+        return on_line, not layout.has_several_records(layout.line_of(on_line[0]))
+    in_block = [each for each in digests if block_of[each] & ours]
+    if in_block and not any(block_of[each] & others for each in in_block):
+        return in_block, not any(map(layout.has_another_name, in_block))
     named = [each for each in in_block or digests if layout.owner_of(each) in layout.owners]
     if named and not layout.owners & layout.other_owners:
         return named, True
-    if in_block:
-        return in_block, False
-    return ([], True) if layout.other_sources else (digests, True)
+    unclaimed = in_block or [each for each in digests if not block_of[each] & others]
+    return unclaimed, not others and all(
+        len(block_of[each]) == 1 and not layout.owner_of(each) for each in unclaimed
+    )
 
 
 class _Layout:
-    def __init__(self, text: str, anchors: Sequence[Word]) -> None:
-        self._text, self._lines = text, text.split("\n")
+    def __init__(self, text: str, anchors: Sequence[Word], name: str) -> None:
+        self._text, self._lines, self._name = text, text.split("\n"), name
         self._starts = [0, *(match.end() for match in re.finditer("\n", text))]
-        self.anchor_lines = set(map(self.line_of, anchors))
         self.owners = set(map(self.owner_of, anchors)) - {""}
+        self._variables = set(map(self._variable_of, anchors))
+        self.anchor_lines = {*map(self.line_of, anchors), *self._downloads_by_variable()}
         values = {anchor.value.lower() for anchor in anchors}
-        words = [
-            Word(each.start(), each[0])
-            for each in HEXADECIMAL.finditer(text)
-            if each[0].lower() not in values
-        ]
-        urls = [Word(each.start(), each[0]) for each in URL.finditer(text)]
+        words = [word for word in words_in(text, HEXADECIMAL) if word.value.lower() not in values]
+        urls = words_in(text, URL)
         url_lines = set(map(self.line_of, urls)) & self.anchor_lines
         self.digests = [word for word in words if self._is_digest(word, url_lines)]
         ids = {word for word in words if len(word.value) == 40} - set(self.digests)
-        self.digests += [Word(each.start(), each[0]) for each in _INTEGRITY.finditer(text)]
+        self.digests += words_in(text, _ENCODED_DIGEST)
         others = [*ids, *(url for url in urls if self._is_other_download(url, values))]
         self.other_sources = set(map(self.line_of, others))
         """The lines on which something else is pinned or downloaded."""
@@ -80,10 +94,18 @@ class _Layout:
         """Gives `llvm` for the value of LLVM_COMMIT or of LLVM_SHA256."""
         return _owner(self._lead(word))
 
+    def has_another_name(self, digest: Word) -> bool:
+        """Tells whether it has a name such as ZLIB_SHA256, which is not the pin's."""
+        is_ours = self.owner_of(digest) in {"", self._name, *self.owners}
+        return not is_ours and _DIGEST_NAME.search(self._lead(digest)) is not None
+
     def is_named_for_another(self, digest: Word) -> bool:
         """Tells ZLIB_SHA256 by a line such as ZLIB_VERSION."""
-        owner = self.owner_of(digest)
-        return bool(owner and self.owners) and owner not in self.owners and owner in self._defined
+        return bool(self.owners) and self.has_another_name(digest) and self.owner_of(digest) in self._defined
+
+    def has_several_records(self, line: int) -> bool:
+        """Tells whether the line holds several objects, as one of compact JSON does."""
+        return "}," in self._lines[line]
 
     def block_around(self, line: int) -> Iterator[int]:
         """Gives the lines of the same paragraph, call or item of a list."""
@@ -101,6 +123,22 @@ class _Layout:
                 break
             yield number
 
+    def _variable_of(self, word: Word) -> str:
+        """Gives the name that the word is the value of, or a part of the value of."""
+        lead = re.split(r"https?:|\$", self._lead(word), maxsplit=1)[0]
+        return ["", *re.findall(r"(?a)\w+", lead)][-1]
+
+    def _downloads_by_variable(self) -> Iterator[int]:
+        """Gives the lines that put a URL together from the pin's variable, or that use such a URL's variable."""
+        seen = set()
+        for use in _VARIABLE_USE.finditer(self._text):
+            word = Word(use.start(), use[0])
+            if use[1] in self._variables and (line := self.line_of(word)) not in seen:
+                seen.add(line)
+                if _DOWNLOAD.search(self._lines[line]):
+                    self._variables.add(self._variable_of(word))
+                    yield line
+
     def _lead(self, word: Word) -> str:
         return self._text[max(self._starts[self.line_of(word)], word.start - _LONGEST_NAME) : word.start]
 
@@ -117,7 +155,11 @@ class _Layout:
         is_ours = url.value.lower() in values or any(
             value[:7] in url.value for value in values if "/" not in value
         )
-        return not is_ours and not self._lead(url).lstrip().startswith(("#", "//"))
+        uses = _VARIABLE_USE.findall(self._text, url.start, url.stop + _FORMAT_ARGUMENTS)
+        if self._lead(url).endswith("git+"):
+            return not is_ours  # A clone has no digest, so one beside it is of something else.
+        is_ours = is_ours or (self.line_of(url) in self.anchor_lines and not self._variables.isdisjoint(uses))
+        return not is_ours and not is_in_comment(self._text, url)
 
 
 def _owner(lead: str) -> str:

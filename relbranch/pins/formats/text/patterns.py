@@ -29,6 +29,10 @@ class Word(NamedTuple):
         return self.start + len(self.value)
 
 
+def words_in(text: str, expression: re.Pattern[str]) -> list[Word]:
+    return [Word(match.start(), match[0]) for match in expression.finditer(text)]
+
+
 def matches_of(pattern: str, text: str) -> list[dict[str, list[Word]]]:
     """Gives each match's words by placeholder. {commit} stands for an id, or else for a tag or a branch."""
     return list(_matches(pattern, text, _VALUES)) or list(_matches(pattern, text, _VALUES | {"commit": _REF}))

@@ -13,8 +13,8 @@ from relbranch.git.diffs import is_binary
 from relbranch.git.project import Project
 from relbranch.manifest.consumers import Consumer, PinFile
 from relbranch.pins.files import ConsumerFiles, Span
-from relbranch.pins.formats.text.digests import HEXADECIMAL, URL, digests_beside, is_sha256
-from relbranch.pins.formats.text.patterns import Word, matches_of, pattern_for
+from relbranch.pins.formats.text.digests import HEXADECIMAL, URL, digests_beside, is_in_comment, is_sha256
+from relbranch.pins.formats.text.patterns import Word, matches_of, pattern_for, words_in
 from relbranch.pins.model import Copy, Move, Rewrite
 from relbranch.pins.urls import Archive, integrity_of, is_commit_id, remote_identity, url_fields
 from relbranch.wording import listed, short
@@ -80,6 +80,7 @@ class _TextFile:
     ) -> None:
         self._files, self._item, self.path, self.released = files, items[0], items[0].path, released
         self._known = {copy.revision for copy in declared}
+        self._name = remote_identity(released.name.location).rpartition("/")[2]
         self._text = self._read()
         self._remarks: list[str] = []
         self.words: dict[str, list[Word]] = {"commit": [], "sha256": [], "branch": []}
@@ -95,8 +96,7 @@ class _TextFile:
         if self.revision and not self.words["sha256"]:
             self._find_digest()
         self.sha256 = next((_hexadecimal(word.value) for word in self.words["sha256"]), None)
-        archive = next(iter(self._urls.values()), None)
-        self.archive = archive and replace(archive, revision=self.revision)
+        self.archive = self._fetched_archive()
 
     def copies(self, hashed: Archive | None) -> Iterator[Copy]:
         """`hashed` is the archive that the file's digest is of."""
@@ -174,7 +174,7 @@ class _TextFile:
             self._require_one(self.words[kind], kind)
 
     def _ids(self) -> list[Word]:
-        words = [Word(match.start(), match[0]) for match in HEXADECIMAL.finditer(self._text)]
+        words = words_in(self._text, HEXADECIMAL)
         full = [word for word in words if self.released.store.is_full_id(word.value)]
         ours = [word for word in full if self._commit(word.value)] or self._ids_not_at_hand(full)
         # A number, such as a date, is no abbreviated id unless it is all that the file holds.
@@ -238,13 +238,14 @@ class _TextFile:
         ]
         if kind == "sha256":
             for word in self.words["commit"][:1]:
-                hints.append(f"and for the commit: {pattern_for(self.path, self._text, word, 'commit')}")
+                pattern = pattern_for(self.path, self._text, word, "commit")
+                hints.append(f"add this for the commit, or give it alone if the pin has no digest: {pattern}")
         what = "digest" if kind == "sha256" else kind
         message = f"the pin's {what} in {self.path} is ambiguous: it could be {values}"
         raise Finding(message, *hints, place=next(iter(places.values())))
 
     def _find_digest(self) -> None:
-        digests, is_certain = digests_beside(self._text, [*self.words["commit"], *self._urls])
+        digests, is_certain = digests_beside(self._text, [*self.words["commit"], *self._urls], self._name)
         if not digests:
             return
         if self._has_patterns:
@@ -253,8 +254,8 @@ class _TextFile:
             return
         if other := next((word for word in digests if not is_sha256(word.value)), None):
             raise Finding(
-                f"the digest beside the pin in {self.path} is not a SHA-256, so it cannot be renewed",
-                "change it to a SHA-256; or to move the commit alone, write under `files`: "
+                f"the digest beside the pin in {self.path} is not a SHA-256 in a known form, so it cannot be renewed",
+                "write it in hexadecimal or as sha256-BASE64; or to move the commit alone, write under `files`: "
                 + pattern_for(self.path, self._text, self.words["commit"][0], "commit"),
                 place=self._files.place(self.path, other.start),
             )
@@ -271,8 +272,21 @@ class _TextFile:
                 if archive.revision in values or is_variable:
                     yield Word(match.start(), url), archive
 
+    def _fetched_archive(self) -> Archive | None:
+        """Gives the archive nearest to the digest. It is only assumed if it is in a comment, or one of several."""
+        fetched = [url for url in self._urls if not is_in_comment(self._text, url)]
+        digest = next((word.start for word in self.words["sha256"]), 0)
+        if not (nearest := min(fetched or self._urls, key=lambda url: abs(url.start - digest), default=None)):
+            return None
+        kinds = {(self._urls[url].form == "api", self._urls[url].is_zip) for url in fetched}
+        return replace(
+            self._urls[nearest],
+            revision=self.revision,
+            is_assumed=bool(self.words["sha256"]) and len(kinds) != 1,
+        )
+
     def _has_our_name(self, identity: str) -> bool:
-        return identity.rpartition("/")[2] == remote_identity(self.released.name.location).rpartition("/")[2]
+        return identity.rpartition("/")[2] == self._name
 
     def _other_remotes(self) -> Iterator[str]:
         repo, own = self.released.name, remote_identity(self.released.name.location)
