@@ -9,13 +9,11 @@ from relbranch.errors import MissingObject
 from relbranch.history.backports import match_of
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
-from relbranch.history.deltas import MOSTLY, LineDelta
+from relbranch.history.deltas import MOSTLY, TELLING_LINE_BYTES, LineDelta
 from relbranch.history.ranges import plain_title
 from relbranch.history.repository import Repository
 from relbranch.history.reverts import revert_status
 from relbranch.history.sources import upstream_landings
-
-_TELLING_LINE_BYTES = 8
 
 
 def landed_version(repository: Repository, change: Change, tip: str) -> str | None:
@@ -56,7 +54,7 @@ def _names_it(repository: Repository, commit: str, change: Change) -> bool:
 
 def _adds_the_same(ours: LineDelta, theirs: LineDelta) -> bool:
     """Two changes that only remove the same lines are in conflict, and are no versions of each other."""
-    wanted = {line for line in ours.added if len(line.strip()) >= _TELLING_LINE_BYTES}
+    wanted = {line for line in ours.added if len(line.strip()) >= TELLING_LINE_BYTES}
     return len(wanted & theirs.added.keys()) > len(wanted) * MOSTLY and ours.share_in(theirs) >= MOSTLY
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from relbranch.history.branches import Branch
-from relbranch.history.presence import Verdict, presence_of_all
+from relbranch.history.inquiry import Verdict
+from relbranch.history.presence import presence_of_all
 from relbranch.history.pulls import commit_origin, pull_origin
 from relbranch.history.ranges import NamedChange, by_pull_request
 from relbranch.history.repository import Repository

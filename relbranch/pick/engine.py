@@ -14,7 +14,8 @@ from relbranch.git.trees import changes_between
 from relbranch.history.backports import Match
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change, Origin
-from relbranch.history.presence import Verdict, presence, presence_since, presence_together
+from relbranch.history.inquiry import Verdict
+from relbranch.history.presence import presence, presence_since, presence_together
 from relbranch.history.repository import Repository
 from relbranch.names import PullRef
 from relbranch.pick.drafts import Draft, Resolver, draft_pick

@@ -11,10 +11,9 @@ from relbranch.git.store import Store
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
+from relbranch.history.deltas import TELLING_LINE_BYTES
 from relbranch.pick.result import Fidelity, Pick
 from relbranch.wording import listed
-
-_TELLING_LINE_BYTES = 8
 
 _Sides = tuple[TreeEntry | None, TreeEntry | None]
 
@@ -46,7 +45,7 @@ def _compare(branch: Branch, change: Change, tree: str) -> tuple[Fidelity, list[
 
 def _doubles(contents: Contents, wanted: _Sides, made: _Sides) -> bool:
     """Tells whether most lines that were new to the source's file stood in ours already, and it gains them again."""
-    added = {line for line in contents.file_delta(*wanted).added if len(line.strip()) >= _TELLING_LINE_BYTES}
+    added = {line for line in contents.file_delta(*wanted).added if len(line.strip()) >= TELLING_LINE_BYTES}
     again = contents.lines_among(added & contents.file_delta(*made).added.keys(), made[0])
     not_new = contents.lines_among(added, wanted[0]) if again else set()
     return len(again - not_new) * 2 > len(added - not_new)

@@ -6,7 +6,7 @@ from relbranch.git.objects import Signature
 from relbranch.history.backports import originals
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
-from relbranch.history.presence import Verdict
+from relbranch.history.inquiry import Verdict
 from relbranch.history.repository import Repository
 
 

@@ -15,7 +15,8 @@ from relbranch.errors import MissingObject
 from relbranch.history.backports import Match
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
-from relbranch.history.presence import Verdict, presence_since
+from relbranch.history.inquiry import Verdict
+from relbranch.history.presence import presence_since
 from relbranch.history.repository import Repository
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.result import EntryResult

@@ -19,7 +19,8 @@ from relbranch.github.labels import pulls_with
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.followups import follow_ups
-from relbranch.history.presence import Verdict, presence_of_all
+from relbranch.history.inquiry import Verdict
+from relbranch.history.presence import presence_of_all
 from relbranch.history.ranges import NamedChange, by_pull_request
 from relbranch.history.references import lands_key
 from relbranch.history.repository import Repository, as_reference

@@ -1,5 +1,6 @@
 """`carry`: every change gets one fate. Nothing vanishes, and nothing is doubled."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -268,3 +269,30 @@ def test_a_manifests_commit_and_its_revert_cancel_out(project):
     second = project.on("release", "Drop it", {"a": numbered()})
     write_old(project, f"[{{commit: '{first}'}}, {{commit: '{second}'}}]")
     assert fates(carry(project, source=project.old)) == [("cancelled", second), ("cancelled", first)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_on_a_generated_history_every_line_of_the_release_stands_once(project, seed):
+    """Each commit adds a line of its own. Upstream takes some, before or after the new base, and some are reverted."""
+    repo, chance, wanted, landed = project.repo, random.Random(seed), {}, []
+    for number in range(8):
+        name, line, at = chance.choice("abc"), f"the line of change {number}", f"line {3 * number + 3}\n"
+        text = repo.show("release", name).decode()
+        commit = project.on("release", f"Change {number}", {name: text.replace(at, f"{at}{line}\n")})
+        kind = chance.choice(["own", "reverted", "picked", "picked with -x", "rewritten"])
+        wanted[line] = int(kind != "reverted")
+        if kind == "reverted":
+            repo.switch("release")
+            revert(repo, commit)
+            repo.switch("main")
+        elif kind == "rewritten":
+            squash(repo, number + 1, {name: repo.show("main", name).decode().replace(at, f"{at}{line}\n")})
+        elif kind != "own":
+            repo.pick(*kind.split()[2:], commit)
+        landed.append(repo.commit("Other work", {"g": f"{number}\n"}))
+
+    carry(project, chance.choice(landed))
+
+    head = project.json("build", project.new)["head"]
+    text = "".join(project.clone.show(head, name).decode() for name in "abc")
+    assert {line: text.count(line) for line in wanted} == wanted

@@ -11,7 +11,8 @@ from relbranch.conflicts.records import Record
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.deltas import MOSTLY, LineDelta
-from relbranch.history.presence import Verdict, presence_of_all
+from relbranch.history.inquiry import Verdict
+from relbranch.history.presence import presence_of_all
 from relbranch.history.references import names
 from relbranch.history.repository import Repository
 from relbranch.history.reverts import revert_status
