@@ -58,9 +58,12 @@ class HostedRelease:
         self.actions.jobs_of = lambda run: [job_of(run)]
         self.options = [option for option in world.options() if option != "--offline"]
 
-    def set_gates(self, *, publish=True, consumers=None, **gates):
+    def write_gates(self, *, consumers=None, **gates):
         keys = {"consumers": consumers} if consumers else {}
         self.world.write_manifest(*self.picks, base=self.world.base, extra=gates_yaml(**gates), **keys)
+
+    def set_gates(self, *, publish=True, **gates):
+        self.write_gates(**gates)
         self.head = self.world.json("build")["head"]
         if publish:
             self.fork.take(self.world.clone, WORK_BRANCH, WORK_BRANCH)

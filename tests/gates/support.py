@@ -1,9 +1,12 @@
 """A small project with a pytest suite, and real pytest runs of it."""
 
+import atexit
+import functools
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
@@ -25,7 +28,19 @@ def pytest_log(folder, source, *options, **environment):
     folder.mkdir(exist_ok=True)
     (folder / "a_test.py").write_text(textwrap.dedent(source))
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "CI"))}
-    return output_of([*PYTEST, *options], folder, variables | QUICK | environment)
+    with tempfile.NamedTemporaryFile() as log:
+        request = [[*PYTEST[3:], *options], str(folder), variables | QUICK | environment, log.name]
+        print(json.dumps(request), file=_forking_pytest().stdin, flush=True)
+        assert _forking_pytest().stdout.readline() == "done\n"
+        return log.read().decode()
+
+
+@functools.cache
+def _forking_pytest():
+    command = [sys.executable, Path(__file__).with_name("forking_pytest.py")]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    atexit.register(process.communicate)
+    return process
 
 
 def output_of(command, folder, environment=None):

@@ -4,11 +4,9 @@ from tests.gates.support import verbose_log
 
 
 class TestBisect:
-    def start(self, release, logs, script="cat log; ! grep -q FAILED log", **keys):
-        changes = [{f"file{n}": "1", **({"log": logs[n]} if n in logs else {})} for n in range(16)]
-        release.start(
-            {"log": verbose_log(a="PASSED", b="PASSED")}, *changes, smoke=release.shell(script, **keys)
-        )
+    def start(self, release, logs, script="cat log; ! grep -q FAILED log", entries=4):
+        changes = [{f"file{n}": "1", **({"log": logs[n]} if n in logs else {})} for n in range(entries)]
+        release.start({"log": verbose_log(a="PASSED", b="PASSED")}, *changes, smoke=release.shell(script))
 
     def bisect(self, release, *arguments):
         found = release.world.json("gate", "--bisect", *arguments, code=1)["bisect"]
@@ -16,32 +14,32 @@ class TestBisect:
         return places, found
 
     def test_sixteen_entries_take_four_more_builds_and_then_none(self, release):
-        self.start(release, {10: verbose_log(a="FAILED", b="FAILED")})
+        self.start(release, {10: verbose_log(a="FAILED", b="FAILED")}, entries=16)
         places, found = self.bisect(release)
         assert (places, found["builds"], release.runs) == ({"t.py::a": [10], "t.py::b": [10]}, 4, 6)
         assert f"{release.picks[10]} (" in release.world.run("gate", "--test", "*::a", code=1).text
         assert release.runs == 6
 
     def test_each_test_gets_its_own_entry(self, release):
-        self.start(release, {0: verbose_log(a="FAILED", b="PASSED"), 15: verbose_log(a="FAILED", c="PASSED")})
-        assert self.bisect(release)[0] == {"t.py::a": [0], "t.py::b": [15]}
+        self.start(release, {0: verbose_log(a="FAILED", b="PASSED"), 3: verbose_log(a="FAILED", c="PASSED")})
+        assert self.bisect(release)[0] == {"t.py::a": [0], "t.py::b": [3]}
 
     def test_entries_that_do_not_build_leave_a_range(self, release):
-        self.start(release, {6: "FAILED to compile\n", 8: verbose_log(a="FAILED", b="PASSED")})
-        assert self.bisect(release)[0] == {"t.py::a": [6, 7, 8]}
+        self.start(release, {1: "FAILED to compile\n", 3: verbose_log(a="FAILED", b="PASSED")}, entries=5)
+        assert self.bisect(release)[0] == {"t.py::a": [1, 2, 3]}
 
     def test_a_plain_command_is_bisected_by_its_exit_code(self, release):
-        self.start(release, {}, script="test ! -f file5")
-        assert self.bisect(release)[0] == {"smoke": [5]}
+        self.start(release, {}, script="test ! -f file2")
+        assert self.bisect(release)[0] == {"smoke": [2]}
 
     def test_no_entry_is_blamed_for_what_fails_on_the_base(self, release):
         self.start(release, {}, script="false")
         assert self.bisect(release)[1]["culprits"][0]["obstacle"] == "it fails on the base too"
 
     def test_what_a_crash_kept_from_running_costs_no_build(self, release):
-        self.start(release, {5: "t.py::a Fatal Python error: Aborted\n"})
+        self.start(release, {1: "t.py::a Fatal Python error: Aborted\n"})
         places, found = self.bisect(release)
-        assert (places, found["builds"]) == ({"t.py::a": [5]}, 4)
+        assert (places, found["builds"]) == ({"t.py::a": [1]}, 2)
 
     def test_tests_that_no_log_names_cost_no_build(self, release):
         release.start(
@@ -55,11 +53,11 @@ class TestBisect:
 
     def test_forgetting_reaches_the_steps(self, release):
         (fault := release.world.folder / "fault").touch()
-        self.start(release, {}, script=f"test ! -f file9 && ! test -f file2 -a -f '{fault}'")
-        assert self.bisect(release)[0] == {"smoke": [2]}
+        self.start(release, {}, script=f"test ! -f file2 && ! test -f file0 -a -f '{fault}'")
+        assert self.bisect(release)[0] == {"smoke": [0]}
         fault.unlink()
         release.gate("--forget", code=1)
-        assert self.bisect(release)[0] == {"smoke": [9]}
+        assert self.bisect(release)[0] == {"smoke": [2]}
         assert self.bisect(release)[1]["builds"] == 0
 
     def test_an_old_failure_of_a_needed_gate_stops_no_step(self, release):

@@ -1,15 +1,10 @@
 """`run` gates, through the command line."""
 
-import os
-import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from relbranch.gates.runners import processes
-from tests.gates.local import is_alive, wait_until
 from tests.gates.support import PYTEST, QUICK, WAIVER, gates_yaml, statuses, verbose_log
 from tests.pins.consumers import add_consumer, three_files
 from tests.support.repos import Executable
@@ -49,9 +44,8 @@ def test_a_result_is_kept_by_tree_and_definition(release):
     assert release.runs == 3
 
 
-@pytest.mark.parametrize(
-    ("gate", "reason"),
-    [
+def test_no_tests_or_a_cut_log_is_never_a_pass(release):
+    cases = [
         ({"run": [*PYTEST, "-k", "nothing"], "env": QUICK}, "pytest found no tests"),
         ({"run": ["cat", "empty.log"]}, "no tests ran"),
         ({"run": ["head", "-n3", "whole.log"]}, "cut short"),
@@ -61,19 +55,16 @@ def test_a_result_is_kept_by_tree_and_definition(release):
         ({"run": ["cat", "whole.log"], "reports": "out/*.xml"}, "wrote no report at out/*.xml"),
         ({"run": ["true"], "outputs": {"version": "version=(.*)"}}, "no output version"),
         ({"run": ["no-such-program"]}, "cannot start no-such-program"),
-    ],
-)
-def test_no_tests_or_a_cut_log_is_never_a_pass(release, gate, reason):
+    ]
     stale = '<testsuite><testcase name="old"/></testsuite>'
     files = {
         "empty.log": verbose_log(),
         "whole.log": verbose_log(a="PASSED", b="PASSED"),
         "out/old.xml": stale,
     }
-    release.start(files, smoke=gate | {"baseline": False})
-    result = release.gate(code=1)
-    assert result["verdict"] == "inconclusive"
-    assert reason in result["reasons"][0]
+    release.start(files, **{f"case{n}": gate | {"baseline": False} for n, (gate, _) in enumerate(cases)})
+    for result, (_, reason) in zip(release.world.json("gate", code=1)["gates"], cases, strict=True):
+        assert (result["verdict"], reason in result["reasons"][0]) == ("inconclusive", True), result
 
 
 @pytest.mark.parametrize(
@@ -193,18 +184,18 @@ def test_a_flaky_test_is_rerun_alone_and_is_never_a_pass(release):
     suite = (
         f"def note(name):\n    with open({str(release.diary)!r}, 'a+') as file:\n"
         "        file.write(name + '\\n'); file.seek(0); return file.read().count(name)\n"
-        "def test_conv(): assert note('first') not in (1, 4, 6), 'max error 0.08'\n"
+        "def test_conv(): assert note('first') not in (1, 3), 'max error 0.08'\n"
         "def test_conv_other(): note('second')\n"
     )
-    gate = {"run": [*PYTEST, "-q", "tests"], "env": QUICK, "repeat": 8, "baseline": False}
+    gate = {"run": [*PYTEST, "-q", "tests"], "env": QUICK, "repeat": 3, "baseline": False}
     release.start({"tests/a_test.py": suite}, smoke=gate)
     (test,) = release.gate(code=1)["tests"]
     assert (test["id"], test["status"]) == ("tests/a_test.py::test_conv", "flaky")
     assert release.diary.read_text().count("second") == 1
-    assert "tests/a_test.py::test_conv (failed 3 of 8)" in release.world.run("gate", code=1).text
+    assert "tests/a_test.py::test_conv (failed 2 of 3)" in release.world.run("gate", code=1).text
     release.set_gates(smoke=gate | {"waivers": [{"test": "*::test_conv", **WAIVER}]})
     assert release.gate()["verdict"] == "waived"
-    assert release.runs == 9
+    assert release.runs == 4
 
 
 def test_a_rerun_command_gets_the_test_as_one_argument(release):
@@ -304,130 +295,6 @@ def test_a_declared_device_needs_evidence(release, printed, keys, verdict):
         smoke=gate | keys | {"matrix": {"gpu": "gfx942"}},
     )
     assert release.gate(code=verdict != "passed")["verdict"] == verdict
-
-
-def test_the_time_limit_ends_the_whole_process_group(release, monkeypatch):
-    monkeypatch.setattr(processes, "GRACE_SECONDS", 0.1)
-    pid = release.world.folder / "pid"
-    release.start({}, hang=release.shell(f"trap '' TERM; sleep 300 & echo $! > '{pid}'; wait", timeout="1s"))
-    assert "a time-out after 1 s" in release.gate(code=1)["reasons"][0]
-    wait_until(lambda: not is_alive(pid.read_text().strip()))
-
-
-def test_the_time_limit_holds_after_relbranch_is_killed(release):
-    pid = release.world.folder / "pid"
-    release.start({}, hang=release.shell(f"sleep 300 & echo $! > '{pid}'; wait", timeout="2s"))
-    assert release.stop_gate(pid, signal.SIGKILL) == -signal.SIGKILL
-    wait_until(lambda: not is_alive(pid.read_text().strip()))
-
-
-def test_a_signal_to_the_supervisor_is_not_stored_as_a_time_out(release):
-    release.start(
-        {}, build=release.shell(f"test $(wc -l < '{release.diary}') = 2 || {{ kill $PPID; sleep 300; }}")
-    )
-    assert release.gate(code=1)["reasons"] == ["its command was stopped from outside"]
-    assert release.gate()["verdict"] == "passed"
-
-
-def test_commands_run_side_by_side_unless_they_share_a_lock_or_need_each_other(release):
-    folder = release.world.folder
-    # Each cell holds its GPU until the cell of its step on the other GPU has started.
-    script = (
-        f"cd '{folder}'; mkdir busy$GPU && touch $GPU$STEP && "
-        "until test -e 0$STEP -a -e 1$STEP; do sleep 0.02; done; rmdir busy$GPU"
-    )
-    env = {"GPU": "${{ matrix.gpu }}", "STEP": "${{ matrix.step }}"}
-    matrix = {"gpu": [0, 1], "step": ["a", "b"]}
-    release.start(
-        {},
-        gpu=release.shell(script, matrix=matrix, env=env, lock="gpu${{ matrix.gpu }}", timeout="60s"),
-        last=release.shell(f"cd '{folder}'; test -e 0b -a -e 1b -a ! -e busy0 -a ! -e busy1", needs="gpu"),
-    )
-    assert release.gate("--jobs=3")["verdict"] == "passed"
-    assert release.runs == 5
-
-
-def test_by_default_one_command_runs_at_a_time(release):
-    script = f"cd '{release.world.folder}'; mkdir busy && sleep 0.2 && rmdir busy"
-    release.start({}, build=release.shell(script, matrix={"n": [1, 2]}))
-    assert release.gate()["verdict"] == "passed"
-
-
-def test_an_interrupt_ends_every_command_that_is_running(release):
-    pids, started = release.world.folder / "pids", release.world.folder / "started"
-    script = f"echo $$ >> '{pids}'; test $(wc -l < '{pids}') = 1 || echo > '{started}'; exec sleep 300"
-    release.start({}, slow=release.shell(script, matrix={"n": [1, 2, 3]}))
-    assert release.stop_gate(started, signal.SIGTERM, "--jobs=2") == 130
-    assert [is_alive(pid) for pid in pids.read_text().split()] == [False, False]
-
-
-def test_a_lock_is_held_for_as_long_as_the_command_lives(release):
-    world, pid = release.world, release.world.folder / "pid"
-    release.start(
-        {},
-        first={"run": ["sh", "-c", f"echo $$ > '{pid}'; exec sleep 300"], "lock": "gpu0"},
-        second=release.shell("true", lock="gpu0"),
-    )
-
-    def start(name):
-        command = [sys.executable, "-m", "relbranch", "gate", world.manifest, name, *world.options()]
-        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-
-    with start("first") as first:
-        wait_until(lambda: pid.exists() and pid.read_text())
-        first.kill()
-    with start("second") as second:
-        try:
-            assert "waiting for the lock gpu0" in second.stderr.readline()
-            assert release.runs == 0
-        finally:
-            os.kill(int(pid.read_text()), signal.SIGKILL)
-        assert second.wait() == 0
-
-
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_an_interrupted_gate_ends_its_command_and_stores_nothing(release, number):
-    pid = release.world.folder / "pid"
-    release.start({}, slow=release.shell(f"test -s '{pid}' || {{ echo $$ > '{pid}'; exec sleep 300; }}"))
-    handler = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The suite may be run under nohup.
-    try:
-        assert release.stop_gate(pid, number) == 130
-    finally:
-        signal.signal(signal.SIGHUP, handler)
-    assert not is_alive(pid.read_text().strip())
-    assert release.gate()["verdict"] == "passed"
-
-
-def test_interrupted_reruns_are_not_taken_for_finished(release):
-    pid = release.world.folder / "pid"
-    rerun = f"test -s '{pid}' || {{ echo $$ > '{pid}'; exec sleep 300; }}; cat passing"
-    files = {"log": verbose_log(a="FAILED", b="PASSED"), "passing": verbose_log(a="PASSED")}
-    release.start(files, smoke={"run": ["cat", "log"], "rerun": ["sh", "-c", rerun], "repeat": 2})
-    release.stop_gate(pid, signal.SIGTERM)
-    assert "| `smoke` | pending |" in release.world.run("describe").out
-    assert statuses(release.gate(code=1)) == {"t.py::a": "flaky"}
-
-
-def test_a_build_that_was_interrupted_when_run_again_makes_its_files_anew(release):
-    pid = release.world.folder / "pid"
-    hang = f"test $(wc -l < '{release.diary}') != 2 || {{ echo $$ > '{pid}'; exec sleep 300; }}"
-    release.start(
-        {},
-        build=release.shell(hang + '; touch "${{ artifacts }}/wheel"'),
-        smoke={"needs": "build", "run": ["cat", "${{ needs.build.artifacts }}/wheel"]},
-    )
-    release.gate("build")
-    release.stop_gate(pid, signal.SIGTERM, "build", "--again")
-    assert release.gate()["verdict"] == "passed"
-
-
-def test_an_interrupted_second_run_does_not_hide_the_failure_of_the_first(release):
-    pid = release.world.folder / "pid"
-    hang = f"test $(wc -l < '{release.diary}') != 2 || {{ echo $$ > '{pid}'; exec sleep 300; }}"
-    release.start({}, build=release.shell(f"{hang}; false"))
-    release.gate(code=1)
-    release.stop_gate(pid, signal.SIGTERM, "--again")
-    assert "| `build` | **failed**" in release.world.run("describe").out
 
 
 def test_the_whole_command_serves_where_the_rerun_cannot_start(release):

@@ -149,9 +149,8 @@ class TestTwoDispatchesInOneSecondAndTheOtherIsGreen:
         assert statuses(hosted.gate("--again", code=1)) == {"t.py::conv": "failed"}
 
 
-@pytest.mark.parametrize(
-    ("keys", "said"),
-    [
+def test_a_wrong_input_is_refused_before_anything_is_dispatched(hosted):
+    cases = [
         ({"inputs": {"version": "1", "pyhton": "3.12"}}, "did you mean `python`?"),
         ({"inputs": {}}, "requires the input 'version'"),
         ({"matrix": {"family": ["gfx942", "gfx9000"]}}, "'family' cannot be 'gfx9000'"),
@@ -162,13 +161,13 @@ class TestTwoDispatchesInOneSecondAndTheOtherIsGreen:
         ({"baseline": {"inputs": {"verison": "1"}}}, "did you mean `version`?"),
         ({"workflow": "ci/builder/push.yml"}, "has no workflow_dispatch trigger"),
         ({"workflow": "ci/builder/absent.yml"}, "there is no .github/workflows/absent.yml of ci/builder"),
-    ],
-)
-def test_a_wrong_input_is_refused_before_anything_is_dispatched(hosted, keys, said):
-    hosted.set_gates(first=wheels(), second=wheels(**keys))
-    text = hosted.run(code=2).text
-    assert said in text
-    assert f"--> {hosted.world.manifest}:" in text
+    ]
+    hosted.set_gates(first=wheels())
+    for keys, said in cases:
+        hosted.write_gates(first=wheels(), second=wheels(**keys))
+        text = hosted.run(code=2).text
+        assert said in text
+        assert f"--> {hosted.world.manifest}:" in text
     assert not hosted.github.writes
 
 
