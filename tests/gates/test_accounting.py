@@ -172,6 +172,8 @@ def test_only_a_failing_test_explains_the_failure_of_the_tool_that_ran_it(line):
     green, old = (written(pytest_run, [[("fine", False), ("old", fails)]]) for fails in (False, True))
     assert evaluated(f"{green}{line}\n")["verdict"] == "inconclusive"
     assert evaluated(f"{old}{line}\n", old)["ok"]
+    ended = f"{green}{line}\n##[error]Process completed with exit code 2.\n"
+    assert evaluated(ended, waived=["*"])["verdict"] == "waived"
 
 
 def test_failures_that_another_runner_expects_do_not_count():

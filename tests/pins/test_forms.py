@@ -378,25 +378,7 @@ def test_a_mangled_file_is_moved_or_refused(move, data):
     files = filled(FORMS[data.draw(st.sampled_from(sorted(FORMS)))])
     path = data.draw(st.sampled_from(sorted(files)))
     at = data.draw(st.integers(0, len(files[path])))
-    words = [
-        "",
-        "None",
-        " + 1",
-        "[0]",
-        "[::2]",
-        ".x",
-        "()",
-        "*",
-        "**",
-        "{}",
-        "%",
-        '"',
-        "\\",
-        "-",
-        "\0",
-        "é",
-        "\n",
-    ]
+    words = ["", "None", " + 1", "[0]", "[::2]", ".x", "()", "**", "{}", *'*%"\\-\0é\n']
     rest = files[path][at + data.draw(st.integers(0, 8)) :]
     try:
         moved = move(files | {path: files[path][:at] + data.draw(st.sampled_from(words)) + rest})

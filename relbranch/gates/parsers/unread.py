@@ -51,7 +51,8 @@ class UnreadFailureParser(Parser):
             self._wrapper = line
 
     def finish(self) -> None:
-        line = self._failure or ("" if self.log.has_failed_test or self.log.gaps else self._wrapper)
+        is_known = self.log.has_failed_test or self.log.gaps or self.log.ci_error
+        line = self._failure or ("" if is_known else self._wrapper)
         if line and self.log.has_runner:
             self.log.add_gap(
                 f"something failed besides the tests that are read: {line.strip()}"[:MAX_MESSAGE]
