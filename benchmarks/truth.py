@@ -1,4 +1,4 @@
-"""Judges presence on real clones, whose history labels itself. docs/internals/benchmarks.md explains the method.
+"""Judges presence on real clones, whose history labels itself. docs/internals/presence.md explains the method.
 
 Each argument is CLONE:UPSTREAM_BRANCH:RELEASE_GLOB. The exit status is 1 if a verdict is wrong, or too many unknown.
 """
