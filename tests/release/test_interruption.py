@@ -12,9 +12,20 @@ from tests.release.test_whole_release import Checkpoint, is_write
 from tests.support.github.state import TOKEN
 
 
+def heed_interrupts():
+    """A shell starts a background job with SIGINT ignored, and children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start(site):
     command = [sys.executable, "-m", "relbranch", "publish", site.manifest, *site.options]
-    return subprocess.Popen(command, start_new_session=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return subprocess.Popen(
+        command,
+        start_new_session=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        preexec_fn=heed_interrupts,
+    )
 
 
 def stop_at_each(site, home, store, chosen, signals):
