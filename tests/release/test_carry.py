@@ -64,6 +64,7 @@ def test_each_commit_of_a_range_gets_its_fate(project):
     assert [each["sources"][0] for each in entries] == repo.git(
         "rev-list", "--reverse", f"{project.base}..release"
     ).split()
+    assert entries[6]["evidence"].endswith(f"the new base changed those lines in {onto[:10]}")
     checked = project.json("check", project.new, code=1)
     assert [(each["ref"], each["status"]) for each in checked["entries"]] == [
         ("#4", "picked"),

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from relbranch.conflicts.records import Record
+from relbranch.history.blame import causes
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.deltas import MOSTLY, LineDelta
@@ -17,8 +18,9 @@ from relbranch.history.references import names
 from relbranch.history.repository import Repository
 from relbranch.history.reverts import revert_status
 from relbranch.history.versions import landed_version
+from relbranch.pick.drafts import draft_pick
 from relbranch.pick.engine import Picker
-from relbranch.pick.result import EntryResult
+from relbranch.pick.result import EntryResult, Pick
 from relbranch.pick.series import Series, Step
 from relbranch.release.adopting import OF_THE_RELEASE
 from relbranch.release.assembly import resolvers_for
@@ -248,11 +250,24 @@ class Decider:
         if result.status == "conflict":
             fate, evidence = "conflict", f"it conflicts in {listed(result.conflicts, most=3)}"
             evidence += ", perhaps only because of a conflict above" * result.provisional
+            if rivals := self._rivals(result.picks[-1]):
+                evidence += f"; the new base changed those lines in {listed(rivals, most=3)}"
         elif doubts:
             fate = "doubtful"
         elif result.status == "resolved" and fate == "carried":
             evidence = "its resolution still holds"
         return _outcome(candidate, fate, "; ".join(filter(None, [evidence, remark, *doubts])), by, step)
+
+    def _rivals(self, pick: Pick) -> list[str]:
+        """Gives the new base's changes behind a conflict. One may do the same job in other words."""
+        repository, branch = self._repository, self._picker.branch
+        if pick.change.patch or pick.onto != branch.head:
+            return []
+        conflicts = draft_pick(repository, pick.change, branch.tree).conflicts.values()
+        found = (cause for each in conflicts for cause in causes(branch, pick.change, each.path, each.sides))
+        return list(
+            dict.fromkeys(repository.label(each.commit) for each in found if self._base.has(each.commit))
+        )
 
     def _doubts(self, result: EntryResult) -> list[str]:
         repository, entry, doubts = self._repository, result.entry, []
