@@ -1,1 +1,1 @@
-"""Ways to resolve a conflict: strategies and recorded resolutions."""
+"""The ways to resolve a conflict. docs/internals/proposals.md has a map of this package."""

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
 
-from relbranch.conflicts.merges import Piece, bare, pieces_of
+from relbranch.conflicts.pieces import Piece, bare, pieces_of
 from relbranch.git.diffs import split_lines
 from relbranch.git.objects import TreeEntry
 from relbranch.git.store import Store

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relbranch.conflicts.records import Record, record_files, replay
+from relbranch.conflicts.records import Record
+from relbranch.conflicts.replay import file_records, replay
 from relbranch.conflicts.strategies import Strategies
 from relbranch.errors import Finding, UsageError
 from relbranch.git.diffs import is_binary, split_lines
@@ -114,7 +115,7 @@ class PendingPick:
             replace(file, proposal=each.source, warnings=each.warnings)
             if (each := taken.get(file.path))
             else file
-            for file in record_files(store, self.draft, resolved)
+            for file in file_records(store, self.draft, resolved)
         )
         if not files:
             raise UsageError(

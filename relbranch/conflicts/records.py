@@ -1,29 +1,31 @@
-"""A record is made from a draft and its resolved tree. It replays exactly or not at all."""
+"""A record holds one resolution, as a text file beside the manifest. docs/reference/records.md has the format."""
 
 from __future__ import annotations
 
-import difflib
+import base64
+import hashlib
+import json
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
-from relbranch.git.diffs import Edit, is_binary, line_edits, split_lines
+from relbranch.errors import ManifestError, Place
+from relbranch.files import decode_text, read_input, require_inside, write_atomically
+from relbranch.git.diffs import is_binary, split_lines
 from relbranch.git.merging import Sides
-from relbranch.git.objects import SUBMODULE, TreeEntry
-from relbranch.git.process import decode
-from relbranch.git.store import Store
-from relbranch.git.trees import changes_between, edit_tree, leaf_at
-from relbranch.pick.drafts import Conflict, Draft
-from relbranch.pick.regions import Parts, Region, marked_regions, marked_spans, regions_in, with_markers
-from relbranch.pick.series import Entry
-from relbranch.wording import short
+from relbranch.git.objects import TreeEntry
+from relbranch.git.process import decode, encode
+from relbranch.pick.regions import marked_regions
 
-_CONTEXT = 3
-_RULER = re.compile(rb"^={61}", re.MULTILINE)
+SCHEMA = 1
+SUFFIX = ".resolution"
+
+# A line that an editor or a checkout could alter is written as a JSON string instead.
+_PLAIN_LINE = re.compile(
+    r"(?:[^\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]*(?<!\s))\n"
+)
+_TREE_ENTRY = re.compile(r"(100644|100755|100664|120000|160000)(?::([0-9a-f]{40}|[0-9a-f]{64}))?")
 
 Hunk = tuple[tuple[str, bytes], ...]
 """Lines, each marked ` `, `-` or `+`. Those not marked `+` must stand in the file exactly once."""
@@ -52,7 +54,7 @@ class FileRecord:
     mode: str | None = None
     replacement: Replacement | None = None
     has_rulers: bool = False
-    """The hunks were made against a text that has its long rows of equals signs. See `_without_rulers`."""
+    """The hunks were made against a text that has its long rows of equals signs. See `replay.py`."""
     proposal: str | None = None
     """Where the resolution came from, if it was an accepted proposal."""
     warnings: tuple[str, ...] = ()
@@ -88,240 +90,167 @@ class Record:
         return tuple(f"in {file.path}, the proposal {each}" for file in self.files for each in file.warnings)
 
 
-class Stale(Exception):
-    """The record is about another conflict than this one. The message shows the difference."""
+def load_records(folder: Path) -> dict[Path, Record]:
+    records = {}
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        require_inside(path, folder.parent, "record", Place(path))
+        records[path] = parse_record(decode_text(read_input(path, "record"), path), path)
+    return records
 
 
-class Records:
-    """Resolves a pick with the first of its records that replays exactly."""
-
-    def __init__(self, store: Store, records: Mapping[Path, Record]) -> None:
-        self._store, self._records = store, records
-
-    def paths(self) -> set[str]:
-        return {file.path for record in self._records.values() for file in record.files}
-
-    def resolve(self, entry: Entry, draft: Draft) -> Draft:
-        stale = {}
-        # The record of a conflict that is gone is merely unused. An adaptation is always meant.
-        meant = [
-            (path, record)
-            for path, record in self._records.items()
-            if record.source == draft.change.key and (draft.conflicts or record.is_adaptation)
-        ]
-        for path, record in sorted(meant, key=lambda each: not _has_same_regions(each[1], draft)):
-            try:
-                tree = replay(self._store, record, draft)
-            except Stale as difference:
-                stale[path] = f"the record {path} is stale: {difference}"
-                continue
-            warnings = (*draft.warnings, *record.warnings)
-            return replace(
-                draft, tree=tree, conflicts={}, record=path, proposal=record.proposal, warnings=warnings
-            )
-        held = tuple(file.path for path in stale for file in self._records[path].files)
-        return replace(draft, obstacles=(*draft.obstacles, *stale.values()), held_paths=held)
-
-
-def _has_same_regions(record: Record, draft: Draft) -> bool:
-    now = {path: conflict.regions for path, conflict in draft.conflicts.items()}
-    return all(file.regions == now.get(file.path) for file in record.files if file.regions)
-
-
-def record_files(store: Store, draft: Draft, resolved: str) -> tuple[FileRecord, ...]:
-    paths = sorted({*changes_between(store, draft.tree, resolved), *draft.conflicts})
-    return tuple(
-        _record_file(
-            store,
-            path,
-            draft.conflicts.get(path),
-            leaf_at(store, draft.tree, path),
-            leaf_at(store, resolved, path),
-        )
-        for path in paths
-    )
-
-
-def _record_file(
-    store: Store, path: str, conflict: Conflict | None, old: TreeEntry | None, new: TreeEntry | None
-) -> FileRecord:
-    kinds, sides = (conflict.kinds, conflict.sides) if conflict else (None, None)
-    if old == new:
-        return FileRecord(path, kinds, sides)
-    if new is None:
-        return FileRecord(path, kinds, sides, replacement=Replacement(old, None))
-    has_regions = bool(conflict and conflict.regions)
-    at_hand = {entry.oid for entry in (old, *(sides or ())) if entry}
-    if new.mode == SUBMODULE or (
-        new.oid in at_hand and not has_regions and not (old and old.is_file and old.oid == new.oid)
-    ):
-        return FileRecord(path, kinds, sides, replacement=Replacement(old, new.mode, oid=new.oid))
-    if old and old.is_file and new.is_file:
-        mode = new.mode if new.mode != old.mode else None
-        if old.oid == new.oid:
-            return FileRecord(path, kinds, sides, mode=mode)
-        before, after = store.blob(old.oid), store.blob(new.oid)
-        if before and not is_binary(before) and not is_binary(after):
-            hunks = tuple(
-                hunks_between(store, before, after, list(marked_spans(before)) if has_regions else [])
-            )
-            has_rulers = has_regions and bool(_RULER.search(before))
-            return FileRecord(path, kinds, None if has_regions else sides, hunks, mode, has_rulers=has_rulers)
-    return FileRecord(path, kinds, sides, replacement=Replacement(old, new.mode, content=store.blob(new.oid)))
-
-
-def hunks_between(
-    store: Store, before: bytes, after: bytes, regions: Sequence[tuple[int, int]] = ()
-) -> Iterator[Hunk]:
-    """Gives an edit context only outside a region, so that the lines around a conflict may change."""
-    old, new, edits = split_lines(before), split_lines(after), line_edits(store, before, after)
-    groups: list[tuple[int, int, bool]] = []
-    for start, end, anchored in sorted(
-        [*((*span, True) for span in regions), *((*edit[:2], False) for edit in edits)]
-    ):
-        if groups and start - groups[-1][1] <= (0 if anchored or groups[-1][2] else 2 * _CONTEXT):
-            first, last, was_anchored = groups.pop()
-            start, end, anchored = first, max(last, end), anchored or was_anchored
-        groups.append((start, end, anchored))
-    places_of, starts = _finder(old), [edit.start for edit in edits]
-    for start, end, anchored in groups:
-        context = 0 if anchored else _CONTEXT
-        while len(places_of(old[max(start - context, 0) : end + context])) > 1:
-            context = context * 2 or _CONTEXT
-        inside = edits[bisect_left(starts, start) : bisect_right(starts, end)]
-        yield tuple(_hunk_lines(old, new, inside, max(start - context, 0), end + context))
-
-
-def _hunk_lines(
-    old: list[bytes], new: list[bytes], edits: list[Edit], start: int, end: int
-) -> Iterator[tuple[str, bytes]]:
-    for edit in edits:
-        yield from ((" ", line) for line in old[start : edit.start])
-        yield from (("-", line) for line in old[edit.start : edit.end])
-        yield from (("+", line) for line in new[edit.new_start : edit.new_end])
-        start = edit.end
-    yield from ((" ", line) for line in old[start:end])
-
-
-def _finder(lines: list[bytes]) -> Callable[[list[bytes]], list[int]]:
-    """Gives a search for the first two places of a run of lines. It goes by the run's rarest line."""
-    numbers: dict[bytes, list[int]] = {}
-    for number, line in enumerate(lines):
-        numbers.setdefault(line, []).append(number)
-
-    def places(wanted: list[bytes]) -> list[int]:
-        if not wanted:
-            return []
-        offset = min(range(len(wanted)), key=lambda each: len(numbers.get(wanted[each], ())))
-        starts = (number - offset for number in numbers.get(wanted[offset], ()) if number >= offset)
-        return list(islice((start for start in starts if lines[start : start + len(wanted)] == wanted), 2))
-
-    return places
-
-
-def replay(store: Store, record: Record, draft: Draft) -> str:
-    """Gives the resolved tree. Raises Stale if the record is about another conflict."""
-    recorded = {file.path: file for file in record.files if file.kinds is not None}
-    for path in sorted(recorded.keys() ^ draft.conflicts.keys()):
-        raise Stale(f"{path} {'no longer conflicts' if path in recorded else 'now conflicts too'}")
-    edits = {file.path: replay_file(store, file, draft) for file in record.files}
-    tree = edit_tree(store, draft.tree, edits)
-    # A new file can land on what has become a folder, or the other way round.
-    for path in sorted(changes_between(store, draft.tree, tree).keys() - edits.keys()):
-        raise Stale(f"{path} is in the way of a file that the record writes")
-    return tree
-
-
-def replay_file(store: Store, file: FileRecord, draft: Draft) -> TreeEntry | None:
-    """Gives what one file becomes. Raises Stale if its conflict is another now."""
-    entry = leaf_at(store, draft.tree, file.path)
-    conflict = draft.conflicts[file.path] if file.kinds is not None else None
-    if conflict and file.sides is not None:
-        names = "its base", "the branch's side", "the pick's side"
-        for side, then, now in zip(names, file.sides, conflict.sides, strict=True):
-            if then != now:
-                raise Stale(f"in {file.path}, {side} was {_described(then)} and is now {_described(now)}")
-    elif conflict:
-        text = _resolved_text(file, conflict)
-        return entry and TreeEntry(file.mode or entry.mode, store.write("blob", text))
-    return _edited(store, file, entry)
-
-
-def _resolved_text(file: FileRecord, conflict: Conflict) -> bytes:
-    if (text := conflict.text) and not file.has_rulers and _RULER.search(text.ours + text.theirs):
-        marked = with_markers(list(_without_rulers(text.parts)))
-        with suppress(Stale):
-            resolved = _patched(file, marked) if marked_regions(marked) == file.regions else None
-            agreed = b"".join(part for part in text.parts if isinstance(part, bytes))
-            if resolved is not None and len(_RULER.findall(resolved)) >= len(_RULER.findall(agreed)):
-                return resolved
-    if text and file.regions == conflict.regions:
-        return _patched(file, with_markers(text.parts))
-    if text and (regions := regions_in(file.regions)) and (parts := text.divided_at(regions)):
-        return _patched(file, with_markers(parts))
-    then, now = (decode(each).split("\n") for each in (file.regions, conflict.regions or b""))
-    difference = difflib.unified_diff(then, now, "recorded", "now", lineterm="")
-    raise Stale("\n".join([f"the conflict in {file.path} has changed:", *difference]))
-
-
-def _without_rulers(parts: Parts) -> Iterator[bytes | Region]:
-    """Gives the text as relbranch 0.1.0 showed it, which took a long row of equals signs for a marker.
-
-    A record that puts those lines back was made against this text, and must give what it gave then.
-    """
-    for part in parts:
-        if isinstance(part, Region):
-            kept, moved = [], b""
-            for side in part.sides:
-                first, *others = re.split(rb"(?m)^={61}.*\n?", side)
-                kept.append(first)
-                moved += (first if len(kept) == 3 else b"") + b"".join(others)
-            yield replace(part, ours=kept[0], base=kept[1], theirs=moved)
-        elif not _RULER.match(part):
-            yield part
-
-
-def _described(entry: TreeEntry | None) -> str:
-    return f"{short(entry.oid)} (mode {entry.mode})" if entry else "absent"
-
-
-def _edited(store: Store, file: FileRecord, entry: TreeEntry | None) -> TreeEntry | None:
-    if whole := file.replacement:
-        if entry != whole.old:
-            raise Stale(f"{file.path} was {_described(whole.old)} and is now {_described(entry)}")
-        return TreeEntry(whole.mode, whole.oid or store.write("blob", whole.content)) if whole.mode else None
-    if not (file.hunks or file.mode):
-        return entry
-    if not entry or not entry.is_file:
-        raise Stale(f"{file.path}, which the record edits, is gone")
-    oid = store.write("blob", _patched(file, store.blob(entry.oid))) if file.hunks else entry.oid
-    return TreeEntry(file.mode or entry.mode, oid)
-
-
-def _patched(file: FileRecord, text: bytes) -> bytes:
-    lines = split_lines(text)
-    places_of = _finder(lines)
-    removed: set[int] = set()
-    added: dict[int, list[bytes]] = {}
-    for hunk in file.hunks:
-        expected = [line for sign, line in hunk if sign != "+"]
-        places = places_of(expected)
-        if len(places) != 1:
-            shown = "".join(f"\n  {decode(line).rstrip()}" for line in expected)
-            raise Stale(f"{file.path} has these lines {'more than once' if places else 'no more'}:{shown}")
-        position = places[0]
-        for sign, line in hunk:
-            if sign == "+":
-                added.setdefault(position, []).append(line)
-            else:
-                removed.update([position] if sign == "-" else [])
-                position += 1
-    result = [
-        piece
-        for position, line in enumerate([*lines, b""])
-        for piece in (*added.get(position, ()), b"" if position in removed else line)
-        if piece
+def record_path(folder: Path, record: Record) -> Path:
+    """Gives each conflict of a source its own file, so that a new resolution never replaces that of another."""
+    conflict = [
+        (file.path, file.sides and list(map(_entry_text, file.sides)), file.regions.hex())
+        for file in record.files
+        if file.kinds is not None
     ]
-    if not all(line.endswith(b"\n") for line in result[:-1]):
-        raise Stale(f"{file.path} has grown past the end that the record edits")
-    return b"".join(result)
+    digest = hashlib.sha256(json.dumps(conflict).encode()).hexdigest()[:8]
+    number = re.search(r"#([0-9]+)$", record.entry)
+    return folder / f"{f'pr{number[1]}-' if number else ''}{record.source[:10]}-{digest}{SUFFIX}"
+
+
+def save_record(folder: Path, record: Record) -> Path:
+    path = record_path(folder, record)
+    require_inside(path, folder.parent, "record", Place(path))
+    write_atomically(path, format_record(record).encode())
+    return path
+
+
+def format_record(record: Record) -> str:
+    lines = [f"relbranch-resolution: {SCHEMA}", f"source: {record.source}"]
+    lines += [f"entry: {json.dumps(record.entry)}", f"subject: {json.dumps(record.subject)}"]
+    for file in record.files:
+        lines += ["", *_file_lines(file)]
+    return "\n".join([*lines, "", f"checksum: {_checksum(lines)}", ""])
+
+
+def _checksum(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(filter(None, lines)).encode()).hexdigest()[:16]
+
+
+def _entry_text(entry: TreeEntry | None) -> str:
+    return f"{entry.mode}:{entry.oid}" if entry else "absent"
+
+
+def _file_lines(file: FileRecord) -> Iterator[str]:
+    yield f"file: {json.dumps(file.path)}"
+    if file.kinds is not None:
+        yield f"conflict: {json.dumps(file.kinds)}"
+    if file.sides is not None:
+        yield f"sides: {' '.join(map(_entry_text, file.sides))}"
+    if file.mode:
+        yield f"mode: {file.mode}"
+    if file.has_rulers:
+        yield "rulers: kept"
+    if file.proposal:
+        yield f"proposal: {json.dumps(file.proposal)}"
+    if file.warnings:
+        yield f"warnings: {json.dumps(file.warnings)}"
+    hunks = file.hunks
+    if whole := file.replacement:
+        yield f"was: {_entry_text(whole.old)}"
+        yield f"becomes: {':'.join(filter(None, [whole.mode, whole.oid])) or 'absent'}"
+        if is_binary(whole.content):
+            yield from (f"base64: {row}" for row in base64.encodebytes(whole.content).decode().split())
+        elif whole.content:
+            hunks = (tuple(("+", line) for line in split_lines(whole.content)),)
+    for hunk in hunks:
+        yield "@@"
+        for sign, line in hunk:
+            text, column = decode(line), sign.replace(" ", "=")
+            yield (
+                f"{column} {text[:-1]}".rstrip() if _PLAIN_LINE.fullmatch(text) else column + json.dumps(text)
+            )
+
+
+def parse_record(text: str, path: Path) -> Record:
+    lines = [line.rstrip(" \t\r") for line in text.rstrip().split("\n")]
+    version = re.fullmatch(r"relbranch-resolution: ([0-9]{1,9})", lines[0])
+    if version and int(version[1]) > SCHEMA:
+        message = f"the record has format {version[1]}, and this relbranch reads up to {SCHEMA}"
+        raise ManifestError(message, "upgrade relbranch", place=Place(path, 1))
+    try:
+        if not version:
+            raise ValueError("its first line is not that of a record")
+        if lines[-1] != f"checksum: {_checksum(lines[:-1])}":
+            raise ValueError("its checksum does not match, so it was cut short or edited")
+        return _parse(lines[1:-1])
+    except (ValueError, LookupError, RecursionError) as error:
+        raise ManifestError(
+            f"the record is damaged: {error}",
+            "restore it from version control, or delete it and run `relbranch resolve` again",
+            place=Place(path),
+        ) from None
+
+
+def _parse(lines: list[str]) -> Record:
+    sections: list[tuple[dict[str, list[str]], list[list[tuple[str, bytes]]]]] = [({}, [])]
+    for line in filter(None, lines):
+        if line.startswith("file: "):
+            sections.append(({}, []))
+        fields, hunks = sections[-1]
+        if line == "@@":
+            hunks.append([])
+        elif line[0] in "=-+":
+            text = _string(line[1:]) if line[1:2] == '"' else line[2:] + "\n"
+            hunks[-1].append((line[0].replace("=", " "), encode(text)))
+        else:
+            key, _, value = line.partition(": ")
+            fields.setdefault(key, []).append(value)
+    (header, _), *rest = (
+        ({key: "".join(values) for key, values in fields.items()}, hunks) for fields, hunks in sections
+    )
+    files = tuple(_file(fields, tuple(map(tuple, hunks))) for fields, hunks in rest)
+    return Record(header["source"], _string(header["entry"]), _string(header["subject"]), files)
+
+
+def _string(text: str) -> str:
+    if not isinstance(value := json.loads(text), str):
+        raise ValueError(f"{text} is not a string")
+    return value
+
+
+def _strings(text: str) -> tuple[str, ...]:
+    if not isinstance(values := json.loads(text), list) or not all(isinstance(each, str) for each in values):
+        raise ValueError(f"{text} is not a list of strings")
+    return tuple(values)
+
+
+def _mode_and_id(text: str) -> tuple[str | None, str | None]:
+    if text == "absent":
+        return None, None
+    if not (match := _TREE_ENTRY.fullmatch(text)):
+        raise ValueError(f"{text!r} is not a mode or an object")
+    return match[1], match[2]
+
+
+def _tree_entry(text: str) -> TreeEntry | None:
+    mode, oid = _mode_and_id(text)
+    return TreeEntry(mode, oid) if mode and oid else None
+
+
+def _file(fields: dict[str, str], hunks: tuple[Hunk, ...]) -> FileRecord:
+    path = _string(fields["file"])
+    if b"\0" in encode(path) or {"", ".", "..", ".git"} & set(path.lower().split("/")):
+        raise ValueError(f"{path!r} is not a path within a repository")
+    kinds = _strings(fields["conflict"]) if "conflict" in fields else None
+    sides = None
+    if "sides" in fields:
+        base, ours, theirs = map(_tree_entry, fields["sides"].split())
+        sides = Sides(base, ours, theirs)
+    file = FileRecord(
+        path,
+        kinds,
+        sides,
+        has_rulers="rulers" in fields,
+        proposal=_string(fields["proposal"]) if "proposal" in fields else None,
+        warnings=_strings(fields.get("warnings", "[]")),
+    )
+    if "becomes" not in fields:
+        return replace(file, hunks=hunks, mode=_mode_and_id(fields.get("mode", "absent"))[0])
+    content = base64.b64decode(fields.get("base64", "")) + b"".join(
+        line for hunk in hunks for _, line in hunk
+    )
+    whole = Replacement(_tree_entry(fields["was"]), *_mode_and_id(fields["becomes"]), content)
+    return replace(file, replacement=whole)

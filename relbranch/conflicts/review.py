@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from relbranch.conflicts.pending import PendingPick, Proposal
-from relbranch.conflicts.records import Hunk, hunks_between
+from relbranch.conflicts.records import Hunk
+from relbranch.conflicts.replay import hunks_between
 from relbranch.git.diffs import is_binary
 from relbranch.git.objects import SUBMODULE, TreeEntry
 from relbranch.git.process import decode

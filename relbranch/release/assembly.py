@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from relbranch.conflicts.record_files import load_records
-from relbranch.conflicts.records import Record, Records
+from relbranch.conflicts.records import Record, load_records
+from relbranch.conflicts.replay import Records
 from relbranch.conflicts.strategies import Strategies
 from relbranch.errors import Finding, Place, RelbranchError, fault_json, located
 from relbranch.history.branches import Branch

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from relbranch.conflicts.record_files import load_records, save_record
-from relbranch.conflicts.records import Record, Records
+from relbranch.conflicts.records import Record, load_records, save_record
+from relbranch.conflicts.replay import Records
 from relbranch.environment import state_home
 from relbranch.errors import EXIT_FINDING, Place, RelbranchError, UsageError, error_json
 from relbranch.files import folder_name, locked, write_atomically

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from relbranch.conflicts.record_files import format_record, record_path
-from relbranch.conflicts.records import Record, record_files
+from relbranch.conflicts.records import Record, format_record, record_path
+from relbranch.conflicts.replay import file_records
 from relbranch.errors import Finding, MissingObject, OutOfReach, UsageError
 from relbranch.git.graph import commits_between, merge_base
 from relbranch.history.branches import Branch
@@ -152,7 +152,7 @@ class _Reader:
             exact = (each for each in sources if repository.clean_pick(each, before) == after)
             if source := next(exact, None) or next(iter(sources), None):
                 step = self._forced_if_need_be(steps[source], branch, source)
-                if files := record_files(repository.store, draft_pick(repository, source, before), after):
+                if files := file_records(repository.store, draft_pick(repository, source, before), after):
                     record = Record(
                         source.key, step.entry.ref, repository.store.commit(source.commit).subject, files
                     )

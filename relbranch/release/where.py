@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from relbranch.conflicts.record_files import load_records
+from relbranch.conflicts.records import load_records
 from relbranch.errors import OutOfReach, RelbranchError, UsageError
 from relbranch.history.repository import Repository
 from relbranch.history.revisions import change_named, matching_branches

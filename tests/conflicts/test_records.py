@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from relbranch.conflicts.record_files import parse_record, save_record
-from relbranch.conflicts.records import FileRecord, Record
+from relbranch.conflicts.records import FileRecord, Record, parse_record, save_record
 from tests.conflicts.support import built_file, conflict, opened, record
 from tests.support.repos import lines, numbered
 

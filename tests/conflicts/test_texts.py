@@ -5,9 +5,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from relbranch.conflicts.losses import losses
-from relbranch.conflicts.merges import Piece, bare, words
-from relbranch.conflicts.syntax import syntax_check
-from relbranch.conflicts.texts import TextMerge
+from relbranch.conflicts.pieces import Piece, bare, words
+from relbranch.conflicts.proposals.syntax import syntax_check
+from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.git.diffs import split_lines
 from relbranch.git.merging import Merger, Sides
 from relbranch.git.objects import FILE, TreeEntry

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from relbranch.conflicts.record_files import load_records
-from relbranch.conflicts.records import Record
+from relbranch.conflicts.records import Record, load_records
 from relbranch.errors import RelbranchError, UsageError
 from relbranch.files import decode_text, read_input
 from relbranch.history.ranges import cancelling_pairs

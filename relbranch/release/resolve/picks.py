@@ -10,9 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from relbranch.conflicts.pending import PendingPick, Proposal
-from relbranch.conflicts.proposals import Proposals, propose
-from relbranch.conflicts.record_files import load_records, record_path, save_record
-from relbranch.conflicts.records import Record
+from relbranch.conflicts.proposals.ranking import Proposals, propose
+from relbranch.conflicts.records import Record, load_records, record_path, save_record
 from relbranch.conflicts.tools import Tools
 from relbranch.conflicts.work_tree import OpenResolution
 from relbranch.environment import state_home

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relbranch.conflicts.pending import Proposal
-from relbranch.conflicts.precedents import as_backported
-from relbranch.conflicts.proposals import Proposals, combinations
-from relbranch.conflicts.records import Stale
+from relbranch.conflicts.proposals.precedents import as_backported
+from relbranch.conflicts.proposals.ranking import Proposals, combinations
+from relbranch.conflicts.replay import Stale
 from relbranch.conflicts.review import review
 from relbranch.conflicts.tools import Tools, Verifier
 from relbranch.conflicts.work_tree import OpenResolution

@@ -9,12 +9,12 @@ from itertools import chain, islice, product
 from pathlib import Path
 
 from relbranch.conflicts.losses import losses
-from relbranch.conflicts.merges import bare
 from relbranch.conflicts.pending import PendingPick, Proposal
-from relbranch.conflicts.precedents import Precedents
+from relbranch.conflicts.pieces import bare
+from relbranch.conflicts.proposals.precedents import Precedents
+from relbranch.conflicts.proposals.syntax import syntax_check
+from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.conflicts.records import Record
-from relbranch.conflicts.syntax import syntax_check
-from relbranch.conflicts.texts import TextMerge
 from relbranch.conflicts.tools import from_resolver
 from relbranch.git.objects import TreeEntry
 from relbranch.git.trees import leaf_at

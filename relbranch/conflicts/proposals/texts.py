@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from relbranch.conflicts.merges import Overlap, Piece, bare, edits_between, pieces_of
+from relbranch.conflicts.pieces import Overlap, Piece, bare, edits_between, pieces_of
 from relbranch.git.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
 

@@ -10,8 +10,9 @@ from itertools import islice
 from pathlib import Path
 
 from relbranch.conflicts.pending import PendingPick, Proposal
-from relbranch.conflicts.records import Record, Stale, record_files, replay, replay_file
-from relbranch.conflicts.texts import TextMerge
+from relbranch.conflicts.proposals.texts import TextMerge
+from relbranch.conflicts.records import Record
+from relbranch.conflicts.replay import Stale, file_records, replay, replay_file
 from relbranch.errors import EnvironmentFault, MissingObject
 from relbranch.git.diffs import is_binary
 from relbranch.git.objects import TreeEntry
@@ -34,7 +35,7 @@ def as_backported(pending: PendingPick, backport: Change) -> str:
     """Gives the tree that resolves the pick as a backport of it did. Raises Stale if that had another conflict."""
     repository, store = pending.repository, pending.store
     before, after = repository.trees(backport)
-    files = record_files(store, pending.draft_onto(before), after)
+    files = file_records(store, pending.draft_onto(before), after)
     try:
         return replay(store, Record("", "", "", files), pending.draft)
     except Stale:
