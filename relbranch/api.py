@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from relbranch.release.missing import Missing
     from relbranch.release.notes import Notes
     from relbranch.release.publish.publishing import PublishResult
+    from relbranch.release.resolve.resolving import Resolving
     from relbranch.release.status import ReleaseStatus
 
 Names = str | int | Path | Sequence[str | int | Path]
@@ -190,6 +191,14 @@ class Release:
         from relbranch.release.build import build
 
         return build(self.workspace, update=update, locked=locked)
+
+    def resolve(
+        self, *, update: bool = False, verify: str | None = None, resolver: str | None = None
+    ) -> Resolving:
+        """Gives an object with a method for each mode of the command, such as `proposals` and `accept`."""
+        from relbranch.release.resolve.resolving import Resolving
+
+        return Resolving(self.workspace, update=update, verify=verify, resolver=resolver)
 
     def describe(self, *, full: bool = False) -> Description:
         """Gives the pull request's title and text. With `full`, the text is not cut to GitHub's limit."""

@@ -1,4 +1,4 @@
-import functools
+import re
 import sys
 from typing import Annotated
 
@@ -62,42 +62,47 @@ def resolve(
 
     At a terminal it proposes a resolution for each open conflict. Otherwise it opens the first in a folder.
     """
-    from relbranch.conflicts.tools import Tools
-    from relbranch.manifest.reading import read_manifest
-    from relbranch.release.resolve import resolving
+    from relbranch.release.resolve.resolving import abort as discard
     from relbranch.release.resolve.walking import walk
-    from relbranch.render.resolving import print_result
-    from relbranch.workspace import open_workspace
+    from relbranch.render.resolving import Result, print_result
 
     modes = {"--list": show, "--accept": accept, "--continue": finish, "--abort": abort, "--from": backport}
     opening = {"--open": by_hand, "--full": full, "--path": paths, "--edit": edit}
     _refuse_mixtures([name for name, is_given in (modes | opening).items() if is_given], choices)
-    release, tools = read_manifest(manifest), Tools(verify, resolver)
-    report = functools.partial(shared.show, print_result=functools.partial(print_result, release))
-    if abort:
-        report(resolving.abort(release))
-        return 0
-    with open_workspace(release, shared.access, shared.repo) as workspace:
-        if show:
-            report(resolving.list_proposals(workspace, update=update, tools=tools))
+    chosen = _numbers(choices or []) if accept else None
+    with shared.release(manifest) as release:
+        result: Result
+        resolving = None if abort else release.resolve(update=update, verify=verify, resolver=resolver)
+        if not resolving:
+            result = discard(release.manifest)
+        elif show:
+            result = resolving.proposals()
         elif accept and not by_hand:
-            report(resolving.accept(workspace, choices or (), update=update, tools=tools))
+            result = resolving.accept(chosen)
         elif finish:
-            report(resolving.finish(workspace, tools=tools))
+            result = resolving.finish()
         elif backport:
-            report(resolving.import_resolution(workspace, backport, edit, update=update))
+            result = resolving.from_backport(backport, edit=edit)
         elif any(opening.values()) or shared.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            starts = (choices or ()) if accept else None
-            report(
-                resolving.open_conflict(
-                    workspace, edit, full=full, paths=paths or (), choices=starts, update=update, tools=tools
-                )
-            )
+            result = resolving.open(edit, full=full, paths=paths or (), choices=chosen)
         else:
             from relbranch.render.walking import TerminalPerson, print_walked
 
-            print_walked(release, walk(workspace, TerminalPerson(), update=update, tools=tools))
+            print_walked(release.manifest, walk(resolving, TerminalPerson()))
+            return 0
+    shared.show(result, lambda each: print_result(release.manifest, each))
     return 0
+
+
+def _numbers(choices: list[str]) -> dict[str, int]:
+    numbers: dict[str, int] = {}
+    for choice in choices:
+        if not (match := re.fullmatch(r"(?s)(?:\./)?(.+)=([0-9]{1,9})", choice)):
+            raise UsageError(f"{choice!r} is not PATH=N", "--list shows the files and their proposals")
+        if match[1] in numbers:
+            raise UsageError(f"{match[1]} is chosen twice", "give one PATH=N for each file")
+        numbers[match[1]] = int(match[2])
+    return numbers
 
 
 def _refuse_mixtures(given: list[str], choices: list[str] | None) -> None:

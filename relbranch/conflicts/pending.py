@@ -59,6 +59,10 @@ class PendingPick:
         )
 
     @property
+    def title(self) -> str:
+        return self.repository.bare_title(self.change.commit)
+
+    @property
     def stale_edits(self) -> set[str]:
         """Gives the files outside the conflict that the pick's stale records edit."""
         stale = self.records.values() if self.pick.status == "conflict" else ()
@@ -96,11 +100,7 @@ class PendingPick:
     def record(self, resolved: str, offered: Mapping[str, Proposal]) -> Record:
         """Gives the record of a resolved tree. A file that is exactly what was offered for it says so."""
         store = self.store
-        earlier = (
-            self.records[self.pick.record].files
-            if self.pick.record and self.pick.record in self.records
-            else ()
-        )
+        earlier = self.records[self.pick.record].files if self.pick.record in self.records else ()
         offered = {
             file.path: Proposal(file.proposal, leaf_at(store, self.tree, file.path), file.warnings)
             for file in earlier

@@ -29,14 +29,15 @@ _SHOWN_LINES = 15
 class Tools:
     """Both are shell commands. Nothing that a manifest or a repository holds can name one."""
 
-    verify: str | None = None
-    resolver: str | None = None
+    verify: str | None
+    resolver: str | None
 
-    def or_configured(self, project: Project) -> Tools:
+    @staticmethod
+    def of(project: Project, verify: str | None, resolver: str | None) -> Tools:
         """Fills in from git's config what is not given. An empty text turns a configured command off."""
         config = own_config(project)
-        verify = config.get("relbranch.verify") if self.verify is None else self.verify
-        resolver = config.get("relbranch.resolver") if self.resolver is None else self.resolver
+        verify = config.get("relbranch.verify") if verify is None else verify
+        resolver = config.get("relbranch.resolver") if resolver is None else resolver
         return Tools(verify or None, config.get(f"mergetool.{resolver}.cmd") or resolver or None)
 
 
@@ -119,8 +120,11 @@ class Verifier:
                 self._failures[tree] = _run(self._command, self._check_out(tree), {})
         return self._failures.get(tree)
 
+    def passes(self, chosen: Mapping[str, Proposal]) -> bool:
+        return not self.failure(self._pending.tree_with(chosen))
+
     def first_passing(self, choices: Iterable[Mapping[str, Proposal]]) -> Mapping[str, Proposal] | None:
-        return next((each for each in choices if not self.failure(self._pending.tree_with(each))), None)
+        return next(filter(self.passes, choices), None)
 
     def _check_out(self, tree: str) -> Path:
         store = self._store

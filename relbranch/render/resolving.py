@@ -7,23 +7,24 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from relbranch.conflicts.records import Hunk
-from relbranch.conflicts.review import FileReview
 from relbranch.git.process import decode
 from relbranch.manifest.model import Manifest
 from relbranch.pick.result import Advice
 from relbranch.release.assembly import command_for
-from relbranch.release.resolve.results import Aborted, Clean, Opened, Proposed, Recorded
+from relbranch.release.resolve.results import Aborted, Clean, FileReview, Opened, Proposed, Recorded
 from relbranch.render.terminal import console, plain, say
 from relbranch.wording import counted, listed
 
 if TYPE_CHECKING:
     from rich.text import Text
 
+Result = Clean | Opened | Proposed | Recorded | Aborted
+
 _STYLES = {"+": "green", "-": "red", " ": "", "@": "cyan"}
 _MOST_LINES = 200
 
 
-def print_result(manifest: Manifest, result: Clean | Opened | Proposed | Recorded | Aborted) -> None:
+def print_result(manifest: Manifest, result: Result) -> None:
     if isinstance(result, Opened):
         print_opened(manifest, result)
     elif isinstance(result, Proposed):

@@ -14,6 +14,21 @@ def conflict(world, base, ours, theirs):
     world.write_manifest(1)
 
 
+def submodule_conflict(world):
+    """The submodule `sub` goes from 111... to 222... on the release, and to 333... in the listed commit."""
+
+    def point(at):
+        world.repo.git("update-index", "--add", "--cacheinfo", f"160000,{at * 40},sub")
+        world.repo.git("commit", "-qm", f"Point at {at}")
+
+    point("1")
+    world.repo.switch("release", "main")
+    point("2")
+    world.repo.switch("main")
+    point("3")
+    world.write_manifest(world.repo.rev("HEAD"))
+
+
 def proposals(world, *options):
     return {file["path"]: file["proposals"] for file in world.json("resolve", "--list", *options)["files"]}
 

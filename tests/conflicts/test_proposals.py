@@ -3,7 +3,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.conflicts.support import RESOLVED, built_file, conflict, opened, proposals, record
+import relbranch
+from tests.conflicts.support import (
+    RESOLVED,
+    built_file,
+    conflict,
+    opened,
+    proposals,
+    record,
+    submodule_conflict,
+)
 from tests.support.landing import revert, squash
 from tests.support.repos import Link, numbered
 
@@ -46,6 +55,25 @@ def test_an_accepted_proposal_is_a_record_that_says_where_it_came_from(world):
     description = world.run("describe").text
     assert "accepted proposal" in description and "merged by words" in description
     assert world.json("resolve", "--accept")["state"] == world.json("resolve", "--list")["state"] == "clean"
+
+
+def test_python_lists_and_accepts_without_printing(clash, capfd):
+    mirrors = {name: repo.path for name, repo in clash.mirrors.items()}
+    listed = clash.json("resolve", "--list")
+
+    with relbranch.open_release(
+        clash.manifest, clone=clash.clone.path, mirrors=mirrors, offline=True
+    ) as release:
+        resolving = release.resolve()
+        assert resolving.proposals().to_json() == listed
+        with pytest.raises(relbranch.UsageError, match="no number -1"):
+            resolving.accept({"f": -1})
+        assert resolving.accept({"f": 2}).to_json()["proposals"] == {
+            "f": "the branch's side of each conflict"
+        }
+        assert resolving.proposals().to_json()["state"] == "clean" and release.check().ok
+
+    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("choice", [["f=0"], ["f=3"], ["g=1"], ["f"], ["f=²"], ["f=1", "f=2"]])
@@ -246,16 +274,7 @@ def test_a_patch_and_a_revert_get_proposals_too(world):
 
 @pytest.mark.parametrize("options", [[], ["--open"]])
 def test_a_submodule_gets_each_side(world, options):
-    def point(at):
-        world.repo.git("update-index", "--add", "--cacheinfo", f"160000,{at * 40},sub")
-        world.repo.git("commit", "-qm", f"Point at {at}")
-
-    point("1")
-    world.repo.switch("release", "main")
-    point("2")
-    world.repo.switch("main")
-    point("3")
-    world.write_manifest(world.repo.rev("HEAD"))
+    submodule_conflict(world)
 
     assert [each["content"].split()[-1][0] for each in proposals(world)["sub"]] == ["3", "2"]
     world.run("resolve", "--accept", *options)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conflicts.support import RESOLVED, built_file, opened, record
+from tests.conflicts.support import RESOLVED, built_file, opened, record, submodule_conflict
 from tests.support.landing import squash
 from tests.support.repos import Executable, Link, lines, numbered
 
@@ -185,16 +185,7 @@ def test_every_kind_of_conflict_is_recorded_byte_for_byte(world, kind):
 
 
 def test_a_submodule_conflict_is_recorded(world):
-    def point(at):
-        world.repo.git("update-index", "--add", "--cacheinfo", f"160000,{at * 40},sub")
-        world.repo.git("commit", "-qm", f"Point at {at}")
-
-    point("1")
-    world.repo.switch("release", "main")
-    point("2")
-    world.repo.switch("main")
-    point("3")
-    world.write_manifest(world.repo.rev("HEAD"))
+    submodule_conflict(world)
     folder = opened(world)
     assert "is not decided" in world.run("resolve", "--continue", code=1).text
     folder.git("update-index", "--cacheinfo", f"160000,{'4' * 40},sub")
@@ -325,6 +316,8 @@ def test_a_resolution_is_imported_from_an_earlier_backport(clash):
     unrelated = clash.repo.commit("Something else", {"far": "else\n"})
 
     assert "is not a backport of acme/lib#1" in clash.run("resolve", "--from", unrelated, code=2).text
+    refusal = clash.run("resolve", "--from", earlier, "--verify", "test ! -f extra", code=1)
+    assert "does not pass" in refusal.text and not clash.manifest.with_suffix(".resolutions").exists()
     assert clash.json("resolve", "--from", earlier)["other_edits"] == ["extra"]
     assert [built_file(clash, path) for path in ("f", "extra", "far")] == [RESOLVED, "needed too\n", "far\n"]
 

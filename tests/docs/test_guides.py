@@ -38,10 +38,11 @@ def test_the_python_examples_run(sealed):
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     subprocess.run(["bash", "-ec", scene], env=variables, check=True, capture_output=True)
 
-    where, built = (
+    where, built, resolved = (
         subprocess.run([sys.executable, "-c", example], check=True, capture_output=True, text=True).stdout
         for example in blocks(GUIDES.parent / "reference/python.md", "python")
     )
 
     assert where.startswith("#11 Fix a crash (#11)\n") and "'status': 'absent'" in where
     assert built.strip() == Repo(sealed / "clone").rev("picks/release-1")
+    assert resolved == "clean\n"

@@ -18,14 +18,15 @@ from relbranch.environment import state_home
 from relbranch.errors import EnvironmentFault, Finding, ManifestError, UsageError
 from relbranch.files import folder_name, locked
 from relbranch.git.worktree import WorkTree
+from relbranch.history.backports import is_backport, match_of
 from relbranch.history.revisions import change_named
 from relbranch.manifest.model import Manifest
 from relbranch.names import CommitRef
 from relbranch.pick.advice import branch_before, explain_conflict
 from relbranch.pick.result import Advice, EntryResult, Pick
 from relbranch.release.assembly import command_for, pick_all
-from relbranch.release.resolve.results import Opened, Recorded
-from relbranch.wording import listed
+from relbranch.release.resolve.results import Recorded
+from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
 
@@ -71,6 +72,38 @@ class Picks:
             f"{ref or text} is not among the picks of {self.manifest.path}",
             "name an entry that `check` shows as picked",
         )
+
+    def backported_by(self, commit: str, edit: str | None) -> PendingPick:
+        """Gives the pick that the commit is a backport of. With `edit`, only that pick is considered."""
+        repository, named = self.workspace.repository, self.named(edit) if edit else None
+        found = [
+            (result, pick)
+            for result, pick in self
+            if (pick is named.pick if named else pick.commit or pick.status == "conflict")
+            and is_backport(repository, commit, pick.change)
+        ]
+        if not found:
+            refs = [named.entry.ref] if named else [entry.ref for entry in self.manifest.entries]
+            wanted = refs[0] if len(refs) == 1 else "any entry"
+            raise UsageError(
+                f"{repository.label_and_title(commit)} is not a backport of {wanted}",
+                "give the commit that carried that change on another branch",
+            )
+        # What its message names comes before what merely has like lines.
+        result, pick = min(
+            found,
+            key=lambda each: (not match_of(repository, commit, each[1].change), each[1].status != "conflict"),
+        )
+        others = {
+            each.change.commit for entry in self.assembly.entries for each in entry.picks if each is not pick
+        }
+        copied, own = (set(repository.references(each).copies) for each in (commit, pick.change.commit))
+        if squashed := (others & copied) - own:
+            raise UsageError(
+                f"{short(commit)} is a squash that holds {counted(len(squashed), 'other entry', 'other entries')} too",
+                "give the commit from before the squash, which the PR's head has",
+            )
+        return self.pending(result, pick)
 
     def opened_as(self, opened: OpenResolution) -> PendingPick:
         for result, pick in self:
@@ -156,7 +189,10 @@ def require_none_open(manifest: Manifest) -> None:
         )
 
 
-def described(pending: PendingPick, opened: OpenResolution) -> Opened:
-    redo = (f"a stale record also edits {path}: redo that here" for path in sorted(pending.stale_edits))
-    kinds = {path: conflict.kinds for path, conflict in pending.conflicts.items()}
-    return Opened(opened.entry, opened.work_tree.folder, kinds, (*pending.pick.obstacles, *redo))
+def require_open(manifest: Manifest) -> WorkTree:
+    work_tree = work_tree_of(manifest)
+    if not work_tree.folder.exists():
+        raise UsageError(
+            f"no resolution is open for {manifest.path}", f"open one: {command_for('resolve', manifest)}"
+        )
+    return work_tree

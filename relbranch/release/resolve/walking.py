@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from relbranch.conflicts.pending import PendingPick, Proposal
-from relbranch.conflicts.review import FileReview, review
 from relbranch.conflicts.tools import Tools, Verifier
 from relbranch.conflicts.work_tree import OpenResolution
 from relbranch.errors import Finding, RelbranchError
@@ -14,9 +13,9 @@ from relbranch.files import locked
 from relbranch.manifest.reading import read_manifest
 from relbranch.pick.result import Advice
 from relbranch.release.add import Added, add_prerequisites
-from relbranch.release.resolve.picks import Picks, described, work_tree_of
-from relbranch.release.resolve.results import Opened, Recorded
-from relbranch.workspace import Workspace
+from relbranch.release.resolve.picks import Picks, work_tree_of
+from relbranch.release.resolve.resolving import Resolving
+from relbranch.release.resolve.results import FileReview, Opened, Recorded, review
 
 Action = Literal["accept", "next", "prerequisites", "edit", "markers", "mergetool", "skip", "quit"]
 _Outcome = Literal["done", "skip", "quit"]
@@ -54,25 +53,25 @@ class Walked:
     is_update: bool
 
 
-def walk(workspace: Workspace, person: Person, *, update: bool, tools: Tools) -> Walked:
+def walk(resolving: Resolving, person: Person) -> Walked:
     """Starts with the open resolution, if there is one."""
-    tools, work_tree = tools.or_configured(workspace.project), work_tree_of(workspace.manifest)
+    workspace, update = resolving.workspace, resolving.update
+    work_tree = work_tree_of(workspace.manifest)
     recorded: list[Recorded] = []
     skipped: set[str] = set()
     while True:
         opened = OpenResolution.load(work_tree) if work_tree.folder.exists() else None
         update = opened.update if opened else update
         picks = Picks(workspace, update=update, base=opened.base if opened else None)
-        conflicts = [(result, pick) for result, pick in picks if pick.status == "conflict"]
-        still_open = tuple(result.entry.ref for result, _ in conflicts)
+        still_open = tuple(result.entry.ref for result, pick in picks if pick.status == "conflict")
         pending = picks.opened_as(opened) if opened else _next_conflict(picks, skipped, person)
         if not pending:
             return Walked(tuple(recorded), still_open, None, update)
-        sitting = _Sitting(picks, pending, opened, person, tools, len(conflicts))
+        sitting = _Sitting(picks, pending, opened, person, resolving.tools, len(still_open))
         outcome = sitting.run()
         recorded += filter(None, [sitting.recorded])
         if outcome == "quit" or sitting.opened:
-            left = described(pending, sitting.opened) if sitting.opened else None
+            left = Opened.of(pending, sitting.opened) if sitting.opened else None
             return Walked(tuple(recorded), still_open, left, update)
         if outcome == "skip":
             skipped.add(pending.entry.ref)
@@ -103,13 +102,8 @@ class _Sitting:
         tools: Tools,
         open_conflicts: int,
     ) -> None:
-        self._picks, self._pending, self._person, self._open_conflicts = (
-            picks,
-            pending,
-            person,
-            open_conflicts,
-        )
-        self.opened = opened
+        self._picks, self._pending, self._person = picks, pending, person
+        self.opened, self._open_conflicts = opened, open_conflicts
         self.recorded: Recorded | None = None
         self._proposals = {path: list(each) for path, each in picks.proposals(pending, tools).items()}
         self._prerequisites = picks.prerequisites(pending) if pending.conflicts else None
@@ -128,14 +122,13 @@ class _Sitting:
             for path in self._proposals:
                 self._take_in_folder(path)
         while True:
-            outcomes = set()
+            has_skipped = False
             for path in paths:
-                outcomes.add(
-                    outcome := self._decide(path, is_last=path == paths[-1] and "skip" not in outcomes)
-                )
+                outcome = self._decide(path, is_last=path == paths[-1] and not has_skipped)
                 if outcome in ("quit", "done"):
                     return outcome
-            if "skip" in outcomes:
+                has_skipped |= outcome == "skip"
+            if has_skipped:
                 return "skip"
             if self._record():
                 return "done"
@@ -181,7 +174,7 @@ class _Sitting:
         }
         return Question(
             pending.entry.ref,
-            pending.repository.bare_title(pending.change.commit),
+            pending.title,
             self._open_conflicts,
             review(pending, path, proposals),
             list(self._proposals).index(path) + 1,
