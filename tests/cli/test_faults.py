@@ -1,27 +1,15 @@
 """Kills, a full disk, races and lost caches: nothing is lost, and the next run just works."""
 
-import itertools
 import os
-import resource
 import shutil
-import signal
-import subprocess
-import sys
 
 import pytest
 
 from tests.pins.consumers import three_files
 from tests.support.damage import DAMAGES
 from tests.support.landing import squash
+from tests.support.processes import signalled_runs, start
 from tests.support.repos import Executable, Repo, numbered
-
-# The real git, which signals relbranch and its children once it has been run a given number of times.
-TRIPWIRE = """#!/bin/sh
-echo "$1" >> "$TRIPWIRE_LOG"
-if [ "$(wc -l < "$TRIPWIRE_LOG")" -ne "$TRIPWIRE_AT" ]; then exec {git} "$@"; fi
-if [ "$1" != cat-file ]; then {git} "$@"; fi
-kill -s "$TRIPWIRE_SIGNAL" -- "-$PPID"
-"""
 
 
 @pytest.fixture
@@ -33,36 +21,6 @@ def lib(world):
     squash(world.repo, 3, {"f": numbered(l1="theirs", l30="theirs")})
     world.lock = world.manifest.with_suffix(".lock")
     return world
-
-
-def start(world, *arguments, **options):
-    command = [sys.executable, "-m", "relbranch", *arguments, world.manifest, *world.options()]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
-
-
-def signalled_runs(world, arguments, step, first=2):
-    """Runs the command again and again, signalled later each time, until it gets through."""
-    tools, log = world.folder / "bin", world.folder / "tripwire.log"
-    tools.mkdir(exist_ok=True)
-    (tools / "git").write_text(TRIPWIRE.format(git=shutil.which("git")))
-    (tools / "git").chmod(0o755)
-    for at, name in zip(itertools.count(first, step), itertools.cycle(["KILL", "INT"])):
-        log.unlink(missing_ok=True)
-        variables = {"TRIPWIRE_LOG": str(log), "TRIPWIRE_AT": str(at), "TRIPWIRE_SIGNAL": name}
-        variables["PATH"] = f"{tools}:{os.environ['PATH']}"
-        process = start(
-            world,
-            *arguments,
-            env=os.environ | variables,
-            start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-        )
-        output = process.communicate()[0]
-        assert process.returncode in (0, 130, -signal.SIGKILL) and "Traceback" not in output, output
-        if len(log.read_text().splitlines()) < at:
-            assert at > first + 2 * step
-            return
-        yield
 
 
 @pytest.mark.kills
@@ -117,14 +75,11 @@ def test_a_killed_pin_writes_all_or_nothing(lib):
 
 
 @pytest.mark.parametrize("room", [0, 150, 400, 20_000])
-def test_a_full_disk_is_named_and_changes_nothing(lib, room, monkeypatch):
-    # Under the limit Python would cache bytecode that is cut short, and no later process could start.
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+def test_a_full_disk_is_named_and_changes_nothing(lib, room):
     lib.write_manifest(1, 2)
-    process = start(lib, "build", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
-    output = process.communicate()[0]
+    code, output = start(lib, "build", room=room).finish()
 
-    assert process.returncode == 3 and output.startswith("error: "), output
+    assert code == 3 and output.startswith("error: "), output
     assert (lib.clone.refs(), list(lib.manifest.parent.iterdir())) == ("", [lib.manifest])
     lib.run("build")
 
@@ -132,8 +87,8 @@ def test_a_full_disk_is_named_and_changes_nothing(lib, room, monkeypatch):
 def test_several_runs_at_once_agree(lib):
     lib.write_manifest(1, 2)
     processes = [start(lib, "build") for _ in range(4)]
-    outputs = [process.communicate()[0] for process in processes]
-    assert [process.returncode for process in processes] == [0] * 4, outputs
+    codes, outputs = zip(*(process.finish() for process in processes), strict=True)
+    assert codes == (0,) * 4, outputs
     assert lib.json("check", "--locked")["head"] == lib.clone.rev("picks/release")
 
 

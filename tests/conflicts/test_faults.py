@@ -1,14 +1,13 @@
 """`resolve --accept` under kills, races and a full disk: there is one whole record or none."""
 
-import resource
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.cli.test_faults import signalled_runs, start
 from tests.conflicts.support import built_file
+from tests.support.processes import signalled_runs, start
 from tests.support.repos import numbered
 
 
@@ -27,17 +26,10 @@ def test_a_killed_accept_leaves_a_whole_record_or_none(clash):
 
 
 @pytest.mark.parametrize("room", [0, 300])
-def test_a_full_disk_is_named_and_records_nothing(clash, room, monkeypatch):
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    process = start(
-        clash,
-        "resolve",
-        "--accept",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
-    )
-    output = process.communicate()[0]
+def test_a_full_disk_is_named_and_records_nothing(clash, room):
+    code, output = start(clash, "resolve", "--accept", room=room).finish()
 
-    assert process.returncode == 3 and output.startswith("error: ") and not records(clash), output
+    assert code == 3 and output.startswith("error: ") and not records(clash), output
     assert clash.json("resolve", "--accept")["state"] == "recorded"
 
 

@@ -1,14 +1,13 @@
 """`pin --refresh-patches` under kills, a race and a full disk: it writes all or nothing, or the next run finishes."""
 
-import resource
 from pathlib import Path
 
 import pytest
 
 from relbranch.pins.files import FolderFiles
-from tests.cli.test_faults import signalled_runs, start
 from tests.pins.consumers import OLD_DIGEST, add_consumer, files_in, three_files, with_patches
 from tests.pins.patch_cases import EDIT, NEW, OLD, diff, mail
+from tests.support.processes import signalled_runs, start
 from tests.support.repos import numbered
 
 DRIFTED, BOTH = numbered(l13="drift"), numbered(l13="drift", l15="changed")
@@ -57,14 +56,9 @@ def test_a_refresh_that_dies_between_two_files_is_finished_by_the_next(lib, done
     assert files_in(lib.app.path) == lib.after
 
 
-def test_a_full_disk_is_named_and_changes_nothing(lib, monkeypatch):
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    room = len(HEADER) // 2
-    process = start(
-        lib, *lib.in_place, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-    )
-    output = process.communicate()[0]
-    assert process.returncode == 3 and output.startswith("error: "), output
+def test_a_full_disk_is_named_and_changes_nothing(lib):
+    code, output = start(lib, *lib.in_place, room=len(HEADER) // 2).finish()
+    assert code == 3 and output.startswith("error: "), output
     assert files_in(lib.app.path) == lib.before
 
 
@@ -75,7 +69,7 @@ def test_the_loser_of_two_runs_names_the_race(lib, is_same_commit, monkeypatch):
 
     def write_after_the_other_run(files, *arguments, **options):
         other = start(lib, *lib.in_place, "--commit", theirs)
-        assert other.communicate() and other.returncode == 0
+        assert other.finish()[0] == 0
         won.update(files_in(lib.app.path))
         real_write(files, *arguments, **options)
 

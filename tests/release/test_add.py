@@ -1,13 +1,12 @@
 """`add` puts entries where they apply, and loses none. A manifest keeps its own lock and records."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from relbranch.manifest.reading import read_manifest
 from tests.support.landing import squash
+from tests.support.processes import Process
 from tests.support.repos import numbered
 
 HEADER = "schema: 1\nrepo: fork/lib\nupstream: acme/lib\nupstream-branch: main\nbranch: release\n"
@@ -58,9 +57,8 @@ def test_before_an_entry_that_is_not_listed_changes_nothing(chain):
 
 def test_adds_at_the_same_time_lose_no_entry(chain):
     chain.write_manifest(*range(100, 200))
-    command = [sys.executable, "-m", "relbranch", "add", chain.manifest, *chain.options()]
-    runs = [subprocess.Popen([*command, str(number)]) for number in (1, 2, 3)]
-    assert [run.wait() for run in runs] == [0, 0, 0]
+    runs = [Process("add", chain.manifest, number, *chain.options()) for number in (1, 2, 3)]
+    assert [run.finish()[0] for run in runs] == [0, 0, 0]
     assert sorted(numbers(chain))[:3] == [1, 2, 3]
 
 

@@ -1,14 +1,13 @@
 """`backport` under kills, a full disk and races: nothing is half written, and the next run just works."""
 
-import resource
 import shutil
 from types import SimpleNamespace
 
 import pytest
 
-from tests.cli.test_faults import signalled_runs, start
 from tests.support.clones import Project
 from tests.support.landing import squash
+from tests.support.processes import signalled_runs, start
 from tests.support.repos import numbered
 
 COMMAND = ["backport", "--to", "release/*"]
@@ -50,20 +49,16 @@ def test_after_a_kill_each_work_branch_is_whole_or_absent(project, sealed):
 
 
 @pytest.mark.parametrize("room", [0, 150, 400])
-def test_a_full_disk_is_named_and_moves_no_branch(project, room, monkeypatch):
-    # Under the limit Python would cache bytecode that is cut short, and no later process could start.
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    limit = (resource.RLIMIT_FSIZE, (room, room))
-    process = start(project.as_process, *COMMAND, preexec_fn=lambda: resource.setrlimit(*limit))
-    output = process.communicate()[0]
+def test_a_full_disk_is_named_and_moves_no_branch(project, room):
+    code, output = start(project.as_process, *COMMAND, room=room).finish()
 
-    assert process.returncode == 3 and "error: " in output and "Traceback" not in output, output
+    assert code == 3 and "error: " in output and "Traceback" not in output, output
     assert not work_branches(project)
     finish(project)
 
 
 def test_several_runs_at_once_agree(project):
     processes = [start(project.as_process, *COMMAND) for _ in range(3)]
-    outputs = [process.communicate()[0] for process in processes]
-    assert [process.returncode for process in processes] == [0] * 3, outputs
+    codes, outputs = zip(*(process.finish() for process in processes), strict=True)
+    assert codes == (0,) * 3, outputs
     assert work_branches(project) == finish(project)

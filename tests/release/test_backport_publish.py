@@ -35,8 +35,7 @@ def test_three_pull_requests_open_once_through_a_kill_and_a_502(site, github, se
     """The twin of openxla/xla#39925 on three of ROCm's branches."""
     github.fail("POST .*/pulls$", lambda _: os.killpg(process.pid, signal.SIGKILL) or "drop", after=True)
     process = site.start("--to", "release-*", "--publish")
-    process.communicate(timeout=120)
-    assert (process.returncode, len(site.opened)) == (-signal.SIGKILL, 1)
+    assert (process.finish()[0], len(site.opened)) == (-signal.SIGKILL, 1)
 
     github.fail("POST .*/pulls$", 502, after=True)
     github.fail("POST .*/pulls$", 502)
@@ -152,8 +151,8 @@ def test_options_that_do_not_fit_are_refused_before_anything_is_built(site, argu
 
 def test_two_runs_at_once_open_each_pull_request_once(site):
     for process in [site.start("--to", "release-*", "--publish") for _ in range(2)]:
-        output = process.communicate(timeout=120)[0]
-        assert process.returncode in (0, 3), output
+        code, output = process.finish()
+        assert code in (0, 3), output
     site.publish()
     site.assert_three_linked_pulls()
 
@@ -174,11 +173,9 @@ def test_the_next_run_completes_one_that_was_stopped_at_any_write(site, github, 
     github.fail(
         lambda _: len(github.writes) > write, lambda _: os.killpg(process.pid, number) or "drop", after=True
     )
-    process = site.start(
-        "--publish", *BY_LABEL, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
-    output = process.communicate(timeout=120)[0]
-    assert process.returncode in (130, -signal.SIGKILL) and "Traceback" not in output, output
+    process = site.start("--publish", *BY_LABEL)
+    code, output = process.finish()
+    assert code in (130, -signal.SIGKILL) and "Traceback" not in output, output
     site.publish(*BY_LABEL, to="{label}")
     site.assert_three_linked_pulls()
     assert len(site.source_pull.comments) == 1

@@ -1,10 +1,8 @@
 """`carry` under kills, races and a full disk: the manifest is whole or absent, and the next run works."""
 
-import resource
-
 import pytest
 
-from tests.cli.test_faults import signalled_runs, start
+from tests.support.processes import signalled_runs, start
 from tests.support.repos import numbered
 
 
@@ -33,14 +31,12 @@ def test_a_killed_carry_leaves_no_half_manifest(world, arguments):
 
 def test_of_two_runs_at_once_one_writes_and_the_other_says_so(world, arguments):
     runs = [start(world, *arguments) for _ in range(2)]
-    outputs = [run.communicate()[0] for run in runs]
-    assert sorted(run.returncode for run in runs) == [0, 2] and "already exists" in "".join(outputs)
+    codes, outputs = zip(*(run.finish() for run in runs), strict=True)
+    assert sorted(codes) == [0, 2] and "already exists" in "".join(outputs)
     assert statuses(world) == ["picked", "picked"]
 
 
-def test_a_full_disk_leaves_nothing_behind(world, arguments, monkeypatch):
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    run = start(world, *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400, 400)))
-    output = run.communicate()[0]
-    assert (run.returncode, list(world.manifest.parent.iterdir())) == (3, []), output
+def test_a_full_disk_leaves_nothing_behind(world, arguments):
+    code, output = start(world, *arguments, room=400).finish()
+    assert (code, list(world.manifest.parent.iterdir())) == (3, []), output
     world.run(*arguments)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,22 +9,11 @@ import pytest
 
 from tests.release.test_whole_release import Checkpoint, is_write
 from tests.support.github.state import TOKEN
-
-
-def heed_interrupts():
-    """A shell starts a background job with SIGINT ignored, and children inherit that."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+from tests.support.processes import Process
 
 
 def start(site):
-    command = [sys.executable, "-m", "relbranch", "publish", site.manifest, *site.options]
-    return subprocess.Popen(
-        command,
-        start_new_session=True,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        preexec_fn=heed_interrupts,
-    )
+    return Process("publish", site.manifest, *site.options)
 
 
 def stop_at_each(site, home, store, chosen, signals):
@@ -46,8 +34,8 @@ def stop_at_each(site, home, store, chosen, signals):
                 after=True,
             )
             running.append(process := start(site))
-            output = process.communicate(timeout=120)[0].decode()
-            assert process.returncode == (130 if number == signal.SIGINT else -number), (index, output)
+            code, output = process.finish()
+            assert code == (130 if number == signal.SIGINT else -number), (index, output)
             assert "Traceback" not in output
             site.run("publish")
             assert site.picture() == expected
@@ -71,8 +59,8 @@ def test_the_next_run_completes_one_that_was_stopped_at_any_request(far_site, se
 def test_two_runs_at_once_give_one_pull_request(site):
     head = site.build(1)["head"]
     for process in [start(site), start(site)]:
-        output = process.communicate(timeout=120)[0]
-        assert process.returncode in (0, 3), output
+        code, output = process.finish()
+        assert code in (0, 3), output
     assert site.steps() == []
     assert [pull.head for pull in site.fork.pulls.values()] == [head]
 

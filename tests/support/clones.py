@@ -11,7 +11,7 @@ class Project:
         self.repo = Repo.init(folder / "project")
         self.base = self.repo.commit("Start", files)
         for branch in branches:
-            self.repo.git("branch", branch)
+            self.repo.branch(branch)
         self.clone = self.repo.clone(folder / "clone")
 
     def on(self, branch, message, files):

@@ -10,6 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.processes import forking_tools
+
 GUIDES = Path(__file__).parents[2] / "docs/guides"
 SCENES = Path(__file__).parents[1] / "docs/scenes"
 _STEP = re.compile(r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", re.MULTILINE)
@@ -33,7 +35,7 @@ def run_guide(page, scene=""):
     script += [f"status=$?; printf '{_SEPARATOR}'; (exit $status)\n{command}" for command in commands]
     home, date = os.environ["HOME"], "2026-01-01T00:00:00Z"
     variables = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")} | {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PATH": f"{forking_tools()}:{Path(sys.executable).parent}:{os.environ['PATH']}",
         "COLUMNS": "100",
         "PYTHONUNBUFFERED": "1",
         "GIT_AUTHOR_DATE": date,

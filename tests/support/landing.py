@@ -9,7 +9,7 @@ def open_pull(repo, number, *commits, start="main"):
     """Each commit is (message, files). Gives their ids, with refs/pull/N/head at the last."""
     repo.git("checkout", "-q", "--detach", start)
     ids = [repo.commit(message, files) for message, files in commits]
-    repo.git("update-ref", f"refs/pull/{number}/head", ids[-1])
+    repo.set_ref(f"refs/pull/{number}/head", ids[-1])
     repo.switch("main")
     return ids
 
@@ -68,5 +68,5 @@ def squash_onto_release(world, head, message):
     """Merges built picks as GitHub's squash button does."""
     world.repo.git("fetch", "-q", world.clone, head)
     commit = world.repo.git("commit-tree", "-p", "release", "-m", message, "FETCH_HEAD^{tree}")
-    world.repo.git("branch", "-f", "release", commit)
+    world.repo.branch("release", commit)
     return commit

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import subprocess
 import textwrap
 from dataclasses import dataclass
@@ -9,8 +10,13 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.committing import commit_all
+
 _clock = itertools.count(1_700_000_000, 60)
 _new_repositories = {}
+_object_formats = {}
+"""For the text of each config that `git init` wrote."""
+COMMITTER = "Release Engineer <release@example.com>"
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,16 @@ class Repo:
     def __str__(self):
         return str(self.path)
 
+    @property
+    def git_dir(self):
+        return self.path / ".git" if (self.path / ".git").exists() else self.path
+
+    @property
+    def _plain_format(self):
+        """The object format, if the repository has just the config that it was made with."""
+        config = self.git_dir / "config"
+        return _object_formats.get(config.read_bytes()) if config.is_file() else None
+
     @classmethod
     def init(cls, path, *options):
         """Git makes the first of each kind, and the others are copies of it, which saves a process."""
@@ -50,6 +66,8 @@ class Repo:
                 each.relative_to(path): each.read_bytes() if each.is_file() else None
                 for each in sorted(repo.path.rglob("*"))
             }
+            object_format = "sha256" if "--object-format=sha256" in options else "sha1"
+            _object_formats[(repo.git_dir / "config").read_bytes()] = object_format
             return repo
         for name, data in _new_repositories[options].items():
             (repo.path / name).mkdir() if data is None else (repo.path / name).write_bytes(data)
@@ -61,11 +79,9 @@ class Repo:
 
     def run(self, *arguments, stdin=None, **environment):
         date = f"{next(_clock)} +0100"
-        variables = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date, "GIT_EDITOR": "true", **environment}
-        variables = {
-            **os.environb,
-            **{name.encode(): os.fsencode(value) for name, value in variables.items()},
-        }
+        dated = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date, "GIT_EDITOR": "true", **environment}
+        variables = os.environb.copy()
+        variables.update({name.encode(): os.fsencode(value) for name, value in dated.items()})
         command = ["git", *map(str, arguments)]
         return subprocess.run(command, cwd=self.path, env=variables, input=stdin, capture_output=True)
 
@@ -95,6 +111,13 @@ class Repo:
 
     def commit(self, message, files=None, author="Upstream Author <author@example.com>"):
         self.write(files or {})
+        # Git would mend an odd name, or a message that is not UTF-8.
+        is_plain = isinstance(message, str) and re.fullmatch(r"\w[\w ]*\w <[\w@.]+\w>", author)
+        if is_plain and (object_format := self._plain_format):
+            date = f"{next(_clock)} +0100"
+            signatures = (f"{author} {date}", f"{COMMITTER} {date}")
+            if commit := commit_all(self.path, object_format, *signatures, message.encode()):
+                return commit
         self.git("add", "-A")
         raw = message if isinstance(message, bytes) else message.encode()
         options = ("--allow-empty", "--allow-empty-message", "--cleanup=verbatim", f"--author={author}")
@@ -109,14 +132,22 @@ class Repo:
         self.git("cherry-pick", *arguments)
         return self.rev("HEAD")
 
+    def branch(self, name, start="HEAD"):
+        """Makes a branch, or moves one that is not checked out."""
+        self.set_ref(f"refs/heads/{name}", start)
+
+    def set_ref(self, name, revision):
+        file = self.git_dir / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{self.rev(revision)}\n")
+
     def rev(self, name):
-        if name == "HEAD" and (head := self.path / ".git/HEAD").is_file():
-            # It is asked for after every commit, and is nearly always in a loose ref.
-            text = head.read_text().strip()
-            if not text.startswith("ref: "):
-                return text
-            if (ref := head.parent / text.removeprefix("ref: ")).is_file():
-                return ref.read_text().strip()
+        """Reads a loose ref by itself, which saves a process."""
+        if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", name):
+            return name
+        file = self.git_dir / (name if name == "HEAD" or name.startswith("refs/") else f"refs/heads/{name}")
+        if file.is_file():
+            return self.rev(file.read_text().strip().removeprefix("ref: "))
         return self.git("rev-parse", "--verify", name)
 
     def tree(self, name):
@@ -153,7 +184,7 @@ class World:
     def start(self, files):
         """The first commit, where `release` leaves `main`."""
         self.base = self.repo.commit("Start", files)
-        self.repo.git("branch", "release")
+        self.repo.branch("release")
         return self.base
 
     def on_release(self, message, files):

@@ -1,8 +1,6 @@
 """acme/lib on the fake, with three release branches, a merged PR #5, and a clone of it."""
 
-import subprocess
-import sys
-
+from tests.support.processes import Process
 from tests.support.repos import Repo, numbered
 
 BRANCHES = ("release-1.1", "release-1.2", "release-1.3")
@@ -14,7 +12,7 @@ class BackportSite:
         self.source = Repo.init(folder / "source")
         self.source.commit("Start", {"f": numbered()})
         for branch in BRANCHES:
-            self.source.git("branch", branch)
+            self.source.branch(branch)
         self.fix = self.source.commit("Fix a crash (#5)", {"f": numbered(l5="fixed")})
         self.lib = github.create("acme/lib", self.source)
         self.source_pull = self.lib.merged_pull(5, self.fix)
@@ -41,10 +39,8 @@ class BackportSite:
         command = self.command("--to", to, "--publish", "--json", *arguments)
         return self.cli(*command, code=code).json["branches"]
 
-    def start(self, *arguments, **options):
-        command = [sys.executable, "-m", "relbranch", *self.command(*arguments)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.Popen(command, start_new_session=True, text=True, **pipes, **options)
+    def start(self, *arguments):
+        return Process(*self.command(*arguments))
 
     @property
     def opened(self):

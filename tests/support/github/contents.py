@@ -1,6 +1,5 @@
 """A repository's contents: git over smart HTTP, and archives."""
 
-import os
 import subprocess
 
 from tests.support.github.server import Refusal, Reply, route
@@ -31,33 +30,28 @@ def _commit_json(repo, commit, *parents):
 @route("POST", "/{owner}/{repo}/git-upload-pack", api=False)
 @route("POST", "/{owner}/{repo}/git-receive-pack", api=False, permission="contents")
 def git_over_http(request):
-    service = request.path.split("/", 3)[3]
-    variables = {
-        "GIT_PROJECT_ROOT": str(request.repo.path),
-        "GIT_HTTP_EXPORT_ALL": "1",
-        "PATH_INFO": f"/{service}",
-        "REQUEST_METHOD": request.method,
-        "QUERY_STRING": f"service={request.query.get('service', '')}",
-        "CONTENT_TYPE": request.headers.get("Content-Type", ""),
-        "CONTENT_LENGTH": str(len(request.body)),
-        "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
-    }
-    # Half of all requests ask for the server's capabilities, which never change.
-    is_greeting = (
-        request.query.get("service") == "git-upload-pack" and "version=2" in variables["GIT_PROTOCOL"]
-    )
-    if not (answer := is_greeting and request.repo.greeting):
-        command = ["git", "http-backend"]
-        answer = subprocess.run(
-            command, input=request.body, env=os.environ | variables, capture_output=True
+    """Does what `git http-backend` does, with one process fewer."""
+    repo, protocol = request.repo, request.headers.get("Git-Protocol", "")
+    is_greeting = request.method == "GET"
+    service = request.query["service"] if is_greeting else request.path.rpartition("/")[2]
+    options = ["--stateless-rpc", *(["--advertise-refs"] if is_greeting else [])]
+
+    def answer():
+        return repo.run(
+            service.removeprefix("git-"), *options, ".", stdin=request.body, GIT_PROTOCOL=protocol
         ).stdout
-    if is_greeting:
-        request.repo.greeting = answer
-    head, _, body = answer.partition(b"\r\n\r\n")
-    headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
-    if service == "git-receive-pack":
-        request.repo.github_notices()
-    return Reply(int(headers.pop("Status", "200")[:3]), body, headers)
+
+    if not is_greeting:
+        body = answer()
+        if service == "git-receive-pack":
+            repo.github_notices()
+    elif service == "git-upload-pack" and "version=2" in protocol:
+        # Half of all requests ask for the server's capabilities, which never change.
+        body = repo.greeting = repo.greeting or answer()
+    else:
+        body = f"{len(service) + 15:04x}# service={service}\n0000".encode() + answer()
+    kind = "advertisement" if is_greeting else "result"
+    return Reply(200, body, {"Content-Type": f"application/x-{service}-{kind}"})
 
 
 @route("GET", "/{owner}/{repo}/archive/{revision*}.tar.gz", api=False)

@@ -13,7 +13,7 @@ class Site:
         self.github, self.folder, self.cli = github, folder, cli
         self.source = Repo.init(folder / "source")
         self.base = self.source.commit("Start", {"core": numbered()})
-        self.source.git("branch", "release")
+        self.source.branch("release")
         self.upstream = github.create("acme/lib", self.source)
         self.fork = github.create("fork/lib", parent=self.upstream)
         self.manifest = folder / "manifests/release.yaml"
@@ -25,7 +25,7 @@ class Site:
         """An upstream PR, squashed."""
         message = f"{title or f'Fix {number}'} (#{number})"
         commit = self.source.commit(message, files or {f"fix{number}": f"{number}\n"}, **details)
-        self.upstream.git("update-ref", "refs/heads/main", commit)
+        self.upstream.branch("main", commit)
         return commit
 
     def add_consumer(self):

@@ -29,18 +29,20 @@ class FakeGitHub(Server):
     def create(self, slug, source=None, *, private=False, parent=None, default_branch="main"):
         """A repository, empty or with the branches and tags of `source`, whose objects it borrows."""
         source = source or parent
-        options = [f"--object-format={source.git('rev-parse', '--show-object-format')}"] if source else []
+        is_sha256 = source and "sha256" in (source.git_dir / "config").read_text()
+        options = ["--object-format=sha256"] if is_sha256 else []
         path = Repo.init(self.folder / f"{slug}.git", "--bare", "-b", default_branch, *options).path
         with (path / "config").open("a") as config:
             config.write("[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n")
             config.write("[http]\nreceivepack = true\n[receive]\nhideRefs = refs/pull\nautogc = false\n")
         repo = self.repos[slug.lower()] = Hosted(self, path, slug, private, parent, default_branch)
         if source:
-            objects = source.git("rev-parse", "--path-format=absolute", "--git-path", "objects")
-            (path / "objects/info/alternates").write_text(f"{objects}\n")
-            listing = ("--format=create %(refname) %(objectname)", "refs/heads", "refs/tags")
-            if refs := source.git("for-each-ref", *listing):
-                repo.git("update-ref", "--stdin", stdin=f"{refs}\n".encode())
+            (path / "objects/info/alternates").write_text(f"{source.git_dir}/objects\n")
+            listing = source.git(
+                "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags"
+            )
+            for row in listing.splitlines():
+                repo.set_ref(*row.split())
         return repo
 
     def rename(self, repo, slug):
@@ -177,7 +179,7 @@ class Pull:
             self.close()
             return
         if self.head_repo is repo:
-            repo.git("update-ref", f"refs/pull/{self.number}/head", tip)
+            repo.set_ref(f"refs/pull/{self.number}/head", tip)
         else:
             repo.git("fetch", "-q", self.head_repo, f"+{tip}:refs/pull/{self.number}/head")
         if self.head and repo.run("merge-base", "--is-ancestor", self.head, tip).returncode:
@@ -218,7 +220,7 @@ class Pull:
             subject = f"Merge pull request #{self.number} from {self.head_repo.owner}/{self.branch}"
             tree = repo.git("merge-tree", "--write-tree", old, self.head)
             tip = self._commit(tree, f"{subject}\n\n{self.title}\n", old, self.head)
-        repo.git("update-ref", f"refs/heads/{self.base}", tip, old)
+        repo.branch(self.base, tip)
         self.landed = repo.git("rev-list", "--reverse", "--first-parent", f"{old}..{tip}").split()
         self.merge_commit, self.merged_at = tip, repo.github.now()
         self.record("merged", commit_id=tip)
