@@ -266,10 +266,10 @@ class Release:
         consumer_repo: str | Path | None = None,
     ) -> PinReport:
         """Moves the consumers' pins and verifies their patches. A finding in any of them leaves all unwritten."""
+        from relbranch.pins.model import PinOptions
         from relbranch.release.pin import pin
 
-        return pin(
-            self.workspace,
+        options = PinOptions(
             commit=commit,
             sha256=_names(sha256),
             in_place=_path(in_place),
@@ -280,6 +280,7 @@ class Release:
             consumers=_names(consumers),
             consumer_repo=_path(consumer_repo),
         )
+        return pin(self.workspace, options)
 
     def status(self, *, fork: str | None = None) -> ReleaseStatus:
         """Tells where the release stands, and writes only the cache."""

@@ -10,7 +10,7 @@ from relbranch.manifest.consumers import Consumer
 from relbranch.pins.digests import Unpredictable, digest_of, given_digests
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.finding import find_pin
-from relbranch.pins.model import Copy, Digest
+from relbranch.pins.model import NO_OPTIONS, Copy, Digest
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult
 from relbranch.pins.target import Target
 from relbranch.pins.verify import untried, verify_patches
@@ -40,7 +40,7 @@ def audit_pin(
             findings.append(
                 Finding(f"the branch {first.revision} is at {pinned}, not {commit}", place=first.place)
             )
-        result = verify_patches(workspace, consumer, files, pin, Target(pinned))
+        result = verify_patches(workspace, pin, Target(pinned), NO_OPTIONS)
     # A copy that names another commit has been reported, and must move anyway.
     hashed = [copy for copy in copies if copy.sha256 is not None and copy.revision == first.revision]
     archives = list(dict.fromkeys(copy.archive for copy in hashed if copy.archive))
@@ -78,23 +78,21 @@ def _disagreements(consumer: Consumer, copies: Sequence[Copy], commit: str | Non
 
 
 def _wrong_digests(copies: Sequence[Copy], digests: Sequence[Digest]) -> Iterator[Finding]:
-    for digest in digests:
-        served = digest.archive
-        for copy, archive in (
-            (copy, copy.archive) for copy in copies if copy.archive and copy.archive == served
+    served = {digest.archive: digest for digest in digests}
+    for copy in copies:
+        if not ((archive := copy.archive) and (digest := served.get(archive))):
+            continue
+        if copy.sha256 != digest.sha256:
+            yield Finding(
+                f"the digest is wrong: the pin has {copy.sha256 or 'none'}, and {archive.url} has "
+                f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})",
+                "no URL stands beside it: if it is another archive's, give --sha256"
+                if archive.is_assumed
+                else _HINT,
+                place=copy.place,
+            )
+        elif archive.may_hold(archive.spelt_folder) and archive.top_folder != (
+            top := digest.archive.top_folder
         ):
-            if copy.sha256 != digest.sha256:
-                assumed = [
-                    "no URL stands beside it: if it is another archive's, give --sha256"
-                ] * archive.is_assumed
-                yield Finding(
-                    f"the digest is wrong: the pin has {copy.sha256 or 'none'}, and {served.url} has "
-                    f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})",
-                    *assumed or [_HINT],
-                    place=copy.place,
-                )
-            elif archive.may_hold(archive.spelt_folder) and archive.top_folder != served.top_folder:
-                message = (
-                    f"the `strip_prefix` is {archive.top_folder}, but the archive holds {served.top_folder}"
-                )
-                yield Finding(message, _HINT, place=copy.place)
+            message = f"the `strip_prefix` is {archive.top_folder}, but the archive holds {top}"
+            yield Finding(message, _HINT, place=copy.place)

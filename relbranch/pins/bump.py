@@ -14,6 +14,7 @@ from relbranch.names import BadName, parse_branch
 from relbranch.pins.model import Copy
 from relbranch.pins.result import Bump
 from relbranch.pins.target import Target
+from relbranch.pins.urls import is_commit_id
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
@@ -26,6 +27,15 @@ def pinned_commit(workspace: Workspace, copy: Copy) -> str | None:
         return workspace.project.find_revision(workspace.manifest.repo, parse_branch(copy.revision))
     except (EnvironmentFault, UsageError, BadName):
         return None
+
+
+def commits_since_pin(workspace: Workspace, copies: Sequence[Copy], commit: str) -> list[str]:
+    """Gives what the commit's own line of history has gained since the old pin, if both are at hand."""
+    old, store = copies[0].revision, workspace.store
+    if not (is_commit_id(old) and store.has(old) and store.has(commit)):
+        return []
+    workspace.project.shallow_boundary()
+    return commits_between(store, [old], commit, "--first-parent")
 
 
 def bump_to(workspace: Workspace, copies: Sequence[Copy], target: Target) -> Bump | None:

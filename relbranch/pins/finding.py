@@ -24,10 +24,12 @@ _FILES_HINT = (
 
 
 class Pin:
+    """A consumer's pin, in all the forms that its files have it."""
+
     def __init__(
-        self, files: ConsumerFiles, formats: Sequence[PinFormat], warnings: Sequence[str] = ()
+        self, files: ConsumerFiles, consumer: Consumer, formats: Sequence[PinFormat], warnings: Sequence[str]
     ) -> None:
-        self._files, self._formats, self.warnings = files, formats, tuple(warnings)
+        self.files, self.consumer, self._formats, self.warnings = files, consumer, formats, warnings
         copies = (copy for each in formats for copy in each.copies)
         self.copies = tuple(sorted(copies, key=lambda copy: copy.names_branch))
 
@@ -43,9 +45,9 @@ class Pin:
         for rewrite in (each.rewrite(move) for each in self._formats):
             spans |= rewrite.spans
             gitlinks |= rewrite.gitlinks
-        contents = self._files.spliced(spans)
+        contents = self.files.spliced(spans)
         return {
-            **{path: data for path, data in contents.items() if data != self._files.read(path)},
+            **{path: data for path, data in contents.items() if data != self.files.read(path)},
             **gitlinks,
         }
 
@@ -80,7 +82,7 @@ def find_pin(files: ConsumerFiles, consumer: Consumer, released: Project) -> Pin
     if not formats:
         hint = nearest_hint(consumer.subject, others) if others else "check its `branch` and `folder`"
         raise ManifestError(absence, hint, _FILES_HINT, place=consumer.place)
-    return Pin(files, formats, [f"{absence}, so only its `files` hold the pin"] if others else [])
+    return Pin(files, consumer, formats, [f"{absence}, so only its `files` hold the pin"] if others else [])
 
 
 def _declared_pin(files: ConsumerFiles, consumer: Consumer, name: str) -> tuple[PinFormat | None, list[str]]:

@@ -6,9 +6,9 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from relbranch.pins.bump import commits_since_pin
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult, PatchResult
 from relbranch.pins.target import Target
-from relbranch.pins.verify import commits_since_pin
 from relbranch.wording import counted, short
 from relbranch.workspace import Workspace
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Protocol
 
 from relbranch.errors import Place
@@ -12,6 +14,24 @@ from relbranch.pins.files import Gitlink, Span
 from relbranch.pins.urls import Archive
 
 DigestSource = Literal["download", "local", "given"]
+
+
+@dataclass(frozen=True)
+class PinOptions:
+    """The options of `relbranch pin`, under their own names."""
+
+    commit: str | None = None
+    sha256: Sequence[str] = ()
+    in_place: Path | None = None
+    check: bool = False
+    drop_applied: bool = False
+    refresh_patches: bool = False
+    trust_patches: bool = False
+    consumers: Sequence[str] = ()
+    consumer_repo: Path | None = None
+
+
+NO_OPTIONS = PinOptions()
 
 
 @dataclass(frozen=True)
@@ -24,8 +44,26 @@ class Patcher:
     reads_markers: bool = False
     """Bazel takes `\\ No newline at end of file` inside a hunk."""
 
+    @staticmethod
+    def gnu(*arguments: str) -> Patcher:
+        levels = re.findall(r"(?:-[A-Za-z]*p ?|--strip=)([0-9]{1,4})", " ".join(arguments))
+        return Patcher("gnu-patch", int(levels[-1]) if levels else 0, arguments)
+
     def __str__(self) -> str:
         return {"bazel": "Bazel's patcher", "gnu-patch": "GNU patch", "git-am": "git am"}[self.program]
+
+
+@dataclass(unsafe_hash=True)
+class Rejected(Exception):
+    """A patch cannot be applied, or cannot be rebased."""
+
+    reason: str
+    file: str | None = None
+    hunk: str | None = None
+
+    def __str__(self) -> str:
+        where = ", ".join(filter(None, [self.file, self.hunk and f"hunk {self.hunk}"]))
+        return ": ".join(filter(None, [where, self.reason]))
 
 
 @dataclass(frozen=True)

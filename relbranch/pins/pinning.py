@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault, Finding, RelbranchError
@@ -18,30 +18,16 @@ from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, FolderFiles
 from relbranch.pins.finding import Pin, branch_files, find_pin
 from relbranch.pins.leftovers import find_leftovers
 from relbranch.pins.message import pin_message, pin_trailer
-from relbranch.pins.model import Digest, Move
+from relbranch.pins.model import NO_OPTIONS, Digest, Move, PinOptions
 from relbranch.pins.result import ConsumerResult, PinCommit
 from relbranch.pins.target import Target
 from relbranch.pins.urls import Archive
-from relbranch.pins.verify import KEEP_PATCHES, PatchPolicy, verify_bump
+from relbranch.pins.verify import verify_bump
 from relbranch.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class PinOptions:
-    sha256: tuple[str, ...] = ()
-    """A digest for each of the pin's archives, or none."""
-    patches: PatchPolicy = KEEP_PATCHES
-    clone: Path | None = None
-    """The consumer's clone, which gets the branch."""
-    trust_patches: bool = False
-    """A patch that cannot be tried, since an object is missing, does not stop the pin."""
-
-
-_DEFAULTS = PinOptions()
-
-
 def pin_consumers(
-    workspace: Workspace, consumers: Sequence[Consumer], target: Target, options: PinOptions = _DEFAULTS
+    workspace: Workspace, consumers: Sequence[Consumer], target: Target, options: PinOptions = NO_OPTIONS
 ) -> tuple[ConsumerResult, ...]:
     """Commits each pin on its consumer's work branch. An error in any result leaves all unwritten."""
     results = [_committed(workspace, consumer, target, options) for consumer in consumers]
@@ -137,7 +123,7 @@ def _planned(
     workspace: Workspace, consumer: Consumer, files: ConsumerFiles, target: Target, options: PinOptions
 ) -> tuple[ConsumerResult, Edits]:
     repo, pin = workspace.manifest.repo, find_pin(files, consumer, workspace.project)
-    result = verify_bump(workspace, consumer, files, pin, target, options.patches)
+    result = verify_bump(workspace, pin, target, options)
     result = replace(result, provisional=target.provisional, warnings=(*target.warnings, *result.warnings))
     if result.findings:
         return result, {}
@@ -153,7 +139,7 @@ def _planned(
         _move(workspace, target, digests),
         dropped={each.patch.path for each in result.patches if each.dropped},
     )
-    edits = {**pin.moved(move), **_patch_edits(result, options.patches)}
+    edits = {**pin.moved(move), **_patch_edits(result, options)}
     warnings = list(result.warnings)
     if options.sha256 and not digests:
         warnings.append("the pin holds no digest, so --sha256 was not used")
@@ -177,7 +163,7 @@ def _digests(workspace: Workspace, pin: Pin, target: Target, given: Sequence[str
     return {archive: digest_of(archive, store, target.commit, access) for archive in archives}
 
 
-def _patch_edits(result: ConsumerResult, policy: PatchPolicy) -> dict[str, bytes | None]:
+def _patch_edits(result: ConsumerResult, options: PinOptions) -> dict[str, bytes | None]:
     """Gives the patch files that are rewritten or deleted."""
     in_folders = {
         patch for copy in result.copies if copy.patch_list.is_folder for patch in copy.patch_list.patches
@@ -194,7 +180,9 @@ def _patch_edits(result: ConsumerResult, policy: PatchPolicy) -> dict[str, bytes
         if each.is_refreshed and patch.shared_with:
             message = f"{patch.path} must be rewritten, and {patch.shared_with} applies it too"
             raise Finding(message, "give each a file of its own", place=patch.listed_at)
-        is_deleted = each.dropped and (patch in in_folders or (policy.refresh and not patch.shared_with))
+        is_deleted = each.dropped and (
+            patch in in_folders or (options.refresh_patches and not patch.shared_with)
+        )
         if each.is_refreshed or is_deleted:
             edits[patch.path] = each.refreshed
     return edits
@@ -204,11 +192,11 @@ def _committed(
     workspace: Workspace, consumer: Consumer, target: Target, options: PinOptions
 ) -> ConsumerResult:
     """Gives the result, with its commit made in the consumer's store."""
-    files = branch_files(workspace, consumer, options.clone)
+    files = branch_files(workspace, consumer, options.consumer_repo)
     result, edits = _planned(workspace, consumer, files, target, options)
     if result.errors:
         return result
-    project, commit = workspace.other_project(consumer.repo, options.clone), files.commit
+    project, commit = workspace.other_project(consumer.repo, options.consumer_repo), files.commit
     if edits:
         # No clock is read, so that a second run makes the same commit.
         times = [project.store.commit(commit).committer.time]

@@ -16,7 +16,7 @@ from relbranch.errors import (
 )
 from relbranch.git.project import Project
 from relbranch.manifest.consumers import Consumer
-from relbranch.pins.model import Copy, Digest, DigestSource, Patcher, PatchFile
+from relbranch.pins.model import Copy, Digest, DigestSource, Patcher, PatchFile, Rejected
 
 PatchStatus = Literal["applies", "already-applied", "fails", "misapplies", "not-checked"]
 
@@ -25,17 +25,6 @@ DIGEST_SOURCES: dict[DigestSource, str] = {
     "local": "predicted from git, not downloaded",
     "given": "as given, not checked",
 }
-
-
-@dataclass(frozen=True)
-class PatchConflict:
-    file: str | None
-    hunk: str | None
-    reason: str | None
-
-    def __str__(self) -> str:
-        where = ", ".join(filter(None, [self.file, self.hunk and f"hunk {self.hunk}"]))
-        return ": ".join(filter(None, [where, self.reason]))
 
 
 @dataclass(frozen=True)
@@ -56,7 +45,7 @@ class PatchResult:
     dropped: bool = False
     tolerated: bool = False
     can_be_refreshed: bool = False
-    conflicts: tuple[PatchConflict, ...] = ()
+    conflicts: tuple[Rejected, ...] = ()
     """What keeps it from being rebased from the old pin."""
     refreshed: bytes | None = None
     """Its new content. The status is then that of the new content."""
@@ -77,7 +66,7 @@ class PatchResult:
 
     @property
     def detail(self) -> str | None:
-        return str(PatchConflict(self.file, self.hunk, self.reason)) or None
+        return str(Rejected(self.reason or "", self.file, self.hunk)) or None
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -1,37 +1,21 @@
-"""Tries the consumers' patches on a commit of the release, and rebases those that need it."""
+"""Tries the consumers' patches on a commit of the release, and turns the verdicts into findings."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from relbranch.errors import EnvironmentFault, Finding, ManifestError, MissingObject, OutOfReach
-from relbranch.git.graph import commits_between
-from relbranch.git.patching import unified_hunks
+from relbranch.errors import Finding, ManifestError, MissingObject, OutOfReach
 from relbranch.manifest.consumers import Consumer
 from relbranch.pick.result import PickResult
-from relbranch.pins.bump import bump_to, bump_warnings, pinned_commit
-from relbranch.pins.files import ConsumerFiles, EditedFiles
+from relbranch.pins.bump import bump_to, bump_warnings, commits_since_pin, pinned_commit
 from relbranch.pins.finding import Pin, branch_files, find_pin
-from relbranch.pins.model import Copy, PatchList
-from relbranch.pins.patches.rebasing import Rebased, rebase_patches
-from relbranch.pins.patches.verdicts import first_unsound, try_patches
-from relbranch.pins.result import ConsumerResult, PatchConflict, PatchResult
+from relbranch.pins.model import NO_OPTIONS, Copy, PinOptions, Rejected
+from relbranch.pins.patches.verdicts import check_patches, first_unsound
+from relbranch.pins.result import ConsumerResult, PatchResult
 from relbranch.pins.target import Target
-from relbranch.pins.urls import is_commit_id
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class PatchPolicy:
-    """Says what may be done to a patch that does not apply."""
-
-    drop_applied: bool = False
-    refresh: bool = False
-
-
-KEEP_PATCHES = PatchPolicy()
 
 
 def verify_consumers(workspace: Workspace, assembly: PickResult) -> tuple[ConsumerResult, ...]:
@@ -41,8 +25,7 @@ def verify_consumers(workspace: Workspace, assembly: PickResult) -> tuple[Consum
 
 def _verify(workspace: Workspace, consumer: Consumer, assembly: PickResult) -> ConsumerResult:
     try:
-        files = branch_files(workspace, consumer)
-        pin = find_pin(files, consumer, workspace.project)
+        pin = find_pin(branch_files(workspace, consumer), consumer, workspace.project)
     except (OutOfReach, MissingObject) as error:
         return ConsumerResult(consumer, not_checked=error.message)
     except (Finding, ManifestError) as error:
@@ -52,140 +35,63 @@ def _verify(workspace: Workspace, consumer: Consumer, assembly: PickResult) -> C
         return ConsumerResult(
             consumer, None, pin.copies, patches=untried(pin.copies, reason), not_checked=reason
         )
-    return verify_bump(workspace, consumer, files, pin, Target(assembly.head, assembly=assembly))
+    return verify_bump(workspace, pin, Target(assembly.head, assembly=assembly), NO_OPTIONS)
 
 
-def verify_bump(
-    workspace: Workspace,
-    consumer: Consumer,
-    files: ConsumerFiles,
-    pin: Pin,
-    target: Target,
-    policy: PatchPolicy = KEEP_PATCHES,
-) -> ConsumerResult:
-    result, bump = (
-        verify_patches(workspace, consumer, files, pin, target, policy),
-        bump_to(workspace, pin.copies, target),
-    )
-    return replace(
-        result, bump=bump, warnings=(*result.warnings, *bump_warnings(workspace, pin.copies, target, bump))
-    )
+def verify_bump(workspace: Workspace, pin: Pin, target: Target, options: PinOptions) -> ConsumerResult:
+    result = verify_patches(workspace, pin, target, options)
+    bump = bump_to(workspace, pin.copies, target)
+    warnings = (*result.warnings, *bump_warnings(workspace, pin.copies, target, bump))
+    return replace(result, bump=bump, warnings=warnings)
 
 
-def verify_patches(
-    workspace: Workspace,
-    consumer: Consumer,
-    files: ConsumerFiles,
-    pin: Pin,
-    target: Target,
-    policy: PatchPolicy = KEEP_PATCHES,
-) -> ConsumerResult:
-    results, copies = [], pin.copies
+def verify_patches(workspace: Workspace, pin: Pin, target: Target, options: PinOptions) -> ConsumerResult:
+    copies = pin.copies
     # A stopped run may have moved one copy already. Another then still says what the patches were made for.
-    lists = {copy.patch_list: copy for copy in copies}
-    lists |= {copy.patch_list: copy for copy in reversed(copies) if copy.revision != target.commit}
-    for patch_list, copy in lists.items():
-        for position, result in enumerate(_tried(workspace, files, copy, target, policy)):
-            if not result.is_sound:
-                cause = first_unsound(
-                    workspace.store, _history(workspace, copies, target), patch_list, files, position
-                )
-                result = replace(
-                    result,
-                    cause=cause,
-                    cause_name=cause and _name_of(workspace, target, cause),
-                    dropped=policy != KEEP_PATCHES and result.is_redundant,
-                    tolerated=result.status == "misapplies" and result.patch.path in consumer.tolerate,
-                )
-            results.append(result)
+    lists = {copy.patch_list: copy for copy in copies if copy.patch_list.patches}
+    lists |= {
+        copy.patch_list: copy
+        for copy in reversed(copies)
+        if copy.patch_list in lists and copy.revision != target.commit
+    }
+    results = (
+        result for copy in lists.values() for result in _verdicts(workspace, pin, copy, target, options)
+    )
     patches = tuple(dict.fromkeys(results))
-    findings = tuple(_finding(consumer, result, copies, policy) for result in patches if result.is_finding)
+    findings = tuple(_finding(pin, result, options) for result in patches if result.is_finding)
     remarks = (f"{copy.place}: {each}" for copy in copies for each in copy.remarks)
     warnings = (*_differing_lists(copies), *remarks, *pin.warnings)
-    return ConsumerResult(consumer, target.commit, copies, (), patches, (), findings, warnings)
+    return ConsumerResult(pin.consumer, target.commit, copies, (), patches, (), findings, warnings)
 
 
-def _tried(
-    workspace: Workspace, files: ConsumerFiles, copy: Copy, target: Target, policy: PatchPolicy
-) -> list[PatchResult]:
-    store, patch_list = workspace.store, copy.patch_list
-    results = try_patches(store, target.commit, patch_list, files)
-    needs_rebase = policy.refresh or not all(result.is_sound for result in results)
-    if not (results and needs_rebase) or any(result.missing for result in results):
-        return results
-    old = pinned_commit(workspace, copy)
-    # Without the old pin, the rebase can still drop what the sources have word for word.
-    merger, pins = workspace.repository.merger, (old or target.commit, target.commit)
-    try:
-        rebased = rebase_patches(merger, pins, patch_list, files)
-    except EnvironmentFault:
-        if policy.refresh:
-            raise
-        return results
-    if policy.refresh:
-        results = _refreshed(workspace, files, patch_list, target, rebased)
-    return [_explained(result, rebased.get(result.patch.path), copy, old, policy) for result in results]
-
-
-def _refreshed(
-    workspace: Workspace,
-    files: ConsumerFiles,
-    patch_list: PatchList,
-    target: Target,
-    rebased: dict[str, Rebased],
-) -> list[PatchResult]:
-    """Tries the list as it will be written, so that no verdict rests on the rebase alone."""
-    contents = {
-        path: each.content
-        for path, each in rebased.items()
-        if each.content is not None and not each.conflicts
-    }
-    emptied = {path for path, each in rebased.items() if each.content is None}
-    kept = replace(
-        patch_list, patches=tuple(patch for patch in patch_list.patches if patch.path not in emptied)
+def _verdicts(
+    workspace: Workspace, pin: Pin, copy: Copy, target: Target, options: PinOptions
+) -> Iterator[PatchResult]:
+    """Adds to the verdict of an unsound patch which commit broke it, and what the user lets happen to it."""
+    old, merger = pinned_commit(workspace, copy), workspace.repository.merger
+    results = check_patches(
+        merger, old, target.commit, copy.patch_list, pin.files, refresh=options.refresh_patches
     )
-    verdicts = iter(try_patches(workspace.store, target.commit, kept, EditedFiles(files, contents)))
-    results = []
-    for patch in patch_list.patches:
-        if patch.path in emptied:
-            results.append(PatchResult(patch, "already-applied", patch_list.patcher, is_redundant=True))
-        elif (content := contents.get(patch.path)) is not None:
-            hunks = unified_hunks(workspace.store, files.read(patch.path) or b"", content).decode(
-                errors="replace"
-            )
-            diff = f"--- a/{patch.path}\n+++ b/{patch.path}\n{hunks}"
-            results.append(replace(next(verdicts), refreshed=content, diff=diff))
-        else:
-            results.append(next(verdicts))
-    return results
-
-
-def _explained(
-    result: PatchResult, rebased: Rebased | None, copy: Copy, old: str | None, policy: PatchPolicy
-) -> PatchResult:
-    """Adds what the rebase has shown about a patch that is not sound."""
-    if result.is_sound or result.is_redundant or not rebased:
-        return result
-    if rebased.is_redundant and result.status == "fails":
-        return PatchResult(result.patch, "already-applied", result.patcher, is_redundant=True)
-    conflicts = [PatchConflict(each.file, each.hunk, each.reason) for each in rebased.conflicts]
-    if conflicts and not old:
-        conflicts = [PatchConflict(None, None, f"the old pin, {copy.revision}, is not at hand")]
-    return replace(result, conflicts=tuple(conflicts), can_be_refreshed=not conflicts and not policy.refresh)
+    no_old_pin = Rejected(f"the old pin, {copy.revision}, is not at hand")
+    for position, result in enumerate(results):
+        if result.is_sound:
+            yield result
+            continue
+        history = _history(workspace, pin.copies, target)
+        cause = first_unsound(workspace.store, history, copy.patch_list, pin.files, position)
+        yield replace(
+            result,
+            cause=cause,
+            cause_name=cause and _name_of(workspace, target, cause),
+            conflicts=(no_old_pin,) if result.conflicts and not old else result.conflicts,
+            dropped=result.is_redundant and (options.drop_applied or options.refresh_patches),
+            tolerated=result.status == "misapplies" and result.patch.path in pin.consumer.tolerate,
+        )
 
 
 def untried(copies: Sequence[Copy], reason: str) -> tuple[PatchResult, ...]:
     patches = {patch: copy.patch_list.patcher for copy in copies for patch in copy.patch_list.patches}
     return tuple(PatchResult(patch, "not-checked", patcher, reason) for patch, patcher in patches.items())
-
-
-def commits_since_pin(workspace: Workspace, copies: Sequence[Copy], commit: str) -> list[str]:
-    """Gives what the commit's own line of history has gained since the old pin, if both are at hand."""
-    old, store = copies[0].revision, workspace.store
-    if not (is_commit_id(old) and store.has(old) and store.has(commit)):
-        return []
-    workspace.project.shallow_boundary()
-    return commits_between(store, [old], commit, "--first-parent")
 
 
 def _history(workspace: Workspace, copies: Sequence[Copy], target: Target) -> list[str]:
@@ -202,7 +108,8 @@ def _name_of(workspace: Workspace, target: Target, commit: str) -> str:
     return f"{short(commit)} ({workspace.store.commit(commit).subject})"
 
 
-def _finding(consumer: Consumer, result: PatchResult, copies: Sequence[Copy], policy: PatchPolicy) -> Finding:
+def _finding(pin: Pin, result: PatchResult, options: PinOptions) -> Finding:
+    consumer, copies = pin.consumer, pin.copies
     verb, detail = result.status.replace("already-", "is already "), result.detail
     hints = [f"it applied until {result.cause_name}"] if result.cause_name else []
     if result.is_redundant:
@@ -215,7 +122,7 @@ def _finding(consumer: Consumer, result: PatchResult, copies: Sequence[Copy], po
         hints.append("`relbranch pin --refresh-patches` can rewrite it for the new commit")
     elif result.status == "misapplies":
         hints.append("rewrite the patch; or if this is harmless, list it under the consumer's `tolerate`")
-    elif result.conflicts and policy.refresh:
+    elif result.conflicts and options.refresh_patches:
         verb, detail = "cannot be refreshed", "; ".join(map(str, result.conflicts[:5]))
         hints.append("if the sources have their own version of a hunk, delete it from the patch")
         hints.append(

@@ -14,43 +14,27 @@ from relbranch.pins.audit import audit_pin
 from relbranch.pins.digests import parse_digest
 from relbranch.pins.files import FolderFiles
 from relbranch.pins.finding import branch_files
-from relbranch.pins.pinning import PinOptions, pin_consumers, pin_in_place
+from relbranch.pins.model import PinOptions
+from relbranch.pins.pinning import pin_consumers, pin_in_place
 from relbranch.pins.result import ConsumerResult, PinReport
 from relbranch.pins.target import branch_doubts, named_target, release_target
-from relbranch.pins.verify import PatchPolicy
 from relbranch.release.build import built
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
 
-def pin(
-    workspace: Workspace,
-    *,
-    commit: str | None = None,
-    sha256: Sequence[str] = (),
-    in_place: Path | None = None,
-    check: bool = False,
-    drop_applied: bool = False,
-    refresh_patches: bool = False,
-    trust_patches: bool = False,
-    consumers: Sequence[str] = (),
-    consumer_repo: Path | None = None,
-) -> PinReport:
-    """Takes the command's options under their own names. A finding in any consumer leaves all unwritten."""
-    if check and (drop_applied or refresh_patches):
+def pin(workspace: Workspace, options: PinOptions) -> PinReport:
+    """A finding in any consumer leaves all unwritten."""
+    check, in_place, consumer_repo = options.check, options.in_place, options.consumer_repo
+    if check and (options.drop_applied or options.refresh_patches):
         raise UsageError("--check writes nothing, so it cannot change a patch", "leave one of the two out")
     if in_place and consumer_repo:
         raise UsageError(
             "--in-place makes no commit, so --consumer-repo has no use", "leave one of the two out"
         )
-    options = PinOptions(
-        tuple(map(parse_digest, sha256)),
-        PatchPolicy(drop_applied, refresh_patches),
-        consumer_repo,
-        trust_patches,
-    )
-    chosen = _chosen(workspace.manifest, consumers, only_one=bool(in_place or consumer_repo))
-    named = None if commit is None else named_target(workspace, commit)
+    options = replace(options, sha256=tuple(map(parse_digest, options.sha256)))
+    chosen = _chosen(workspace.manifest, options.consumers, only_one=bool(in_place or consumer_repo))
+    named = None if options.commit is None else named_target(workspace, options.commit)
     results: Sequence[ConsumerResult]
     if check:
         files = [

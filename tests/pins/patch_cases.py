@@ -3,6 +3,7 @@
 import difflib
 import random
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from relbranch.errors import Place
 from relbranch.git.objects import FILE, SYMLINK, Signature, TreeEntry
@@ -37,12 +38,15 @@ def commit_of(store, files):
     return store.write_commit(edit_tree(store, store.empty_tree, items), [], nobody, nobody, "Files\n")
 
 
+def listing(store, patches, patcher):
+    """Gives a list of the patches, and a consumer that holds them."""
+    files = {f"{number}.patch": text for number, text in enumerate(patches)}
+    listed = tuple(PatchFile(path, Place(Path("list"))) for path in files)
+    return PatchList(listed, patcher, from_archive=True), CommitFiles(store, commit_of(store, files))
+
+
 def verdicts_on(store, files, patches, patcher):
-    consumer = CommitFiles(store, commit_of(store, {f"{n}.patch": text for n, text in enumerate(patches)}))
-    listed = tuple(PatchFile(f"{n}.patch", Place(consumer.shown("list"))) for n in range(len(patches)))
-    return try_patches(
-        store, commit_of(store, files), PatchList(listed, patcher, from_archive=True), consumer
-    )
+    return try_patches(store, commit_of(store, files), *listing(store, patches, patcher))
 
 
 def diff(old, new, name="f", context=3, git=True):
@@ -87,6 +91,9 @@ CASES = {
     "rename": on(OLD, RENAME, "applies"),
     "rename with an edit": on(OLD, RENAME + EDIT_AS_G, "applies"),
     "mode change": on(OLD, "diff --git a/f b/f\nold mode 100644\nnew mode 100755\n", "applies"),
+    "edit landed, mode did not": on(
+        NEW, EDIT.replace("b/f\n", "b/f\nold mode 100644\nnew mode 100755\n", 1), "fails"
+    ),
     "add": on(OLD, diff(None, NEW, "d/new"), "applies"),
     "delete": on(OLD, diff(OLD, None), "applies"),
     "mail": on(OLD, mail(EDIT), "applies"),
@@ -185,7 +192,7 @@ CASES = {
     "strips too much": Case({"f": OLD}, EDIT, "fails", "-p2", Patcher("bazel", 2)),
 }
 
-GNU = Patcher("gnu-patch", arguments=("-p1",))
+GNU = Patcher.gnu("-p1")
 CASES |= {
     f"GNU patch: {name}": Case(CASES[name].files, CASES[name].patch, status, says, GNU)
     for name, status, says in [

@@ -319,7 +319,7 @@ def test_the_patcher_is_that_of_the_workspaces_bazel(find, files, fuzz, reads_ma
 def test_bazel_9_always_gives_gnu_patch_a_level(find, version, arguments):
     text = PLAIN.replace(SOURCE, f'{SOURCE}, patches = ["a.patch"], patch_args = ["-l"]')
     patcher = find(filled({"WORKSPACE": text, ".bazelversion": version})).copies[0].patch_list.patcher
-    assert patcher == Patcher("gnu-patch", arguments=arguments)
+    assert patcher == Patcher.gnu(*arguments)
 
 
 @pytest.mark.parametrize(
@@ -328,8 +328,8 @@ def test_bazel_9_always_gives_gnu_patch_a_level(find, version, arguments):
         ("", Patcher("bazel", 0)),
         ('patch_args = ["-p1"]', Patcher("bazel", 1)),
         ("patch_strip = 2", Patcher("bazel", 2)),
-        ('patch_args = ["-p1", "-l"]', Patcher("gnu-patch", arguments=("-p1", "-l"))),
-        ('patch_tool = "patch"', Patcher("gnu-patch", arguments=("-p0",))),
+        ('patch_args = ["-p1", "-l"]', Patcher("gnu-patch", 1, ("-p1", "-l"))),
+        ('patch_tool = "patch"', Patcher("gnu-patch", 0, ("-p0",))),
         ('patch_tool = "git", patch_args = ["apply"]', None),
         ('remote_patches = {"https://example.com/p": ""}', None),
     ],

@@ -58,8 +58,13 @@ def test_a_patch_of_a_file_that_matches_its_index_line_is_not_taken_for_doubled(
     assert verdicts_on(store, {"f": alike}, [patch.format("7654321")], BAZEL)[0].status == "misapplies"
 
 
+def test_gnu_patch_in_batch_mode_takes_out_a_change_that_is_there(store):
+    (result,) = verdicts_on(store, {"f": NEW}, [EDIT], Patcher.gnu("-p1", "--batch"))
+    assert (result.status, result.is_redundant) == ("misapplies", True) and "takes it out" in result.reason
+
+
 def test_an_argument_that_names_another_file_is_not_passed_to_gnu_patch(store, tmp_path):
-    patcher = Patcher("gnu-patch", arguments=("-p1", f"--output={tmp_path}/out"))
+    patcher = Patcher.gnu("-p1", f"--output={tmp_path}/out")
     (result,) = verdicts_on(store, {"f": OLD}, [EDIT], patcher)
     assert result.status == "not-checked"
     assert not (tmp_path / "out").exists()

@@ -4,13 +4,12 @@ import random
 
 import pytest
 
-from relbranch.errors import Place
 from relbranch.git.merging import Merger
-from relbranch.pins.files import CommitFiles
-from relbranch.pins.model import Patcher, PatchFile, PatchList
-from relbranch.pins.patches.rebasing import Rebased, rebase_patches
+from relbranch.pins.model import Patcher
+from relbranch.pins.patches.patchers import apply_patch
+from relbranch.pins.patches.rebasing import rebase_patches
 from relbranch.pins.patches.sources import Sources
-from relbranch.pins.patches.verdicts import apply_patch
+from relbranch.pins.patches.verdicts import check_patches
 from tests.pins.consumers import HTTP, add_consumer, files_in, three_files, with_patches
 from tests.pins.patch_cases import (
     APPEND,
@@ -24,6 +23,7 @@ from tests.pins.patch_cases import (
     TWO_HUNKS,
     commit_of,
     diff,
+    listing,
     mail,
 )
 from tests.support.repos import lines, numbered
@@ -36,15 +36,16 @@ EDIT_OF_G = diff(OLD, NEW, "g")
 
 
 def rebased(store, old, new, patches, patcher=BAZEL):
-    consumer = CommitFiles(
-        store, commit_of(store, {str(number): text for number, text in enumerate(patches)})
-    )
-    listed = PatchList(
-        tuple(PatchFile(path, Place(consumer.shown(path))) for path in consumer.paths), patcher
-    )
+    """Gives None for a patch that stays as it is."""
+    listed, consumer = listing(store, patches, patcher)
+    results = rebase_patches(Merger(store), (commit_of(store, old), commit_of(store, new)), listed, consumer)
+    return [results.get(patch.path) for patch in listed.patches]
+
+
+def checked(store, old, new, patch, patcher=BAZEL, refresh=False):
     pins = commit_of(store, old), commit_of(store, new)
-    results = rebase_patches(Merger(store), pins, listed, consumer)
-    return [results.get(path, Rebased(consumer.read(path))) for path in consumer.paths]
+    (result,) = check_patches(Merger(store), *pins, *listing(store, [patch], patcher), refresh=refresh)
+    return result
 
 
 def crlf(text):
@@ -53,7 +54,7 @@ def crlf(text):
 
 # The old pin's file, the new pin's, the patch, and what it becomes.
 REWRITES = {
-    "it still applies": (OLD, GAP + OLD, EDIT, EDIT),
+    "it still applies": (OLD, GAP + OLD, EDIT, ...),
     "the context drifted": (OLD, DRIFTED, mail(EDIT), mail(diff(DRIFTED, BOTH))),
     "one hunk landed": (OLD, numbered(l5="five"), TWO_HUNKS, diff(OLD, numbered(l25="twenty-five"))),
     "all of it landed": (OLD, NEW, mail(EDIT), None),
@@ -102,8 +103,42 @@ def tree(content):
 def test_a_patch_is_rewritten(store, name):
     old, new, patch, expected = REWRITES[name]
     (result,) = rebased(store, tree(old), tree(new), [patch])
-    assert not result.conflicts
-    assert (result.content and result.content.decode()) == (patch if expected is ... else expected)
+    if expected is ...:
+        assert result is None
+    else:
+        assert not result.conflicts and (result.content and result.content.decode()) == expected
+
+
+def blocks(first, second):
+    return BLOCK.replace("old", first) + GAP + BLOCK.replace("old", second)
+
+
+@pytest.mark.parametrize("refresh", [False, True])
+def test_the_patchs_result_in_a_like_block_does_not_make_it_already_applied(store, refresh):
+    old = blocks("old", "new")
+    patch = diff(old, blocks("new", "new"))
+    result = checked(store, {"f": old}, {"f": blocks("another fix", "new")}, patch, refresh=refresh)
+    assert (result.status, result.is_redundant, result.file) == ("fails", False, "f") and result.conflicts
+
+
+@pytest.mark.parametrize("patcher", [BAZEL, GNU, Patcher("git-am")], ids=str)
+def test_a_patcher_that_goes_for_a_like_block_misapplies(store, patcher):
+    old = GAP.upper() + blocks("old", "old") + GAP.title()
+    patch, new = mail(diff(old, old.replace("old", "new", 1))), {"f": old.replace("\na\n", "\nA\n", 1)}
+    if patcher is GNU:
+        new = {"f": old.replace("old", "new", 1)}
+
+    result = checked(store, {"f": old}, new, patch, patcher)
+
+    assert (result.status, result.file, result.can_be_refreshed) == ("misapplies", "f", True)
+    assert not checked(store, {"f": old}, new, patch, patcher, refresh=True).status.startswith(
+        ("mis", "fails")
+    )
+
+
+def test_a_series_that_renames_a_file_and_then_edits_it_still_applies(store):
+    patch = mail(RENAME) + mail(EDIT_OF_G)
+    assert checked(store, {"f": OLD}, {"f": numbered(l1="drift")}, patch).status == "applies"
 
 
 @pytest.mark.parametrize(
@@ -152,9 +187,10 @@ def test_no_change_is_lost_or_made_twice(store):
         ours, theirs = (dict(chance.sample(sorted(edits.items()), chance.randint(1, 5))) for _ in range(2))
         new = {"f": numbered(**theirs)}
         (result,) = rebased(store, {"f": OLD}, new, [diff(OLD, numbered(**ours))])
-        outcomes.add("conflict" if result.conflicts else result.content is None)
-        if not result.conflicts:
-            after, mistakes = apply_patch(Sources(store, commit_of(store, new)), result.content or b"", BAZEL)
+        content = result.content if result else diff(OLD, numbered(**ours)).encode()
+        outcomes.add("conflict" if result and result.conflicts else content is None)
+        if not (result and result.conflicts):
+            after, mistakes = apply_patch(Sources(store, commit_of(store, new)), content or b"", BAZEL)
             assert (after.read("f").decode(), mistakes) == (numbered(**ours | theirs), []), seed
     assert outcomes == {"conflict", True, False}
 
@@ -230,6 +266,15 @@ def test_a_patch_that_another_dependency_lists_is_not_rewritten_or_deleted(world
     assert "old applies it too" in refresh(world, drift, "--in-place", app, code=1)["error"]["message"]
     refresh(world, fix, "--in-place", app)
     assert files_in(app.path)["third_party/lib/a.patch"] == EDIT
+
+
+def test_a_patch_whose_place_has_another_fix_is_not_dropped(world):
+    world.start({"f": blocks("old", "new")})
+    new = world.on_release("Another fix", {"f": blocks("another fix", "new")})
+    app = add_consumer(world, with_patches(world.base, a=diff(blocks("old", "new"), blocks("new", "new"))))
+    (result,) = refresh(world, new, "--drop-applied", "--in-place", app, code=1)["consumers"]
+    assert (result["patches"][0]["dropped"], result["patches"][0]["since"]) == (False, new)
+    assert not app.git("status", "--porcelain")
 
 
 def test_an_old_pin_that_is_not_at_hand_is_named(world):

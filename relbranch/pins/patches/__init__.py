@@ -1,1 +1,1 @@
-"""Applying patches as the consumer's build would, to tell what becomes of each."""
+"""Tries and rebases a consumer's patches. `verdicts.check_patches` is the way in."""

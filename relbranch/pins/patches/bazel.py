@@ -6,9 +6,9 @@ import hashlib
 from collections.abc import Iterator
 
 from relbranch.git.process import decode
-from relbranch.pins.model import Patcher
+from relbranch.pins.model import Patcher, Rejected
 from relbranch.pins.patches.lines import Lines
-from relbranch.pins.patches.sources import Rejected, Sources
+from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.unified import Hunk, Section, is_empty, lines_of, read_sections
 
 _REPLACEMENT = "\ufffd".encode()

@@ -15,13 +15,13 @@ from relbranch.git.merging import Merger
 from relbranch.git.patching import unified_hunks
 from relbranch.git.process import decode, encode
 from relbranch.pins.files import ConsumerFiles
-from relbranch.pins.model import Patcher, PatchList
+from relbranch.pins.model import Patcher, PatchList, Rejected
 from relbranch.pins.patches.lines import Lines
-from relbranch.pins.patches.merging import FileConflict, merge_file
-from relbranch.pins.patches.presence import hunks_present
-from relbranch.pins.patches.sources import Rejected, Sources
+from relbranch.pins.patches.merging import merge_file
+from relbranch.pins.patches.patchers import apply_patch, obstacle_to
+from relbranch.pins.patches.reversing import is_reversible
+from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.unified import Section, intended_sections, is_empty, lines_of
-from relbranch.pins.patches.verdicts import apply_patch, obstacle_to, strip_of
 
 _MAIL = re.compile(rb"From [0-9a-f]{40,64} ")
 _KEEP = re.compile(r"(?i)(?:\bnot|n't|\bnever)\b[^.\n]{0,20}\b(?:delete|remove)\b")
@@ -30,12 +30,24 @@ _WIDE_CONTEXT = 10
 
 @dataclass(frozen=True)
 class Rebased:
+    """What becomes of a patch that cannot stay as it is."""
+
     content: bytes | None
     """The patch for the new pin. None if it is to be removed."""
+    refusal: Rejected
+    """Why it cannot stay."""
+    is_merged: bool
+    """The outcome rests on a merge of whole files. It does not where the patch does not apply to the old pin."""
+    is_misplaced: bool = False
+    """The patcher takes it, and changes other lines than those that it changed at the old pin."""
     conflicts: tuple[Rejected, ...] = ()
     """If there are any, the content is the old one."""
     is_redundant: bool = False
     """The sources have all of it."""
+
+
+class _Misplaced(Rejected):
+    """The patcher takes a patch, and its result is not that of the merge."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,7 @@ def rebase_patches(
     for patch in patch_list.patches:
         if (data := files.read(patch.path) if patch.is_at_hand else None) is None:
             break
-        if (result := rebase.take(data, patch.comment)) != Rebased(data):
+        if result := rebase.take(data, patch.comment):
             results[patch.path] = result
     return results
 
@@ -73,12 +85,12 @@ class _Rebase:
 
     def __init__(self, merger: Merger, old: Sources, new: Sources, patcher: Patcher) -> None:
         self._merger, self._old, self._new, self._patcher = merger, old, new, patcher
-        self._strip = strip_of(patcher)
 
-    def take(self, data: bytes, comment: str) -> Rebased:
-        lines, sections = data.splitlines(keepends=True), intended_sections(data, self._strip)
+    def take(self, data: bytes, comment: str) -> Rebased | None:
+        """Gives None for a patch that can stay as it is."""
+        lines, sections = data.splitlines(keepends=True), intended_sections(data, self._patcher.strip)
         if not sections:
-            return Rebased(data)
+            return None
         unpatched, fitting = self._old, self._patch_old(lines, sections)
         changes: dict[int, _FileChange] = {}
         conflicts = []
@@ -86,24 +98,28 @@ class _Rebase:
             try:
                 if change := self._change(section, unpatched):
                     changes[section.start] = change
-            except FileConflict as conflict:
-                conflicts.append(Rejected(conflict.reason, section.name, _hunk_with(section, conflict.lines)))
-        # A file has a known result only if all of its sections were merged.
+            except Rejected as conflict:
+                conflicts.append(conflict)
+        # A file has a known result only if all of its sections were merged. The first carries its whole change.
         unsure = {section.name for section in sections if section.start not in changes}
-        expected = {each.target: each.after for each in changes.values() if each.target not in unsure}
-        refusal = self._patch_new(data, expected, is_strict=True)
-        if not refusal or conflicts:
-            return Rebased(data, tuple(conflicts) if refusal else ())
+        expected = {
+            each.target: each.after for each in reversed(changes.values()) if each.target not in unsure
+        }
+        if not (refusal := self._patch_new(data, expected, is_strict=True)):
+            return None
+        result = Rebased(data, refusal, is_merged=bool(conflicts) or len(fitting) == len(sections))
+        if conflicts:
+            return replace(result, conflicts=tuple(conflicts))
+        result = replace(result, is_misplaced=isinstance(refusal, _Misplaced))
         for context in (None, 3, _WIDE_CONTEXT):
             texts = list(self._section_texts(lines, sections, changes, context))
             if not any(texts):
-                return Rebased(
-                    self._emptied(b"".join(lines[: sections[0].start]), comment), is_redundant=True
-                )
+                header = b"".join(lines[: sections[0].start])
+                return replace(result, content=self._emptied(header, comment), is_redundant=True)
             rewritten = _with_sections(lines, sections, texts)
             if not (refusal := self._patch_new(rewritten, expected, is_strict=not unsure)):
-                return Rebased(rewritten)
-        return Rebased(data, (refusal,))
+                return replace(result, content=rewritten)
+        return replace(result, conflicts=(refusal,))
 
     def _emptied(self, header: bytes, comment: str) -> bytes | None:
         """Keeps the file where its header or its list asks for that, as for one that a script writes."""
@@ -144,7 +160,7 @@ class _Rebase:
             return Rejected(mistakes[0])
         for path, content in expected.items():
             if self._read(after, path) != content:
-                return Rejected(f"{self._patcher} would put its lines at another place", path)
+                return _Misplaced(f"{self._patcher} would put its lines at another place", path)
         self._new = after
         return None
 
@@ -160,7 +176,7 @@ class _Rebase:
         if base is not None and self._new.read(source) is None:
             path = target if self._new.read(target) is not None else self._renames.get(source, source)
         ours = self._read(self._new, path)
-        merged = merge_file(self._merger, base, ours, theirs)
+        merged = merge_file(self._merger, section, base, ours, theirs)
         is_as_written = path == source and unpatched.read(source) == self._new.read(path)
         return _FileChange(source, path, target if section.is_rename else path, ours, merged, is_as_written)
 
@@ -188,9 +204,7 @@ class _Rebase:
         for section in sections:
             text, change = b"".join(lines[section.start : section.end]), changes.get(section.start)
             if not change:
-                present = hunks_present(self._new, text, self._strip)
-                is_whole = not (section.oversight or self._changes_mode(section, section.name or ""))
-                yield b"" if is_whole and present and all(present) else text
+                yield b"" if is_reversible(self._new, text, self._patcher.strip) else text
             elif change.is_as_written and context is None:
                 yield text
             else:
@@ -206,7 +220,9 @@ class _Rebase:
     ) -> bytes:
         store, header = self._merger.store, lines[section.start : section.body]
         if change.before == change.after:
-            if change.path == change.target and not self._changes_mode(section, change.path):
+            if change.path == change.target and not self._new.lacks_mode(
+                change.path, section.git_lines.get("new mode")
+            ):
                 return b""
             header = [line for line in header if not line.startswith((b"--- ", b"+++ ", b"index "))]
         elif header[0].startswith(b"--- ") and context:
@@ -225,10 +241,6 @@ class _Rebase:
         if self._patcher.program == "bazel" and header[-1].endswith(b"\r\n"):
             hunks = hunks.replace(b"\n", b"\r\n")
         return b"".join([*header, hunks])
-
-    def _changes_mode(self, section: Section, path: str) -> bool:
-        entry = self._new.entry(path)
-        return "new mode" in section.git_lines and not (entry and entry.mode == section.git_lines["new mode"])
 
 
 def _with_ids(line: bytes, ids: list[bytes]) -> bytes:
@@ -255,13 +267,3 @@ def _with_sections(lines: list[bytes], sections: Sequence[Section], texts: Seque
         mails[-1].append(text)
         number = max(end, number + 1)
     return b"".join(b"".join(mail) for count, mail in enumerate(mails, 1) if kept[count] or not had[count])
-
-
-def _hunk_with(section: Section, changed: bytes) -> str | None:
-    """Gives the header of the hunk that adds or removes the most of these lines."""
-    wanted = set(lines_of(changed))
-    counts = {
-        hunk.header: len(wanted & {line[1:] for line in hunk.lines if line[0] != " "})
-        for hunk in section.hunks
-    }
-    return max(counts, key=counts.__getitem__) if changed and counts else None

@@ -14,14 +14,6 @@ from relbranch.git.trees import entry_at, folders_above, read_file
 _MAX_LINKS = 20
 
 
-class Rejected(Exception):
-    """The patcher refuses the patch."""
-
-    def __init__(self, reason: str, file: str | None = None, hunk: str | None = None) -> None:
-        super().__init__(reason)
-        self.reason, self.file, self.hunk = reason, file, hunk
-
-
 @dataclass(frozen=True)
 class Sources:
     store: Store
@@ -53,6 +45,10 @@ class Sources:
         entry = self.entry(path)
         is_link = entry and entry.mode == SYMLINK and path not in self.changed
         return decode(self.store.blob(entry.oid)) if entry and is_link else None
+
+    def lacks_mode(self, path: str, mode: str | None) -> bool:
+        entry = self.entry(path)
+        return mode is not None and not (entry and entry.mode == mode)
 
     def is_blocked(self, path: str) -> bool:
         """Tells whether a folder stands there, or a file stands where one of its folders would."""

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from relbranch.pins.patches.sources import Rejected
+from relbranch.pins.model import Rejected
 
 _HUNK_HEADER = re.compile(r"@@\s+-(\d{1,9})(?:,(\d{1,9}))?\s+\+(\d{1,9})(?:,(\d{1,9}))?\s+@@", re.ASCII)
 _GIT_LINE = re.compile(

@@ -1,4 +1,4 @@
-"""Tries each patch of a list on the result of those before it."""
+"""Gives each patch of a list its verdict: from the consumer's patcher, and then from a rebase from the old pin."""
 
 from __future__ import annotations
 
@@ -6,27 +6,95 @@ import bisect
 from collections.abc import Sequence
 from dataclasses import replace
 
-from relbranch.errors import MissingObject
+from relbranch.errors import EnvironmentFault, MissingObject
+from relbranch.git.merging import Merger
+from relbranch.git.patching import unified_hunks
 from relbranch.git.store import Store
-from relbranch.pins.files import ConsumerFiles
-from relbranch.pins.model import Patcher, PatchFile, PatchList
-from relbranch.pins.patches.bazel import apply_as_bazel
-from relbranch.pins.patches.external import (
-    apply_with_git_am,
-    apply_with_gnu_patch,
-    gnu_patch_obstacle,
-    strip_level,
-)
+from relbranch.pins.files import ConsumerFiles, EditedFiles
+from relbranch.pins.model import Patcher, PatchFile, PatchList, Rejected
 from relbranch.pins.patches.lines import TooManyLines
-from relbranch.pins.patches.presence import hunks_present
-from relbranch.pins.patches.sources import Rejected, Sources
+from relbranch.pins.patches.patchers import apply_patch, obstacle_to
+from relbranch.pins.patches.rebasing import Rebased, rebase_patches
+from relbranch.pins.patches.reversing import is_reversible, reversible_hunks
+from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.unified import is_empty
 from relbranch.pins.result import PatchResult
 from relbranch.wording import counted
 
 
+def check_patches(
+    merger: Merger, old: str | None, new: str, patch_list: PatchList, files: ConsumerFiles, *, refresh: bool
+) -> list[PatchResult]:
+    """Gives the verdicts at the commit `new`. With `refresh`, they are those of the rewritten patches."""
+    results = try_patches(merger.store, new, patch_list, files)
+    # Without the old pin, the rebase can still drop what the sources have word for word.
+    old = old or new
+    is_settled = old == new and not refresh and all(result.is_sound for result in results)
+    if is_settled or any(result.missing for result in results):
+        return results
+    try:
+        rebased = rebase_patches(merger, (old, new), patch_list, files)
+    except EnvironmentFault:
+        if refresh:
+            raise
+        return results
+    if refresh:
+        results = _refreshed(merger.store, new, patch_list, files, rebased)
+    return [
+        _corrected(result, rebased[result.patch.path], refresh) if result.patch.path in rebased else result
+        for result in results
+    ]
+
+
+def _corrected(result: PatchResult, rebased: Rebased, is_refreshed: bool) -> PatchResult:
+    """The patcher sees a few lines of context, and the rebase sees whole files, so the rebase has the last word."""
+    refusal = rebased.refusal
+    if result.status == "applies" and rebased.is_misplaced and not result.is_refreshed:
+        result = replace(result, status="misapplies", reason=refusal.reason, file=refusal.file)
+    elif result.status == "fails" and rebased.is_redundant:
+        result = PatchResult(result.patch, "already-applied", result.patcher, is_redundant=True)
+    elif result.is_redundant and rebased.is_merged and not rebased.is_redundant:
+        result = replace(result, is_redundant=False)
+        if result.status == "already-applied":
+            result = replace(
+                result, status="fails", reason=refusal.reason, file=refusal.file, hunk=refusal.hunk
+            )
+    if result.is_sound or result.is_redundant:
+        return result
+    return replace(
+        result, conflicts=rebased.conflicts, can_be_refreshed=not (rebased.conflicts or is_refreshed)
+    )
+
+
+def _refreshed(
+    store: Store, commit: str, patch_list: PatchList, files: ConsumerFiles, rebased: dict[str, Rebased]
+) -> list[PatchResult]:
+    """Tries the list as it will be written, so that no verdict rests on the rebase alone."""
+    contents = {
+        path: each.content
+        for path, each in rebased.items()
+        if each.content is not None and not each.conflicts
+    }
+    emptied = {path for path, each in rebased.items() if each.content is None}
+    kept = replace(
+        patch_list, patches=tuple(patch for patch in patch_list.patches if patch.path not in emptied)
+    )
+    verdicts = iter(try_patches(store, commit, kept, EditedFiles(files, contents)))
+    results = []
+    for patch in patch_list.patches:
+        if patch.path in emptied:
+            results.append(PatchResult(patch, "already-applied", patch_list.patcher, is_redundant=True))
+        elif (content := contents.get(patch.path)) is not None:
+            hunks = unified_hunks(store, files.read(patch.path) or b"", content).decode(errors="replace")
+            diff = f"--- a/{patch.path}\n+++ b/{patch.path}\n{hunks}"
+            results.append(replace(next(verdicts), refreshed=content, diff=diff))
+        else:
+            results.append(next(verdicts))
+    return results
+
+
 def try_patches(store: Store, commit: str, patch_list: PatchList, files: ConsumerFiles) -> list[PatchResult]:
-    """A patch that is not sound is left out, and the rest are tried without it."""
+    """Asks the patcher alone. A patch that it refuses is left out, and the rest are tried without it."""
     patcher, obstacle = patch_list.patcher, obstacle_to(patch_list)
     files.prefetch(patch.path for patch in patch_list.patches)
     sources = Sources(store, commit, patch_list.folder, patch_list.from_archive)
@@ -47,35 +115,6 @@ def try_patches(store: Store, commit: str, patch_list: PatchList, files: Consume
     return results
 
 
-def obstacle_to(patch_list: PatchList) -> str | None:
-    """Says why the list's patcher cannot be asked."""
-    patcher = patch_list.patcher
-    is_gnu = patcher and patcher.program == "gnu-patch"
-    return gnu_patch_obstacle(patcher.arguments) if patcher and is_gnu else patch_list.obstacle
-
-
-def strip_of(patcher: Patcher) -> int:
-    return strip_level(patcher.arguments) if patcher.program == "gnu-patch" else patcher.strip
-
-
-def first_unsound(
-    store: Store, history: Sequence[str], patch_list: PatchList, files: ConsumerFiles, position: int
-) -> str | None:
-    """Gives the commit at which a patch stops applying, if it applies at the first one. It does not at the last."""
-    so_far = replace(patch_list, patches=patch_list.patches[: position + 1])
-    seen = set()
-
-    def is_unsound(commit: str) -> bool:
-        status = try_patches(store, commit, so_far, files)[-1].status
-        seen.add(status)
-        return status != "applies"
-
-    if len(history) < 2 or is_unsound(history[0]):
-        return None
-    culprit = history[bisect.bisect_left(history, True, 1, len(history) - 1, key=is_unsound)]
-    return None if "not-checked" in seen else culprit
-
-
 def _try(
     before: Sources, patch: PatchFile, patcher: Patcher, files: ConsumerFiles
 ) -> tuple[PatchResult, Sources]:
@@ -86,11 +125,10 @@ def _try(
         if patch.path in files.paths:
             return PatchResult(patch, "not-checked", patcher, "it is a link, not a file"), before
         return PatchResult(patch, "fails", patcher, "the consumer has no such file"), before
-    strip = strip_of(patcher)
     try:
         after, mistakes = apply_patch(before, data, patcher)
     except Rejected as refusal:
-        present = hunks_present(before, data, strip)
+        present = reversible_hunks(before, data, patcher.strip)
         if present and all(present):
             return PatchResult(patch, "already-applied", patcher, is_redundant=True), before
         reason = refusal.reason
@@ -99,21 +137,24 @@ def _try(
         return PatchResult(patch, "fails", patcher, reason, refusal.file, refusal.hunk), before
     if not mistakes:
         return PatchResult(patch, "applies", patcher, "it is empty" if is_empty(data) else None), after
-    present = hunks_present(before, data, strip)
-    is_redundant = bool(present) and all(present)
+    is_redundant = is_reversible(before, data, patcher.strip)
     result = PatchResult(patch, "misapplies", patcher, "; ".join(mistakes[:3]), is_redundant=is_redundant)
     return result, before if is_redundant else after
 
 
-def apply_patch(before: Sources, data: bytes, patcher: Patcher) -> tuple[Sources, list[str]]:
-    """Gives the patched sources and what the patcher got wrong, or raises Rejected."""
-    after = before.fork()
-    if patcher.program == "bazel":
-        return after, apply_as_bazel(after, data, patcher)
-    if patcher.program == "git-am":
-        apply_with_git_am(after, data)
-    elif apply_with_gnu_patch(after, data, patcher.arguments):
-        present = hunks_present(before, data, strip_of(patcher))
-        if present and all(present):
-            return after, ["its change is there already, and with fuzz GNU patch makes it again"]
-    return after, []
+def first_unsound(
+    store: Store, history: Sequence[str], patch_list: PatchList, files: ConsumerFiles, position: int
+) -> str | None:
+    """Gives the commit at which a patch stops applying, if it applies at the first one and not at the last."""
+    so_far = replace(patch_list, patches=patch_list.patches[: position + 1])
+    seen = set()
+
+    def is_unsound(commit: str) -> bool:
+        status = try_patches(store, commit, so_far, files)[-1].status
+        seen.add(status)
+        return status != "applies"
+
+    if len(history) < 2 or is_unsound(history[0]) or not is_unsound(history[-1]):
+        return None
+    culprit = history[bisect.bisect_left(history, True, 1, len(history) - 1, key=is_unsound)]
+    return None if "not-checked" in seen else culprit

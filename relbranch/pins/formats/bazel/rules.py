@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import base64
-import binascii
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -157,7 +156,7 @@ class Declaration:
                 raise self.obscure(f"its `integrity` uses {algorithm}", 'set it to "", and pin again')
             try:
                 yield base64.b64decode(encoded, validate=True).hex() or self.integrity.value
-            except (binascii.Error, ValueError):
+            except ValueError:
                 yield self.integrity.value
 
     @property
@@ -208,7 +207,7 @@ class Declaration:
         if tool and tool.value and posixpath.basename(tool.value) not in ("patch", "gpatch"):
             return f"its `patch_tool` is {tool.value}"
         if (tool and tool.value) or not all(argument.startswith("-p") for argument in arguments):
-            return Patcher("gnu-patch", arguments=tuple(arguments))
+            return Patcher.gnu(*arguments)
         level = arguments[-1].removeprefix("-p")
         return Patcher("bazel", int(level)) if re.fullmatch("[0-9]{1,4}", level) else f"it strips {level!r}"
 

@@ -1,4 +1,4 @@
-"""GNU patch and `git am`, run for real in a scratch folder that holds just the files a patch names."""
+"""Applies a patch with the consumer's patcher. GNU patch and `git am` run for real, on just the files that it names."""
 
 from __future__ import annotations
 
@@ -10,14 +10,17 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from relbranch.environment import search_path
 from relbranch.git.patching import apply_mailbox
 from relbranch.git.process import decode
-from relbranch.pins.patches.sources import Rejected, Sources
+from relbranch.pins.model import Patcher, PatchList, Rejected
+from relbranch.pins.patches.bazel import apply_as_bazel
+from relbranch.pins.patches.reversing import is_reversible
+from relbranch.pins.patches.sources import Sources
 
 _TIMEOUT_SECONDS = 60
 # The arguments come from the consumer's files, so only those that cannot reach another file are passed on.
@@ -30,20 +33,32 @@ _NAMING_LINE = re.compile(
 )
 
 
-def gnu_patch_obstacle(arguments: Sequence[str]) -> str | None:
-    """Says why GNU patch cannot be asked."""
-    if unknown := [argument for argument in arguments if not _HARMLESS.fullmatch(argument)]:
+def obstacle_to(patch_list: PatchList) -> str | None:
+    """Says why the list's patcher cannot be asked."""
+    if not (patcher := patch_list.patcher) or patcher.program != "gnu-patch":
+        return patch_list.obstacle
+    if unknown := [argument for argument in patcher.arguments if not _HARMLESS.fullmatch(argument)]:
         return f"relbranch does not pass {unknown[0]} to GNU patch"
     return None if _gnu_patch(search_path()) else "GNU patch is not installed"
 
 
-def strip_level(arguments: Sequence[str]) -> int:
-    levels = re.findall(r"(?:-[A-Za-z]*p ?|--strip=)([0-9]{1,4})", " ".join(arguments))
-    return int(levels[-1]) if levels else 0
+def apply_patch(before: Sources, patch: bytes, patcher: Patcher) -> tuple[Sources, list[str]]:
+    """Gives the patched sources and what the patcher got wrong, or raises Rejected."""
+    after = before.fork()
+    if patcher.program == "bazel":
+        return after, apply_as_bazel(after, patch, patcher)
+    if patcher.program == "git-am":
+        _run_git_am(after, patch)
+        return after, []
+    output = _run_gnu_patch(after, patch, patcher.arguments)
+    if re.search(rb"(?m)^[^|].*  Assuming -R\.$", output):
+        return after, ["its change is there already, and in batch mode GNU patch takes it out again"]
+    if b" with fuzz " in output and is_reversible(before, patch, patcher.strip):
+        return after, ["its change is there already, and with fuzz GNU patch makes it again"]
+    return after, []
 
 
-def apply_with_gnu_patch(sources: Sources, patch: bytes, arguments: Sequence[str]) -> bool:
-    """Changes the sources, or raises Rejected. Gives whether it took fuzz."""
+def _run_gnu_patch(sources: Sources, patch: bytes, arguments: tuple[str, ...]) -> bytes:
     # Naming the format keeps it from running an `ed` script.
     form = "--context" if re.search(rb"(?m)^\*{15}", patch) else "--unified"
     command = [_gnu_patch(search_path()) or "patch", *arguments, form, "--no-backup-if-mismatch"]
@@ -63,10 +78,10 @@ def apply_with_gnu_patch(sources: Sources, patch: bytes, arguments: Sequence[str
             raise Rejected(f"GNU patch did not finish in {_TIMEOUT_SECONDS} s") from None
         if answer.returncode:
             raise _rejection(decode(answer.stdout))
-    return b" with fuzz " in answer.stdout
+    return answer.stdout
 
 
-def apply_with_git_am(sources: Sources, patch: bytes) -> None:
+def _run_git_am(sources: Sources, patch: bytes) -> None:
     with _laid_out(sources, patch) as folder:
         if complaint := apply_mailbox(folder, folder.with_name("git"), patch):
             if failed := re.match(r"patch failed: (.+?):(\d+)", complaint):

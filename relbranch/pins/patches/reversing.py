@@ -1,6 +1,6 @@
-"""Tells whether the sources have a patch's change, from the patch alone: it can then be taken back exactly.
+"""Runs a patch backwards, which succeeds only if the sources have its result word for word.
 
-Where the files that the patch was made for are at hand, `merging` asks `history.hunks`, which sees more.
+That is all that a patch alone can show. Where the files that it was made for are at hand, `merging` decides instead.
 """
 
 from __future__ import annotations
@@ -10,7 +10,11 @@ from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.unified import Hunk, Section, intended_sections, lines_of
 
 
-def hunks_present(sources: Sources, patch: bytes, strip: int) -> list[bool]:
+def is_reversible(sources: Sources, patch: bytes, strip: int) -> bool:
+    return set(reversible_hunks(sources, patch, strip)) == {True}
+
+
+def reversible_hunks(sources: Sources, patch: bytes, strip: int) -> list[bool]:
     """Gives an answer for each hunk, and for each change of a file that has none."""
     sources = sources.fork()
     sections = intended_sections(patch, strip)
@@ -22,6 +26,8 @@ def _take_back(sources: Sources, section: Section) -> list[bool]:
     if section.flaw or section.oversight or not section.name or not (section.hunks or section.is_rename):
         return absent
     old_name, name = section.old_name, section.name
+    if sources.lacks_mode(name, section.git_lines.get("new mode")):
+        return absent
     content = sources.read(name)
     if not section.new_name:
         # Where the folder is missing too, the patch may be meant for another place.
