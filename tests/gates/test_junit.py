@@ -143,13 +143,20 @@ def declared(encoding):
         (declared("GBK"), "café", "gbk"),
         (declared("UTF-16"), "café", "utf-16-le"),
         *((f"\ufeff\n {declared('UTF-8')}", "café", each) for each in ("utf-8", "utf-16-be", "utf-32-le")),
-        *((declared(each), "café", "utf-8") for each in ("UTF-16", "utf8", "US-ASCII", "windows-1252", "x")),
+        *((declared(each), "café", "utf-8") for each in ("UTF-16", "utf8", "US-ASCII", "x", "hex")),
+        ("\ufeff" + declared("ISO-8859-1"), "café", "utf-8"),
     ],
     ids=lambda value: value[:45],
 )
 def test_any_prologue_and_encoding_is_read(triage, prologue, name, encoding):
     found = triage((prologue + suite("A", case(name=name))).encode(encoding))
     assert (found["verdict"], found["tests"][0]["id"]) == ("passed", "c.café")
+
+
+@pytest.mark.parametrize("encoding", ["ISO-8859-1", "windows-1252", "Shift_JIS", "GBK"])
+def test_utf8_under_the_name_of_another_encoding_still_opens(encoding):
+    report = declared(encoding) + suite("A", case(name="Á”中") + case("<failure/>", name="é"))
+    assert evaluated(report)["counts"] == {"failed": 1, "passed": 1}
 
 
 @pytest.mark.parametrize("encoding", ["x", "hex", "rot13", "utf-32", "idna", "unicode_escape"])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -22,7 +22,6 @@ from relbranch.gates.parsers.log import (
     Suite,
     Tally,
 )
-from relbranch.gates.parsers.text import as_utf8
 
 _SUITES = ("testsuites", "testsuite")
 _RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
@@ -44,6 +43,7 @@ class XmlStart:
     root: str = ""
     """Its first element. It is empty if the file is no report, and not well-formed XML either."""
     encoding: str = "utf-8"
+    """The one that it declares, if that can be true."""
 
     @property
     def is_report(self) -> bool:
@@ -54,7 +54,10 @@ def xml_start(head: bytes) -> XmlStart:
     found = XmlStart()
 
     def declared(version: str, encoding: str | None, standalone: int) -> None:
-        found.encoding = (encoding or found.encoding).lower()
+        with suppress(LookupError, ValueError):
+            # Tools declare ASCII, UTF-16 or a name of their own for what is UTF-8.
+            if encoding and b"<?xml".decode(encoding, "replace") == "<?xml":
+                found.encoding = codecs.lookup(encoding).name.replace("ascii", "utf-8")
 
     def started(tag: str, attributes: object) -> None:
         found.root, parser.StartElementHandler = tag.rpartition(":")[2], None
@@ -68,14 +71,8 @@ def xml_start(head: bytes) -> XmlStart:
     return found
 
 
-def parse_report(pieces: Iterable[bytes], encoding: str) -> ParsedLog:
-    """Tools often declare one encoding and write UTF-8, so `encoding` counts only if the report is not UTF-8."""
-    pieces, again = (pieces, None) if encoding == "utf-8" else itertools.tee(pieces)
-    report = _Report(pieces)
-    if again and report.is_malformed:
-        with suppress(LookupError, ValueError, TypeError, AssertionError):  # It may name no text encoding.
-            report = max(_Report(as_utf8(again, encoding)), report, key=lambda each: len(each.cases))
-    return report.parsed_log()
+def parse_report(pieces: Iterable[bytes]) -> ParsedLog:
+    return _Report(pieces).parsed_log()
 
 
 @dataclass(slots=True)
@@ -110,7 +107,6 @@ class _Report:
 
     def __init__(self, pieces: Iterable[bytes]) -> None:
         self.cases: list[_Case] = []
-        self.is_malformed = False
         self._log = ParsedLog()
         self._suites = [_Suite()]
         self._open: list[_Case] = []
@@ -124,7 +120,6 @@ class _Report:
                 parser.Parse(piece)
             parser.Parse(b"", True)
         except expat.ExpatError as error:
-            self.is_malformed = True
             self._log.add_gap(f"the JUnit report is cut short or malformed: {error}")
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:

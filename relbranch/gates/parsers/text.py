@@ -26,10 +26,6 @@ _RETURN = re.compile(rb"\r(?!\Z)")
 _ECHO = b"\n\x1b[36;1m"
 
 
-def as_utf8(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
-    return (text.encode() for text in codecs.iterdecode(pieces, encoding, "replace"))
-
-
 def clean_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Gives whole lines, each with its newline before it, so that a pattern can start with one."""
     rest, in_actions = b"\n", False
