@@ -6,7 +6,7 @@ from relbranch.errors import EnvironmentFault, Finding, ManifestError, Relbranch
 from relbranch.progress import Progress
 
 if TYPE_CHECKING:
-    from relbranch.api import Release, Repository, open_release, open_repository
+    from relbranch.api import Release, Repository, open_release, open_repository, triage
 
 __version__ = "0.2.0"
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "UsageError",
     "open_release",
     "open_repository",
+    "triage",
 ]
 
 if not TYPE_CHECKING:

@@ -21,7 +21,9 @@ from relbranch.working_copy import Location, WorkingCopy, open_working_copy
 from relbranch.workspace import Workspace, open_workspace
 
 if TYPE_CHECKING:
+    from relbranch.gates.results import Evaluation
     from relbranch.gates.runners.scheduler import Observer
+    from relbranch.gates.store import Pruned
     from relbranch.history.where import Where
     from relbranch.pins.result import PinReport
     from relbranch.release.add import Added
@@ -252,6 +254,12 @@ class Release:
             observer=observer,
         )
 
+    def prune_gates(self, days: float) -> Pruned:
+        """Deletes the gate results that are older than `days`, except those of this release and its base."""
+        from relbranch.release.gates import prune
+
+        return prune(self.workspace, days)
+
     def pin(
         self,
         *,
@@ -306,6 +314,15 @@ class Release:
         others = repositories_named(_names(refs), self.manifest.upstream, self.manifest.repo)
         with open_workspace(self.manifest, self._access, self._clone, others) as workspace:
             return where_for_release(workspace, _refs(refs), _names(branches), _names(tags))
+
+
+def triage(
+    logs: Names, *, baseline: Names = (), device: str | None = None, progress: Progress | None = None
+) -> Evaluation:
+    """Compares the tests in saved logs with those of the base. Several logs are repeats of one run."""
+    from relbranch.gates.triage import triage
+
+    return triage(_names(logs), _names(baseline), device, progress or Progress())
 
 
 @contextmanager

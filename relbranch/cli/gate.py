@@ -58,12 +58,11 @@ def gate(
     shared: Shared,
 ) -> int:
     """Run or read the gates of the built tree, and triage their tests against the base."""
-    from relbranch.release import gates
     from relbranch.render.gates import live_board, print_pruned, print_report
 
     if prune is not None:
         with shared.release(manifest) as release:
-            shared.show(gates.prune(release.workspace, prune), print_pruned)
+            shared.show(release.prune_gates(prune), print_pruned)
         return 0
     with shared.release(manifest) as release, live_board() as observer:
         report = release.gate(

@@ -24,11 +24,11 @@ def triage(
     as_json: Json = False,
 ) -> int:
     """Sort the tests in saved logs into new failures, old ones, flakes and the rest."""
-    from relbranch.gates.triage import triage
+    from relbranch.api import triage
     from relbranch.render.terminal import TerminalProgress, print_json
     from relbranch.render.triage import print_triage
 
-    evaluation = triage(logs, baseline or [], device, TerminalProgress())
+    evaluation = triage(logs, baseline=baseline or (), device=device, progress=TerminalProgress())
     if as_json:
         print_json(evaluation.to_json())
     else:

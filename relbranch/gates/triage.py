@@ -18,14 +18,13 @@ from relbranch.progress import Advance, Progress
 Paths = Sequence[str | os.PathLike[str]]
 
 
-def triage(
-    logs: Paths, baseline: Paths = (), device: str | None = None, progress: Progress | None = None
-) -> Evaluation:
-    """Compares the tests in saved logs with those of the base. Several logs are repeats of one run."""
+def triage(logs: Paths, baseline: Paths, device: str | None, progress: Progress) -> Evaluation:
+    if not logs:
+        raise UsageError("no log is named", "give a test log or a JUnit report")
     if device is not None and device not in PLATFORMS:
         raise UsageError(f"--device cannot be {device!r}", nearest_hint(device, PLATFORMS))
     size = sum(os.path.getsize(path) for path in (*logs, *baseline) if os.path.isfile(path))
-    with (progress or Progress()).task("Reading", size, in_bytes=True) as advance:
+    with progress.task("Reading", size, in_bytes=True) as advance:
         patterns = device_patterns(Device(device))
         jobs, base = saved_logs(logs, patterns, advance), saved_logs(baseline, patterns, advance)
     return evaluate(jobs, base, Policy(device=device is not None))

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import relbranch
 from relbranch.gates.device import device_patterns
 from relbranch.gates.parsers import scanning
 from relbranch.gates.parsers.scanning import parse_pieces
@@ -356,3 +357,10 @@ def test_the_size_of_the_pieces_changes_nothing(size):
     pieces = (log[start : start + size] for start in range(0, len(log), size))
     with mock.patch.object(scanning, "HEAD_BYTES", 4):
         assert parse_pieces(pieces, PATTERNS) == parse_pieces([log], PATTERNS)
+
+
+def test_python_gives_the_document_of_the_command(triage, tmp_path):
+    document = triage(verbose_log(a="PASSED", b="FAILED"), base=[verbose_log(a="PASSED", b="FAILED")])
+    assert relbranch.triage(tmp_path / "0.log", baseline=tmp_path / "1.log").to_json() == document
+    with pytest.raises(relbranch.UsageError, match="no log"):
+        relbranch.triage([])
