@@ -19,7 +19,7 @@ from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey
 from relbranch.names import RepoName
 
 FORMAT = 2
-"""Format 2 adds `details` to a log. Format 1 is read as it is."""
+"""Format 2 adds `details` and `doubts` to a log. Format 1 is read as it is."""
 RECORD_FILE = "result.json"
 
 Conclusion = Literal["success", "failure", "skipped", "unfinished"]
@@ -92,7 +92,7 @@ def _names(unchanged: str, **renamed: str) -> dict[str, str]:
 _RECORD = _names("commit url waiting doubt first_asked artifacts_id used_artifacts")
 _DISPATCH = _names("after sent_at ref accepted run inferred branches read rerun_of", telltales="own_inputs")
 _ATTEMPT = _names("detail log identity", ending="conclusion", unread="log_error")
-_LOG = _names("unnamed_failures gaps ci_error", sightings="matches")
+_LOG = _names("unnamed_failures gaps doubts ci_error", sightings="matches")
 
 
 def _dump(value: object, names: Mapping[str, str]) -> dict[str, Any]:

@@ -7,8 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from relbranch.gates.parsers.identity import add_reports
 from relbranch.gates.parsers.log import ParsedLog
-from tests.gates.support import evaluated, statuses
+from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.store import Attempt
+from relbranch.gates.verdict.evaluation import evaluate
+from relbranch.gates.verdict.policy import Policy
+from tests.gates.support import WAIVER, evaluated, statuses
 from tests.gates.test_triage import BAZEL, BAZEL_PASS
 from tests.support.guides import GUIDES, blocks
 
@@ -157,6 +162,28 @@ def test_a_failure_that_no_parser_reads_is_no_pass_even_beside_an_old_one(line):
     for log in (f"{old}{line}\n", f"{line}\n{old}"):
         assert evaluated(log, old)["verdict"] == "inconclusive"
     assert evaluated(old.replace("== 1", f"=== FAILURES ===\n{line}\n== 1"), old)["ok"]
+
+
+def test_each_failure_of_another_runner_needs_a_waiver_which_then_explains_the_exit_code(release):
+    def waiving(*tests):
+        waivers = [{"test": test, **WAIVER} for test in tests]
+        return release.shell("cat log; false", baseline=False, waivers=waivers)
+
+    log = written(pytest_run, [[("fine", False)]]) + "--- FAIL: TestDot (0.01s)\nFAIL\tx.org/lib\t0.1s\n"
+    release.start({"log": log}, smoke=waiving("--- FAIL: TestDot *"))
+    found = release.gate(code=1)
+    assert found["verdict"] == "inconclusive"
+    assert found["reasons"][0].endswith("that are read: FAIL x.org/lib 0.1s")
+    assert any("can waive" in note for note in found["cells"][0]["notes"])
+    release.set_gates(smoke=waiving("--- FAIL: TestDot *", "FAIL x.org/lib *"))
+    assert (release.gate()["verdict"], release.runs) == ("waived", 1)
+
+
+@pytest.mark.parametrize(("body", "verdict"), [("", "inconclusive"), ("<failure/>", "passed")])
+def test_another_runners_failure_in_the_log_must_be_in_its_report(body, verdict):
+    report = f'<testsuite><testcase name="a"/><testcase name="b">{body}</testcase></testsuite>'
+    add_reports(log := parse_pieces([b"--- FAIL: b\n"]), {"r.xml": parse_pieces([report.encode()])})
+    assert evaluate({"": [Attempt(log)]}, {"": [Attempt(log)]}, Policy()).verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,69 @@ def test_totals_above_the_named_failures_fail_once(outer):
     assert "2 failures" in found["groups"][0]["message"]
 
 
+@pytest.mark.parametrize(
+    ("body", "attributes", "sign"),
+    [
+        (PASSES, 'failed="2"', 'the suite A has failed="2"'),
+        (PASSES, 'numFailedTests="2"', "numFailedTests"),
+        (PASSES, 'Errors="2"', "Errors"),
+        (PASSES, 'status="interrupted"', "interrupted"),
+        (PASSES, 'passed="0"', 'passed="0"'),
+        (PASSES, 'tests="4"', 'has tests="4", and lists 3'),
+        (PASSES, 'tests="5" skipped="1"', 'has tests="5", and lists 3'),
+        (PASSES, 'tests="3" skipped="1"', "counts 1 test as skipped, and marks 0"),
+        (suite("B", PASSES, 'result="failed"'), "", "the suite A > B has"),
+        (suite("B", PASSES, 'success="false"'), "", "success"),
+        (suite("B", "", 'tests="1"'), 'tests="3"', 'the suite A > B has tests="1", and lists 0'),
+        (PASSES + '<test result="failure"/>', "", "<test>"),
+        ("<testcase/>", "", "without a name"),
+        (case(attributes='failed="1"'), "", 'the test c.t has failed="1"'),
+        (case(attributes='failures="1"'), "", "failures"),
+        (case(attributes='error="true"'), "", "error"),
+        (case(attributes='success="False"'), "", "success"),
+        (case(attributes='outcome="Failed"'), "", "outcome"),
+        (case(attributes='status="panicked"'), "", "panicked"),
+        (case(attributes='status="aborted"'), "", "aborted"),
+        (case(attributes='skipped="true"'), "", "is skipped"),
+        (case("<skipped/>", attributes='failed="1"'), "", "failed"),
+        (case("<Failure/>"), "", "<Failure>"),
+    ],
+)
+def test_an_odd_sign_is_named_and_only_a_waiver_excuses_it(body, attributes, sign):
+    report = suite("A", OK + case("<failure/>", "old") + body, attributes)
+    found = compared(report, report)
+    assert (found["verdict"], len(found["reasons"])) == ("inconclusive", 1)
+    assert sign in found["reasons"][0]
+    assert compared(report, report, waived=[found["reasons"][0].partition(": ")[2]])["verdict"] == "waived"
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        suite(
+            "A", OK + FAILS, 'tests="2" failures="1" failed="1" passed="1" status="failed" success="false"'
+        ),
+        suite("A", OK, 'tests="3" skipped="1" disabled="1" failed="0" aborted="false" timeout="300"'),
+        suite("A", case("<properties><x/></properties>", attributes='status="run" max_error="0.1"')),
+        suite("pytest", OK, 'tests="9" skipped="2"'),
+        f"""<testsuites name="pytest tests">{suite("renamed", OK, 'tests="9"')}</testsuites>""",
+        suite("asserts", OK, 'tests="9" doctest_version="2.4.9"'),
+        suite("catch2", OK, 'tests="9" hostname="tbd"'),
+    ],
+)
+def test_the_ways_in_which_real_runners_count_are_not_odd(report):
+    assert evaluated(report, report)["verdict"] == "passed"
+
+
+def test_an_odd_report_stays_in_a_gates_record_and_its_waiver_explains_no_exit_code(release):
+    gate = release.shell("cp in r.xml; false", reports="r.xml", baseline=False)
+    release.start({"in": suite("s", OK, 'tests="2"')}, smoke=gate)
+    assert "may hide a failure" in release.gate(code=1)["reasons"][-1]
+    release.set_gates(smoke=gate | {"waivers": [{"test": "the suite s has tests=*", **WAIVER}]})
+    assert sorted(statuses(release.gate(code=1)).values()) == ["failed", "waived"]
+    assert release.runs == 1
+
+
 @pytest.mark.parametrize("total", [1, 2, 6])
 def test_surefires_totals_for_retries_give_no_phantom_failure(total):
     tests = case("<flakyFailure/>" * 3, "sometimes") + case("<failure/>" + "<rerunError/>" * 2, "always")

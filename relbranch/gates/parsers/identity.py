@@ -103,6 +103,8 @@ def _by_name(keys: Iterable[TestKey]) -> dict[tuple[str, str], list[TestKey]]:
 
 def add_reports(log: ParsedLog, reports: Mapping[str, ParsedLog]) -> None:
     """Adds the JUnit reports, by file name, of the very run that the log shows. Where they differ, the worse counts."""
+    if not log.has_runner and any(report.has_failed_test for report in reports.values()):
+        log.doubts.clear()  # The log is that of the runner that wrote the reports.
     reported: dict[str, list[Tally]] = defaultdict(list)
     for name, report in reports.items():
         if not report.has_runner:
@@ -120,6 +122,7 @@ def add_reports(log: ParsedLog, reports: Mapping[str, ParsedLog]) -> None:
         for suite in report.unnamed_passes:
             log.count_unnamed(suite)
         log.unnamed_failures += report.unnamed_failures
+        log.doubts |= report.doubts
         for gap in report.gaps:
             log.add_gap(gap)
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
+from relbranch.gates.parsers import junit_signs as signs
 from relbranch.gates.parsers.base import RAN_AGAIN
 from relbranch.gates.parsers.log import (
     MAX_MESSAGE,
@@ -27,11 +28,10 @@ _SUITES = ("testsuites", "testsuite")
 _RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _FAILURES = ("failure", "error", *_RETRIES)
 _RUNNERS = {"pytest": "pytest", "AllTests": "googletest"}
-_SKIPPING = {"notrun", "disabled", "skipped", "aborted"}
-_FAILING = {"fail", "failed", "failure", "error", "errored", "broken", "crashed"}
-_FAILING |= {"timeout", "timedout", "interrupted", "cancelled", "canceled"}
+_KNOWN_ELEMENTS = {*_SUITES, *_FAILURES, "testcase", "skipped", "properties", "system-out", "system-err"}
 # Tools differ in what the total of a suite's failures counts.
 _COUNTINGS = ("tests", "elements", "tests, flaky ones too", "elements, retries too", "totals")
+_ONE_PASS = Counter(passed=1)
 # ctest's report calls these skipped, and its console calls them failed.
 _UNBUILT = ("Unable to find executable", "Required Files Missing", "Fixture dep")
 
@@ -86,6 +86,9 @@ class _Case:
     failures: int = 0
     retries: list[str] = field(default_factory=list)
     """The messages of its other runs that failed."""
+    attributes: dict[str, str] = field(default_factory=dict)
+    unknown_elements: tuple[str, ...] = ()
+    """This and `attributes` are kept only until the test's element ends."""
 
     @property
     def has_failed(self) -> bool:
@@ -100,6 +103,15 @@ class _Suite:
     """The failures and errors that its attributes count."""
     named: Counter[str] = field(default_factory=Counter)
     """The failures that stand in it, by each of the `_COUNTINGS`."""
+    attributes: dict[str, str] = field(default_factory=dict)
+    listed: Counter[str] = field(default_factory=Counter)
+    """Counts the `tests` that stand in it, and the `passed` and `skipped` among them."""
+    counts_tests: bool = True
+    """The totals of pytest count subtests too, and those of doctest and Catch2 count assertions."""
+
+    @property
+    def title(self) -> str:
+        return f"the suite {self.origin.suite}" if self.origin.suite else "the report"
 
 
 class _Report:
@@ -110,6 +122,7 @@ class _Report:
         self._log = ParsedLog()
         self._suites = [_Suite()]
         self._open: list[_Case] = []
+        self._tags = [""]
         self._wants_text = False
         parser = expat.ParserCreate("utf-8")
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
@@ -124,7 +137,14 @@ class _Report:
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         tag, suite, message = tag.rpartition(":")[2], self._suites[-1], attributes.get("message", "")
-        if tag in _SUITES:
+        parent = self._tags[-1]
+        self._tags.append(tag)
+        if tag not in _KNOWN_ELEMENTS:
+            if parent == "testcase" and self._open:
+                self._open[-1].unknown_elements += (tag,) * (tag not in self._open[-1].unknown_elements)
+            elif parent in _SUITES:
+                self._doubt(suite.title, [_holds(tag)])
+        elif tag in _SUITES:
             self._suites.append(_suite(tag, attributes, suite))
             self._log.count_unnamed(Suite("", self._suites[-1].runner))
         elif tag == "testcase":
@@ -156,7 +176,7 @@ class _Report:
             self._open[-1].message += text.lstrip()
 
     def _end(self, tag: str) -> None:
-        tag, self._wants_text = tag.rpartition(":")[2], False
+        tag, self._wants_text = self._tags.pop(), False
         if tag in _SUITES:
             self._end_suite(self._suites.pop())
         elif self._open and (tag in _FAILURES if self._open[-1].runner == SUITE_ERROR else tag == "testcase"):
@@ -167,12 +187,34 @@ class _Report:
             elements = max(case.failures, case.has_failed)
             counts = (case.has_failed, elements, 1, elements + len(case.retries), case.has_failed)
             self._suites[-1].named.update(dict(zip(_COUNTINGS, counts, strict=True)))
+        self._check_case(case)
         if case.runner == "pytest" and not case.id:
             self._log.add_gap("pytest was interrupted: its report has a test without a name")
         elif len(self.cases) < MAX_TESTS:
             self.cases.append(case)
         else:
             self._log.add_gap(TOO_MANY_TESTS)
+
+    def _check_case(self, case: _Case) -> None:
+        """A test passes by having no failure in it, so anything else in it must be understood."""
+        listed = self._suites[-1].listed
+        listed["tests"] += 1 + len(case.retries)
+        listed["skipped"] += case.outcome == "skipped" or case.message.startswith(_UNBUILT)
+        if case.outcome == "passed" and not case.retries:
+            listed["passed"] += 1
+            odd = [*signs.unexplained(case.attributes, _ONE_PASS), *map(_holds, case.unknown_elements)]
+            if signs.stated_skips(case.attributes):
+                odd.append("is skipped by its attributes, and has no <skipped>")
+            self._doubt(f"the test {case.id}", odd)
+            if "name" not in case.attributes and case.runner != "pytest":
+                self._doubt(case.suite.title, ["has a test without a name"])
+        elif case.outcome == "skipped":
+            self._doubt(f"the test {case.id}", signs.unexplained(case.attributes, Counter()))
+        case.attributes.clear()
+
+    def _doubt(self, subject: str, remarks: Iterable[str]) -> None:
+        for remark in remarks:
+            self._log.add_doubt("report", f"{subject[-MAX_MESSAGE // 2 :]} {remark}")
 
     def _end_suite(self, suite: _Suite) -> None:
         """Takes the suite's total to be counted in the way that comes closest. What is left over is unnamed."""
@@ -185,6 +227,21 @@ class _Report:
         if suite.total is not None:
             suite.named["totals"] = max(total, suite.named["tests"])
         self._suites[-1].named.update(suite.named)
+        self._check_suite(suite, unnamed)
+
+    def _check_suite(self, suite: _Suite, unnamed_failures: int) -> None:
+        attributes, listed = suite.attributes, suite.listed
+        listed["tests"] += unnamed_failures
+        self._doubt(
+            suite.title, signs.unexplained(attributes, listed | Counter(failed=max(suite.named.values())))
+        )
+        if suite.counts_tests:
+            self._doubt(suite.title, signs.unlisted(attributes, listed))
+        # The suite around it need only agree with these totals.
+        stated = Counter(
+            tests=signs.count_in(attributes.get("tests", "")), skipped=signs.stated_skips(attributes)
+        )
+        self._suites[-1].listed.update(listed | stated)
 
     def parsed_log(self) -> ParsedLog:
         """An entry that follows a failure of the same test is a retry. Any other is a test of its own."""
@@ -215,6 +272,10 @@ class _Report:
         return log
 
 
+def _holds(tag: str) -> str:
+    return f"holds an element <{tag}>, whose meaning is not known"
+
+
 def _refuse_entity(*entity: object) -> int:
     raise expat.ExpatError("it uses an entity that stands in another file")
 
@@ -225,9 +286,13 @@ def _suite(tag: str, attributes: dict[str, str], parent: _Suite) -> _Suite:
     path = " > ".join(filter(None, (origin.suite, name * (tag == "testsuite"))))[-MAX_MESSAGE:]
     file, host = attributes.get("file", origin.file), attributes.get("hostname", origin.host)
     origin = Origin(path, "", file[-MAX_MESSAGE:], host[-MAX_MESSAGE:])
-    counts = [attributes[key].strip() for key in ("failures", "errors") if key in attributes]
-    total = sum(int(text) if re.fullmatch("[0-9]{1,9}", text) else bool(text.strip("0.")) for text in counts)
-    return _Suite(runner, origin, total if counts else None)
+    counts = [signs.count_in(attributes[key]) for key in ("failures", "errors") if key in attributes]
+    # pytest names the root so, whatever the suite is called. Catch2 has no mark but this host.
+    counts_others = runner in ("pytest", "doctest") or name == "pytest tests" or host == "tbd"
+    counts_tests = parent.counts_tests and not counts_others
+    return _Suite(
+        runner, origin, sum(counts) if counts else None, attributes=attributes, counts_tests=counts_tests
+    )
 
 
 def _case(attributes: dict[str, str], suite: _Suite) -> _Case:
@@ -237,10 +302,12 @@ def _case(attributes: dict[str, str], suite: _Suite) -> _Case:
     if file != origin.file or "class" in attributes:
         origin = origin._replace(test_class=attributes.get("class", ""), file=file)
     words = {attributes.get("status", "").lower(), attributes.get("result", "").lower()}
-    outcome: Outcome = "failed" if words & _FAILING else "skipped" if words & _SKIPPING else "passed"
+    outcome: Outcome = (
+        "failed" if words & signs.FAILING else "skipped" if words & signs.SKIPPING else "passed"
+    )
     if suite.runner != "doctest" and group not in ("", name):
         name = _node_id(group, name) if suite.runner == "pytest" else f"{group}.{name}"
-    return _Case(name, suite.runner, origin, suite, outcome)
+    return _Case(name, suite.runner, origin, suite, outcome, attributes=attributes)
 
 
 def _node_id(group: str, name: str) -> str:

@@ -17,6 +17,8 @@ SUITE_ERROR = "JUnit suite"
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 Outcome = Literal["passed", "skipped", "failed", "crashed"]
+Doubt = Literal["failure", "report"]
+"""A failure of a tool whose tests are not read, or an odd sign in a JUnit report."""
 
 
 class TestKey(NamedTuple):
@@ -93,6 +95,8 @@ class ParsedLog:
     unnamed_failures: int = 0
     gaps: list[str] = field(default_factory=list)
     """Why tests may have failed, or not run, without the log showing it."""
+    doubts: dict[str, Doubt] = field(default_factory=dict)
+    """Each sign of a failure that is no test's. Unlike a gap, a person can look into one and waive it."""
     ci_error: str | None = None
     """What the CI system said in the log of a step that failed."""
     matches: dict[str, str] = field(default_factory=dict)
@@ -127,6 +131,12 @@ class ParsedLog:
         """Takes what a runner's totals count beyond the tests that it named. No base excuses such a failure."""
         self.unnamed_passes[suite] = self.unnamed_passes.get(suite, 0) + max(passes, 0)
         self.unnamed_failures += max(failures, 0)
+
+    def add_doubt(self, kind: Doubt, sign: str) -> None:
+        if len(self.doubts) < MAX_TESTS:
+            self.doubts[" ".join(sign.split())[:MAX_MESSAGE]] = kind
+        else:
+            self.add_gap(TOO_MANY_TESTS)
 
     def add_gap(self, gap: str) -> None:
         if gap not in self.gaps and len(self.gaps) < MAX_GAPS:

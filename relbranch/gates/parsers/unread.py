@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from relbranch.gates.parsers.base import Following, Parser
-from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog
+from relbranch.gates.parsers.log import ParsedLog
 
 _OTHER_RUNNERS = (
     r"--- FAIL: ",  # go test
@@ -39,21 +39,18 @@ class UnreadFailureParser(Parser):
 
     def __init__(self, log: ParsedLog, within: str = "") -> None:
         super().__init__(log, within)
-        self._failure = self._wrapper = ""
+        self._wrapper = ""
 
     def feed(self, line: str, following: Following) -> None:
         # ctest or Bazel answers for what runs within it, and pytest's parser reads a summary with no prefix.
         if self.suite.within or line.startswith("="):
             return
         if not _WRAPPER.match(line):
-            self._failure = self._failure or line
+            self.log.add_doubt("failure", line)
         elif self.log.has_runner:
             self._wrapper = line
 
     def finish(self) -> None:
-        is_known = self.log.has_failed_test or self.log.gaps or self.log.ci_error
-        line = self._failure or ("" if is_known else self._wrapper)
-        if line and self.log.has_runner:
-            self.log.add_gap(
-                f"something failed besides the tests that are read: {line.strip()}"[:MAX_MESSAGE]
-            )
+        log = self.log
+        if self._wrapper and not (log.has_failed_test or log.doubts or log.gaps or log.ci_error):
+            log.add_doubt("failure", self._wrapper)

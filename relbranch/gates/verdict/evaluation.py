@@ -10,13 +10,18 @@ from relbranch.gates.device import EVIDENCE, FALLBACK, sign_of
 from relbranch.gates.results import BLOCKING, Evaluation, TestResult, worst
 from relbranch.gates.store import Attempt, Jobs
 from relbranch.gates.verdict.comparison import UNNAMED_FAILURES, compare
-from relbranch.gates.verdict.jobs import JobFailure, Remarks, current, gaps_of, has_tests
+from relbranch.gates.verdict.jobs import JobFailure, Remarks, current, doubts_of, gaps_of, has_tests
 from relbranch.gates.verdict.policy import Policy, is_named_for_tests
 from relbranch.gates.verdict.waivers import waive
 from relbranch.wording import counted, listed
 
 USELESS_BASELINE = "the baseline is of no use"
 UNRECOGNISED = "no output of pytest, googletest, ctest, doctest or Bazel, and no JUnit report, was found"
+_DOUBTS = {
+    "failure": "something failed besides the tests that are read",
+    "report": "the JUnit report may hide a failure",
+}
+_HOW_TO_WAIVE = "a gate can waive a line or a sign that is quoted here: give its text as the waiver's `test`"
 _IN_WORDS = {
     "crashed": "crashed",
     "failed": "failed",
@@ -37,6 +42,7 @@ class _Evaluator:
     remarks: Remarks = field(default_factory=Remarks)
     tests: list[TestResult] = field(default_factory=list)
     unnamed_passes: int = 0
+    is_in_doubt: bool = False
 
     def evaluate(self) -> Evaluation:
         jobs, base, pairs = self.jobs, self.base, _paired_jobs(self.jobs, self.base)
@@ -55,6 +61,9 @@ class _Evaluator:
         without_tests = {pairs[name] for name in pairs if not has_tests(jobs[name])}
         for name in base:
             self._check_base(name, is_needed=name not in without_tests)
+        if self.is_in_doubt:
+            self.remarks.notes.append(_HOW_TO_WAIVE)
+        has_unnamed = any(test.id == UNNAMED_FAILURES for test in self.tests)
         return Evaluation(
             verdict=worst(self.remarks.verdicts),
             reasons=tuple(dict.fromkeys(self.remarks.reasons)),
@@ -62,7 +71,7 @@ class _Evaluator:
             tests=tuple(self.tests),
             unnamed_passes=self.unnamed_passes,
             device=evidence,
-            is_whole=not gaps_of(jobs) and all(test.id != UNNAMED_FAILURES for test in self.tests),
+            is_whole=not (gaps_of(jobs) or has_unnamed or self.is_in_doubt),
             logs=tuple(attempt.log for attempts in jobs.values() for attempt in attempts if attempt.log),
         )
 
@@ -81,12 +90,26 @@ class _Evaluator:
             self.unnamed_passes += max(sum(last.parsed.unnamed_passes.values()) - named, 0)
             for gap in gaps_of({name: attempts}):
                 self.remarks.add("inconclusive", about + gap)
+            tests += self._waived_doubts(name, attempts)
         if last.conclusion == "unfinished" or (last.conclusion == "skipped" and policy.every_job):
             self.remarks.add("inconclusive", about + last.detail)
         elif last.conclusion == "skipped" and policy.tests and is_named_for_tests(name):
             self.remarks.notes.append(f"the job {name} was skipped")
         tests += JobFailure(name, attempts, base, tests, policy, self.remarks).as_test()
         self.tests += waive(tests, policy.waivers)
+
+    def _waived_doubts(self, name: str, attempts: Sequence[Attempt]) -> list[TestResult]:
+        """Gives the doubts that a waiver covers, as tests. Any other makes the job inconclusive."""
+        doubts = [
+            TestResult(sign, "failed", failures=int(kind == "failure"), message=_DOUBTS[kind], job=name)
+            for sign, kind in doubts_of(attempts).items()
+        ]
+        doubts = waive(doubts, self.policy.waivers)
+        for message in _DOUBTS.values():
+            if signs := [each.id for each in doubts if each.message == message and not each.waiver]:
+                self.is_in_doubt = True
+                self.remarks.add("inconclusive", f"{_about(name, self.jobs)}{message}: {listed(signs, 3)}")
+        return [each for each in doubts if each.waiver]
 
     def _unless_base_lacks_device(self, tests: list[TestResult], base: Sequence[Attempt]) -> list[TestResult]:
         """With its GPU down a base fails the very tests that matter, and would excuse their real failures."""
@@ -175,7 +198,8 @@ class _Evaluator:
             elif self.policy.device and log.has_runner and (sign := sign_of(FALLBACK, log)) is not None:
                 remarks.add("inconclusive", f"{USELESS_BASELINE}: {about}a sign of CPU fallback: {sign}")
             else:
-                remarks.notes += (f"the base's results are not whole: {about}{gap}" for gap in log.gaps)
+                causes = [*log.gaps, *filter(None, [listed(log.doubts, 3)])]
+                remarks.notes += (f"the base's results are not whole: {about}{cause}" for cause in causes)
 
 
 def _about(job: str, jobs: Jobs) -> str:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from relbranch.gates.parsers.log import Doubt
 from relbranch.gates.results import BLOCKING, THE_JOB, TestResult, Verdict
 from relbranch.gates.store import Attempt, Jobs
 from relbranch.gates.verdict.policy import Policy
@@ -37,6 +38,12 @@ def gaps_of(jobs: Jobs) -> list[str]:
     """Says why the results of these jobs are not whole."""
     attempts = (attempt for each in jobs.values() for attempt in current(each))
     return [gap for attempt in attempts for gap in (attempt.log_error, *attempt.parsed.gaps) if gap]
+
+
+def doubts_of(attempts: Sequence[Attempt]) -> dict[str, Doubt]:
+    """Gives the doubts of every attempt that showed tests, since a later run does not undo a failure."""
+    logs = (attempt.parsed for attempt in attempts if attempt.parsed.has_runner)
+    return {sign: kind for log in logs for sign, kind in log.doubts.items()}
 
 
 def has_tests(attempts: Sequence[Attempt]) -> bool:
@@ -101,7 +108,8 @@ class JobFailure:
 
     def _unexplained(self, attempt: Attempt, failure: str) -> str | None:
         """Says how the attempt ended, if its failing tests do not account for that."""
-        if not attempt.parsed.has_failed_test:
+        is_waived = any(test.failures and test.id in attempt.parsed.doubts for test in self.tests)
+        if not (attempt.parsed.has_failed_test or is_waived):
             return failure + ", though no test failed" * attempt.parsed.has_runner
         if not (statuses := self._failing_statuses()):
             return failure
