@@ -122,7 +122,7 @@ class Hosts:
         if not repo.slug:
             message = f"the gate {gate.name} needs GitHub, and {repo} is not there"
             raise ManifestError(message, "use a `run` gate, or set GITHUB_SERVER_URL", place=gate.place)
-        return self._actions.setdefault(repo.slug, Actions(self.github, repo.slug))
+        return self._actions.setdefault(repo.slug, Actions(self.github, repo))
 
 
 def find_published(actions: Actions, subject: Subject, known: str | None = None) -> Published | None:

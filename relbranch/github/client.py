@@ -1,4 +1,4 @@
-"""GitHub's REST API for one run: PyGithub's objects for pull requests, and plain JSON for the rest.
+"""GitHub's REST API for one run: it gives PyGithub's objects, and does the little that they cannot.
 
 A write is sent once. After Unanswered, its caller looks at what is there before it sends another.
 """
@@ -6,8 +6,8 @@ A write is sent once. After Unanswered, its caller looks at what is there before
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from relbranch.environment import given_api_url, server_url
@@ -20,11 +20,13 @@ from relbranch.github.failures import Unanswered as Unanswered
 from relbranch.names import RepoName
 
 if TYPE_CHECKING:
+    from github.GithubObject import GithubObject
     from github.Repository import Repository
 
     from relbranch.github.transport import ApiRequester
 
-Json = Any
+_Found = TypeVar("_Found")
+_Object = TypeVar("_Object", bound="GithubObject")
 
 MAX_DOWNLOAD_BYTES = 16 * 2**30
 
@@ -36,6 +38,16 @@ def api_url() -> str:
     if server.netloc == "github.com" or server.netloc.endswith(".ghe.com"):
         return f"{server.scheme}://api.{server.netloc}"
     return f"{server_url()}/api/v3"
+
+
+def find(read: Callable[[], _Found]) -> _Found | None:
+    """Gives None where GitHub says that nothing is there."""
+    try:
+        return read()
+    except Refused as refusal:
+        if refusal.status == 404:
+            return None
+        raise
 
 
 class GitHub:
@@ -68,31 +80,30 @@ class GitHub:
 
         return Repository(requester, url=f"/repos/{repo.slug}")
 
-    def get(self, path: str, **query: str | int) -> Json:
-        return self._connected().requestJsonAndCheck("GET", path, query)[1]
+    def signed_in_as(self) -> str | None:
+        """Gives None for the token of an app or a workflow, which GitHub does not name."""
+        from github.AuthenticatedUser import AuthenticatedUser
 
-    def find(self, path: str, **query: str | int) -> Json | None:
-        """Gives None where `get` would raise because GitHub says that nothing is there."""
         try:
-            return self.get(path, **query)
+            return AuthenticatedUser(self._connected(), url="/user").login
         except Refused as refusal:
-            if refusal.status == 404:
+            if type(refusal) is Refused and refusal.status == 403:
                 return None
             raise
 
-    def pages(self, path: str, key: str | None = None, **query: str | int) -> Iterator[Json]:
-        """Gives the items of a list, fetched as they are needed. `key` names the list within each page."""
-        headers, page = self._connected().requestJsonAndCheck("GET", path, {**query, "per_page": 100})
-        while True:
-            yield from page[key] if key else page
-            if not (following := re.search(r'<([^<>]+)>; *rel="next"', headers.get("link", ""))):
-                return
-            headers, page = self._connected().requestJsonAndCheck("GET", following[1])
+    def pages(
+        self, kind: type[_Object], path: str, optional: Sequence[str] = (), **query: str | int
+    ) -> Iterable[_Object]:
+        """Gives a list. An item may lack the `optional` fields, for which PyGithub would ask again."""
+        from github.PaginatedList import PaginatedList
 
-    def write(self, verb: str, path: str, body: Json = None) -> Json | None:
-        """Sends it once. Raises Refused if it was not carried out, and Unanswered if that is unknown."""
-        self.require_token("writing to GitHub")
-        return self._connected().requestJsonAndCheck(verb, path, input=body)[1]
+        absent = dict.fromkeys(optional)
+        return PaginatedList(
+            kind, self._connected(), path, query, attributesTransformer=lambda item: absent | item
+        )
+
+    def post(self, path: str, body: dict[str, Any]) -> None:
+        self._connected().requestJsonAndCheck("POST", path, input=body)
 
     def download(self, path: str, into: IO[bytes]) -> None:
         """Saves a log or an artifact. GitHub hands out a signed link to another host."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from relbranch.environment import cache_home
 from relbranch.files import folder_name, write_atomically
-from relbranch.github.client import GitHub, Refused, api_url
+from relbranch.github.client import GitHub, api_url, find
 from relbranch.names import PullRef
 
 if TYPE_CHECKING:
@@ -45,12 +45,8 @@ def read_pull_facts(github: GitHub, ref: PullRef) -> PullFacts | None:
     if facts := _read_cached(cached):
         return facts
     repository = github.repository(ref.repo)
-    try:
-        pull = repository.get_pull(ref.number).complete()
-    except Refused as refusal:
-        if refusal.status == 404:
-            return None
-        raise
+    if (pull := find(repository.get_pull(ref.number).complete)) is None:
+        return None
     merge_commit = merge_commit_of(repository, pull)
     facts = PullFacts(
         state=pull.state,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from relbranch.errors import UsageError
-from relbranch.github.client import GitHub, Json
+from relbranch.github.client import GitHub
 from relbranch.names import RepoName
 from relbranch.wording import listed
 
@@ -18,30 +18,30 @@ def pulls_with(github: GitHub, repo: RepoName, *, labels: Sequence[str], milesto
             f"{repo} is not on GitHub, so it has no labels or milestones",
             "name the repository as OWNER/NAME, or filter by path, author or message",
         )
-    root, query = f"/repos/{repo.slug}", dict[str, str | int](state="all")
-    wanted = set()
-    if labels:
-        known = {label["name"]: label for label in github.pages(f"{root}/labels")}
-        wanted = {_named(repo, "label", name, known)["name"] for name in labels}
+    from github.Issue import Issue
+
+    repository, query = github.repository(repo), dict[str, str | int](state="all")
+    known = [label.name for label in repository.get_labels()] if labels else []
+    wanted = {_named(repo, "label", name, known) for name in labels}
     # GitHub splits this filter at commas, so a label that holds one is only checked below.
     if plain := sorted(name for name in wanted if "," not in name):
         query["labels"] = ",".join(plain)
     if milestone is not None:
-        known = {each["title"]: each for each in github.pages(f"{root}/milestones", state="all")}
-        query["milestone"] = _named(repo, "milestone", milestone, known)["number"]
+        numbers = {each.title: each.number for each in repository.get_milestones("all")}
+        query["milestone"] = numbers[_named(repo, "milestone", milestone, numbers)]
     # Only the list of issues has these filters. It holds the pull requests too.
     return {
-        issue["number"]
-        for issue in github.pages(f"{root}/issues", None, **query)
-        if "pull_request" in issue and wanted <= {label["name"] for label in issue["labels"]}
+        issue.number
+        for issue in github.pages(Issue, f"/repos/{repo.slug}/issues", ["pull_request"], **query)
+        if issue.pull_request and wanted <= {label.name for label in issue.labels}
     }
 
 
-def _named(repo: RepoName, kind: str, name: str, known: dict[str, Json]) -> Json:
+def _named(repo: RepoName, kind: str, name: str, known: Collection[str]) -> str:
     """GitHub answers an unknown label with an empty list, which would read as "nothing is missing"."""
     by_lower_case = {title.lower(): title for title in known}
     if title := name if name in known else by_lower_case.get(name.lower()):
-        return known[title]
+        return title
     if nearest := difflib.get_close_matches(name.lower()[:100], by_lower_case, n=1):
         hint = f"did you mean {by_lower_case[nearest[0]]!r}?"
     else:

@@ -87,20 +87,20 @@ class Pulls:
             )
 
         if any(lacking()):
-            # PyGithub's event sends a request of its own for each field that it lacks, so this reads the JSON.
-            for event in self._github.pages(f"/repos/{self.repo.slug}/issues/{pull.number}/events"):
-                if event["event"] == "labeled":
-                    had_labels.add(event["label"]["name"].lower())
-                elif event["event"] == "review_requested":
-                    user, team = event.get("requested_reviewer"), event.get("requested_team")
-                    asked.add((user["login"] if user else f"/{team['slug']}" if team else "").lower())
+            from github.IssueEvent import IssueEvent
+
+            path = f"/repos/{self.repo.slug}/issues/{pull.number}/events"
+            for event in self._github.pages(IssueEvent, path, ("requested_reviewer", "requested_team")):
+                if event.event == "labeled":
+                    had_labels.add(event.label.name.lower())
+                elif event.event == "review_requested":
+                    user, team = event.requested_reviewer, event.requested_team
+                    asked.add((user.login if user else f"/{team.slug}" if team else "").lower())
         return lacking()
 
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
         # PyGithub sends a bare list, which GitHub's description of the API does not list.
-        self._github.write(
-            "POST", f"/repos/{self.repo.slug}/issues/{number}/labels", {"labels": list(labels)}
-        )
+        self._github.post(f"/repos/{self.repo.slug}/issues/{number}/labels", {"labels": list(labels)})
 
     def request_review(self, number: int, reviewer: str) -> None:
         """Asks one at a time, since GitHub refuses a whole list for one wrong name."""

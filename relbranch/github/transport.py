@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -19,6 +20,7 @@ from urllib3.exceptions import HTTPError, MaxRetryError
 
 from relbranch import __version__
 from relbranch.errors import EnvironmentFault
+from relbranch.git.credentials import HOW_TO_SIGN_IN
 from relbranch.github.failures import Refused, Unanswered, connection_failure, refusal, seconds_to_wait
 from relbranch.progress import Progress
 
@@ -92,6 +94,10 @@ class ApiRequester(Requester):
         input: Any | None = None,
         follow_302_redirect: bool = False,
     ) -> tuple[dict[str, Any], Any]:
+        if verb != "GET" and not self._token:
+            raise EnvironmentFault(
+                "writing to GitHub needs a GitHub token, and there is none", HOW_TO_SIGN_IN
+            )
         path = self._own_path(url)
         request = f"{verb} {path.partition('?')[0]}"
         hint = "run the command again" + (" later" if verb == "GET" else ": it looks before it writes")
@@ -126,11 +132,14 @@ class ApiRequester(Requester):
         self.requests_sent += 1
 
     def _own_path(self, url: str) -> str:
+        """Gives the path that a URL has in the API. The server may know itself by another name than we do."""
         if url.startswith("/"):
             return url
-        if not url.lower().startswith(f"{self._api_url.lower()}/"):
-            raise self._misdirected()
-        return url[len(self._api_url) :]
+        if url.lower().startswith(f"{self._api_url.lower()}/"):
+            return url[len(self._api_url) :]
+        if path := re.search(r"(?<!/)/(?:repos|repositories)/.*", url):
+            return path[0]
+        raise self._misdirected()
 
     def _misdirected(self) -> EnvironmentFault:
         message = f"{self._api_url} pointed to an address outside the API, which was not followed"

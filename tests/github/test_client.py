@@ -7,7 +7,7 @@ import pytest
 from relbranch.errors import EnvironmentFault, OutOfReach
 from relbranch.git.project import Access
 from relbranch.github import transport
-from relbranch.github.client import GitHub, RateLimited, Refused, Unanswered, api_url
+from relbranch.github.client import GitHub, RateLimited, Refused, Unanswered, api_url, find
 from relbranch.github.pulls import Pulls
 from relbranch.names import RepoName
 from relbranch.progress import Progress
@@ -44,6 +44,10 @@ def elsewhere(tmp_path):
     other.stop()
 
 
+def pulls(api, state="open"):
+    return list(api.repository(LIB).get_pulls(state))
+
+
 def words(caught):
     return " ".join([caught.value.message, *caught.value.hints])
 
@@ -65,14 +69,14 @@ def test_lists_are_followed_to_their_last_page(github, lib, api):
     github.largest_page = 2
     for _ in range(5):
         lib.open_pull("fix")
-    assert [pull["number"] for pull in api.pages(PULLS)] == [5, 4, 3, 2, 1]
+    assert [pull.number for pull in pulls(api)] == [5, 4, 3, 2, 1]
     assert {request.headers["X-GitHub-Api-Version"] for request in github.requests} == {"2022-11-28"}
 
 
 @pytest.mark.parametrize("how", [502, "drop", CUT, Reply(429, None, {"Retry-After": "0"})])
 def test_a_read_outlasts_a_passing_failure(github, api, how):
     github.fail("GET", how, times=2)
-    assert api.get("/repos/acme/lib")["full_name"] == "acme/lib"
+    assert api.repository(LIB).default_branch == "main"
     assert api.requests_sent == len(github.requests) == 3
 
 
@@ -109,23 +113,23 @@ def test_a_write_is_sent_once(github, lib, api, monkeypatch, how, cause):
 
 
 def test_a_refusal_gives_githubs_reason(api):
-    api.write("POST", PULLS, NEW_PULL)
+    api.post(PULLS, NEW_PULL)
     with pytest.raises(Refused, match="A pull request already exists") as caught:
-        api.write("POST", PULLS, NEW_PULL)
+        api.post(PULLS, NEW_PULL)
     assert caught.value.status == 422
 
 
 def test_a_missing_permission_is_named(github, api):
     github.tokens[TOKEN] = ("engineer", {"contents"})
     with pytest.raises(Refused) as caught:
-        api.write("POST", PULLS, NEW_PULL)
+        api.post(PULLS, NEW_PULL)
     assert "pull_requests=write" in words(caught)
 
 
 def test_a_spent_rate_limit_says_when_it_lifts_and_is_not_waited_for(github, api):
     github.calls_left = 0
     with pytest.raises(RateLimited) as caught:
-        api.get(PULLS)
+        pulls(api)
     assert time.strftime("after %H:%M:%S UTC", time.gmtime(github.limit_lifts_at + 1)) in words(caught)
     assert 3000 < caught.value.seconds <= 3601
     assert len(github.requests) == 1
@@ -146,21 +150,21 @@ def test_a_read_sleeps_through_a_short_limit_and_a_write_does_not(github, api, m
         limit = Refusal(403, "You have exceeded a secondary rate limit.", headers={"Retry-After": 60})
         github.fail("", limit.reply, times=2)
     with pytest.raises(RateLimited):
-        api.write("POST", PULLS, NEW_PULL)
-    assert api.get(PULLS) == []
+        api.post(PULLS, NEW_PULL)
+    assert pulls(api) == []
     assert len(slept) == 1 and 30 < slept[0] <= 60
     assert len(github.requests) == 3
 
 
 def test_without_a_token_public_reads_work_and_the_rest_says_how_to_sign_in(github, lib, api, monkeypatch):
     monkeypatch.delenv("GH_TOKEN")
-    assert api.get(PULLS) == []
+    assert pulls(api) == []
     with pytest.raises(EnvironmentFault, match="needs a GitHub token"):
-        api.write("POST", PULLS, NEW_PULL)
+        api.post(PULLS, NEW_PULL)
     lib.private = True
-    assert api.find(PULLS) is None
+    assert find(lambda: pulls(api)) is None
     with pytest.raises(Refused) as caught:
-        api.get(PULLS)
+        pulls(api)
     assert "gh auth login" in words(caught)
 
 
@@ -171,7 +175,7 @@ def test_the_token_can_come_from_gh(github, lib, api, monkeypatch, tmp_path):
     (tmp_path / "gh").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     lib.private = True
-    assert api.get(PULLS) == []
+    assert pulls(api) == []
 
 
 @pytest.mark.parametrize("token", ["ghp_wrong", "ghp_two\nlines"])
@@ -179,24 +183,24 @@ def test_a_bad_token_is_not_shown(github, api, monkeypatch, token):
     monkeypatch.setenv("GH_TOKEN", token)
     github.fail("GET", Refusal(401, f"Bad credentials: {token}").reply)
     with pytest.raises(EnvironmentFault) as caught:
-        api.get(PULLS)
+        pulls(api)
     assert "ghp_" not in words(caught)
 
 
 def test_a_renamed_repository_is_followed(github, lib, api):
     github.rename(lib, "acme/library")
-    api.write("POST", PULLS, NEW_PULL)
+    api.post(PULLS, NEW_PULL)
     lib.pulls[1].close()
-    assert [pull["title"] for pull in api.pages(PULLS, state="all")] == ["Fix"]
+    assert [pull.title for pull in pulls(api, "all")] == ["Fix"]
     assert [pull.is_open for pull in Pulls(api, LIB).from_branch(LIB, "fix", "main")] == [False]
 
 
 def test_the_token_goes_to_no_other_host(github, api, elsewhere):
     other = elsewhere.url.replace("127.0.0.1", "localhost")
     for reply, call in [
-        (Reply(301, None, {"Location": f"{other}/x"}), lambda: api.get(PULLS)),
-        (Reply(307, None, {"Location": f"{other}/x"}), lambda: api.write("POST", PULLS, NEW_PULL)),
-        (Reply(200, [], {"Link": f'<{other}/x>; rel="next"'}), lambda: list(api.pages(PULLS))),
+        (Reply(301, None, {"Location": f"{other}/x"}), lambda: pulls(api)),
+        (Reply(307, None, {"Location": f"{other}/x"}), lambda: api.post(PULLS, NEW_PULL)),
+        (Reply(200, [{}], {"Link": f'<{other}/x>; rel="next"'}), lambda: pulls(api)),
     ]:
         github.fail("", reply)
         with pytest.raises(EnvironmentFault, match="outside the API"):
@@ -210,7 +214,16 @@ def test_the_token_goes_to_no_other_host(github, api, elsewhere):
     assert [request.token for request in elsewhere.requests] == [None]
 
 
+def test_a_link_under_another_name_of_the_server_is_followed_at_the_name_that_was_given(
+    github, lib, api, elsewhere
+):
+    lib.open_pull("fix")
+    github.fail("", Reply(200, [{"number": 7}], {"Link": f'<{elsewhere.url}{PULLS}?page=1>; rel="next"'}))
+    assert [pull.number for pull in pulls(api)] == [7, 1]
+    assert not elsewhere.requests
+
+
 def test_offline_nothing_is_sent(github):
     with pytest.raises(OutOfReach):
-        GitHub(Access(offline=True)).get(PULLS)
+        pulls(GitHub(Access(offline=True)))
     assert not github.requests

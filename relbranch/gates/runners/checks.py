@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from relbranch.environment import own_workflow_run
 from relbranch.gates.runners import jobs
@@ -11,9 +12,12 @@ from relbranch.gates.store import Record
 from relbranch.gates.subjects import Hosts, NotReady, Subject, find_published
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.waivers import matches
-from relbranch.github.actions import Actions, Job, Run
+from relbranch.github.actions import Actions, Job
 from relbranch.manifest.gate_model import Checks
 from relbranch.wording import counted, listed, short
+
+if TYPE_CHECKING:
+    from github.WorkflowRun import WorkflowRun
 
 
 class CheckReader:
@@ -21,7 +25,7 @@ class CheckReader:
 
     def __init__(self, hosts: Hosts) -> None:
         self._hosts = hosts
-        self._polled: dict[tuple[Subject, str], tuple[str, list[Run], list[Job]]] = {}
+        self._polled: dict[tuple[Subject, str], tuple[str, list[WorkflowRun], list[Job]]] = {}
 
     def start_poll(self) -> None:
         self._polled.clear()
@@ -42,7 +46,9 @@ class CheckReader:
         suites = {job.suite for job in chosen}
         others = (run for run in runs if str(run.id) != own_workflow_run())
         active = [
-            run.workflow for run in others if not run.is_finished and (is_open_ended or run.suite in suites)
+            _file_of(run)
+            for run in others
+            if run.status != "completed" and (is_open_ended or run.check_suite_id in suites)
         ]
         if record.commit != commit:
             record.commit, record.first_asked = commit, time.time()
@@ -62,7 +68,9 @@ class CheckReader:
                 record.doubt = f"no check of {short(commit)} matches {listed(unmatched)}; it has {names}"
         task.save(record)
 
-    def _look(self, actions: Actions, subject: Subject, known: str) -> tuple[str, list[Run], list[Job]]:
+    def _look(
+        self, actions: Actions, subject: Subject, known: str
+    ) -> tuple[str, list[WorkflowRun], list[Job]]:
         if (subject, known) not in self._polled:
             if (published := find_published(actions, subject, known)) is None:
                 raise NotReady.unpublished(subject)
@@ -72,9 +80,13 @@ class CheckReader:
         return self._polled[subject, known]
 
 
-def _named(checks: Sequence[Job], runs: Sequence[Run]) -> list[tuple[str, Job]]:
+def _file_of(run: WorkflowRun) -> str:
+    return run.path.partition("@")[0]
+
+
+def _named(checks: Sequence[Job], runs: Sequence[WorkflowRun]) -> list[tuple[str, Job]]:
     """Within a suite, checks of one name are attempts. In two suites they are two checks."""
-    workflows = {run.suite: run.workflow for run in runs}
+    workflows: dict[int | None, str] = {run.check_suite_id: _file_of(run) for run in runs}
     newest = {(workflows.get(job.suite), job.name): job for job in checks}
     # A concurrency group cancels a run when the same workflow starts again.
     kept = [

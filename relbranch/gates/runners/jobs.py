@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from relbranch.gates.parsers.identity import add_reports
 from relbranch.gates.parsers.log import ParsedLog
@@ -21,8 +21,12 @@ from relbranch.gates.store import Attempt, Conclusion, Record
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.policy import is_named_for_tests
 from relbranch.gates.verdict.waivers import matches
-from relbranch.github.actions import Actions, Artifact, Job
+from relbranch.github.actions import Actions, Job
 from relbranch.github.client import RateLimited, Refused, Unanswered
+
+if TYPE_CHECKING:
+    from github.Artifact import Artifact
+    from github.WorkflowRun import WorkflowRun
 
 PATIENCE_SECONDS = 120
 """How long GitHub is given to show a run or a check that should be there."""
@@ -63,9 +67,9 @@ class JobReader:
         self._reports = {text: text.partition("/")[::2] for text in reports}
         self._artifacts: dict[str, Artifact] = {}
 
-    def add_run(self, record: Record, run: int, jobs: Sequence[Job]) -> None:
+    def add_run(self, record: Record, run: WorkflowRun, jobs: Sequence[Job]) -> None:
         """Gives an artifact's reports to the job whose log says that it uploaded them."""
-        for artifact in self._actions.artifacts(run) if self._reports else ():
+        for artifact in sorted(run.get_artifacts(), key=lambda each: each.id) if self._reports else ():
             if any(matches(name, artifact.name) for name, _ in self._reports.values()):
                 self._artifacts[f"artifact {artifact.id}"] = artifact
                 said = re.escape(f"Artifact {artifact.name} has been successfully uploaded!")
@@ -132,7 +136,7 @@ class JobReader:
             attempt.parsed.matches[key] = artifact.name
             try:
                 with self._download(attempt, f"the artifact {artifact.name}") as file:
-                    _require_small(artifact.size)
+                    _require_small(artifact.size_in_bytes)
                     self._actions.save_artifact(artifact.id, file)
                     reports |= self._reports_in(zipfile.ZipFile(file), artifact.name, attempt.parsed)
             except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:

@@ -6,8 +6,9 @@ import re
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from relbranch.environment import state_home
 from relbranch.errors import UsageError
@@ -18,11 +19,14 @@ from relbranch.gates.store import Dispatch, Record
 from relbranch.gates.subjects import Hosts, NotReady, find_published, runs_on_subject
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.policy import is_named_for_tests
-from relbranch.github.actions import Job, Run
+from relbranch.github.actions import Job, jobs_of
 from relbranch.github.client import RateLimited, Refused, Unanswered
 from relbranch.manifest.gate_model import Workflow
 from relbranch.manifest.placeholders import fill
 from relbranch.wording import listed, short
+
+if TYPE_CHECKING:
+    from github.WorkflowRun import WorkflowRun
 
 _RERUNNING = "running its failures again"
 
@@ -124,13 +128,14 @@ class _Cell:
         self.task.save(self.record)
         write_atomically(self._taken_path(run), f"{self.task.key}\n".encode())
 
-    def _candidates(self, dispatch: Dispatch) -> list[Run]:
+    def _candidates(self, dispatch: Dispatch) -> list[WorkflowRun]:
         """Gives every run that could be ours, since a run does not show its inputs."""
         user, branch = self.actions.signed_in_as, re.sub(r"^refs/(heads|tags)/", "", dispatch.ref)
         return [
             run
             for run in self.actions.dispatched_runs(self.workflow.file)
-            if run.id > dispatch.after and run.branch == branch and user in (None, run.actor)
+            if run.id > dispatch.after and run.head_branch == branch
+            if user is None or (run.actor and run.actor.login == user)
             if not self._taken_path(run.id).exists()
         ]
 
@@ -166,16 +171,16 @@ class _Cell:
             if record.waiting and not _is_recent(dispatch):
                 record.waiting, record.doubt = None, f"the run {run_id} has expired, or was deleted"
             return
-        record.url = run.url
-        is_rerun_due = run.attempt == dispatch.rerun_of and _is_recent(dispatch)
+        record.url = run.html_url
+        is_rerun_due = run.run_attempt == dispatch.rerun_of and _is_recent(dispatch)
         has_unread = any(attempt.log_error for attempts in record.jobs.values() for attempt in attempts)
-        if not run.is_finished or is_rerun_due:
-            record.waiting = "running" if run.attempt == 1 and not is_rerun_due else _RERUNNING
-        elif record.waiting or dispatch.read != run.attempt or has_unread:
+        if run.status != "completed" or is_rerun_due:
+            record.waiting = "running" if run.run_attempt == 1 and not is_rerun_due else _RERUNNING
+        elif record.waiting or dispatch.read != run.run_attempt or has_unread:
             self._read(dispatch, run)
 
-    def _read(self, dispatch: Dispatch, run: Run) -> None:
-        task, record, found = self.task, self.record, self.actions.jobs(run.id)
+    def _read(self, dispatch: Dispatch, run: WorkflowRun) -> None:
+        task, record, found = self.task, self.record, jobs_of(run)
         # Until the run is known to be ours, nothing of it may enter the record.
         seen = Record() if dispatch.inferred else record
         inputs = {
@@ -186,10 +191,12 @@ class _Cell:
         reader = jobs.JobReader(
             task, self.actions, task.patterns | inputs, list(map(task.fill, self.workflow.reports))
         )
-        reader.add_run(seen, run.id, found)
-        record.waiting, dispatch.read = None, run.attempt
+        reader.add_run(seen, run, found)
+        record.waiting, dispatch.read = None, run.run_attempt
         if dispatch.inferred:
-            shown = "\n".join([run.title, *(text for job in found for text in (job.name, *job.labels))])
+            shown = "\n".join(
+                [run.display_title, *(text for job in found for text in (job.name, *job.labels))]
+            )
             logged = {
                 name for each in seen.jobs.values() for attempt in each for name in attempt.parsed.matches
             }
@@ -209,10 +216,12 @@ class _Cell:
             record.doubt = f"the run uploaded no report at {listed(absent)}"
         self._rerun_failures(dispatch, run)
 
-    def _doubt_of_ours(self, dispatch: Dispatch, run: Run, unseen_inputs: Sequence[str]) -> str | None:
+    def _doubt_of_ours(
+        self, dispatch: Dispatch, run: WorkflowRun, unseen_inputs: Sequence[str]
+    ) -> str | None:
         # Ours may have appeared only after the one that we took for it.
-        latest = _created(run) + timedelta(seconds=jobs.PATIENCE_SECONDS)
-        if others := [each for each in self._candidates(dispatch) if _created(each) <= latest]:
+        latest = run.created_at + timedelta(seconds=jobs.PATIENCE_SECONDS)
+        if others := [each for each in self._candidates(dispatch) if each.created_at <= latest]:
             return _several_fit([run, *others])
         if unseen_inputs:
             return (
@@ -221,11 +230,11 @@ class _Cell:
             )
         return None
 
-    def _doubt_of_subject(self, dispatch: Dispatch, run: Run) -> str | None:
+    def _doubt_of_subject(self, dispatch: Dispatch, run: WorkflowRun) -> str | None:
         """A dispatch names a branch, which can move before the run checks it out."""
         task = self.task
-        if self.is_own and self.actions.tree_of(run.commit) != task.subject.tree:
-            return f"the run tested {short(run.commit)}, which has another tree"
+        if self.is_own and self.actions.tree_of(run.head_sha) != task.subject.tree:
+            return f"the run tested {short(run.head_sha)}, which has another tree"
         for name, branch in dispatch.branches.items():
             subject = task.built if name == "branch" else task.subject
             host = self.shared.hosts.of(subject.repo, task.gate)
@@ -233,34 +242,34 @@ class _Cell:
                 return f"{branch} moved after the dispatch, so the run may have tested another tree"
         return None
 
-    def _rerun_failures(self, dispatch: Dispatch, run: Run) -> None:
+    def _rerun_failures(self, dispatch: Dispatch, run: WorkflowRun) -> None:
         task, record = self.task, self.record
         latest = [attempts[-1] for attempts in record.jobs.values()]
         has_failing_test = any(
             each.conclusion == "failure" and each.parsed.has_failed_test for each in latest
         )
-        if has_failing_test and not record.doubt and dispatch.rerun_of < run.attempt < task.gate.repeat:
-            dispatch.rerun_of, dispatch.sent_at, record.waiting = run.attempt, time.time(), _RERUNNING
+        if has_failing_test and not record.doubt and dispatch.rerun_of < run.run_attempt < task.gate.repeat:
+            dispatch.rerun_of, dispatch.sent_at, record.waiting = run.run_attempt, time.time(), _RERUNNING
             task.save(record)
             try:
                 self.actions.rerun_failed_jobs(run.id)
             except Refused as refusal:
                 # A rate limit lifts, so the next look asks again.
                 is_passing = isinstance(refusal, RateLimited)
-                dispatch.rerun_of, record.waiting = (0, _RERUNNING) if is_passing else (run.attempt, None)
+                dispatch.rerun_of, record.waiting = (0, _RERUNNING) if is_passing else (run.run_attempt, None)
                 task.save(record)
                 raise
             except Unanswered:
                 return  # The run's attempt will show whether it arrived.
 
 
-def _doubt_of_conclusion(run: Run, found: Sequence[Job]) -> str | None:
+def _doubt_of_conclusion(run: WorkflowRun, found: Sequence[Job]) -> str | None:
     """A failure can be old or waived, and still have kept other jobs from running."""
-    last = [job for job in found if job.attempt == run.attempt]
+    last = [job for job in found if job.attempt == run.run_attempt]
     if run.conclusion == "success":
         return None
     if run.conclusion != "failure" or all(job.conclusion in ("success", "skipped") for job in last):
-        return f"the run ended with the conclusion {run.conclusion}"
+        return f"the run ended with the conclusion {run.conclusion or 'unknown'}"
     skipped = [job.name for job in last if job.conclusion == "skipped" and is_named_for_tests(job.name)]
     return f"{listed(skipped)} did not run" if skipped else None
 
@@ -269,10 +278,6 @@ def _is_recent(dispatch: Dispatch) -> bool:
     return time.time() - dispatch.sent_at < jobs.PATIENCE_SECONDS
 
 
-def _created(run: Run) -> datetime:
-    return datetime.fromisoformat(run.created_at.replace("Z", "+00:00"))
-
-
-def _several_fit(runs: Collection[Run]) -> str:
+def _several_fit(runs: Collection[WorkflowRun]) -> str:
     ids = listed(str(each) for each in sorted(run.id for run in runs))
     return f"GitHub did not name our run, and {ids} all fit; name it with `relbranch gate --adopt RUN_ID`"
