@@ -13,8 +13,6 @@ from typing import TYPE_CHECKING
 
 from relbranch.errors import UsageError
 from relbranch.git.project import Access
-from relbranch.manifest.model import Manifest
-from relbranch.manifest.reading import read_manifest
 from relbranch.names import repositories_named
 from relbranch.progress import Progress
 from relbranch.working_copy import Location, WorkingCopy, open_working_copy
@@ -25,9 +23,10 @@ if TYPE_CHECKING:
     from relbranch.gates.runners.scheduler import Observer
     from relbranch.gates.store import Pruned
     from relbranch.history.where import Where
+    from relbranch.manifest.model import Manifest
     from relbranch.pins.result import PinReport
     from relbranch.release.add import Added
-    from relbranch.release.backport import Backport
+    from relbranch.release.backport.results import Backport
     from relbranch.release.build import Build
     from relbranch.release.carry.fates import Carry
     from relbranch.release.check import DryRun
@@ -84,20 +83,23 @@ class Repository:
         comment: bool = False,
     ) -> Backport:
         """Builds a work branch with the changes for each release branch that lacks them, and may open its PR."""
-        from relbranch.release.backport_requests import BackportRequest, run_backport
+        from relbranch.release.backport.building import Backporter
 
-        request = BackportRequest(
-            refs=_refs(refs),
-            globs=_names(to),
-            message=message,
-            force=force,
-            publish=publish,
-            fork=fork,
-            force_push=force_push,
-            label_prefix=label_prefix,
-            comment=comment,
-        )
-        return run_backport(self.working_copy, request)
+        backporter, globs = Backporter(self.working_copy, _refs(refs), message, force), _names(to)
+        if publish:
+            from relbranch.release.backport.publishing import publish_backport
+            from relbranch.release.publish.model import PublishOptions
+
+            options = PublishOptions(fork=fork, force=force_push)
+            return publish_backport(backporter, globs, label_prefix, options, comment=comment)
+        if comment or force_push:
+            hint = "add --publish; to pick what looks present or was reverted, give --force-pick REASON"
+            raise UsageError("--comment and --force are options of publishing", hint)
+        if label_prefix is not None:
+            from relbranch.release.backport.labels import build_labelled, labelled_branches
+
+            return build_labelled(backporter, labelled_branches(backporter, globs, label_prefix))
+        return backporter.build(globs)
 
     def missing(
         self,
@@ -150,8 +152,15 @@ class Repository:
 class Release:
     """A manifest, with its lock, its records and its gates. `open_release` gives one."""
 
-    def __init__(self, manifest: Manifest, access: Access, clone: Path | None, resources: ExitStack) -> None:
-        self.manifest, self._access, self._clone, self._resources = manifest, access, clone, resources
+    def __init__(self, path: Path, access: Access, clone: Path | None, resources: ExitStack) -> None:
+        self._access, self._clone, self._resources = access, clone, resources
+        self._read(path)
+
+    def _read(self, path: Path) -> None:
+        from relbranch.manifest.reading import read_manifest
+
+        self.manifest: Manifest = read_manifest(path)
+        vars(self).pop("workspace", None)
 
     @functools.cached_property
     def workspace(self) -> Workspace:
@@ -178,8 +187,7 @@ class Release:
             before=before,
             with_prerequisites=with_prerequisites,
         )
-        self.manifest = read_manifest(path)
-        vars(self).pop("workspace", None)
+        self._read(path)
         return added
 
     def check(self, *, locked: bool = False) -> DryRun:
@@ -309,11 +317,11 @@ class Release:
 
     def where(self, refs: Names, *, branches: Names = (), tags: Names = ()) -> Where:
         """Is `Repository.where`, with the release branch as the default and with what the manifest states."""
-        from relbranch.release.where import where_for_release
+        from relbranch.release.statements import where_with_statements
 
         others = repositories_named(_names(refs), self.manifest.upstream, self.manifest.repo)
         with open_workspace(self.manifest, self._access, self._clone, others) as workspace:
-            return where_for_release(workspace, _refs(refs), _names(branches), _names(tags))
+            return where_with_statements(workspace, _refs(refs), _names(branches), _names(tags))
 
 
 def triage(
@@ -353,6 +361,6 @@ def open_release(
     progress: Progress | None = None,
 ) -> Iterator[Release]:
     """Reads a manifest, and opens its repositories. The options are those of the command line."""
-    read, access = read_manifest(Path(manifest)), Access.of(mirrors or {}, offline, progress or Progress())
+    access = Access.of(mirrors or {}, offline, progress or Progress())
     with ExitStack() as resources:
-        yield Release(read, access, _path(clone), resources)
+        yield Release(Path(manifest), access, _path(clone), resources)

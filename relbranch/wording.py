@@ -1,6 +1,7 @@
 """Small pieces of English that messages share."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 # Control characters and direction overrides, with which a commit message could repaint the screen.
@@ -23,8 +24,14 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
+def tally(words: Iterable[str], order: Iterable[str]) -> str:
+    """Gives counts such as `3 picked, 1 present`."""
+    counts = Counter(words)
+    return ", ".join(f"{counts[word]} {word}" for word in order if word in counts)
+
+
 def listed(items: Iterable[str], most: int = 5) -> str:
-    """`a, b and c`, or `a, b and 7 more`."""
+    """Gives `a, b and c`, or `a, b and 7 more`."""
     words = list(items)
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]

@@ -7,16 +7,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from relbranch.errors import RelbranchError, UsageError
 from relbranch.git.clone import Clone
 from relbranch.git.project import Access
 from relbranch.history.repository import Repository, Upstream
 from relbranch.manifest.defaults import Defaults, read_defaults
-from relbranch.manifest.model import Manifest
-from relbranch.manifest.writing import NewManifest
 from relbranch.names import BadName, RepoName, parse_branch, parse_repo, repositories_named
 from relbranch.workspace import Connections, Workspace
+
+if TYPE_CHECKING:
+    from relbranch.manifest.model import Manifest
+    from relbranch.manifest.writing import NewManifest
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class WorkingCopy:
         except BadName as error:
             raise UsageError(error.message, error.hint) from None
         self.upstream_branch = given or self.defaults.upstream_branch
-        self._opened: dict[tuple[RepoName, ...], Repository] = {}
+        self._opened: dict[tuple[tuple[RepoName, ...], str | None], Repository] = {}
 
     @property
     def is_named(self) -> bool:
@@ -60,16 +63,16 @@ class WorkingCopy:
     def upstream(self) -> RepoName:
         return self._upstream or self.repo
 
-    def has_seen_branch(self, repo: RepoName, name: str) -> bool:
-        """Looks only at what is on this machine."""
-        with suppress(RelbranchError, BadName), ExitStack() as resources:
+    def seen_branches(self) -> dict[RepoName, list[str]]:
+        """Gives the branches of the repository and then of upstream. It looks only at what is on this machine."""
+        found = {}
+        with suppress(RelbranchError), ExitStack() as resources:
             offline = Connections(replace(self.access, offline=True), resources)
-            return bool(
-                offline.project([self.repo, self.upstream], self.clone_path)
-                .source(repo)
-                .branch(parse_branch(name))
-            )
-        return False
+            project = offline.project([self.repo, self.upstream], self.clone_path)
+            for name in dict.fromkeys([self.repo, self.upstream]):
+                with suppress(RelbranchError):
+                    found[name] = project.source(name).branch_names()
+        return found
 
     def repository(
         self, refs: Iterable[str] = (), home: RepoName | None = None, branch: str | None = None
@@ -77,20 +80,22 @@ class WorkingCopy:
         """`refs` may name further repositories. `home` has the release `branch`, if the clone's origin does not."""
         others = repositories_named(refs, self.upstream, self.repo)
         names = tuple(dict.fromkeys([home or self.repo, self.repo, self.upstream, *others]))
-        if names not in self._opened:
+        if (names, branch) not in self._opened:
             project = self._connections.project(names, self.clone_path)
             upstream = Upstream(self.upstream, self.upstream_branch)
-            self._opened[names] = self._connections.repository(
+            self._opened[names, branch] = self._connections.repository(
                 project, upstream, self.defaults.ignore, branch
             )
-        return self._opened[names]
+        return self._opened[names, branch]
 
-    def workspace(self, manifest: Manifest, refs: Iterable[str] = ()) -> Workspace:
+    def workspace(self, manifest: Manifest, repository: Repository) -> Workspace:
         """Serves a manifest that was made from `new_manifest`."""
-        return Workspace(manifest, self.repository(refs, manifest.repo), self._connections)
+        return Workspace(manifest, repository, self._connections)
 
     def new_manifest(self, path: Path, branch: str, home: RepoName | None = None) -> NewManifest:
         """Has the project's defaults written out, since a build never reads them."""
+        from relbranch.manifest.writing import NewManifest  # `where` has no use for YAML.
+
         return NewManifest(
             path,
             home or self.repo,

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from relbranch.git.clone import Clone
 from relbranch.git.process import require_recent_git
 from relbranch.git.project import Access, Project
 from relbranch.github.client import GitHub
 from relbranch.history.repository import Repository, Upstream
-from relbranch.manifest.model import Manifest
-from relbranch.names import RepoName
-from relbranch.pick.series import PatchRef
+from relbranch.names import CommitRef, PullRef, RepoName
+
+if TYPE_CHECKING:
+    from relbranch.manifest.model import Manifest
 
 
 class Connections:
@@ -75,7 +77,7 @@ def open_workspace(
 ) -> Iterator[Workspace]:
     """`also` are further repositories to read, for changes that the manifest does not list."""
     sources = (entry.source for entry in manifest.entries)
-    named = filter(None, (source.repo for source in sources if not isinstance(source, PatchRef)))
+    named = filter(None, (source.repo for source in sources if isinstance(source, PullRef | CommitRef)))
     place = manifest.place_of("upstream-branch" if manifest.upstream_branch else "upstream")
     upstream = Upstream(manifest.upstream, manifest.upstream_branch, place)
     with ExitStack() as resources:

@@ -38,7 +38,7 @@ def demo(
         _narrate("One fix goes to every release branch, with no manifest.")
         _relbranch("backport", "103", "--to", "release-*", _CLONE)
         _narrate("A whole release is a manifest, release.yaml:")
-        say("", "", Path(_MANIFEST).read_text().rstrip())
+        say(Path(_MANIFEST).read_text().rstrip())
         _narrate("The dry run: one PR is in the base already, one conflicts, and one is not merged yet.")
         _relbranch("check", _MANIFEST, expected=EXIT_FINDING)
         _narrate("Resolve the conflict once. The record lies beside the manifest, and replays in any clone.")
@@ -59,7 +59,7 @@ def demo(
         _relbranch("carry", "release-1.1.yaml", "--from", _MANIFEST, "--onto", "release-1.1", _CLONE)
     _narrate("One conflict is left for you to try:")
     steps = (f"cd {shlex.quote(str(folder))} && . ./env.sh", "relbranch resolve try.yaml --offline")
-    say("", "", "\n".join(f"  {step}" for step in steps))
+    say("\n".join(f"  {step}" for step in steps))
     return 0
 
 

@@ -20,14 +20,14 @@ def for_each_manifest(
 ) -> int:
     """`command` gives a document and an exit code. One manifest's error does not stop the others."""
     from relbranch.manifest.folders import find_manifests
-    from relbranch.render.terminal import print_error, print_json, say
+    from relbranch.render.terminal import print_error, print_json, remark
 
     several = len(paths) > 1 or paths[0].is_dir()
     documents: list[dict[str, Any]] = []
     codes = []
     for manifest in find_manifests(paths):
         if several and not as_json:
-            say("\nmanifest" if documents else "manifest", "bold", manifest)
+            remark("\nmanifest" if documents else "manifest", manifest)
         try:
             document, code = command(manifest)
         except RelbranchError as error:

@@ -7,11 +7,7 @@ from pathlib import Path
 
 from relbranch.errors import ManifestError, Place
 from relbranch.files import decode_text, read_input, require_inside
-from relbranch.manifest.model import SCHEMA
-from relbranch.manifest.nodes import Document
-from relbranch.manifest.reading import MAX_MANIFEST_BYTES, read_globs
 from relbranch.names import parse_branch
-from relbranch.pick.messages import parse_template
 
 FILE_NAME = ".relbranch.yaml"
 _KEYS = ("schema", "upstream-branch", "branches", "ignore", "message")
@@ -29,6 +25,12 @@ def read_defaults(folder: Path) -> Defaults:
     path = folder / FILE_NAME
     if not path.exists():
         return Defaults()
+    # Most clones have no such file, and `where` then needs none of these.
+    from relbranch.manifest.model import SCHEMA
+    from relbranch.manifest.nodes import Document
+    from relbranch.manifest.reading import MAX_MANIFEST_BYTES, read_globs
+    from relbranch.pick.messages import parse_template
+
     require_inside(path, folder, "file of defaults", Place(path))
     text = decode_text(read_input(path, "file of defaults", MAX_MANIFEST_BYTES), path)
     if all(line.lstrip()[:1] in ("", "#") for line in text.splitlines()):

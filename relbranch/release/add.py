@@ -23,7 +23,7 @@ from relbranch.pick.advice import explain_conflict
 from relbranch.pick.result import EntryResult
 from relbranch.pick.series import Entry
 from relbranch.release.assembly import pick_all
-from relbranch.release.series import step_of
+from relbranch.release.series import origin_of
 from relbranch.workspace import Workspace, open_workspace
 
 
@@ -166,12 +166,9 @@ class _Known:
             open_workspace(manifest, access, clone, filter(None, others)) as workspace,
         ):
             for entry in (*manifest.entries, *wanted):
-                with suppress(RelbranchError):
-                    if not entry.is_revert and (
-                        origin := step_of(workspace, replace(entry, skip=None), "").origin
-                    ):
-                        self._sources[entry.ref] = {change.commit for change in origin.changes}
-                        self._titles[entry.ref] = workspace.repository.bare_title(origin.changes[0].commit)
+                if not entry.is_revert and (origin := origin_of(workspace, entry)):
+                    self._sources[entry.ref] = {change.commit for change in origin.changes}
+                    self._titles[entry.ref] = workspace.repository.bare_title(origin.changes[0].commit)
 
     def listed_as(self, entry: Entry) -> Entry | None:
         return next((each for each in self._manifest.entries if self._covers(each, entry)), None)

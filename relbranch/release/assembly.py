@@ -25,11 +25,11 @@ from relbranch.pick.drafts import Resolver
 from relbranch.pick.engine import pick
 from relbranch.pick.result import EntryResult, PickResult
 from relbranch.pick.series import Entry
-from relbranch.release.series import series_of, step_of
+from relbranch.release.series import origin_of, series_of
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
-SKIP_OR_FORCE = "leave it out with `skip: REASON`, or keep it with `force: REASON`"
+_SKIP_OR_FORCE = "leave it out with `skip: REASON`, or keep it with `force: REASON`"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,22 +68,25 @@ class Assembly(PickResult):
 
 def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Assembly:
     """With `update`, PRs and the default base are resolved afresh. With `locked`, a stale lock is a finding."""
+    assembly = with_findings(workspace, pick_all(workspace, update=update))
+    if locked and assembly.lock_differences:
+        return replace(assembly, findings=(*assembly.findings, stale_lock(assembly)))
+    return assembly
+
+
+def with_findings(
+    workspace: Workspace, assembly: Assembly, *, reverted_hint: str = _SKIP_OR_FORCE
+) -> Assembly:
+    """Adds advice, findings and warnings to the picks. `reverted_hint` says how to keep what upstream reverted."""
     repository = workspace.repository
-    assembly = pick_all(workspace, update=update)
     entries = []
     for result in assembly.entries:
         with located(result.entry.place):
             entries.append(_with_advice(workspace, assembly, result))
     repository.answers.save()
-    findings = [finding for result in entries for finding in _findings(assembly, result)]
-    if locked and assembly.lock_differences:
-        findings.append(stale_lock(assembly))
-    return replace(
-        assembly,
-        entries=tuple(entries),
-        findings=tuple(findings),
-        warnings=tuple(_warnings(repository, assembly)),
-    )
+    findings = tuple(finding for result in entries for finding in _findings(assembly, result, reverted_hint))
+    warnings = tuple(_warnings(repository, assembly))
+    return replace(assembly, entries=tuple(entries), findings=findings, warnings=warnings)
 
 
 def _with_advice(workspace: Workspace, assembly: Assembly, result: EntryResult) -> EntryResult:
@@ -105,9 +108,8 @@ def _with_advice(workspace: Workspace, assembly: Assembly, result: EntryResult) 
 
 
 def _skipped_in_vain(workspace: Workspace, base: str, entry: Entry) -> Iterator[str]:
-    """A skipped entry need not exist, so one that cannot be looked up is no error."""
     with suppress(RelbranchError):
-        if origin := step_of(workspace, replace(entry, skip=None), "").origin:
+        if origin := origin_of(workspace, entry):
             verdict = presence_of_all(Branch(workspace.repository, base), origin.changes)
             if verdict.status == "present":
                 yield f"it is skipped, but the branch has it ({verdict.evidence}); a `revert` entry would take it out"
@@ -174,16 +176,12 @@ def _command_to_take_prerequisites(manifest: Manifest, entry: Entry) -> str:
     return f"{command_for('add', manifest)} {shlex.quote(str(ref))} --with-prerequisites"
 
 
-def _findings(assembly: Assembly, result: EntryResult) -> Iterator[Finding]:
+def _findings(assembly: Assembly, result: EntryResult, reverted_hint: str) -> Iterator[Finding]:
     if result.status == "conflict":
         yield conflict_finding(assembly, result)
     for advice in result.advice:
         if advice.kind == "reverted" and not result.entry.force:
-            yield Finding(
-                f"{result.entry.ref}: {advice.message}",
-                SKIP_OR_FORCE,
-                place=result.entry.place,
-            )
+            yield Finding(f"{result.entry.ref}: {advice.message}", reverted_hint, place=result.entry.place)
 
 
 def _warnings(repository: Repository, assembly: Assembly) -> Iterator[str]:

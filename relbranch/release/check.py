@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from relbranch.errors import Finding, fault_json
-from relbranch.pins.result import ConsumerResult
-from relbranch.pins.verify import verify_consumers
 from relbranch.release.assembly import Assembly, assemble
 from relbranch.workspace import Workspace
+
+if TYPE_CHECKING:
+    from relbranch.pins.result import ConsumerResult
 
 
 @dataclass(frozen=True)
@@ -35,4 +36,8 @@ class DryRun:
 
 def dry_run(workspace: Workspace, *, locked: bool = False) -> DryRun:
     assembly = assemble(workspace, locked=locked)
+    if not workspace.manifest.consumers:
+        return DryRun(assembly, ())
+    from relbranch.pins.verify import verify_consumers  # Slow to import.
+
     return DryRun(assembly, verify_consumers(workspace, assembly))

@@ -23,7 +23,7 @@ from relbranch.history.revisions import revision_range
 from relbranch.manifest.companions import RESOLUTIONS, bare_name
 from relbranch.manifest.reading import parse_manifest
 from relbranch.manifest.writing import NewEntry, NewManifest
-from relbranch.names import BadName, PullRef, RepoName, parse_branch, parse_pull, parse_repo
+from relbranch.names import BadName, PullRef, parse_branch, parse_pull, parse_repo
 from relbranch.pick.drafts import draft_pick
 from relbranch.pick.series import PatchRef, Step
 from relbranch.release.adopting import HandMadeCommits, require_new, titled, writing_manifest
@@ -71,7 +71,7 @@ def start(copy: WorkingCopy, path: Path, *, picks: str | None = None, branch: st
     text = str(replace(new, branch=branch or target or new.branch, base=base, entries=entries))
     with writing_manifest(path, text, reader.files):
         manifest = parse_manifest(text, path)
-        assembly = pick_all(copy.workspace(manifest))
+        assembly = pick_all(copy.workspace(manifest, repository))
         if not assembly.complete or assembly.tree != tree:
             raise Finding(
                 f"the picks could not be read back into a manifest that gives {short(tree)}",
@@ -90,8 +90,7 @@ def new_manifest_for(copy: WorkingCopy, path: Path, branch: str | None) -> NewMa
         return NewManifest(
             path, placeholder, placeholder, branch or _as_branch(names[-1]), copy.upstream_branch
         )
-    homes: list[RepoName] = [copy.repo, copy.upstream]
-    found = ((name, home) for home in homes for name in names if copy.has_seen_branch(home, name))
+    found = ((name, home) for home, seen in copy.seen_branches().items() for name in names if name in seen)
     name, home = next(found, (branch or _as_branch(names[-1]), copy.repo))
     return copy.new_manifest(path, name, home)
 

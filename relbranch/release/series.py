@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from relbranch.errors import (
     EnvironmentFault,
@@ -13,6 +14,7 @@ from relbranch.errors import (
     SeveralFaults,
     located,
 )
+from relbranch.history.changes import Origin
 from relbranch.history.revisions import nearest_branch
 from relbranch.manifest.lock import Lock, LockedEntry
 from relbranch.pick.series import Entry, Series, Step, look_up
@@ -47,6 +49,13 @@ def step_of(workspace: Workspace, entry: Entry, committer: str, locked: LockedEn
     return look_up(
         workspace.repository, entry, committer, workspace.manifest.folder, locked.origin if locked else None
     )
+
+
+def origin_of(workspace: Workspace, entry: Entry) -> Origin | None:
+    """Gives an entry's commits even if it is skipped, and None if they cannot be found."""
+    with suppress(RelbranchError):
+        return step_of(workspace, replace(entry, skip=None), "").origin
+    return None
 
 
 def _base(workspace: Workspace, lock: Lock | None) -> str:

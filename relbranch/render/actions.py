@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, TextIO
 from relbranch.errors import Place, RelbranchError
 from relbranch.markdown import code, prose, sentence, table
 from relbranch.release.assembly import Assembly
-from relbranch.render.assembly import outcome, short_ref
+from relbranch.render.assembly import outcome, remarks, short_ref
 from relbranch.wording import counted, printable, short
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ Level = Literal["error", "warning", "notice"]
 
 
 @dataclass(frozen=True)
-class Remark:
+class Annotation:
     level: Level
     place: Place
     message: str
@@ -35,7 +35,7 @@ class Remark:
 
 class ActionsReport:
     def __init__(self) -> None:
-        self._remarks: list[Remark] = []
+        self._annotations: list[Annotation] = []
         self._sections: list[tuple[bool, list[str]]] = []
 
     def add_failure(self, manifest: Path, error: RelbranchError) -> None:
@@ -60,15 +60,15 @@ class ActionsReport:
             for patch in each.patches
         ]
         details += ["", *table(("Consumer", "Patch", "Status"), patches).split("\n")] if patches else []
-        remarks = [*_errors(manifest.path, findings), *_cautions(assembly), *_consumer_cautions(run)]
-        self._add(manifest.path, counted(len(findings), "finding") if findings else "ok", details, remarks)
+        found = [*_errors(manifest.path, findings), *_cautions(assembly), *_consumer_cautions(run)]
+        self._add(manifest.path, counted(len(findings), "finding") if findings else "ok", details, found)
 
     def annotations(self) -> Iterator[str]:
-        for remark in self._remarks:
-            line = f",line={remark.place.line}" if remark.place.line else ""
-            file = _escaped(_in_checkout(remark.place.file)).replace(":", "%3A").replace(",", "%2C")
-            text = "\n".join([remark.message, *(f"hint: {hint}" for hint in remark.hints)])
-            yield f"::{remark.level} title=relbranch,file={file}{line}::{_escaped(text)}"
+        for each in self._annotations:
+            line = f",line={each.place.line}" if each.place.line else ""
+            file = _escaped(_in_checkout(each.place.file)).replace(":", "%3A").replace(",", "%2C")
+            text = "\n".join([each.message, *(f"hint: {hint}" for hint in each.hints)])
+            yield f"::{each.level} title=relbranch,file={file}{line}::{_escaped(text)}"
 
     def summary(self, room: int) -> bytes:
         """Gives the Markdown, cut to `room` bytes. Manifests that failed come first, so a cut takes the others."""
@@ -77,15 +77,15 @@ class ActionsReport:
         notice = b"\n\n_The rest is left out, to fit the limit of a summary. The log has it all._\n"
         return text if len(text) <= room else text[: max(room - len(notice), 0)].rpartition(b"\n")[0] + notice
 
-    def _add(self, manifest: Path, verdict: str, details: list[str], remarks: list[Remark]) -> None:
-        self._remarks += remarks
+    def _add(self, manifest: Path, verdict: str, details: list[str], annotations: list[Annotation]) -> None:
+        self._annotations += annotations
         lines = [f"## {code(_in_checkout(manifest))}: {verdict}", ""]
-        for remark in remarks:
-            if remark.level == "notice":  # The table says the same.
+        for each in annotations:
+            if each.level == "notice":  # The table says the same.
                 continue
-            place = code(Place(Path(remark.place.file.name), remark.place.line))
-            lines.append(f"- **{remark.level.capitalize()}** at {place}: {sentence(remark.message)}")
-            lines += (f"  - {sentence(hint)}" for hint in remark.hints)
+            place = code(Place(Path(each.place.file.name), each.place.line))
+            lines.append(f"- **{each.level.capitalize()}** at {place}: {sentence(each.message)}")
+            lines += (f"  - {sentence(hint)}" for hint in each.hints)
         self._sections.append((verdict == "ok", [*lines, "", *details, ""]))
 
 
@@ -113,28 +113,27 @@ def _send(stream: TextIO, commands: Iterable[str]) -> None:
     stream.flush()
 
 
-def _errors(manifest: Path, errors: Iterable[RelbranchError]) -> Iterator[Remark]:
+def _errors(manifest: Path, errors: Iterable[RelbranchError]) -> Iterator[Annotation]:
     for fault in (fault for error in errors for fault in error.faults):
-        yield Remark("error", fault.place or Place(manifest), fault.message, fault.hints)
+        yield Annotation("error", fault.place or Place(manifest), fault.message, fault.hints)
 
 
-def _cautions(assembly: Assembly) -> Iterator[Remark]:
+def _cautions(assembly: Assembly) -> Iterator[Annotation]:
+    for each in remarks(assembly):
+        if each.label != "temporary":
+            yield Annotation("warning", each.place, each.message)
     for result in assembly.entries:
-        place, ref = result.entry.place, short_ref(result)
-        yield from (Remark("warning", place, f"{ref}: {warning}") for warning in result.warnings)
-        for advice in result.advice:
-            if advice.kind in ("follow-up", "moved", "landed"):  # The other kinds are part of a finding.
-                yield Remark("warning", place, f"{ref}: {advice.message}")
         if result.status in ("present", "empty"):
-            yield Remark("notice", place, f"{ref} is left out: {result.evidence}")
-    yield from (Remark("warning", Place(assembly.manifest.path), warning) for warning in assembly.warnings)
+            yield Annotation(
+                "notice", result.entry.place, f"{short_ref(result)} is left out: {result.evidence}"
+            )
 
 
-def _consumer_cautions(run: DryRun) -> Iterator[Remark]:
+def _consumer_cautions(run: DryRun) -> Iterator[Annotation]:
     for result in run.consumers:
         unchecked = [f"not checked: {result.not_checked}"] if result.not_checked else []
         for caution in (*unchecked, *result.warnings):
-            yield Remark("warning", result.consumer.place, f"{result.consumer.name}: {caution}")
+            yield Annotation("warning", result.consumer.place, f"{result.consumer.name}: {caution}")
 
 
 def _in_checkout(path: Path) -> str:

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
+from relbranch.errors import Place
 from relbranch.git.store import Store
 from relbranch.history.repository import Repository
 from relbranch.pick.fidelity import difference_from_source
 from relbranch.pick.result import EntryResult, Status
 from relbranch.release.assembly import Assembly
 from relbranch.release.build import Build
-from relbranch.render.terminal import console, new_table, plain, print_error, say
-from relbranch.wording import counted, listed, short, short_ids
+from relbranch.render.terminal import (
+    plain,
+    print_error,
+    print_table,
+    remark,
+    say,
+    with_details,
+)
+from relbranch.wording import counted, listed, short, short_ids, tally
+
+if TYPE_CHECKING:
+    from rich.text import Text
 
 STYLES: dict[Status, str] = {
     "picked": "green",
@@ -23,12 +35,19 @@ STYLES: dict[Status, str] = {
 }
 
 
+class Remark(NamedTuple):
+    label: str
+    place: Place
+    message: str
+    details: tuple[str, ...] = ()
+
+
 def short_ref(result: EntryResult) -> str:
     return short_ids(result.entry.ref)
 
 
 def outcome(result: EntryResult) -> str:
-    """One line on what became of an entry."""
+    """Says in one line what became of an entry."""
     if result.status == "conflict":
         return f"in {listed(result.conflicts, most=3)}"
     if not result.commits:
@@ -42,56 +61,49 @@ def outcome(result: EntryResult) -> str:
     return "; ".join(filter(None, [several, *means, fidelity]))
 
 
+def remarks(assembly: Assembly, *, verbose: bool = False) -> Iterator[Remark]:
+    """Gives the warnings and the advice. Advice that a finding repeats is given only for its details."""
+    for result in assembly.entries:
+        ref, place = short_ref(result), result.entry.place
+        yield from (Remark("warning", place, f"{ref}: {warning}") for warning in result.warnings)
+        for advice in result.advice:
+            details = advice.details if verbose else ()
+            is_refused = advice.kind == "reverted" and not result.entry.force and not assembly.ok
+            if details or not (is_refused or advice.kind == "prerequisite"):
+                yield Remark("advice", place, f"{ref}: {advice.message}", details)
+        if result.entry.temporary and result.status in ("picked", "resolved", "present"):
+            yield Remark("temporary", place, f"{ref} is still carried: {result.entry.temporary}")
+    yield from (Remark("warning", Place(assembly.manifest.path), warning) for warning in assembly.warnings)
+
+
 def print_assembly(assembly: Assembly, repository: Repository, *, verbose: bool = False) -> None:
     manifest = assembly.manifest
-    say("", "", f"{manifest.branch} of {manifest.repo}, on {short(assembly.base)}\n")
-    table = new_table("Entry", "Status", "Change")
-    table.columns[1].no_wrap = True
-    for result in assembly.entries:
-        picks = result.picks
-        text = plain(repository.title(picks[0].change.commit) if picks else "")
-        if detail := outcome(result):
-            text.append("\n" if picks else "").append(plain(detail, "dim"))
-        status = plain(result.status, STYLES[result.status])
-        if result.provisional and not result.entry.skip:
-            status.append("\nprovisional", "yellow")
-        table.add_row(plain(short_ref(result)), status, text)
+    say(f"{manifest.branch} of {manifest.repo}, on {short(assembly.base)}\n")
     if assembly.entries:
-        console().print(table)
-        console().print()
-    print_remarks(assembly, verbose)
+        print_table(("Entry", "Status", "Change"), (_row(repository, result) for result in assembly.entries))
+        say()
+    for each in remarks(assembly, verbose=verbose):
+        remark(each.label, "\n  ".join([each.message, *each.details]))
     if verbose:
         _print_differences(assembly, repository.store)
-    tally = Counter(result.status for result in assembly.entries)
-    summary = ", ".join(f"{tally[status]} {status}" for status in STYLES if status in tally) or "no entries"
-    say("", "", f"{summary}; tree {short(assembly.tree)}" if assembly.complete else summary)
+    summary = tally((result.status for result in assembly.entries), STYLES) or "no entries"
+    say(f"{summary}; tree {short(assembly.tree)}" if assembly.complete else summary)
 
 
-def print_remarks(assembly: Assembly, verbose: bool) -> None:
-    for result in assembly.entries:
-        ref = short_ref(result)
-        for warning in result.warnings:
-            say("warning", "bold yellow", f"{ref}: {warning}")
-        for advice in result.advice:
-            is_in_a_finding = advice.kind == "prerequisite" or (
-                advice.kind == "reverted" and not result.entry.force
-            )
-            if not is_in_a_finding or (verbose and advice.details):
-                say("advice", "bold cyan", f"{ref}: {advice.message}")
-            if verbose and advice.details:
-                say("", "", "\n".join(f"  {line}" for line in advice.details))
-        if result.entry.temporary and result.status in ("picked", "resolved", "present"):
-            say("temporary", "bold", f"{ref} is still carried: {result.entry.temporary}")
-    for warning in assembly.warnings:
-        say("warning", "bold yellow", warning)
+def _row(repository: Repository, result: EntryResult) -> tuple[Text, ...]:
+    status = plain(result.status, STYLES[result.status])
+    if result.provisional and not result.entry.skip:
+        status.append("\nprovisional", "yellow")
+    title = repository.title(result.picks[0].change.commit) if result.picks else ""
+    return plain(short_ref(result)), status, with_details(title, outcome(result))
 
 
 def _print_differences(assembly: Assembly, store: Store) -> None:
     for result in assembly.entries:
         for pick in result.picks:
             if pick.commit and pick.fidelity != "identical":
-                say(pick.fidelity or "", "bold", f"{short_ref(result)} differs from its source:")
-                say("", "", "\n".join(f"  {line}" for line in difference_from_source(store, pick)))
+                remark(pick.fidelity or "", f"{short_ref(result)} differs from its source:")
+                say("\n".join(f"  {line}" for line in difference_from_source(store, pick)))
 
 
 def print_build(build: Build) -> None:
@@ -99,11 +111,11 @@ def print_build(build: Build) -> None:
     for finding in assembly.findings:
         print_error(finding)
     if not assembly.ok:
-        say("", "", "Nothing was written.", stderr=True)
+        say("Nothing was written.", stderr=True)
         return
     verb = "is now" if build.moved_branch else "is already"
-    say("", "", f"{manifest.work_branch} {verb} at {short(assembly.head)} in {build.clone}")
+    say(f"{manifest.work_branch} {verb} at {short(assembly.head)} in {build.clone}")
     if build.wrote_lock:
-        say("", "", f"Wrote {manifest.lock_path}: commit it with the manifest.")
+        say(f"Wrote {manifest.lock_path}: commit it with the manifest.")
     if not assembly.commits:
-        say("", "", "There is nothing to pick, so there is nothing to publish.")
+        say("There is nothing to pick, so there is nothing to publish.")

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import shlex
-from collections import Counter
 
-from relbranch.release.carry.fates import Carry, Fate
-from relbranch.render.terminal import console, new_table, plain, say
-from relbranch.wording import counted, short, short_ids
+from relbranch.release.carry.fates import APPLIES_CLEANLY, Carry, Fate
+from relbranch.render.terminal import plain, print_table, remark, say, with_details
+from relbranch.wording import counted, short, short_ids, tally
 
 _STYLES: dict[Fate, str] = {
     "carried": "green",
@@ -20,25 +19,26 @@ _STYLES: dict[Fate, str] = {
 
 
 def print_carry(carry: Carry) -> None:
-    table = new_table("Change", "Fate", "Title and evidence")
-    table.columns[1].no_wrap = True
-    for each in carry.entries:
-        evidence = "" if each.evidence == "it applies cleanly" else f"\n{each.evidence}"
-        text = plain(each.subject).append(plain(evidence, "dim"))
-        table.add_row(plain(short_ids(each.ref)), plain(each.fate, _STYLES[each.fate]), text)
-    if carry.entries:
-        console().print(table)
-        console().print()
+    rows = [
+        (
+            plain(short_ids(each.ref)),
+            plain(each.fate, _STYLES[each.fate]),
+            with_details(each.subject, "" if each.evidence == APPLIES_CLEANLY else each.evidence),
+        )
+        for each in carry.entries
+    ]
+    if rows:
+        print_table(("Change", "Fate", "Title and evidence"), rows)
+        say()
     for warning in carry.warnings:
-        say("warning", "bold yellow", warning)
-    tally = Counter(each.fate for each in carry.entries)
-    say("", "", ", ".join(f"{tally[fate]} {fate}" for fate in _STYLES if fate in tally) or "no entries")
+        remark("warning", warning)
+    fates = [each.fate for each in carry.entries]
+    say(tally(fates, _STYLES) or "no entries")
     beside = f", and {counted(len(carry.files), 'file')} beside it" if carry.files else ""
-    say("", "", f"Wrote {carry.manifest} on {short(carry.base)}{beside}.")
-    if tally["doubtful"]:
-        say("next", "bold", "read each doubtful entry, and delete those that are no longer needed")
-    say(
+    say(f"Wrote {carry.manifest} on {short(carry.base)}{beside}.")
+    if "doubtful" in fates:
+        remark("next", "read each doubtful entry, and delete those that are no longer needed")
+    remark(
         "next",
-        "bold",
-        f"relbranch {'resolve' if tally['conflict'] else 'build'} {shlex.quote(str(carry.manifest))}",
+        f"relbranch {'resolve' if 'conflict' in fates else 'build'} {shlex.quote(str(carry.manifest))}",
     )

@@ -3,14 +3,15 @@
 from relbranch.history.repository import Repository
 from relbranch.release.check import DryRun
 from relbranch.render.assembly import print_assembly
-from relbranch.render.pins import print_consumers
-from relbranch.render.terminal import console, print_error
+from relbranch.render.terminal import print_error, say
 
 
 def print_dry_run(run: DryRun, repository: Repository, *, verbose: bool = False) -> None:
     print_assembly(run.assembly, repository, verbose=verbose)
     if run.consumers:
-        console().print()
+        from relbranch.render.pins import print_consumers  # Slow to import.
+
+        say()
         print_consumers(run.consumers)
     for finding in run.findings:
         print_error(finding)

@@ -13,7 +13,7 @@ from rich.filesize import decimal
 
 from relbranch.gates.results import GateResult
 from relbranch.gates.summary import counts_in_words
-from relbranch.render.terminal import console, new_table, plain, say
+from relbranch.render.terminal import console, new_table, plain, remark, say
 from relbranch.render.triage import STYLES, print_tests
 from relbranch.wording import counted, listed
 
@@ -31,12 +31,12 @@ def print_report(report: GateReport) -> None:
 
 
 def print_pruned(pruned: Pruned) -> None:
-    say("", "", f"Deleted {counted(pruned.results, 'result')}, which freed {decimal(pruned.size)}.")
+    say(f"Deleted {counted(pruned.results, 'result')}, which freed {decimal(pruned.size)}.")
 
 
 def _print_gates(results: Sequence[GateResult]) -> None:
     if not results:
-        say("", "", "The manifest has no gates.")
+        say("The manifest has no gates.")
         return
     has_cells = any(each.cell for result in results for each in result.cells)
     table = new_table("Gate", *["Cell"] * has_cells, "Verdict", "Tests")
@@ -63,12 +63,16 @@ def _print_details(result: GateResult) -> None:
                 plain(title, "bold").append(plain(f": {evaluation.verdict}", STYLES[evaluation.verdict]))
             )
             for reason in evaluation.reasons:
-                say("", "", f"  {reason}")
+                say(f"  {reason}")
             print_tests(evaluation, indent="  ")
             if not evaluation.ok and (log := each.url or next(iter(evaluation.logs[-1:]), None)):
-                say("  log", "bold", log)
+                remark("  log", log)
     for waiver in result.unused_waivers:
-        say("unused waiver", "bold yellow", f"no failure of {name} matches {waiver.test!r} ({waiver.place})")
+        remark(
+            "unused waiver",
+            f"no failure of {name} matches {waiver.test!r} ({waiver.place})",
+            style="bold yellow",
+        )
 
 
 def _print_bisection(bisection: Bisection) -> None:
@@ -77,16 +81,16 @@ def _print_bisection(bisection: Bisection) -> None:
         test = each.test.id + (f" ({each.gate.label(each.cell)})" if each.cell else "")
         refs = [f"{result.entry.ref} ({result.entry.place})" for result in each.entries]
         if each.obstacle:
-            say("not bisected", "bold yellow", f"{test}: {each.obstacle}")
+            remark("not bisected", f"{test}: {each.obstacle}", style="bold yellow")
         elif len(refs) == 1:
-            say("culprit", "bold red", f"{refs[0]} is the first to break {test}")
+            remark("culprit", f"{refs[0]} is the first to break {test}", style="bold red")
         else:
-            say("culprit", "bold red", f"one of {listed(refs)} breaks {test}; it has no result between them")
-    say(
-        "bisect",
-        "bold",
-        counted(bisection.builds, "more build") if bisection.culprits else "no test to look for",
-    )
+            remark(
+                "culprit",
+                f"one of {listed(refs)} breaks {test}; it has no result between them",
+                style="bold red",
+            )
+    remark("bisect", counted(bisection.builds, "more build") if bisection.culprits else "no test to look for")
 
 
 @contextmanager
@@ -112,7 +116,7 @@ def live_board() -> Iterator[Observer]:
             if sys.stderr.isatty():
                 live.start(refresh=True)
             elif state not in (*STYLES, "done", "checking out"):
-                say(", ".join(filter(None, (gate, cell))), "", state, stderr=True)
+                remark(", ".join(filter(None, (gate, cell))), state, style="", stderr=True)
 
     try:
         yield observe

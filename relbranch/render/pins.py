@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult, PatchResult, PinReport
-from relbranch.render.terminal import console, new_table, plain, print_error, say
+from relbranch.render.terminal import console, new_table, plain, print_error, remark
 from relbranch.wording import counted, listed, short
 
 _STYLES = {
@@ -23,20 +23,20 @@ def print_consumers(results: Iterable[ConsumerResult]) -> None:
     for result in results:
         consumer = result.consumer
         at = f" at {short(result.commit)}" if result.commit else ""
-        say(consumer.name, "bold", f"{consumer.subject}{at}, for {consumer.repo} {consumer.branch}")
+        remark(consumer.name, f"{consumer.subject}{at}, for {consumer.repo} {consumer.branch}")
         if result.patches:
             _print_patches(result.patches)
         elif not all(copy.is_secondary for copy in result.copies):
-            say("patches", "bold", "none")
+            remark("patches", "none")
         if result.bump and result.bump.gained:
-            say("brings", "bold", counted(result.bump.gained, "commit"))
+            remark("brings", counted(result.bump.gained, "commit"))
         for digest in result.digests:
-            say("archive", "bold", digest.archive.url)
-            say("sha256", "bold", f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})")
+            remark("archive", digest.archive.url)
+            remark("sha256", f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})")
         if result.not_checked and all(patch.reason != result.not_checked for patch in result.patches):
-            say("not checked", "bold yellow", result.not_checked)
+            remark("not checked", result.not_checked, style="bold yellow")
         for warning in result.warnings:
-            say("warning", "bold yellow", warning)
+            remark("warning", warning)
 
 
 def print_report(report: PinReport, *, is_check: bool) -> None:
@@ -45,14 +45,14 @@ def print_report(report: PinReport, *, is_check: bool) -> None:
         if not is_check:
             _print_outcome(result, is_stopped=bool(report.errors))
         elif not result.findings:
-            say("consistent", "bold green", listed((str(copy.place) for copy in result.copies), 10))
+            remark("consistent", listed((str(copy.place) for copy in result.copies), 10), style="bold green")
     for error in report.errors:
         print_error(error)
 
 
 def _print_outcome(result: ConsumerResult, *, is_stopped: bool) -> None:
     if is_stopped:
-        say("not pinned", "bold red", "nothing was written")
+        remark("not pinned", "nothing was written", style="bold red")
         return
     # Of a patch that has no hunk left, the table says enough.
     for diff in dict.fromkeys(
@@ -62,16 +62,12 @@ def _print_outcome(result: ConsumerResult, *, is_stopped: bool) -> None:
         console().print(plain("\n").join(lines), soft_wrap=True)
     if result.files:
         pin = result.pin_commit
-        say("pinned", "bold green", listed(result.files, 10))
-        say(
-            "written",
-            "bold",
-            f"{f'{pin.branch} at {short(pin.commit)}, in ' if pin else ''}{result.written_to}",
-        )
+        remark("pinned", listed(result.files, 10), style="bold green")
+        remark("written", f"{f'{pin.branch} at {short(pin.commit)}, in ' if pin else ''}{result.written_to}")
     else:
-        say("unchanged", "bold green", "the pin names this commit already")
+        remark("unchanged", "the pin names this commit already", style="bold green")
     if result.provisional:
-        say("provisional", "bold yellow", "the release is not merged yet; pin again once it is")
+        remark("provisional", "the release is not merged yet; pin again once it is", style="bold yellow")
 
 
 def _print_patches(patches: Iterable[PatchResult]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from relbranch.render.terminal import console, new_table, plain, say
+from relbranch.render.terminal import console, new_table, plain, remark, say
 from relbranch.wording import short
 
 if TYPE_CHECKING:
@@ -29,22 +29,22 @@ def print_publish(result: PublishResult) -> None:
 def print_publication(publication: Publication, *, dry_run: bool) -> None:
     request, pull = publication.request, publication.pull
     for step in publication.steps:
-        say("would" if dry_run else "done", "bold cyan" if dry_run else "bold green", step.text)
+        remark("would" if dry_run else "done", step.text)
     for warning in publication.warnings:
-        say("warning", "bold yellow", warning)
+        remark("warning", warning)
     target, head = f"{request.branch} of {request.project.name}", short(publication.head or "")
     if publication.state == "empty":
-        say("", "", f"Nothing to publish: {target} has {'the pin' if request.consumer else 'everything'}.")
+        say(f"Nothing to publish: {target} has {'the pin' if request.consumer else 'everything'}.")
     elif publication.state == "merged":
-        say("", "", f"Already merged, as {head} on {target}" + (f": {pull.url}" if pull else ""))
+        say(f"Already merged, as {head} on {target}" + (f": {pull.url}" if pull else ""))
     elif not (dry_run and publication.steps):
         where = pull.url if pull else f"{publication.branch} of {publication.repo}"
-        say("", "", f"{'Published' if publication.steps else 'Up to date'}: {where} at {head}")
+        say(f"{'Published' if publication.steps else 'Up to date'}: {where} at {head}")
 
 
 def print_status(status: ReleaseStatus) -> None:
     for action in status.actions:
-        say("done", "bold green", action)
+        remark("done", action)
     table = new_table("Stage", "State", "Detail")
     for stage in status.stages:
         name = f"{stage.consumer}: {stage.name}" if stage.consumer else stage.name
@@ -54,13 +54,13 @@ def print_status(status: ReleaseStatus) -> None:
     console().print(table)
     console().print()
     for warning in status.warnings:
-        say("warning", "bold yellow", warning)
+        remark("warning", warning)
     if not (stage_due := status.next):
-        say("", "", "The release is complete.")
+        say("The release is complete.")
         return
     for hint in stage_due.hints:
-        say("hint", "bold cyan", hint)
+        remark("hint", hint)
     if stage_due.command:
-        say("next", "bold", stage_due.command)
+        remark("next", stage_due.command)
     elif stage_due.state == "waiting":
-        say("waiting", "bold", stage_due.detail)
+        remark("waiting", stage_due.detail)

@@ -12,7 +12,7 @@ from relbranch.manifest.model import Manifest
 from relbranch.pick.result import Advice
 from relbranch.release.assembly import command_for
 from relbranch.release.resolve.results import Aborted, Clean, FileReview, Opened, Proposed, Recorded
-from relbranch.render.terminal import console, plain, say
+from relbranch.render.terminal import console, plain, remark, say
 from relbranch.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -31,17 +31,17 @@ def print_result(manifest: Manifest, result: Result) -> None:
         _print_proposed(manifest, result)
     elif isinstance(result, Recorded):
         print_recorded(result)
-        say("", "", f"Next: {command_for('build', manifest, update=result.is_update)}")
+        say(f"Next: {command_for('build', manifest, update=result.is_update)}")
     elif isinstance(result, Aborted):
-        say("", "", f"Discarded {result.folder}")
+        say(f"Discarded {result.folder}")
     else:
-        say("", "", "Nothing conflicts. To adapt a clean pick, name it with --edit.")
+        say("Nothing conflicts. To adapt a clean pick, name it with --edit.")
 
 
 def print_opened(manifest: Manifest, opened: Opened) -> None:
     command = command_for("resolve", manifest)
     for obstacle in opened.obstacles:
-        say("note", "bold", obstacle)
+        remark("note", obstacle)
     lines = [
         f"{opened.entry} is open in",
         f"  {shlex.quote(str(opened.folder))}",
@@ -51,17 +51,17 @@ def print_opened(manifest: Manifest, opened: Opened) -> None:
         f"  {command} --continue",
         f"  {command} --abort     (to discard the work)",
     ]
-    say("", "", "\n".join(lines))
+    say("\n".join(lines))
 
 
 def print_recorded(recorded: Recorded) -> None:
-    say("", "", f"Recorded {recorded.entry} in {recorded.path}: commit it with the manifest.")
+    say(f"Recorded {recorded.entry} in {recorded.path}: commit it with the manifest.")
     for path, source in recorded.proposals.items():
-        say("", "", f"  {path}: {source}")
+        say(f"  {path}: {source}")
     if recorded.conflicts and recorded.other_edits:
-        say("note", "bold", f"it also edits {listed(recorded.other_edits)}, which did not conflict")
+        remark("note", f"it also edits {listed(recorded.other_edits)}, which did not conflict")
     for warning in recorded.warnings:
-        say("warning", "bold yellow", warning)
+        remark("warning", warning)
 
 
 def _print_proposed(manifest: Manifest, proposed: Proposed) -> None:
@@ -76,19 +76,19 @@ def _print_proposed(manifest: Manifest, proposed: Proposed) -> None:
                 diff_text(each.diff, file.original, is_deleted=each.content is None), soft_wrap=True
             )
             for warning in each.proposal.warnings:
-                say("warning", "bold yellow", f"it {warning}")
+                remark("warning", f"it {warning}")
     command = command_for("resolve", manifest, update=proposed.is_update)
     if several := next((file for file in proposed.files if len(file.proposals) > 1), None):
-        say("", "", f"\nTake each file's first: {command} --accept")
-        say("", "", f"Or choose:              {command} --accept {shlex.quote(f'{several.path}=2')}")
+        say(f"\nTake each file's first: {command} --accept")
+        say(f"Or choose:              {command} --accept {shlex.quote(f'{several.path}=2')}")
     elif proposed.files:
-        say("", "", f"\nTake it:                {command} --accept")
-    say("", "", f"Or edit by hand:        {command} --open")
+        say(f"\nTake it:                {command} --accept")
+    say(f"Or edit by hand:        {command} --open")
 
 
 def print_context(prerequisites: Advice | None, obstacles: Sequence[str]) -> None:
     for note in (*obstacles, *([prerequisites.message] if prerequisites else [])):
-        say("note", "bold", note)
+        remark("note", note)
 
 
 def print_heading(file: FileReview, position: str = "") -> None:
@@ -97,7 +97,7 @@ def print_heading(file: FileReview, position: str = "") -> None:
         soft_wrap=True,
     )
     for cause in file.causes:
-        say("why", "bold", cause)
+        remark("why", cause)
 
 
 def diff_text(hunks: Sequence[Hunk], other: Sequence[Hunk], *, is_deleted: bool = False) -> Text:

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +22,18 @@ if TYPE_CHECKING:
 
 _PIPED_WIDTH = 120
 _QUIET_SECONDS = 0.4
+_LABEL_STYLES = {
+    "error": "bold red",
+    "warning": "bold yellow",
+    "advice": "bold cyan",
+    "hint": "bold cyan",
+    "would": "bold cyan",
+    "done": "bold green",
+}
 
 
 def console(*, stderr: bool = False) -> Console:
-    """A console that takes no markup from the text it is given."""
+    """Gives a console that takes no markup from the text it is given."""
     from rich.console import Console
 
     terminal = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
@@ -35,7 +43,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def plain(text: object, style: str = "") -> Text:
-    """Text from a manifest, a commit or a log, which stays text."""
+    """Keeps text from a manifest, a commit or a log from being read as markup or as escape codes."""
     from rich.text import Text
 
     return Text(printable(str(text)), style)
@@ -51,19 +59,42 @@ def new_table(*headings: str) -> Table:
     return table
 
 
-def say(label: str, style: str, message: object, *, stderr: bool = False) -> None:
-    """One labelled line, left for the terminal to wrap so that paths and commands can be copied."""
-    line = plain("").append(f"{label}: " if label else "", style).append(plain(message))
-    console(stderr=stderr).print(line, soft_wrap=True)
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Text]]) -> None:
+    """Only the first and the last column may wrap. Those between them hold single words."""
+    table = new_table(*headings)
+    for column in table.columns[1:-1]:
+        column.no_wrap = True
+    for row in rows:
+        table.add_row(*row)
+    console().print(table)
+
+
+def with_details(title: str, *details: str) -> Text:
+    """Gives a cell with a title, and dim lines under it."""
+    lines = [plain(title), *(plain(detail, "dim") for detail in details)]
+    return plain("\n").join(line for line in lines if line)
+
+
+def say(message: object = "", *, stderr: bool = False) -> None:
+    """Prints a line, and leaves it for the terminal to wrap so that paths and commands can be copied."""
+    console(stderr=stderr).print(plain(message), soft_wrap=True)
+
+
+def remark(label: str, message: object, *, style: str | None = None, stderr: bool = False) -> None:
+    """Prints `label: message` as `say` does. A common label, such as `warning`, has its own style."""
+    style = _LABEL_STYLES.get(label, "bold") if style is None else style
+    console(stderr=stderr).print(
+        plain("").append(plain(f"{label}: ", style)) + plain(message), soft_wrap=True
+    )
 
 
 def print_error(error: RelbranchError) -> None:
     for fault in error.faults:
-        say("error", "bold red", fault.message, stderr=True)
+        remark("error", fault.message, stderr=True)
         if fault.place:
-            say("", "", f"  --> {fault.place}", stderr=True)
+            say(f"  --> {fault.place}", stderr=True)
         for hint in fault.hints:
-            say("hint", "bold cyan", hint, stderr=True)
+            remark("hint", hint, stderr=True)
 
 
 def print_json(document: dict[str, Any]) -> None:
@@ -107,4 +138,4 @@ class TerminalProgress(Progress):
                 bar.stop()
 
     def note(self, message: str) -> None:
-        say("note", "bold", message, stderr=True)
+        remark("note", message, stderr=True)

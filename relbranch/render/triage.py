@@ -8,7 +8,7 @@ from rich.text import Text
 
 from relbranch.gates.results import Evaluation, by_message
 from relbranch.gates.summary import counts_in_words, spans_jobs, test_remarks
-from relbranch.render.terminal import console, plain, say
+from relbranch.render.terminal import console, plain, remark, say
 
 STYLES: Mapping[str, str] = {
     "passed": "green",
@@ -37,22 +37,22 @@ def print_tests(evaluation: Evaluation, indent: str = "") -> None:
         out.print(heading, soft_wrap=True)
         for test in group[:_SHOWN_TESTS]:
             remarks = test_remarks(test, with_job=with_job) + ([test.waiver.link] if test.waiver else [])
-            remark = plain(f"  ({'; '.join(remarks)})" if remarks else "", "dim")
-            out.print(Text.assemble(indent, "  ", plain(test.id), remark), soft_wrap=True)
+            aside = plain(f"  ({'; '.join(remarks)})" if remarks else "", "dim")
+            out.print(Text.assemble(indent, "  ", plain(test.id), aside), soft_wrap=True)
         if len(group) > _SHOWN_TESTS:
             out.print(f"{indent}  and {len(group) - _SHOWN_TESTS:,} more")
     if len(groups) > _SHOWN_GROUPS:
         out.print(f"{indent}and {len(groups) - _SHOWN_GROUPS:,} more messages; --json lists every test")
     if evaluation.device:
-        say(f"{indent}device", "bold", evaluation.device)
+        remark(f"{indent}device", evaluation.device)
     for note in evaluation.notes:
-        say(f"{indent}note", "bold", note)
+        remark(f"{indent}note", note)
 
 
 def print_triage(evaluation: Evaluation) -> None:
     print_tests(evaluation)
     if counts := counts_in_words(evaluation):
-        say("tests", "bold", counts)
-    say("verdict", f"bold {STYLES[evaluation.verdict]}", evaluation.verdict)
+        remark("tests", counts)
+    remark("verdict", evaluation.verdict, style=f"bold {STYLES[evaluation.verdict]}")
     for reason in evaluation.reasons:
-        say("", "", f"  {reason}")
+        say(f"  {reason}")

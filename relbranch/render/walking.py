@@ -22,7 +22,7 @@ from relbranch.render.resolving import (
     print_recorded,
     print_result,
 )
-from relbranch.render.terminal import console, new_table, plain, print_error, say
+from relbranch.render.terminal import console, new_table, plain, print_error, remark, say
 from relbranch.wording import counted, listed
 
 _KEYS: dict[Action, tuple[str, str]] = {
@@ -58,7 +58,7 @@ class TerminalPerson:
         if file.proposals:
             _print_proposal(question)
         else:
-            say("note", "bold", "there is no proposal for this file")
+            remark("note", "there is no proposal for this file")
         return _read_action(question.actions)
 
     def tell(self, news: Recorded | Added | RelbranchError) -> None:
@@ -66,7 +66,7 @@ class TerminalPerson:
             print_recorded(news)
         elif isinstance(news, Added):
             refs = [*(each.entry.ref for each in news.entries), *news.moved]
-            say("", "", f"Listed {listed(refs) or 'nothing'} above it in {news.manifest}.")
+            say(f"Listed {listed(refs) or 'nothing'} above it in {news.manifest}.")
         else:
             print_error(news)
 
@@ -88,9 +88,9 @@ def _print_proposal(question: Question) -> None:
         table.add_row(*(columns[heading] for heading in headings))
         screen.print("", table)
     screen.print()
-    say(title, "bold", shown.proposal.source)
+    remark(title, shown.proposal.source)
     for warning in shown.proposal.warnings:
-        say("warning", "bold yellow", f"it {warning}")
+        remark("warning", f"it {warning}")
 
 
 def _read_action(actions: tuple[Action, ...]) -> Action:
@@ -111,18 +111,18 @@ def _read_action(actions: tuple[Action, ...]) -> Action:
         with suppress(termios.error):
             termios.tcsetattr(keyboard, termios.TCSADRAIN, settings)
     action = by_key.get(key, "quit")
-    say("", "", _KEYS[action][0])
+    say(_KEYS[action][0])
     return action
 
 
 def print_walked(manifest: Manifest, walked: Walked) -> None:
-    say("", "", "")
+    say("")
     if walked.opened:
         print_opened(manifest, walked.opened)
     elif walked.still_open:
-        say("", "", f"Still in conflict: {listed(walked.still_open)}.")
-        say("", "", f"Next: {command_for('resolve', manifest, update=walked.is_update)}")
+        say(f"Still in conflict: {listed(walked.still_open)}.")
+        say(f"Next: {command_for('resolve', manifest, update=walked.is_update)}")
     elif walked.recorded:
-        say("", "", f"No conflict is left.\nNext: {command_for('build', manifest, update=walked.is_update)}")
+        say(f"No conflict is left.\nNext: {command_for('build', manifest, update=walked.is_update)}")
     else:
         print_result(manifest, Clean())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from relbranch import markdown
 from relbranch.history.where import FirstTag, Where, Whereabouts
-from relbranch.render.terminal import console, new_table, plain, say
+from relbranch.render.terminal import console, plain, print_table, remark
 from relbranch.wording import listed, short_ids
 
 STYLES = {"present": "green", "reverted": "bold red", "absent": "dim", "unknown": "yellow"}
@@ -40,17 +40,16 @@ def _evidence(change: Whereabouts, branch: str) -> str:
 
 def print_where(where: Where) -> None:
     """Prints a table for each change, so that the evidence fits however many there are."""
-    terminal = console()
     for number, each in enumerate(where.changes):
-        table = new_table("Branch", "Status", "Evidence")
-        table.columns[1].no_wrap = True
-        for name, verdict in each.branches.items():
-            table.add_row(
-                plain(name), plain(verdict.status, STYLES[verdict.status]), plain(_evidence(each, name))
-            )
         ref = short_ids(str(each.change.ref))
-        terminal.print(plain("\n" if number else "") + plain(ref, "bold") + plain(f"  {each.change.subject}"))
-        if each.branches:
-            terminal.print(table)
+        console().print(
+            plain("\n" if number else "") + plain(ref, "bold") + plain(f"  {each.change.subject}")
+        )
+        rows = [
+            (plain(name), plain(verdict.status, STYLES[verdict.status]), plain(_evidence(each, name)))
+            for name, verdict in each.branches.items()
+        ]
+        if rows:
+            print_table(("Branch", "Status", "Evidence"), rows)
         if each.tag:
-            say("first tag", "bold", _shipped(each.tag))
+            remark("first tag", _shipped(each.tag))

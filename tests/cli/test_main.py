@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from relbranch.cli.main import COMMANDS
+from tests.support.landing import squash
 from tests.support.repos import Repo
 
 
@@ -25,7 +26,7 @@ def test_errors_are_one_json_document(cli, arguments):
 
 def test_a_bug_is_exit_70_without_a_traceback(cli, monkeypatch):
     monkeypatch.delenv("RELBRANCH_TRACEBACK")
-    monkeypatch.setattr("relbranch.api.read_manifest", lambda path: 1 / 0)
+    monkeypatch.setattr("relbranch.manifest.reading.read_manifest", lambda path: 1 / 0)
     outcome = cli("build", "m.yaml", code=70)
     assert "ZeroDivisionError" in outcome.err and "Traceback" not in outcome.err
 
@@ -35,6 +36,24 @@ def test_help_lists_every_command_and_loads_nothing_slow():
     assert all(f"\n  {name} " in answer.stdout for name in COMMANDS)
     loaded = {line.rpartition("|")[2].strip() for line in answer.stderr.splitlines()}
     assert "typer" in loaded and not loaded & {"git", "github", "yaml", "requests"}
+
+
+@pytest.mark.parametrize(
+    ("command", "spared"),
+    [
+        (["check", "release.yaml"], ["relbranch.pins"]),
+        (["backport", "1", "--to=release"], ["relbranch.pins"]),
+        (["where", "1", "--branches=release"], ["relbranch.pins", "relbranch.conflicts", "yaml"]),
+    ],
+)
+def test_a_command_loads_only_what_it_needs(world, command, spared, monkeypatch):
+    world.start({"f": "1\n"})
+    squash(world.repo, 1, {"f": "2\n"})
+    world.write_manifest(1)
+    monkeypatch.chdir(world.manifest.parent)
+    answer = relbranch(*command, *world.options(), "--json", PYTHONPROFILEIMPORTTIME="1")
+    loaded = {line.rpartition("|")[2].strip() for line in answer.stderr.splitlines()}
+    assert answer.returncode == 0 and not loaded & {"git", "github", "rich", "relbranch.gates", *spared}
 
 
 def test_shell_completion():

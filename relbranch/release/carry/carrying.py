@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
 from relbranch.conflicts.records import Record, load_records
-from relbranch.errors import RelbranchError, UsageError
+from relbranch.errors import UsageError
 from relbranch.files import decode_text, read_input
 from relbranch.history.ranges import cancelling_pairs
 from relbranch.history.repository import Repository
@@ -28,7 +27,7 @@ from relbranch.release.carry.deciding import Decider
 from relbranch.release.carry.fates import Candidate, Carry, Outcome
 from relbranch.release.carry.ranges import RangeReader
 from relbranch.release.init import branch_for, new_manifest_for
-from relbranch.release.series import series_of, step_of
+from relbranch.release.series import origin_of, series_of
 from relbranch.wording import listed, short_ids
 from relbranch.working_copy import WorkingCopy
 from relbranch.workspace import Workspace, open_workspace
@@ -109,10 +108,8 @@ def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | N
 
 def _candidate(workspace: Workspace, step: Step) -> Candidate:
     """An entry keeps its keys, except the word on which commit of the old branch was its backport."""
-    entry, origin = replace(step.entry, backported_as=None), step.origin
-    if entry.skip:
-        with suppress(RelbranchError):
-            origin = step_of(workspace, replace(entry, skip=None), "").origin
+    entry = replace(step.entry, backported_as=None)
+    origin = origin_of(workspace, entry) if entry.skip else step.origin
     if origin and origin.landing == "open":
         # With no lock, the new manifest would take the PR as it is today, and not as it was released.
         entry = replace(entry, head=origin.head)

@@ -24,7 +24,7 @@ from relbranch.pick.result import EntryResult, Pick
 from relbranch.pick.series import Series, Step
 from relbranch.release.adopting import OF_THE_RELEASE
 from relbranch.release.assembly import resolvers_for
-from relbranch.release.carry.fates import Candidate, Fate, Outcome
+from relbranch.release.carry.fates import APPLIES_CLEANLY, Candidate, Fate, Outcome
 from relbranch.wording import listed, short_ids
 
 
@@ -81,7 +81,7 @@ class Decider:
             return self._needless(candidate, result, verdict)
         if not step.entry.is_revert and (replaced := self._by_upstreams_version(candidate, result)):
             return replaced
-        return self._kept(candidate, step, "carried", "it applies cleanly")
+        return self._kept(candidate, step, "carried", APPLIES_CLEANLY)
 
     def _try(self, step: Step) -> EntryResult:
         return copy.copy(self._picker).take(step)
@@ -167,7 +167,7 @@ class Decider:
                 candidate,
                 candidate.step,
                 "carried",
-                "it applies cleanly",
+                APPLIES_CLEANLY,
                 f"upstream landed {version} and {reason}",
             )
         if share == 1 and repository.delta(Change(landed)) == self._delta(list(changes)):

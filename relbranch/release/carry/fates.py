@@ -9,6 +9,7 @@ from typing import Any, Literal
 from relbranch.pick.series import Step
 
 Fate = Literal["carried", "upstreamed", "replaced", "cancelled", "conflict", "doubtful"]
+APPLIES_CLEANLY = "it applies cleanly"
 
 
 @dataclass(frozen=True)

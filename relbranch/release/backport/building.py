@@ -1,18 +1,16 @@
-"""`backport`: the same changes onto many branches. Each gets a manifest, so every other command can go on from it."""
+"""Writes a manifest for each release branch, and builds it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from relbranch.conflicts.records import Record, load_records, save_record
 from relbranch.conflicts.replay import Records
 from relbranch.environment import state_home
-from relbranch.errors import EXIT_FINDING, Place, RelbranchError, UsageError, error_json
+from relbranch.errors import Place, RelbranchError, UsageError
 from relbranch.files import folder_name, locked, write_atomically
-from relbranch.github.pulls import Pull
 from relbranch.history.ranges import plain_title
 from relbranch.history.repository import Repository
 from relbranch.history.revisions import ReleaseBranch, change_named, matching_branches
@@ -24,103 +22,64 @@ from relbranch.names import BadName, CommitRef, PullRef
 from relbranch.pick.drafts import draft_pick
 from relbranch.pick.messages import parse_template
 from relbranch.pick.series import Entry, look_up
-from relbranch.release.assembly import SKIP_OR_FORCE, Assembly, assemble, pick_all
+from relbranch.release.assembly import Assembly, pick_all, with_findings
+from relbranch.release.backport.results import Backport, BranchBackport
 from relbranch.release.build import Build, write_build
-from relbranch.release.publish.model import Publication
 from relbranch.wording import listed, short, short_ids
 from relbranch.working_copy import WorkingCopy
 from relbranch.workspace import Workspace
 
 _MOST_IN_A_NAME = 3
 _LONGEST_TITLE = 256
+_FORCE_PICK = "to backport it all the same, give --force-pick REASON"
 
 
 @dataclass(frozen=True)
-class BranchBackport:
-    workspace: Workspace | None
-    """It is None for a branch that a label names and the server lacks."""
-    build: Build | None = None
-    error: RelbranchError | None = None
-    """What stopped the build, or the publishing of it."""
-    publication: Publication | None = None
-    pull: Pull | None = None
-    """The open or merged PR from the work branch, whoever made it."""
+class Backporter:
+    """Knows what is to be picked. Its methods are told where."""
+
+    copy: WorkingCopy
+    refs: Sequence[str]
+    message: str | None
+    force: str | None
+    """The reason to pick what looks present or was reverted."""
 
     @property
-    def exit_code(self) -> int:
-        return self.error.exit_code if self.error else 0 if self.build and self.build.ok else EXIT_FINDING
+    def repository(self) -> Repository:
+        return self.copy.repository(self.refs)
 
-    def to_json(self) -> dict[str, Any]:
-        manifest = self.workspace and str(self.workspace.manifest.path)
-        document = self.build.to_json() if self.build else {"manifest": manifest}
-        return document | ({"ok": False, "error": error_json(self.error)} if self.error else {})
-
-
-@dataclass(frozen=True)
-class Backport:
-    entries: tuple[NewEntry, ...]
-    branches: dict[str, BranchBackport]
-    is_published: bool = False
-
-    @property
-    def exit_code(self) -> int:
-        return max((each.exit_code for each in self.branches.values()), default=0)
-
-    @property
-    def ok(self) -> bool:
-        return not self.exit_code
-
-    def to_json(self) -> dict[str, Any]:
-        branches = {name: each.to_json() for name, each in self.branches.items()}
-        for name, each in self.branches.items() if self.is_published else ():
-            branches[name]["publication"] = each.publication and each.publication.to_json()
-        return {"ok": self.ok, "branches": branches}
-
-
-def backport(
-    copy: WorkingCopy,
-    refs: Sequence[str],
-    globs: Sequence[str],
-    *,
-    message: str | None = None,
-    force: str | None = None,
-) -> Backport:
-    """Builds on each branch's tip of today. `force` is the reason to pick what looks present or was reverted."""
-    if not (globs := globs or copy.defaults.branches):
-        raise UsageError("no branch is named", f"give --to GLOB, or list `branches` in {FILE_NAME}")
-    try:
-        message = parse_template(message) if message else copy.defaults.message
-    except BadName as error:
-        raise UsageError(f"--message: {error.message}", error.hint) from None
-    repository = copy.repository(refs)
-    branches = _without_work_branches(matching_branches(repository, globs), globs)
-    entries = _entries(repository, refs, force)
-    label = _label([each.entry.source for each in entries])
-    identity = " ".join([copy.repo.identity, *(each.entry.ref for each in entries)])
-    folder = state_home() / "backports" / folder_name(label, identity)
-    results = {}
-    with locked(folder), copy.access.progress.task("Backporting", len(branches)) as advance:
-        records = {
-            path: record
-            for each in sorted(folder.glob(f"*{RESOLUTIONS}"))
-            for path, record in load_records(each).items()
-        }
-        for name, branch in branches.items():
-            path = folder / f"{name.replace('%', '%25').replace('/', '%2F')}.yaml"
-            request = {
-                "title": _title(name, entries)[:_LONGEST_TITLE],
-                "branch": f"backport/{label}-to-{name}",
-            }
-            new = replace(
-                copy.new_manifest(path, name, branch.repo),
-                message=message,
-                pull_request=request,
-                entries=entries,
-            )
-            write_atomically(path, str(new).encode())
-            results[name] = _build(copy.workspace(parse_manifest(str(new), path), refs), records)
-            advance(1)
-    return Backport(entries, results)
+    def build(self, globs: Sequence[str]) -> Backport:
+        """Builds on each branch's tip of today."""
+        copy = self.copy
+        if not (globs := globs or copy.defaults.branches):
+            raise UsageError("no branch is named", f"give --to GLOB, or list `branches` in {FILE_NAME}")
+        try:
+            message = parse_template(self.message) if self.message else copy.defaults.message
+        except BadName as error:
+            raise UsageError(f"--message: {error.message}", error.hint) from None
+        branches = _without_work_branches(matching_branches(self.repository, globs), globs)
+        entries = _entries(self.repository, self.refs, self.force)
+        label = _label([each.entry.source for each in entries])
+        identity = " ".join([copy.repo.identity, *(each.entry.ref for each in entries)])
+        folder = state_home() / "backports" / folder_name(label, identity)
+        results = {}
+        with locked(folder), copy.access.progress.task("Backporting", len(branches)) as advance:
+            records: dict[Path, Record] = {}
+            for each in sorted(folder.glob(f"*{RESOLUTIONS}")):
+                records |= load_records(each)
+            for name, branch in branches.items():
+                path = folder / f"{name.replace('%', '%25').replace('/', '%2F')}.yaml"
+                request = {
+                    "title": _title(name, entries)[:_LONGEST_TITLE],
+                    "branch": f"backport/{label}-to-{name}",
+                }
+                new = copy.new_manifest(path, name, branch.repo)
+                text = str(replace(new, message=message, pull_request=request, entries=entries))
+                write_atomically(path, text.encode())
+                repository = copy.repository(self.refs, branch.repo)
+                results[name] = _build(copy.workspace(parse_manifest(text, path), repository), records)
+                advance(1)
+        return Backport(entries, results)
 
 
 def _without_work_branches(
@@ -164,15 +123,13 @@ def _title(branch: str, entries: Sequence[NewEntry]) -> str:
 
 def _build(workspace: Workspace, records: dict[Path, Record]) -> BranchBackport:
     try:
-        while records and _copy_a_record(workspace, pick_all(workspace, update=True), records):
-            pass
-        assembly = assemble(workspace, update=True)
+        assembly = pick_all(workspace, update=True)
+        while records and _copy_a_record(workspace, assembly, records):
+            assembly = pick_all(workspace, update=True)
+        assembly = with_findings(workspace, assembly, reverted_hint=_FORCE_PICK)
         if not assembly.commits and assembly.complete:
             # The branch is left alone, so that upstream has reverted the change stops nothing.
             return BranchBackport(workspace, Build(replace(assembly, findings=())))
-        for finding in assembly.findings:
-            if finding.hints == (SKIP_OR_FORCE,):
-                finding.hints = ("to backport it all the same, give --force-pick REASON",)
         return BranchBackport(workspace, write_build(workspace, assembly) if assembly.ok else Build(assembly))
     except RelbranchError as error:
         return BranchBackport(workspace, error=error)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from relbranch.errors import Finding, RelbranchError
+from relbranch.errors import Finding, OutOfReach, RelbranchError
 from relbranch.git.graph import commits_between
 from relbranch.git.landing import copies_in
 from relbranch.github.pulls import Pull
@@ -15,11 +15,14 @@ from relbranch.history.revisions import as_version
 from relbranch.markdown import code, link
 from relbranch.names import PullRef, RepoName
 from relbranch.release.assembly import Assembly, assemble
-from relbranch.release.backport import Backport, BranchBackport
+from relbranch.release.backport.building import Backporter
+from relbranch.release.backport.comments import Commenter
+from relbranch.release.backport.labels import build_labelled, labelled_branches
+from relbranch.release.backport.results import Backport, BranchBackport
 from relbranch.release.commit_list import pull_link
 from relbranch.release.description import release_text
 from relbranch.release.publish.model import PublishOptions, PublishRequest
-from relbranch.release.publish.publisher import publish_request
+from relbranch.release.publish.publisher import naming_steps_on_failure, publish_request
 from relbranch.release.publish.remote_state import RemoteState
 from relbranch.wording import counted, listed
 from relbranch.workspace import Workspace
@@ -28,7 +31,38 @@ _OTHERS = "The same goes to "
 _LINK = re.compile(r"\[`([^`\s]+)`\]\((https?://[^\s()\[]+/pull/[0-9]+)\)")
 
 
-def publish_backport(backport: Backport, origin: RepoName, options: PublishOptions) -> Backport:
+def publish_backport(
+    backporter: Backporter,
+    globs: Sequence[str],
+    label_prefix: str | None,
+    options: PublishOptions,
+    *,
+    comment: bool,
+) -> Backport:
+    """Builds and publishes. With `comment`, the source PR is told the outcome."""
+    copy = backporter.copy
+    if copy.repo.slug:
+        copy.github.require_token("publishing a backport")
+    elif copy.access.offline and not copy.repo.path:
+        raise OutOfReach(f"publishing to {copy.repo} needs the network", "drop --offline")
+    commenter = Commenter(backporter) if comment else None
+    labelled = None if label_prefix is None else labelled_branches(backporter, globs, label_prefix)
+    try:
+        built = backporter.build(globs) if labelled is None else build_labelled(backporter, labelled)
+    except RelbranchError as error:
+        if commenter and labelled:  # Nobody is watching the terminal.
+            commenter.report_failure(error, labelled)
+        raise
+    result = _publish(built, copy.repo, options)
+    if commenter and result.branches:
+        with naming_steps_on_failure(
+            [row.publication for row in result.branches.values() if row.publication], options
+        ):
+            commenter.report(result)
+    return result
+
+
+def _publish(backport: Backport, origin: RepoName, options: PublishOptions) -> Backport:
     """Publishes each branch that built. A failure on one branch does not stop the others."""
     links: dict[str, str] = {}
     publishers = {

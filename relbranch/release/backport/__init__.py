@@ -1,0 +1,1 @@
+"""`backport`: the same changes onto many branches. Each gets a manifest, so every other command can go on from it."""
