@@ -97,7 +97,7 @@ def _consumer(name: str, value: Value, released: str) -> Consumer | None:
     if work_branch and work_branch == branch:
         fields["work-branch"].fault("the work branch is the consumer's branch itself", "name another")
     folder, patches = fields["folder"].parsed(_parse_path), fields["patches"].parsed(_parse_path)
-    tolerate = fields["tolerate"].texts()
+    tolerate = tuple(map(posixpath.normpath, fields["tolerate"].texts()))
     listing = fields["files"]
     items = listing.items() if listing.is_list else [listing] if listing else []
     files = tuple(filter(None, map(_pin_file, items)))

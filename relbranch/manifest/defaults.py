@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from relbranch.errors import ManifestError, Place
+from relbranch.errors import Place
 from relbranch.files import decode_text, read_input, require_inside
 from relbranch.names import parse_branch
 
@@ -26,9 +26,8 @@ def read_defaults(folder: Path) -> Defaults:
     if not path.exists():
         return Defaults()
     # Most clones have no such file, and `where` then needs none of these.
-    from relbranch.manifest.model import SCHEMA
     from relbranch.manifest.nodes import Document
-    from relbranch.manifest.reading import MAX_MANIFEST_BYTES, read_globs
+    from relbranch.manifest.reading import MAX_MANIFEST_BYTES, read_globs, require_known_schema
     from relbranch.pick.messages import parse_template
 
     require_inside(path, folder, "file of defaults", Place(path))
@@ -37,9 +36,7 @@ def read_defaults(folder: Path) -> Defaults:
         return Defaults()
     document = Document(path, text)
     fields = document.root().fields(_KEYS)
-    if (schema := fields["schema"].integer(least=1) or SCHEMA) > SCHEMA:
-        message = f"the file has schema {schema}, and this relbranch reads up to {SCHEMA}"
-        raise ManifestError(message, "upgrade relbranch", place=fields["schema"].place)
+    require_known_schema(fields["schema"], "file")
     defaults = Defaults(
         fields["upstream-branch"].parsed(parse_branch),
         fields["branches"].texts(),

@@ -48,10 +48,7 @@ def parse_manifest(text: str, path: Path) -> Manifest:
     document = Document(path, text)
     root = document.root()
     top = root.fields(TOP_KEYS, REQUIRED_KEYS)
-    schema = top["schema"].integer(least=1)
-    if schema and schema > SCHEMA:
-        message = f"the manifest has schema {schema}, and this relbranch reads up to {SCHEMA}"
-        raise ManifestError(message, "upgrade relbranch", place=top["schema"].place)
+    require_known_schema(top["schema"], "manifest")
     if path.suffix in (LOCK, RESOLUTIONS):
         root.fault(f"a manifest's name cannot end in {path.suffix}", "give the .yaml file")
 
@@ -81,6 +78,12 @@ def parse_manifest(text: str, path: Path) -> Manifest:
     document.faults += _repeats(manifest.entries)
     document.raise_faults()
     return manifest
+
+
+def require_known_schema(value: Value, what: str) -> None:
+    if (schema := value.integer(least=1) or SCHEMA) > SCHEMA:
+        message = f"the {what} has schema {schema}, and this relbranch reads up to {SCHEMA}"
+        raise ManifestError(message, "upgrade relbranch", place=value.place)
 
 
 def read_globs(value: Value) -> tuple[str, ...]:

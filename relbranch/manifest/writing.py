@@ -17,6 +17,7 @@ from relbranch.manifest.model import SCHEMA
 from relbranch.names import CommitRef, PullRef, RepoName
 from relbranch.pick.series import Entry, PatchRef, RevertRef
 
+_KINDS = {PullRef: "pr", CommitRef: "commit", PatchRef: "patch", RevertRef: "revert"}
 _GUIDE = """
 # pull-request:
 #   title: Fixes for this release
@@ -48,12 +49,11 @@ class NewEntry:
     def members(self, upstream: RepoName) -> list[str]:
         """Gives its `key: value` pairs."""
         entry, source = self.entry, self.entry.source
-        kind = {PullRef: "pr", CommitRef: "commit", PatchRef: "patch", RevertRef: "revert"}[
-            type(entry.change)
-        ]
         # Under `revert`, seven digits would be read as a commit.
-        is_number = isinstance(source, PullRef) and source.repo == upstream and source.number < 10**6
-        name = source.number if is_number and isinstance(source, PullRef) else scalar(_spelled(source))
+        if isinstance(source, PullRef) and source.repo == upstream and source.number < 10**6:
+            name = str(source.number)
+        else:
+            name = scalar(_spelled(source))
         options = {
             "head": entry.head,
             "skip": entry.skip,
@@ -62,7 +62,10 @@ class NewEntry:
             "temporary": entry.temporary,
             "note": entry.note,
         }
-        members = [f"{kind}: {name}", *(f"{key}: {scalar(value)}" for key, value in options.items() if value)]
+        members = [
+            f"{_KINDS[type(entry.change)]}: {name}",
+            *(f"{key}: {scalar(value)}" for key, value in options.items() if value),
+        ]
         strategies = ", ".join(f"{scalar(path)}: {strategy}" for path, strategy in entry.resolve.items())
         return [*members, f"resolve: {{{strategies}}}"] if strategies else members
 
@@ -87,10 +90,12 @@ def _spelled(source: PullRef | CommitRef | PatchRef) -> str:
 
 def scalar(text: str) -> str:
     """Gives the text as a YAML value that any reader takes for a string."""
-    is_plain = re.fullmatch(r"[\w./][\w./ -]*(?<! )", text, re.ASCII) and isinstance(
-        yaml.safe_load(text), str
-    )
-    return text if is_plain else json.dumps(text, ensure_ascii=not text.isprintable())
+    tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    if re.fullmatch(r"[\w./][\w./ -]*(?<! )", text, re.ASCII) and tag == "tag:yaml.org,2002:str":
+        return text
+    # JSON would escape an emoji as two surrogates, which YAML does not join again.
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in quoted)
 
 
 def comment(text: str) -> str:

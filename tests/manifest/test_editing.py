@@ -1,10 +1,11 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from relbranch.errors import Place
 from relbranch.manifest.editing import edit_manifest, with_entries
-from relbranch.manifest.writing import NewEntry
+from relbranch.manifest.writing import NewEntry, scalar
 from relbranch.names import CommitRef
 from relbranch.pick.series import Entry
 
@@ -42,6 +43,21 @@ FLOW = '{commit: "0123456"}'
 )
 def test_only_the_entry_is_added(before, after):
     assert with_entries(HEAD + before, Path("m.yaml"), NEW) == HEAD + after
+
+
+def test_any_text_is_written_so_that_it_reads_back():
+    texts = [
+        "2024-13-45",
+        "0x_",
+        "... and more",
+        "1.10",
+        "no",
+        "a: #1",
+        "\U0001f469\u200d\U0001f4bb",
+        "é\n\x85\U0001f680",
+    ]
+    for text in texts:
+        assert yaml.safe_load(f"a: {scalar(text)}\nb: [{scalar(text)}]") == {"a": text, "b": [text]}
 
 
 def test_a_manifest_in_flow_style():

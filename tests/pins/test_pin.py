@@ -201,7 +201,7 @@ def test_a_misapplied_patch_stops_the_pin_unless_tolerated(world, fix):
         "repo": "acme/app",
         "branch": "main",
         "dependency": "lib",
-        "tolerate": "third_party/lib/a.patch",
+        "tolerate": "./third_party/lib/a.patch",
     }
     world.write_manifest(consumers={"app": consumer})
     assert statuses(world.json("pin", "--commit", doubled)) == ["misapplies"]
