@@ -14,7 +14,7 @@ from relbranch.conflicts.strategies import Strategies
 from relbranch.errors import Finding, UsageError
 from relbranch.git.diffs import is_binary, split_lines
 from relbranch.git.objects import TreeEntry
-from relbranch.git.trees import edit_tree, leaf_at
+from relbranch.git.trees import changes_between, edit_tree, leaf_at
 from relbranch.history.blame import Cause, causes
 from relbranch.history.branches import Branch
 from relbranch.pick.drafts import Draft, draft_pick
@@ -79,6 +79,15 @@ class PendingPick:
 
     def tree_with(self, chosen: Mapping[str, Proposal]) -> str:
         return edit_tree(self.store, self.tree, {path: proposal.entry for path, proposal in chosen.items()})
+
+    def markers(self, resolved: str) -> dict[str, int]:
+        """Gives the line of a leftover marker for each file of a resolved tree that has one."""
+        paths = sorted({*self.draft.conflicts, *changes_between(self.store, self.draft.tree, resolved)})
+        return {
+            path: line
+            for path in paths
+            if (line := self.marker_in(path, leaf_at(self.store, resolved, path)))
+        }
 
     def marker_in(self, path: str, entry: TreeEntry | None) -> int | None:
         """Gives the line of the first marker beyond those that the pick's own inputs hold, as a test's data may."""

@@ -72,11 +72,12 @@ def _resolved_text(text: ConflictedText, strategy: str) -> bytes:
         else conflict_hunks(text.merger, text.base, text.ours, text.theirs, with_base=False)
     )
     return b"".join(
-        part if isinstance(part, bytes) else _resolve(text.merger.store, strategy, part) for part in parts
+        part if isinstance(part, bytes) else _resolved_region(text.merger.store, strategy, part)
+        for part in parts
     )
 
 
-def _resolve(store: Store, strategy: str, region: Region) -> bytes:
+def _resolved_region(store: Store, strategy: str, region: Region) -> bytes:
     if strategy == "own-hunks":
         return _own_hunks(store, region)
     if strategy == "union":

@@ -6,6 +6,7 @@ import hashlib
 import json
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -23,6 +24,7 @@ from relbranch.git.worktree import WorkTree, files_at_hand, users_variables
 
 _NOT_FOUND = (126, 127)
 _SHOWN_LINES = 15
+_CLOCK_LAG_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,8 @@ class Verifier:
         tree = files_at_hand(store, tree, None, self._progress)
         if self._checkout:
             work_tree, last = self._checkout
+            # Python's bytecode and some makes go by whole seconds, and would take a new file for the last one.
+            time.sleep(_CLOCK_LAG_SECONDS + 1 - time.time() % 1)
             work_tree.put(store, {path: new for path, (_, new) in changes_between(store, last, tree).items()})
         else:
             work_tree = WorkTree(Path(tempfile.mkdtemp(dir=store.folder)))

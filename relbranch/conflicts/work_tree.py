@@ -165,14 +165,12 @@ class OpenResolution:
         return all(leaf_at(pending.store, whole or pending.tree, path) == entry for path, entry in files)
 
     def _leftover_markers(self, pending: PendingPick, resolved: str) -> Iterator[Finding]:
-        store, draft = pending.store, pending.draft
-        for path in sorted({*draft.conflicts, *changes_between(store, draft.tree, resolved)}):
-            if line := pending.marker_in(path, leaf_at(store, resolved, path)):
-                yield Finding(
-                    f"{path} still has a conflict marker",
-                    "finish the file, and run --continue again",
-                    place=Place(self.work_tree.folder / path, line),
-                )
+        for path, line in pending.markers(resolved).items():
+            yield Finding(
+                f"{path} still has a conflict marker",
+                "finish the file, and run --continue again",
+                place=Place(self.work_tree.folder / path, line),
+            )
 
     def _undecided(self, pending: PendingPick, edited: Collection[str]) -> Iterator[Finding]:
         """A conflict of whole files has no markers, so only the index or an edit shows that someone chose."""

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -184,6 +185,13 @@ def test_a_backport_of_another_conflict_is_not_proposed(clash):
     assert not any("backport" in each["source"] for each in proposals(clash)["f"])
 
 
+def test_a_backport_that_left_its_markers_is_neither_proposed_nor_imported(clash):
+    marked = numbered(l10="<<<<<<< HEAD\nours\n=======\ntheirs\n>>>>>>> 1234567")
+    backport_to_older(clash, {"far": "drift\n"}, {"f": marked})
+    assert not any("backport" in each["source"] for each in proposals(clash)["f"])
+    assert "left a conflict marker in f" in clash.run("resolve", "--from", "older", code=1).text
+
+
 def test_the_record_of_another_manifest_is_found_unasked(clash):
     path = record(clash, {"f": RESOLVED})
     path.parent.rename(path.parent.with_name("older.resolutions"))
@@ -218,6 +226,12 @@ def test_a_command_must_pass_on_what_is_accepted(clash):
     assert "does not pass" in clash.run("resolve", "--continue", code=1).text and folder.path.exists()
     clash.run("resolve", "--abort")
     assert clash.json("resolve", "--accept")["proposals"] == {"f": "the branch's side of each conflict"}
+
+
+def test_a_command_is_not_fooled_by_what_it_compiled_for_the_last_proposal(world):
+    conflict(world, *({"m.py": f"size = {size}\n"} for size in (1, 2, 3)))
+    check = f"{sys.executable} -S -E -c 'import m; assert m.size == 3'"
+    assert [each["passed"] for each in proposals(world, "--verify", check)["m.py"]] == [True, False]
 
 
 def test_an_outside_resolver_runs_as_a_merge_tool_and_what_was_listed_is_accepted(clash):

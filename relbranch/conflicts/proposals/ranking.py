@@ -34,7 +34,7 @@ def propose(pending: PendingPick, records: Mapping[Path, Record], resolver: str 
     precedents, found = Precedents(pending, records), {}
     for path, conflict in sorted(pending.conflicts.items()):
         candidates = chain(
-            precedents.proposals(path),
+            (each for each in precedents.proposals(path) if not pending.marker_in(path, each.entry)),
             from_resolver(pending, path, resolver) if resolver else (),
             _of_lines(pending, path) if conflict.text else _of_whole_file(pending, path),
         )

@@ -93,6 +93,12 @@ class Resolving:
                 f"resolve it with proposals or by hand: {picks.command}",
                 place=pending.entry.place,
             ) from None
+        if marked := pending.markers(resolved):
+            raise Finding(
+                f"{short(backport)} left a conflict marker in {listed(marked)}",
+                f"resolve it with proposals or by hand: {picks.command}",
+                place=pending.entry.place,
+            )
         self._require_passing(pending, resolved, "nothing was recorded")
         return picks.save(pending, resolved, {})
 
