@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import re
 import tempfile
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from relbranch.environment import search_path
 from relbranch.errors import EnvironmentFault, Finding, MissingObject, UsageError
 from relbranch.git.archiving import TIME_ZONE_HOLDS_SINCE, archive_digest, paths_that_servers_rewrite
 from relbranch.git.objects import FILE, SUBMODULE, Signature, TreeEntry
@@ -103,14 +105,15 @@ def _doubt(archive: Archive, store: Store, commit: str) -> str | None:
                 return f"the server decides what {path} holds (export-subst, or Git LFS)"
     if archive.is_zip and store.commit(commit).committer.time < TIME_ZONE_HOLDS_SINCE:
         return "the time zone of so old a commit's zip is not known"
-    if _sample_digest(archive.is_zip) != _SAMPLE_DIGESTS[archive.is_zip]:
+    if _sample_digest(archive.is_zip, search_path()) != _SAMPLE_DIGESTS[archive.is_zip]:
         program = "git" if archive.is_zip else "gzip"
         return f"this machine's {program} does not compress as GitHub's does"
     return None
 
 
-def _sample_digest(is_zip: bool) -> str:
-    """Gives the digest of a fixed commit, long enough to tell compressors apart."""
+@functools.cache
+def _sample_digest(is_zip: bool, search_path: str | None) -> str:
+    """Gives the digest of a fixed commit, long enough to tell apart the compressors on a search path."""
     text = "".join(f"{number * number % 7919} {number**3 % 104729:x}\n" for number in range(20_000))
     nobody = Signature("relbranch <relbranch@localhost>", 1_720_000_000)
     with closing(Store("sha1")) as store:

@@ -42,7 +42,12 @@ def record(world, files, *options):
     return Path(world.json("resolve", "--continue")["record"])
 
 
-def built_file(world, path, *options):
+def built_files(world, *paths, options=()):
+    """Builds in a clone that has seen no resolution."""
     clone = world.fresh_clone(f"fresh-{len(list(world.folder.iterdir()))}.git")
     world.run("build", *options, clone=clone)
-    return clone.show("picks/release", path).decode()
+    return [clone.show("picks/release", path).decode() for path in paths]
+
+
+def built_file(world, path, *options):
+    return built_files(world, path, options=options)[0]

@@ -1,13 +1,11 @@
 """`resolve --accept` under kills, races and a full disk: there is one whole record or none."""
 
 import shutil
-import subprocess
-import sys
 
 import pytest
 
 from tests.conflicts.support import built_file
-from tests.support.processes import signalled_runs, start
+from tests.support.processes import Process, signalled_runs, start
 from tests.support.repos import numbered
 
 
@@ -39,14 +37,8 @@ def test_of_two_runs_that_choose_differently_one_is_told_that_it_lost(clash):
     meeting.mkdir()
     wait = f"touch {meeting}/$$; for _ in $(seq 1200); do [ $(ls {meeting} | wc -l) = 2 ] && break; sleep 0.05; done"
     options = [clash.manifest, *clash.options(), "--accept", "--verify", wait]
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "relbranch", "resolve", *options, choice], stderr=subprocess.PIPE
-        )
-        for choice in ("f=1", "f=2")
-    ]
-    errors = b"".join(process.communicate()[1] for process in processes)
-    codes = [process.returncode for process in processes]
+    processes = [Process("resolve", *options, choice) for choice in ("f=1", "f=2")]
+    codes, outputs = zip(*(process.finish() for process in processes), strict=True)
 
-    assert sorted(codes) == [0, 3] and b"another run" in errors and len(records(clash)) == 1
+    assert sorted(codes) == [0, 3] and "another run" in "".join(outputs) and len(records(clash)) == 1
     assert built_file(clash, "f") == numbered(l10=["theirs", "ours"][codes.index(0)])

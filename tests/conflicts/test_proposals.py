@@ -8,6 +8,7 @@ import relbranch
 from tests.conflicts.support import (
     RESOLVED,
     built_file,
+    built_files,
     conflict,
     opened,
     proposals,
@@ -45,10 +46,7 @@ def test_an_accepted_proposal_is_a_record_that_says_where_it_came_from(world):
         "a b=c": "the pick's side of each conflict",
         "f": "both sides' edits, merged by words",
     }
-    assert (built_file(world, "f"), built_file(world, "a b=c")) == (
-        numbered(l10="f(x, y)"),
-        numbered(l1="f(a, y)"),
-    )
+    assert built_files(world, "f", "a b=c") == [numbered(l10="f(x, y)"), numbered(l1="f(a, y)")]
     (entry,) = world.json("check")["entries"]
     assert (
         entry["warnings"] == done["warnings"] == ["in a b=c, the proposal drops 1 line that the branch has"]
@@ -77,9 +75,9 @@ def test_python_lists_and_accepts_without_printing(clash, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("choice", [["f=0"], ["f=3"], ["g=1"], ["f"], ["f=²"], ["f=1", "f=2"]])
-def test_a_choice_that_is_not_on_offer_records_nothing(clash, choice):
-    assert clash.json("resolve", "--accept", *choice, code=2)["error"]["hints"]
+def test_a_choice_that_is_not_on_offer_records_nothing(clash):
+    for choice in (["f=0"], ["f=3"], ["g=1"], ["f"], ["f=²"], ["f=1", "f=2"]):
+        assert clash.json("resolve", "--accept", *choice, code=2)["error"]["hints"]
     assert list(clash.manifest.parent.iterdir()) == [clash.manifest]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from relbranch.conflicts.records import FileRecord, Record, parse_record, save_record
-from tests.conflicts.support import built_file, conflict, opened, record
+from tests.conflicts.support import built_file, built_files, conflict, opened, record
 from tests.support.repos import lines, numbered
 
 DATA = Path(__file__).parents[1] / "data/records-1"
@@ -17,14 +17,17 @@ def with_header(**replaced):
     return {"f": lines("/* A licence", RULER) + numbered(**replaced)}
 
 
-@pytest.mark.parametrize("sign", "=<|>")
-def test_a_long_row_of_a_markers_sign_is_a_line_like_any_other(world, sign):
-    row = sign * 70
-    conflict(world, *({"f": numbered(l1=row, l10=f"{row}{side}")} for side in ("", " ours", " theirs")))
-    assert (opened(world).path / "f").read_text().count(row) == 4
-    world.run("resolve", "--abort")
-    world.write_manifest({"pr": 1, "resolve": {"f": "theirs"}})
-    assert built_file(world, "f") == numbered(l1=row, l10=f"{row} theirs")
+def test_a_long_row_of_a_markers_sign_is_a_line_like_any_other(world):
+    rows = {f"f{number}": sign * 70 for number, sign in enumerate("=<|>")}
+
+    def files(side):
+        return {path: numbered(l1=row, l10=row + side) for path, row in rows.items()}
+
+    conflict(world, files(""), files(" ours"), files(" theirs"))
+    folder = opened(world).path
+    assert [(folder / path).read_text().count(row) for path, row in rows.items()] == [4] * 4
+    world.write_manifest({"pr": 1, "resolve": dict.fromkeys(rows, "theirs")})
+    assert built_files(world, *rows) == list(files(" theirs").values())
 
 
 @pytest.mark.parametrize("name", ["puts-the-row-back", "lacks-the-row"])
@@ -74,18 +77,19 @@ def test_a_record_holds_under_a_git_that_draws_the_conflict_differently(world, v
     assert built_file(world, "f") == "y40|}|}|}|}||}|both|}|}|".replace("|", "\n")
 
 
-@pytest.mark.parametrize("repeated", ["", "}"])
-def test_a_record_holds_when_the_branch_repeats_a_line_at_the_conflicts_border(world, repeated):
-    def text(word, count=1):
-        return {"f": lines("a", word, *[repeated] * count, "b")}
+def test_a_record_holds_when_the_branch_repeats_a_line_at_the_conflicts_border(world):
+    def files(word, count=1):
+        return {
+            path: lines("a", word, *[repeated] * count, "b") for path, repeated in (("f", ""), ("g", "}"))
+        }
 
-    conflict(world, text("base"), text("ours"), text("theirs"))
-    record(world, text("both"))
-    world.on_release("One more", text("ours", 2))
+    conflict(world, files("base"), files("ours"), files("theirs"))
+    record(world, files("both"))
+    world.on_release("One more", files("ours", 2))
 
-    assert built_file(world, "f") == text("both", 2)["f"]
-    record(world, text("changed", 2), "--edit", "1")
-    assert built_file(world, "f") == text("changed", 2)["f"]
+    assert built_files(world, "f", "g") == list(files("both", 2).values())
+    record(world, files("changed", 2), "--edit", "1")
+    assert built_files(world, "f", "g") == list(files("changed", 2).values())
 
 
 def test_a_record_is_not_moved_to_the_same_lines_elsewhere(world):

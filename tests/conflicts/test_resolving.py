@@ -1,9 +1,10 @@
 import shutil
+from collections import ChainMap
 from pathlib import Path
 
 import pytest
 
-from tests.conflicts.support import RESOLVED, built_file, opened, record, submodule_conflict
+from tests.conflicts.support import RESOLVED, built_file, built_files, opened, record, submodule_conflict
 from tests.support.landing import squash
 from tests.support.repos import Executable, Link, lines, numbered
 
@@ -103,24 +104,23 @@ def test_it_replays_after_the_base_moves_and_entries_are_added(clash):
     squash(clash.repo, 2, {"new": "new\n"})
     clash.write_manifest(2, 1)
 
-    assert built_file(clash, "f") == "top\n" + numbered(l10="ours and theirs", l12="near")
-    assert built_file(clash, "other") == numbered(l1="x", l20="adapted")
+    assert built_files(clash, "f", "other") == [
+        "top\n" + numbered(l10="ours and theirs", l12="near"),
+        numbered(l1="x", l20="adapted"),
+    ]
 
 
-@pytest.mark.parametrize(
-    ("drift", "shown"),
-    [
+def test_a_changed_conflict_makes_the_record_stale(clash):
+    record(clash, {"f": RESOLVED, "other": numbered(l20="adapted")}, "--full")
+    for drift, shown in [
         ({"f": numbered(l10="ours, changed")}, "-ours +ours, changed"),
         ({"other": numbered(l21="drift")}, "other has these lines no more"),
         ({"other": numbered() * 2}, "other has these lines more than once"),
         ({"other": None}, "other, which the record edits, is gone"),
-    ],
-)
-def test_a_changed_conflict_makes_the_record_stale(clash, drift, shown):
-    record(clash, {"f": RESOLVED, "other": numbered(l20="adapted")}, "--full")
-    clash.on_release("Drift", drift)
-    text = clash.run("build", code=1).text
-    assert "is stale" in text and shown in text
+    ]:
+        clash.on_release("Drift", {"f": numbered(l10="ours"), "other": numbered()} | drift)
+        said = clash.run("build", code=1).text
+        assert "is stale" in said and shown in said
 
 
 def test_a_record_is_unused_once_the_prerequisite_is_listed(world):
@@ -138,38 +138,49 @@ def test_a_record_is_unused_once_the_prerequisite_is_listed(world):
     assert world.clone.show("picks/release", "f").decode() == numbered(l10="second")
 
 
+def text(name, first="first"):
+    """Each file has lines of its own, so that git takes none for a renamed other."""
+    return lines(first, *(f"{name} {number}" for number in range(30)))
+
+
+# The base, the branch's edits, the pick's, and the resolution.
 KINDS = {
-    "add/add": ({"new": "ours\n"}, {"new": "theirs\n"}, {"new": "both\n"}),
-    "modify/delete": ({"a": None}, {"a": numbered(l1="theirs")}, {"a": None, "b": "moved here\n"}),
-    "delete/modify": ({"a": numbered(l1="ours")}, {"a": None}, {"a": numbered(l1="kept")}),
+    "add/add": ({}, {"new": "ours\n"}, {"new": "theirs\n"}, {"new": "both\n"}),
+    "modify/delete": (
+        {"a": text("a")},
+        {"a": None},
+        {"a": text("a", "theirs")},
+        {"a": None, "a2": "moved here\n"},
+    ),
+    "delete/modify": ({"b": text("b")}, {"b": text("b", "ours")}, {"b": None}, {"b": text("b", "kept")}),
     "rename/rename": (
-        {"a": None, "x": numbered()},
-        {"a": None, "y": numbered()},
-        {"x": None, "y": None, "z": numbered()},
+        {"c": text("c")},
+        {"c": None, "c2": text("c")},
+        {"c": None, "c3": text("c")},
+        {"c2": None, "c3": None, "c4": text("c")},
     ),
     "rename/content": (
-        {"a": None, "x": numbered(l1="ours")},
-        {"a": numbered(l1="theirs")},
-        {"x": numbered(l1="both")},
+        {"d": text("d")},
+        {"d": None, "x": text("d", "ours")},
+        {"d": text("d", "theirs")},
+        {"x": text("d", "both")},
     ),
-    "mode": ({"new": "same\n"}, {"new": Executable("same\n")}, {"new": Executable("same\n")}),
-    "binary": ({"bin": b"\0ours"}, {"bin": b"\0theirs"}, {"bin": b"\0both\r\n\xff"}),
-    "symlink": ({"link": Link("ours")}, {"link": Link("theirs")}, {"link": Link("both")}),
-    "file/folder": ({"new": "ours\n"}, {"new/inner": "theirs\n"}, {"new~branch": None, "new/ours": "ours\n"}),
+    "mode": ({}, {"run": "same\n"}, {"run": Executable("same\n")}, {"run": Executable("same\n")}),
+    "binary": ({"bin": b"\0base"}, {"bin": b"\0ours"}, {"bin": b"\0theirs"}, {"bin": b"\0both\r\n\xff"}),
+    "symlink": tuple({"link": Link(target)} for target in ("base", "ours", "theirs", "both")),
+    "file/folder": ({}, {"e": "a file\n"}, {"e/inner": "inside\n"}, {"e~branch": None, "e/ours": "a file\n"}),
     "odd bytes": (
-        {"a": b"ours\r\n\xe9"},
-        {"a": b"theirs\r\n\xe9"},
-        {"a": b'both \r\n\t\n"x"\n\n+ y\n\xe9\x0c'},
+        {"odd": text("odd")},
+        {"odd": b"ours\r\n\xe9"},
+        {"odd": b"theirs\r\n\xe9"},
+        {"odd": b'both \r\n\t\n"x"\n\n+ y\n\xe9\x0c'},
     ),
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_conflict_is_recorded_byte_for_byte(world, kind):
-    ours, theirs, resolution = KINDS[kind]
-    world.start(
-        {"a": numbered(), "bin": b"\0base", "link": Link("base"), ".gitattributes": "x text eol=crlf\n"}
-    )
+def test_every_kind_of_conflict_is_recorded_byte_for_byte(world):
+    base, ours, theirs, resolution = (dict(ChainMap(*parts)) for parts in zip(*KINDS.values(), strict=True))
+    world.start(base | {".gitattributes": "x text eol=crlf\n"})
     world.on_release("Ours", ours)
     world.write_manifest(world.repo.commit("Theirs", theirs))
     world.clone.git("config", "--global", "core.autocrlf", "true")
@@ -178,7 +189,9 @@ def test_every_kind_of_conflict_is_recorded_byte_for_byte(world, kind):
     folder.git("add", "-A")
     expected = folder.git("write-tree")
 
-    path = Path(world.json("resolve", "--continue")["record"])
+    done = world.json("resolve", "--continue")
+    assert done["conflicts"] == ["a", "b", "bin", "c", "c2", "c3", "e", "link", "new", "odd", "run", "x"]
+    path = Path(done["record"])
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
 
     assert world.json("build", clone=world.fresh_clone("fresh.git"))["tree"] == expected
@@ -230,7 +243,7 @@ def test_a_clean_pick_can_be_adapted_and_adapted_again(clash):
 
     (entry,) = clash.json("build")["entries"]
     assert (entry["status"], entry["fidelity"]) == ("resolved", "adapted")
-    assert (built_file(clash, "other"), built_file(clash, "shim.h")) == (numbered(l5="old api"), "shim\n")
+    assert built_files(clash, "other", "shim.h") == [numbered(l5="old api"), "shim\n"]
 
 
 def test_leftover_markers_are_refused_unless_the_inputs_hold_them(world):
@@ -290,20 +303,18 @@ def test_abort_leaves_nothing(clash):
     assert list(clash.manifest.parent.iterdir()) == [clash.manifest]
 
 
-@pytest.mark.parametrize(
-    ("damage", "cause"),
-    [
-        (lambda text: text[:-40], "checksum does not match"),
-        (lambda text: text.replace("+ ours and", "+ ours or"), "checksum does not match"),
-        (lambda text: "", "is damaged"),
-        (lambda text: text.replace("resolution: 1", "resolution: 2"), "upgrade relbranch"),
-    ],
-)
-def test_a_damaged_record_is_named(clash, damage, cause):
+def test_a_damaged_record_is_named(clash):
     path = record(clash, {"f": RESOLVED})
-    path.write_text(damage(path.read_text()))
-    text = clash.run("build", code=2).text
-    assert cause in text and str(path) in text
+    whole = path.read_text()
+    for damaged, cause in [
+        (whole[:-40], "checksum does not match"),
+        (whole.replace("+ ours and", "+ ours or"), "checksum does not match"),
+        ("", "is damaged"),
+        (whole.replace("resolution: 1", "resolution: 2"), "upgrade relbranch"),
+    ]:
+        path.write_text(damaged)
+        said = clash.run("build", code=2).text
+        assert cause in said and str(path) in said
 
 
 def test_a_resolution_is_imported_from_an_earlier_backport(clash):
@@ -319,7 +330,7 @@ def test_a_resolution_is_imported_from_an_earlier_backport(clash):
     refusal = clash.run("resolve", "--from", earlier, "--verify", "test ! -f extra", code=1)
     assert "does not pass" in refusal.text and not clash.manifest.with_suffix(".resolutions").exists()
     assert clash.json("resolve", "--from", earlier)["other_edits"] == ["extra"]
-    assert [built_file(clash, path) for path in ("f", "extra", "far")] == [RESOLVED, "needed too\n", "far\n"]
+    assert built_files(clash, "f", "extra", "far") == [RESOLVED, "needed too\n", "far\n"]
 
 
 def test_a_backport_of_another_conflict_is_not_imported(clash):

@@ -4,17 +4,18 @@ import sys
 
 import pytest
 
-from tests.conflicts.support import built_file, conflict
+from tests.conflicts.support import built_file, built_files, conflict
 from tests.support.landing import squash
+from tests.support.processes import forking_tools
 from tests.support.repos import numbered
 from tests.support.terminal import Terminal
 
 CTRL_C = "\x03"
 
 
-def walk(world, *options, **variables):
-    command = [sys.executable, "-m", "relbranch", "resolve", world.manifest, *options, *world.options()]
-    return Terminal(command, **variables)
+def walk(world, *options, program=None, **variables):
+    program = program or [forking_tools() / "relbranch"]
+    return Terminal([*program, "resolve", world.manifest, *options, *world.options()], **variables)
 
 
 def statuses(world):
@@ -55,7 +56,8 @@ def test_one_sitting_accepts_skips_and_takes_prerequisites(world):
 
 
 def test_ctrl_c_loses_nothing_and_the_next_sitting_carries_on(two_files):
-    with walk(two_files, GIT_EDITOR="echo mine >>") as terminal:
+    # The terminal sends its signal only to a process that it has started itself.
+    with walk(two_files, program=[sys.executable, "-m", "relbranch"], GIT_EDITOR="echo mine >>") as terminal:
         terminal.press()
         terminal.press("n")
         assert "file 2 of 2" in terminal.press("a")
@@ -68,8 +70,7 @@ def test_ctrl_c_loses_nothing_and_the_next_sitting_carries_on(two_files):
         assert "file 2 of 2" in screen and "your own edit" in screen
         assert "No conflict is left" in terminal.press("a")
 
-    assert built_file(two_files, "f") == numbered(l1="ours")
-    assert built_file(two_files, "g") == numbered(l1="theirs") + "mine\n"
+    assert built_files(two_files, "f", "g") == [numbered(l1="ours"), numbered(l1="theirs") + "mine\n"]
     assert "f: the branch's side" in two_files.run("describe").text
 
 

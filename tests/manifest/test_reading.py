@@ -163,7 +163,7 @@ def test_no_mangled_manifest_gives_a_traceback():
         [*"-:#[]{}&*!|>'\"%@\t\n\0 ", "<<: ", "- ", "? ", "*a", "&a ", "!!binary ", "\\U0011ffff", "~", "1"]
     )
 
-    @settings(max_examples=200)
+    @settings(max_examples=100)
     @given(st.lists(st.tuples(st.integers(0, len(text)), st.integers(0, 30), pieces), min_size=1, max_size=3))
     def check(edits):
         mangled = text

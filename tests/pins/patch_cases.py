@@ -8,7 +8,7 @@ from pathlib import Path
 from relbranch.errors import Place
 from relbranch.git.objects import FILE, SYMLINK, Signature, TreeEntry
 from relbranch.git.trees import edit_tree
-from relbranch.pins.files import CommitFiles
+from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.model import Patcher, PatchFile, PatchList
 from relbranch.pins.patches.verdicts import try_patches
 from tests.support.repos import Link, lines, numbered
@@ -27,6 +27,23 @@ def as_bytes(content):
     return content.encode() if isinstance(content, str) else content
 
 
+class GivenFiles(ConsumerFiles):
+    """A consumer's files with no repository behind them."""
+
+    def __init__(self, files):
+        self._files = {path: as_bytes(content) for path, content in files.items()}
+
+    @property
+    def paths(self):
+        return self._files
+
+    def read(self, path):
+        return self._files.get(path)
+
+    def gitlink(self, path):
+        return None
+
+
 def commit_of(store, files):
     items = {
         path: TreeEntry(SYMLINK, store.write("blob", content.target.encode()))
@@ -38,15 +55,15 @@ def commit_of(store, files):
     return store.write_commit(edit_tree(store, store.empty_tree, items), [], nobody, nobody, "Files\n")
 
 
-def listing(store, patches, patcher):
+def listing(patches, patcher):
     """Gives a list of the patches, and a consumer that holds them."""
     files = {f"{number}.patch": text for number, text in enumerate(patches)}
     listed = tuple(PatchFile(path, Place(Path("list"))) for path in files)
-    return PatchList(listed, patcher, from_archive=True), CommitFiles(store, commit_of(store, files))
+    return PatchList(listed, patcher, from_archive=True), GivenFiles(files)
 
 
 def verdicts_on(store, files, patches, patcher):
-    return try_patches(store, commit_of(store, files), *listing(store, patches, patcher))
+    return try_patches(store, commit_of(store, files), *listing(patches, patcher))
 
 
 def diff(old, new, name="f", context=3, git=True):

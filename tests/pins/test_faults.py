@@ -11,7 +11,7 @@ from tests.support.processes import signalled_runs, start
 from tests.support.repos import numbered
 
 DRIFTED, BOTH = numbered(l13="drift"), numbered(l13="drift", l15="changed")
-HEADER = "Why this patch is needed.\n" * 4000
+HEADER = "Why this patch is needed. " * 4000 + "\n"
 
 
 @pytest.fixture

@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 from relbranch.errors import Finding, ManifestError, Place
 from relbranch.manifest.consumers import Consumer
 from relbranch.names import parse_repo
-from relbranch.pins.files import CommitFiles
 from relbranch.pins.finding import find_pin
 from relbranch.pins.formats.bazel.starlark import reader
 from relbranch.pins.model import Digest, Move, Patcher
 from tests.pins.consumers import GIT, HTTP, OLD_COMMIT, OLD_DIGEST, RULES, integrity, three_files
-from tests.pins.patch_cases import commit_of
+from tests.pins.patch_cases import GivenFiles
 
 NEW_COMMIT, NEW_DIGEST = "5e" * 20, "6f" * 32
 URL = "https://github.com/<OWNER>/<NAME>/archive/<COMMIT>.tar.gz"
@@ -144,12 +143,12 @@ def filled(files, owner="acme", name="lib", commit=OLD_COMMIT, digest=OLD_DIGEST
 
 
 @pytest.fixture
-def find(store, tmp_path):
+def find(tmp_path):
     def find(files, **keys):
         consumer = Consumer(
             "app", parse_repo("acme/app", tmp_path), "main", "lib", "w", Place(tmp_path), **keys
         )
-        return find_pin(CommitFiles(store, commit_of(store, files)), consumer, released=None)
+        return find_pin(GivenFiles(files), consumer, released=None)
 
     return find
 

@@ -76,16 +76,17 @@ def test_generated_patches_reach_every_verdict(store):
     assert found == {"applies", "fails", "already-applied", "misapplies"}
 
 
+ROWS = sorted({row for case in CASES.values() for row in case.patch.splitlines(True) if type(row) is str})
+ROW = st.sampled_from(ROWS) | st.text(max_size=9)
+
+
 @settings(max_examples=150)
 @given(st.data())
 def test_a_mangled_patch_gets_a_verdict(store, data):
-    rows = sorted({row for case in CASES.values() for row in case.patch.splitlines(True) if type(row) is str})
     case = CASES[data.draw(st.sampled_from(sorted(CASES)))]
     patch = case.patch.splitlines(True) if isinstance(case.patch, str) else []
     for _ in range(data.draw(st.integers(1, 3))):
         at = data.draw(st.integers(0, len(patch)))
-        patch[at : at + data.draw(st.integers(0, 2))] = [
-            data.draw(st.sampled_from(rows) | st.text(max_size=9))
-        ]
+        patch[at : at + data.draw(st.integers(0, 2))] = [data.draw(ROW)]
     (result,) = verdicts_on(store, case.files, ["".join(patch)], BAZEL)
     assert result.status == "applies" or result.detail or result.is_redundant

@@ -37,14 +37,14 @@ EDIT_OF_G = diff(OLD, NEW, "g")
 
 def rebased(store, old, new, patches, patcher=BAZEL):
     """Gives None for a patch that stays as it is."""
-    listed, consumer = listing(store, patches, patcher)
+    listed, consumer = listing(patches, patcher)
     results = rebase_patches(Merger(store), (commit_of(store, old), commit_of(store, new)), listed, consumer)
     return [results.get(patch.path) for patch in listed.patches]
 
 
 def checked(store, old, new, patch, patcher=BAZEL, refresh=False):
     pins = commit_of(store, old), commit_of(store, new)
-    (result,) = check_patches(Merger(store), *pins, *listing(store, [patch], patcher), refresh=refresh)
+    (result,) = check_patches(Merger(store), *pins, *listing([patch], patcher), refresh=refresh)
     return result
 
 

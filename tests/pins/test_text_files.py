@@ -237,24 +237,24 @@ def test_what_stays_behind_is_named(consumer):
     assert "digest on line 3" in digest and "line 1 names github.com/acme/lib" in remote
 
 
-@pytest.mark.parametrize(
-    ("text", "item", "code", "words"),
-    [
-        (OTHER_COMMIT, "deps", 1, "no id in deps is a commit of fork/lib"),
-        (f"get(\n  REF <COMMIT>\n  SHA512 {'ab' * 64})\n", "deps", 1, "not a SHA-256"),
-        (f"lib;{URL};{OTHER_COMMIT}\n", "deps", 1, "not a SHA-256"),
-        (f'rev = "<COMMIT>";\nsha256 = "{"0z" * 26}";\n', "deps", 1, "not a SHA-256"),
-        (f"lib v0.0.0-20260101000000-<SHORT> h1:{integrity(OTHER_DIGEST)[7:]}\n", "deps", 1, "not a SHA-256"),
-        ("a: x\na: y\n", {"path": "deps", "pattern": "a: {branch}"}, 1, "ambiguous"),
-        ("<COMMIT>", {"path": "deps", "pattern": "REV={commit}"}, 1, "matches nothing"),
-        ("<SHA>", {"path": "deps", "pattern": "{sha256}"}, 2, "a digest and no commit"),
-        ("<COMMIT>", {"path": "deps", "pattern": "([0-9a-f]+)"}, 2, "does not say where"),
-        ("\0".join(OTHER_COMMIT), "deps", 2, "UTF-16"),
-        ("", "nowhere", 2, "no file nowhere"),
-        ("", "../deps", 2, "outside the consumer"),
-    ],
-)
-def test_what_cannot_be_told_is_refused(consumer, text, item, code, words):
-    consumer.has(text, item)
-    assert words in consumer.pin(code=code)["error"]["message"]
-    assert consumer.text == filled(text, consumer.old)
+REFUSALS = [
+    (OTHER_COMMIT, "deps", 1, "no id in deps is a commit of fork/lib"),
+    (f"get(\n  REF <COMMIT>\n  SHA512 {'ab' * 64})\n", "deps", 1, "not a SHA-256"),
+    (f"lib;{URL};{OTHER_COMMIT}\n", "deps", 1, "not a SHA-256"),
+    (f'rev = "<COMMIT>";\nsha256 = "{"0z" * 26}";\n', "deps", 1, "not a SHA-256"),
+    (f"lib v0.0.0-20260101000000-<SHORT> h1:{integrity(OTHER_DIGEST)[7:]}\n", "deps", 1, "not a SHA-256"),
+    ("a: x\na: y\n", {"path": "deps", "pattern": "a: {branch}"}, 1, "ambiguous"),
+    ("<COMMIT>", {"path": "deps", "pattern": "REV={commit}"}, 1, "matches nothing"),
+    ("<SHA>", {"path": "deps", "pattern": "{sha256}"}, 2, "a digest and no commit"),
+    ("<COMMIT>", {"path": "deps", "pattern": "([0-9a-f]+)"}, 2, "does not say where"),
+    ("\0".join(OTHER_COMMIT), "deps", 2, "UTF-16"),
+    ("", "nowhere", 2, "no file nowhere"),
+    ("", "../deps", 2, "outside the consumer"),
+]
+
+
+def test_what_cannot_be_told_is_refused(consumer):
+    for text, item, code, words in REFUSALS:
+        consumer.has(text, item)
+        assert words in consumer.pin(code=code)["error"]["message"]
+        assert consumer.text == filled(text, consumer.old)
