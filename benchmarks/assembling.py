@@ -17,16 +17,44 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
 from generating import RECENT, generate
 from measuring import RELBRANCH, Cost, compare, git, run
 from serving import serve
+
+from relbranch.git.project import Access
+from relbranch.history.reverts import revert_status
+from relbranch.manifest.reading import read_manifest
+from relbranch.progress import Progress
+from relbranch.release.assembly import pick_all
+from relbranch.workspace import open_workspace
+
+T = TypeVar("T")
 
 PICKS = 200
 PATCHES = 59
 BRANCHES = 40
 BACKPORTS = 10
 GENERATED = "bench/generated"
+
+
+def apart(work: Callable[..., T], *arguments: object) -> T:
+    """Does the work in a process of its own, since every later child would be charged with this one's memory."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def cleanly_picked(manifest: Path, mirrors: dict[str, Path]) -> list[str]:
+    """A `check` would tell too, but spends minutes on what each conflict lacks."""
+    with open_workspace(read_manifest(manifest), Access.of(mirrors, True, Progress())) as workspace:
+        repository = workspace.repository
+        return [
+            entry.sources[0]
+            for entry in pick_all(workspace).entries
+            if entry.status == "picked"
+            and not ((ended := revert_status(repository, entry.picks[0].change, repository.main)).revert and not ended.partly)
+        ]
 
 
 class Bench:
@@ -81,12 +109,7 @@ class Bench:
         commits = git(self.source, "rev-list", "--reverse", "--no-merges", f"{self.base}..{self.upstream}")
         chosen = commits.split()[::3][: count * 3]
         while True:
-            checked = self.relbranch("warm", "check", self.manifest("trial", "commit", chosen), ok=(0, 1))
-            good = [
-                entry["sources"][0]
-                for entry in json.loads(checked.output)["entries"]
-                if entry["status"] == "picked" and all(each["kind"] != "reverted" for each in entry["advice"])
-            ]
+            good = apart(cleanly_picked, self.manifest("trial", "commit", chosen), {self.name: self.source})
             if good[:count] == chosen[:count]:
                 return good[:count]
             chosen = good
@@ -213,9 +236,7 @@ def backporting(bench: Bench, options: argparse.Namespace) -> None:
 
 @functools.cache
 def generated(folder: Path, commits: int) -> Path:
-    # In a process of its own, since every later child would be charged with this one's memory.
-    with ProcessPoolExecutor(1) as pool:
-        pool.submit(generate, folder / f"{commits}.git", commits).result()
+    apart(generate, folder / f"{commits}.git", commits)
     return folder / f"{commits}.git"
 
 
