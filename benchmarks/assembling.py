@@ -53,7 +53,10 @@ def cleanly_picked(manifest: Path, mirrors: dict[str, Path]) -> list[str]:
             entry.sources[0]
             for entry in pick_all(workspace).entries
             if entry.status == "picked"
-            and not ((ended := revert_status(repository, entry.picks[0].change, repository.main)).revert and not ended.partly)
+            and not (
+                (ended := revert_status(repository, entry.picks[0].change, repository.main)).revert
+                and not ended.partly
+            )
         ]
 
 

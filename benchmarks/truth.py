@@ -95,6 +95,19 @@ class Labeller:
             and not any(line and self.git("grep", "-lFf", "-", tip, stdin=line) for line in longest)
         )
 
+    def is_put_back(self, commit: str, tip: str) -> bool:
+        """The commit only replaces lines, and the tip has each old and new one as often as its parent had."""
+        counts = []
+        for path in self.git("diff-tree", "-r", "-z", "--name-only", f"{commit}~", commit).split("\0")[:-1]:
+            before, after, now = (
+                Counter(self.git("cat-file", "blob", f"{each}:{path}").split("\n"))
+                for each in (f"{commit}~", commit, tip)
+            )
+            if not (before - after and after - before):
+                return False
+            counts += [now[line] == before[line] for line in (before - after) + (after - before)]
+        return bool(counts) and all(counts)
+
     def own_commits(self, tip: str) -> list[str]:
         line = self.git("rev-list", "--first-parent", tip).split()
         fork = next((commit for commit in line if commit in self.main_line), None)
@@ -133,7 +146,7 @@ class Labeller:
         others = list(messages)[list(messages).index(commit) + 1 :]
         patch, subject = self.patch_ids([commit]).get(commit), messages[commit].partition("\n")[0]
         names = commit[:8], source[:8], subject[:50], *re.findall(r"#\d+\b", subject)
-        if self.is_taken_out(commit, tip):
+        if self.is_taken_out(commit, tip) or self.is_put_back(commit, tip):
             return "reverted"
         is_named = any(
             "revert" in messages[each].lower() and any(name in messages[each] for name in names)

@@ -10,6 +10,9 @@ from relbranch.history.hunks import Hunk, Lines, Place, position_of, stripped
 
 _TOKEN = re.compile(rb"[\w\x80-\xff]+(?:\.[0-9]\w*)*|\S")
 _WORD = re.compile(rb"[\w\x80-\xff]")
+_WRAP = re.compile(rb"(?<=[,(\[])[ \r]*\n\s*|\n\s*(?=[)\]])")
+
+_LINES_PER_REPLACED = 10
 
 Tokens = Counter[bytes]
 
@@ -27,11 +30,11 @@ def has_words(line: bytes) -> bool:
 
 
 def makes_exactly(made: Sequence[Hunk], old: Lines, new: Lines) -> bool:
-    """Tells whether the hunks add those very lines, inner spaces aside, and do not merely reword the old ones."""
+    """Tells whether the hunks add those very lines, layout aside, and do not merely reword the old ones."""
     removed, added = old_lines(made), new_lines(made)
-    if not set(_unspaced(old)) <= set(_unspaced(removed)) or (
-        new and position_of(_unspaced(new), _unspaced(added)) is None
-    ):
+    if not set(_unspaced(old)) <= set(_unspaced(removed)):
+        return False
+    if new and all(position_of(read(new), read(added)) is None for read in (_unspaced, _unwrapped)):
         return False
     return bool(new) or _share(_tokens(old), _tokens(removed) - _tokens(added)) > 0.5
 
@@ -53,7 +56,9 @@ def makes_adapted(made: Sequence[Hunk], old: Lines, new: Lines, excused: Collect
             lacking.append(line)
     gained, lost = _tokens(new) - _tokens(old), _tokens(old) - _tokens(new)
     offered = _tokens(spare.elements()) & (_tokens(added) - _tokens(removed))
-    if not made or any(_share(_tokens([line]) & gained, offered) <= 0.5 for line in lacking):
+    unlike = sum(_share(_tokens([line]) & gained, offered) <= 0.5 for line in lacking)
+    # A line may give way to quite another, but may not just be left out.
+    if not made or unlike > (len(new) // _LINES_PER_REPLACED if len(added) >= len(new) else 0):
         return False
     if gained and removed:
         # Where the branch had other words than upstream, it could not lose upstream's.
@@ -63,6 +68,10 @@ def makes_adapted(made: Sequence[Hunk], old: Lines, new: Lines, excused: Collect
 
 def resembles(line: bytes, lines: Lines) -> bool:
     return _share(_tokens([line]), _tokens(lines)) >= 0.5
+
+
+def shares_a_word(one: Lines, other: Lines) -> bool:
+    return any(map(has_words, _tokens(one) & _tokens(other)))
 
 
 def keeps_old_lines(hunk: Hunk, place: Place, made: Sequence[Hunk]) -> bool:
@@ -94,7 +103,7 @@ def only_drops(made: Sequence[Hunk], lines: Collection[bytes]) -> bool:
 
 def may_be_astray(hunk: Hunk, other: Hunk) -> bool:
     """Tells whether the other hunk is in another block, or between the same neighbours elsewhere."""
-    return _heading(hunk) != _heading(other) or _neighbours(hunk) == _neighbours(other)
+    return _heading(hunk) != _heading(other) or hunk.neighbours == other.neighbours
 
 
 def is_in_block(hunk: Hunk, place: Place) -> bool:
@@ -115,16 +124,17 @@ def _heading(hunk: Hunk) -> bytes | None:
     return next((line for line in above if _indentation(line) < depth), None)
 
 
-def _neighbours(hunk: Hunk) -> tuple[bytes, bytes]:
-    return hunk.diff.old.lines[hunk.edit.start - 1], hunk.diff.old.lines[hunk.edit.end]
-
-
 def _indentation(line: bytes) -> int:
     return len(line) - len(line.lstrip())
 
 
 def _unspaced(lines: Lines) -> Lines:
     return tuple(line[: _indentation(line)] + b" ".join(_TOKEN.findall(line)) for line in lines)
+
+
+def _unwrapped(lines: Lines) -> Lines:
+    """Joins lines that break at a comma or a bracket, where indentation means nothing."""
+    return _unspaced(tuple(_WRAP.sub(b" ", b"\n".join(lines)).split(b"\n")))
 
 
 def _tokens(lines: Iterable[bytes]) -> Tokens:

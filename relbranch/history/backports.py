@@ -26,6 +26,8 @@ class Match:
     """It names all of this very revision, so its lines may have been adapted to the branch."""
     says_backport: bool = True
     """It says that it is a copy, and does not merely mention the change."""
+    is_named: bool = True
+    """False where only its content ties it to the change. It may then differ only where a pick would conflict."""
 
     def came_with(self, branch: Branch, commit: str) -> bool:
         """Tells whether the commit of the branch's first parents is this one, or the merge that brought it."""

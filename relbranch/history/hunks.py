@@ -88,6 +88,10 @@ class Hunk:
     def size(self) -> int:
         return len(self.old) + len(self.new)
 
+    @property
+    def neighbours(self) -> Lines:
+        return self.diff.old.lines[self.edit.start - 1], self.diff.old.lines[self.edit.end]
+
     def place_in(self, text: Text) -> Place:
         return self.diff.places(text)[self.edit]
 
@@ -153,9 +157,10 @@ def _state(
         return "applied" if found == after else "unapplied"
     if edit.start == olds[0]:
         # What follows the known context decides, though a like block further down may read the other way.
-        reads_old = _shared_start(old[edit.start :], text[start:]) >= len(hunk.old) + 2
-        reads_new = _shared_start(new[edit.new_start :], text[start:]) >= len(hunk.new) + 2
-        if reads_old != reads_new:
+        as_old = _shared_start(old[edit.start :], text[start:])
+        as_new = _shared_start(new[edit.new_start :], text[start:])
+        reads_old, reads_new = as_old >= len(hunk.old) + 2, as_new >= len(hunk.new) + 2
+        if reads_old != reads_new and (as_new > as_old if reads_new else as_old > as_new):
             return "applied" if reads_new else "unapplied"
     # The other hunks of the place are taken as most of them seem to be.
     if _distance(after, found) <= _distance(before, found):
@@ -163,7 +168,7 @@ def _state(
     else:
         after = old[olds[0] : edit.start] + hunk.new + old[edit.end : olds[1]]
     gain, whole = _distance(before, found) - _distance(after, found), _distance(hunk.old, hunk.new)
-    framed, above, below = text[start - 1 : end + 1], old[edit.start - 1], old[edit.end]
+    framed, (above, below) = text[start - 1 : end + 1], hunk.neighbours
     if gain == whole and _stands(hunk.new, above, below, framed):
         return "applied"
     is_telling = not set(hunk.old).issubset(new) and position_of(hunk.old, found) is not None

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from relbranch.errors import MissingObject
 from relbranch.git.objects import TreeEntry
 from relbranch.git.trees import leaf_at
-from relbranch.history.adaptations import new_lines
+from relbranch.history.adaptations import new_lines, shares_a_word
 from relbranch.history.backports import Match, matches, titled_alike
 from relbranch.history.branches import Branch, Version
 from relbranch.history.changes import Change
@@ -60,11 +60,14 @@ class _Traced(NamedTuple):
 class Inquiry:
     """One change on one branch."""
 
-    def __init__(self, branch: Branch, change: Change, known: Match | None = None) -> None:
+    def __init__(
+        self, branch: Branch, change: Change, known: Match | None = None, unnamed: Match | None = None
+    ) -> None:
+        """`known` is a commit that is proved to hold the change, and `unnamed` one to try as its backport."""
         self.branch, self.change, self.known, self.repository = branch, change, known, branch.repository
         files = self.repository.files(change)
         self.is_ancestor = not known and branch.has(change.commit)
-        self.matches = [known] if known else matches(branch, change)
+        self.matches = [known] if known else [*filter(None, [unnamed]), *matches(branch, change)]
         if self.is_ancestor:
             self.matches.insert(0, Match(change.commit, f"{short(change.commit)} is an ancestor"))
         self.backports = [match for match in self.matches if match.says_backport]
@@ -85,9 +88,8 @@ class Inquiry:
         with suppress(MissingObject):
             if self._is_mostly_untouched():
                 return self._not_brought()
-        traced = [each for file in self._files for each in self._trace(file)]
-        placeless = self._placeless(traced)
-        traced = [each for each in traced if each not in placeless]
+        placeless = self._placeless(self._traced)
+        traced = [each for each in self._traced if each not in placeless]
         applied = [each for each in traced if each.trace.outcome == "applied"]
         brought = [each for each in traced if each.trace.applied_by]
         if self._is_only_trimmed(traced) and (brought or self.backports or self._stands_at_tip()):
@@ -106,6 +108,18 @@ class Inquiry:
             f"{source.evidence}, but the branch lacks {what} in {lacking or 'its files'}",
             source.commit,
         )
+
+    def unnamed_backport(self) -> Match | None:
+        """Gives a later commit that names no source, and makes most of the change to the letter."""
+        if self.backports or not (brought := [each for each in self._traced if each.trace.applied_by]):
+            return None
+        source, commit = self._source(brought), self.repository.store.commit
+        said = self.repository.references(source.commit)
+        made = _size(each for each in brought if each.trace.applied_by == source.commit)
+        is_later = commit(source.commit).committer.time >= commit(self.change.commit).committer.time
+        if said.copies or said.change_ids or not is_later or made < _size(self._traced) * MOSTLY:
+            return None
+        return Match(source.commit, source.evidence, is_named=False)
 
     def has_unapplied_hunk(self) -> bool:
         return self._files[0].aspect != "blank lines" and "unapplied" in self._states_at_tip()
@@ -180,6 +194,10 @@ class Inquiry:
             self.branch.entry_at(self.branch.head, path) for path in self.paths
         )
 
+    @functools.cached_property
+    def _traced(self) -> list[_Traced]:
+        return [each for file in self._files for each in self._trace(file)]
+
     def _trace(self, file: FileDiff) -> list[_Traced]:
         tracer, hunks = self.tracer, file.diff.hunks
         tip = Version(None, file.path, self.branch.entry_at(self.branch.head, file.path))
@@ -208,10 +226,12 @@ class Inquiry:
         for each in (each for each in traced if each.trace.outcome == "missing" and each.file.old_path):
             tip = self.tracer.log(each.file)[-1]
             place = self.tracer.place(each.file, each.hunk, tip)
-            is_edit = each.hunk.old and set(place.text.lines).isdisjoint(
-                each.file.telling_lines[each.hunk][1]
-            )
-            if not tip.entry or (is_edit and not place.lines):
+            hunk, lines = each.hunk, set(place.text.lines)
+            if hunk.old:
+                is_gone = lines.isdisjoint(each.file.telling_lines[hunk][1])
+            else:
+                is_gone = lines.isdisjoint(hunk.neighbours)
+            if not tip.entry or (is_gone and not shares_a_word(hunk.old or hunk.neighbours, place.lines)):
                 found.append(each)
         return found if _size(found) <= _size(traced) * (1 - ADAPTED_SHARE) else []
 
@@ -236,8 +256,10 @@ class Inquiry:
         tip = Version(None, file.path, upstream.branch.entry_at(repository.main, file.path))
         if upstream.place(file, hunk, tip).state == "applied":
             return False
-        return repository.is_on_main_line(trace.undone_by) or (
-            upstream.trace(file, [hunk])[hunk].outcome in ("undone", trace.outcome)
+        return (
+            repository.is_on_main_line(trace.undone_by)
+            or upstream.trace(file, [hunk])[hunk].outcome in ("undone", trace.outcome)
+            or _has_made(upstream.branch, Change(trace.undone_by), self.tracer.log(file)[-1].path)
         )
 
     def _says_revert(self, commit: str) -> bool:
@@ -335,6 +357,15 @@ class Inquiry:
                 "unknown", "no trace of it, but the branch's history is cut short (a shallow copy)"
             )
         return _ABSENT
+
+
+def _has_made(branch: Branch, change: Change, path: str) -> bool:
+    """Tells whether the branch's first parents have made every edit that the change makes to one file."""
+    repository, tracer = branch.repository, Tracer(branch, change)
+    before, after = repository.files(change).get(path, (None, None))
+    file = FileDiff(path, "lines", repository.contents.diff(before, after, "lines"), path)
+    traces = tracer.follow(file, file.diff.hunks, tracer.log(file)).values() if before and after else ()
+    return bool(traces) and all(trace.applied_by and trace.outcome != "undone" for trace in traces)
 
 
 def _size(traced: Iterable[_Traced]) -> int:

@@ -44,13 +44,17 @@ def _presence(branch: Branch, change: Change) -> Verdict:
                 theirs.status == "present" and share >= ADAPTED_SHARE and not inquiry.has_unapplied_hunk()
             )
             return Verdict("present" if is_whole else "unknown", evidence, theirs.commit, is_whole)
-    for first in earlier_landings(repository, change):
+    for first in (landings := earlier_landings(repository, change)):
         earlier = Inquiry(branch, first).verdict()
         if earlier.status == "present" and repository.delta(first) != repository.delta(change):
             evidence = f"{earlier.evidence}, but upstream reverted that and landed it again with changes"
             return Verdict("unknown", evidence, earlier.commit)
         if earlier.status != "absent" and verdict.status == "absent":
             return earlier
+    # A copy of an earlier landing would look like an adapted copy of this one.
+    if verdict.commit and not landings and (unnamed := inquiry.unnamed_backport()):
+        adapted = Inquiry(branch, change, unnamed=unnamed).verdict()
+        return adapted if adapted.status == "present" else verdict
     return verdict
 
 

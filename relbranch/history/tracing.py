@@ -45,8 +45,8 @@ class Tracer:
 
     @functools.cached_property
     def named_commits(self) -> set[str]:
-        """Gives the backports that may have adapted the change, and the merges that brought them."""
-        commits = {match.commit for match in self.exact_matches}
+        """Gives the backports that may have adapted the change, the change itself, and the merges that brought them."""
+        commits = {self.change.commit, *(match.commit for match in self.exact_matches)}
         return commits | {
             self.repository.index.merge_of(each, self.branch.base)
             for each in commits
@@ -147,7 +147,7 @@ class Tracer:
         is_unapplied = place.state == "unapplied" and bool(log[-1].entry)
         if hunk.old and (is_unapplied or adaptations.keeps_old_lines(hunk, place, ())):
             return
-        for match in self.exact_matches:
+        for match in (match for match in self.exact_matches if match.is_named):
             for other_file, other in self.hunks_of(match.commit, file):
                 if not adaptations.makes_adapted([other], hunk.old, hunk.new) or self._is_taken(
                     other_file, other, file.path, hunk
@@ -211,7 +211,7 @@ class _Follower:
         elif self.trace.outcome in ("applied", "trimmed"):
             self._keep_or_lose(version, self._hunks_here(earlier, version, before))
         elif self.place.state == "changed" and (made := self._hunks_here(earlier, version, before)):
-            self._gain(commit, made)
+            self._gain(commit, made, before)
 
     def _can_pass(self, earlier: Version, version: Version) -> bool:
         tracer, contents = self.tracer, self.tracer.contents
@@ -251,7 +251,7 @@ class _Follower:
             and self.tracer.place(self.file, self.hunk, ours).lines == self.place.lines
         )
 
-    def _gain(self, commit: str, made: list[Hunk]) -> None:
+    def _gain(self, commit: str, made: list[Hunk], before: Place) -> None:
         """Judges a commit that changed the place into something that is neither side of the hunk."""
         tracer, hunk = self.tracer, self.hunk
         if adaptations.keeps_old_lines(hunk, self.place, made):
@@ -263,7 +263,7 @@ class _Follower:
         overwritten = (match.overwritten(tracer.repository, tracer.change) for match in matches)
         if not adaptations.makes_adapted(made, hunk.old, hunk.new, set(self.place.lines).union(*overwritten)):
             return
-        if matches:
+        if any(match.is_named or before.state == "changed" for match in matches):
             self.trace = Trace("applied", commit, is_adapted=True)
             self.lines = {line for line in new_lines(made) if adaptations.resembles(line, hunk.new)}
         else:

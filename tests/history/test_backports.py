@@ -2,6 +2,8 @@
 
 import pytest
 
+from relbranch.git.diffs import Edit
+from relbranch.history.hunks import Diff, Text
 from tests.history.asking import FIX, cut_release, on_release, picked, status, verdict
 from tests.support.landing import backport, merge, open_pull, revert, squash
 from tests.support.repos import lines, numbered
@@ -143,13 +145,13 @@ def test_a_backport_is_followed_through_the_pull_request_that_merged_it(lib):
     "made, named, unnamed",
     [
         (["size = measure(data, List[int])", "check(size, limit)"], "present", "unknown"),
-        (["size = measure(", "    data, list[int]", ")", "check(size, limit)"], "present", "unknown"),
+        (["size = measure(", "    data, list[int]", ")", "check(size, limit)"], "present", "present"),
         (["size = measure(data,list[int])", "check(size, limit)"], "present", "present"),
         (["size = measure(data, list[int])"], "unknown", "absent"),
     ],
     ids=["a word", "wrapping", "spaces", "a line left out"],
 )
-def test_only_a_backport_that_names_its_source_may_be_adapted(lib, made, named, unnamed):
+def test_only_a_backport_that_names_its_source_may_reword_what_would_apply(lib, made, named, unnamed):
     landed = squash(lib.repo, 7, {"f": numbered(l10="size = measure(data, list[int])\ncheck(size, limit)")})
     found = []
     for message in (picked(landed), "Port"):
@@ -157,6 +159,103 @@ def test_only_a_backport_that_names_its_source_may_be_adapted(lib, made, named, 
         lib.on_release(message, {"f": numbered(l10="\n".join(made))})
         found.append(status(lib))
     assert found == [named, unnamed]
+
+
+@pytest.mark.parametrize(
+    "older, made, expected",
+    [
+        ("flags = old_style(read)", "flags = old_style(read, no_monitor)", "present"),
+        ("flags = new_style(read)", "flags = new_style(read, no_monitor, other)", "unknown"),
+        ("flags = old_style(read)", "flags = old_style(read)", "unknown"),
+    ],
+    ids=["where a pick conflicts", "where a pick applies", "left out"],
+)
+def test_a_commit_that_makes_most_of_a_change_to_the_letter_may_adapt_the_rest(lib, older, made, expected):
+    lib.repo.commit("Add flags", {"g": numbered(l5="flags = new_style(read)")})
+    lib.on_release("Add flags", {"g": numbered(l5=older)})
+    squash(lib.repo, 7, {"f": FIX, "g": numbered(l5="flags = new_style(read, no_monitor)")})
+    lib.on_release("Port", {"f": FIX, "g": numbered(l5=made)})
+    assert status(lib) == expected
+
+
+@pytest.mark.parametrize("doubt", ["it is older", "it names another source"])
+def test_a_commit_that_may_be_another_revision_is_not_taken_for_an_adaptation(lib, doubt):
+    def port(message):
+        lib.on_release(message, {"f": FIX, "g": numbered(l5="flags = old_style(read, no_monitor)")})
+
+    lib.repo.commit("Add flags", {"g": numbered(l5="flags = new_style(read)")})
+    lib.on_release("Add flags", {"g": numbered(l5="flags = old_style(read)")})
+    if doubt == "it is older":
+        port("Port")
+    squash(lib.repo, 7, {"f": FIX, "g": numbered(l5="flags = new_style(read, no_monitor)")})
+    if doubt != "it is older":
+        port(f"Port\n\n(cherry picked from commit {'ab' * 20})")
+    assert status(lib) == "unknown"
+
+
+@pytest.mark.parametrize(
+    "count, last, expected", [(9, ["cancel()"], "present"), (9, [], "unknown"), (3, ["cancel()"], "unknown")]
+)
+def test_a_named_backport_may_replace_one_line_in_ten_but_not_drop_it(lib, count, last, expected):
+    steps = [f"step_{number}()" for number in range(count)]
+    landed = squash(lib.repo, 7, {"f": numbered(l10="\n".join([*steps, "abort(reconnect)"]))})
+    lib.on_release(picked(landed), {"f": numbered(l10="\n".join([*steps, *last]))})
+    assert status(lib) == expected
+
+
+def test_a_wrapped_line_may_be_indented_otherwise(lib):
+    squash(lib.repo, 7, {"f": numbered(l10="kinds = {FIRST, SECOND,\n         THIRD};")})
+    lib.on_release("Port", {"f": numbered(l10="kinds = {FIRST, SECOND,\n    THIRD};")})
+    assert status(lib) == "present"
+
+
+@pytest.mark.parametrize("older, expected", [("pass", "present"), ("slots = ('body', 'status')", "unknown")])
+def test_a_named_pick_need_not_add_to_a_list_that_the_branch_never_had(lib, older, expected):
+    lib.repo.commit("Add slots", {"g": numbered(l5="slots = (\n  'body',\n  'status',\n)")})
+    lib.on_release("Another way", {"g": numbered(l5=older)})
+    landed = squash(
+        lib.repo, 7, {"f": FIX, "g": numbered(l5="slots = (\n  'body',\n  'mode',\n  'status',\n)")}
+    )
+    lib.on_release(picked(landed), {"f": FIX})
+    assert status(lib) == expected
+
+
+@pytest.mark.parametrize("is_upstreams_too", [True, False])
+def test_lines_that_the_branch_moves_to_another_block_count_only_if_upstream_moved_them(
+    lib, is_upstreams_too
+):
+    def source(first, second):
+        return {"io.py": functions(first, second)}
+
+    lib.repo.commit("Add a file", source("", ""))
+    cut_release(lib)
+    backport(lib, "-x", squash(lib.repo, 7, {"f": FIX, **source("    wait_for(x)\n", "")}))
+    if is_upstreams_too:
+        lib.repo.commit("Wait later", source("", "    wait_for(x)\n"))
+    lib.on_release("Port", source("", "    wait_for(x)\n"))
+    assert status(lib) == ("present" if is_upstreams_too else "unknown")
+
+
+def test_a_new_block_that_starts_as_the_old_text_goes_on_is_not_taken_for_that_text():
+    def text(source):
+        return Text(source.encode().split())
+
+    old, new = text("first one } }"), text("first one } } second two three } }")
+    (hunk,) = Diff(old, new, [Edit(3, 3, 3, 8)]).hunks
+    assert hunk.place_in(text("first one } } second two other } } third } }")).state == "changed"
+
+
+def test_a_line_that_is_moved_in_its_block_and_then_rewritten_is_present(lib):
+    def rule(*keys):
+        return {"BUILD": lines("library(", *(f"    {key}," for key in keys), ")")}
+
+    keys = ["name = 'dnn'", "prefix = 'gpu'", "includes = ['include']", "strip = 'root'", "deps = []"]
+    lib.repo.commit("Add a rule", rule(*keys))
+    cut_release(lib)
+    backport(lib, "-x", squash(lib.repo, 7, rule(keys[0], "linkopts = ['-ldnn']", *keys[1:])))
+    lib.on_release("Sort the keys", rule(*keys[:4], "linkopts = ['-ldnn']", keys[4]))
+    lib.on_release("Link more", rule(*keys[:4], "linkopts = ['-ldnn', '-lm']", keys[4]))
+    assert status(lib) == "present"
 
 
 def test_a_named_pick_that_landed_in_a_like_block_is_not_present(lib):
