@@ -13,6 +13,7 @@ _REFERENCES = re.compile(
     re.IGNORECASE,
 )
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
+_CODE_SPAN = re.compile(r"(?<!`)(``?)([^`]+)\1(?![\w`])")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)](?: |$))")
 
 
@@ -33,11 +34,15 @@ def prose(text: str) -> str:
 
 def sentence(text: str | None) -> str:
     """Gives a message as prose that ends with a full stop. What stands between backticks becomes a code span."""
-    parts: list[str] = []
-    for n, piece in enumerate(re.split(r"`([^`]+)`(?=[\s.,;:)]|$)", text or "")):
-        if written := code(piece) if n % 2 else prose(piece):
-            parts += ["" if not parts or written[0] in ".,;:)" else " ", written]
-    line = "".join(parts)
+    line, pieces = "", _CODE_SPAN.split(text or "")
+    del pieces[1::3]  # The fences.
+    for n, piece in enumerate(pieces):
+        written = code(piece) if n % 2 else prose(piece)
+        if not n % 2:
+            written = " " * piece[:1].isspace() + written + " " * (bool(written) and piece[-1].isspace())
+        # Backticks that touched would make a longer fence.
+        line += f" {written}" if line.endswith("`") and written.startswith("`") else written
+    line = line.strip()
     return line if line.endswith((".", "!", "?")) else _LIST_NUMBER.sub(r"\g<0>\\", f"{line}.")
 
 

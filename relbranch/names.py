@@ -167,6 +167,12 @@ def parse_change(text: str, default: RepoName, *known: RepoName) -> PullRef | Co
         ) from None
 
 
+def as_typed(change: object, default: RepoName) -> str:
+    """Gives a change as a command line names it. A PR of the default repository needs only its number."""
+    is_number = isinstance(change, PullRef) and change.repo == default and change.number < 10**6
+    return str(change).rpartition("#")[2] if is_number else str(change)
+
+
 def parse_branch(text: str) -> str:
     if _NOT_A_BRANCH.search(text):
         raise BadName(f"{text!r} is not a valid name for a branch or tag", "see `git help check-ref-format`")

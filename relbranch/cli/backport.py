@@ -1,3 +1,4 @@
+import functools
 import sys
 from typing import Annotated
 
@@ -45,6 +46,9 @@ def backport(
     comment: Annotated[
         bool, typer.Option("--comment", help="With --publish, tell the source PR the outcome.")
     ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show what lies behind the advice.")
+    ] = False,
     *,
     remotes: Remotes,
     shared: Shared,
@@ -68,5 +72,5 @@ def backport(
             label_prefix=label_prefix,
             comment=comment,
         )
-        shared.show(result, print_backport)
+        shared.show(result, functools.partial(print_backport, verbose=verbose))
     return result.exit_code

@@ -21,7 +21,7 @@ from relbranch.history.repository import Repository
 from relbranch.history.sources import picked_from, upstream_landings
 from relbranch.manifest.companions import PATCHES, bare_name
 from relbranch.manifest.writing import NewEntry
-from relbranch.names import CommitRef
+from relbranch.names import BadName, CommitRef, parse_branch
 from relbranch.pick.series import Entry, PatchRef, Step
 
 FROM_UPSTREAM, OF_THE_RELEASE = "From upstream", "Made for the release"
@@ -136,7 +136,12 @@ def upstreams_first(repository: Repository, steps: Sequence[Step]) -> list[Step]
     return [*first, *(replace(step, entry=replace(step.entry, group=title)) for step in rest)]
 
 
-def require_new(path: Path) -> None:
+def require_new(path: Path, branch: str | None = None) -> None:
+    """Refuses, before any work, a manifest that exists and a `--branch` that it could not hold."""
+    try:
+        parse_branch(branch or "release")
+    except BadName as error:
+        raise UsageError(f"--branch: {error.message}", error.hint) from None
     if os.path.lexists(path):
         raise UsageError(f"{path} already exists", "choose another name, or extend it with `relbranch add`")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from relbranch.history.repository import Repository
 from relbranch.manifest.companions import orphans
 from relbranch.manifest.lock import differences, lock_of, read_lock
 from relbranch.manifest.model import Manifest
-from relbranch.names import PullRef
+from relbranch.names import as_typed
 from relbranch.pick.advice import advise, explain_conflict
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.engine import pick
@@ -28,8 +28,6 @@ from relbranch.pick.series import Entry
 from relbranch.release.series import origin_of, series_of
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
-
-_SKIP_OR_FORCE = "leave it out with `skip: REASON`, or keep it with `force: REASON`"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +64,22 @@ class Assembly(PickResult):
         }
 
 
+class Hints:
+    """Says how to get past a finding by changing the manifest. `backport` has its own, since it writes the manifest."""
+
+    if_reverted = "leave it out with `skip: REASON`, or keep it with `force: REASON`"
+
+    def command_to_take(self, prerequisites: Sequence[str], assembly: Assembly, entry: Entry) -> str | None:
+        # `add` goes by the lock, so it would not meet the conflict of an update.
+        if assembly.is_update:
+            return None
+        ref = shlex.quote(as_typed(entry.source, assembly.manifest.upstream))
+        return f"{command_for('add', assembly.manifest)} {ref} --with-prerequisites"
+
+
+_MANIFEST_HINTS = Hints()
+
+
 def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Assembly:
     """With `update`, PRs and the default base are resolved afresh. With `locked`, a stale lock is a finding."""
     assembly = with_findings(workspace, pick_all(workspace, update=update))
@@ -74,17 +88,15 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
     return assembly
 
 
-def with_findings(
-    workspace: Workspace, assembly: Assembly, *, reverted_hint: str = _SKIP_OR_FORCE
-) -> Assembly:
-    """Adds advice, findings and warnings to the picks. `reverted_hint` says how to keep what upstream reverted."""
+def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = _MANIFEST_HINTS) -> Assembly:
+    """Adds advice, findings and warnings to the picks."""
     repository = workspace.repository
     entries = []
     for result in assembly.entries:
         with located(result.entry.place):
             entries.append(_with_advice(workspace, assembly, result))
     repository.answers.save()
-    findings = tuple(finding for result in entries for finding in _findings(assembly, result, reverted_hint))
+    findings = tuple(finding for result in entries for finding in _findings(assembly, result, hints))
     warnings = tuple(_warnings(repository, assembly))
     return replace(assembly, entries=tuple(entries), findings=findings, warnings=warnings)
 
@@ -151,37 +163,32 @@ def stale_lock(assembly: Assembly) -> Finding:
     )
 
 
-def conflict_finding(assembly: Assembly, result: EntryResult) -> Finding:
-    hints = [obstacle for each in result.picks for obstacle in each.obstacles]
+def conflict_finding(assembly: Assembly, result: EntryResult, hints: Hints = _MANIFEST_HINTS) -> Finding:
+    lines = [obstacle for each in result.picks for obstacle in each.obstacles]
     for advice in (each for each in result.advice if each.kind == "prerequisite"):
-        hints.append(advice.message)
-        # `add` goes by the lock, so it would not meet the conflict of an update.
-        if not (result.provisional or assembly.is_update):
-            hints.append(
-                f"to take what it needs: {_command_to_take_prerequisites(assembly.manifest, result.entry)}"
-            )
+        lines.append(advice.message)
+        if not result.provisional and (
+            command := hints.command_to_take(advice.commits, assembly, result.entry)
+        ):
+            lines.append(f"to take what it needs: {command}")
     if result.provisional:
-        hints.append("this is provisional: it may go away once the conflict above is resolved")
+        lines.append("this is provisional: it may go away once the conflict above is resolved")
     elif result.picks[-1].can_be_resolved:
         command = command_for("resolve", assembly.manifest, update=assembly.is_update)
-        hints.append(f"{'or ' if hints else ''}resolve it once, from a proposal or by hand: {command}")
+        lines.append(f"{'or ' if lines else ''}resolve it once, from a proposal or by hand: {command}")
     return Finding(
-        f"{result.entry.ref} conflicts in {listed(result.conflicts)}", *hints, place=result.entry.place
+        f"{result.entry.ref} conflicts in {listed(result.conflicts)}", *lines, place=result.entry.place
     )
 
 
-def _command_to_take_prerequisites(manifest: Manifest, entry: Entry) -> str:
-    source = entry.source
-    ref = source.number if isinstance(source, PullRef) and source.repo == manifest.upstream else source
-    return f"{command_for('add', manifest)} {shlex.quote(str(ref))} --with-prerequisites"
-
-
-def _findings(assembly: Assembly, result: EntryResult, reverted_hint: str) -> Iterator[Finding]:
+def _findings(assembly: Assembly, result: EntryResult, hints: Hints) -> Iterator[Finding]:
     if result.status == "conflict":
-        yield conflict_finding(assembly, result)
+        yield conflict_finding(assembly, result, hints)
     for advice in result.advice:
         if advice.kind == "reverted" and not result.entry.force:
-            yield Finding(f"{result.entry.ref}: {advice.message}", reverted_hint, place=result.entry.place)
+            yield Finding(
+                f"{result.entry.ref}: {advice.message}", hints.if_reverted, place=result.entry.place
+            )
 
 
 def _warnings(repository: Repository, assembly: Assembly) -> Iterator[str]:

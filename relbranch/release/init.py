@@ -53,7 +53,7 @@ class Started:
 
 
 def start(copy: WorkingCopy, path: Path, *, picks: str | None = None, branch: str | None = None) -> Started:
-    require_new(path)
+    require_new(path, branch)
     new = new_manifest_for(copy, path, branch)
     if picks is None:
         with writing_manifest(path, str(new), {}):
@@ -88,10 +88,10 @@ def new_manifest_for(copy: WorkingCopy, path: Path, branch: str | None) -> NewMa
     if not copy.is_named:
         placeholder = parse_repo("OWNER/NAME", Path(os.devnull))
         return NewManifest(
-            path, placeholder, placeholder, branch or _as_branch(names[-1]), copy.upstream_branch
+            path, placeholder, placeholder, branch or as_branch(names[-1]), copy.upstream_branch
         )
     found = ((name, home) for home, seen in copy.seen_branches().items() for name in names if name in seen)
-    name, home = next(found, (branch or _as_branch(names[-1]), copy.repo))
+    name, home = next(found, (branch or as_branch(names[-1]), copy.repo))
     return copy.new_manifest(path, name, home)
 
 
@@ -104,7 +104,8 @@ def branch_for(repository: Repository, revision: str) -> str | None:
     return None
 
 
-def _as_branch(name: str) -> str:
+def as_branch(name: str) -> str:
+    """Gives a stand-in for a file's name that no branch can have."""
     try:
         return parse_branch(name)
     except BadName:

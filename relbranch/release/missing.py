@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import calendar
 import fnmatch
+import posixpath
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -27,6 +29,7 @@ from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.history.revisions import branch_or_revision, revision_range
 from relbranch.history.sources import upstream_landings
+from relbranch.manifest.reading import read_manifest
 from relbranch.names import PullRef
 from relbranch.pick.result import Advice
 from relbranch.release.add import add
@@ -113,6 +116,8 @@ def missing(
     add_to: Path | None = None,
 ) -> Missing:
     repository = copy.repository()
+    if add_to and not f"/{to}".endswith(f"/{(other := read_manifest(add_to).branch)}"):
+        repository.progress.note(f"{add_to} is for {other}, and gets what {to} lacks")
     branch = Branch(repository, branch_or_revision(repository, to))
     since, tip = _span(repository, source)
     candidates = _candidates(repository, copy.github, branch, since, tip, filters)
@@ -222,11 +227,20 @@ def _whole_pulls(repository: Repository, commits: list[str], chosen: set[str]) -
 def _since(repository: Repository, date: str | None) -> int:
     if not date:
         return 0
-    # Git would take a day with no time for that day at this hour, and what it cannot read for now.
-    typed = f"{date} 00:00" if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", date) else date
-    option = repository.store.git.text("rev-parse", f"--since={typed}")
-    if abs((seconds := int(option.partition("=")[2])) - time.time()) < 5:
-        raise UsageError(f"--since: {date!r} is not a date", "write 2026-03-01, or '2 weeks ago'")
+    hint = "write 2026-03-01, or '2 weeks ago'"
+    if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", date):
+        try:
+            seconds = calendar.timegm(time.strptime(date, "%Y-%m-%d"))
+        except ValueError:
+            raise UsageError(f"--since: there is no day {date}", hint) from None
+        return max(seconds, 0)
+    seconds = int(repository.store.git.text("rev-parse", f"--since={date}").partition("=")[2])
+    # Git skips the words that it cannot read, and takes what is left out from the present moment.
+    if abs(seconds - time.time()) < 5:
+        raise UsageError(f"--since: {date!r} is not a date", hint)
+    repository.progress.note(
+        f"--since is read as {time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(seconds))}"
+    )
     return seconds
 
 
@@ -241,9 +255,9 @@ def _pattern(text: str, option: str) -> re.Pattern[str]:
 
 
 def _matches(path: str, globs: Sequence[str]) -> bool:
-    bare = (each.removeprefix("./").rstrip("/") for each in globs)
     return not globs or any(
-        fnmatch.fnmatchcase(path, each) or fnmatch.fnmatchcase(path, f"{each}/*") for each in bare
+        each == "." or fnmatch.fnmatchcase(path, each) or fnmatch.fnmatchcase(path, f"{each}/*")
+        for each in map(posixpath.normpath, globs)
     )
 
 

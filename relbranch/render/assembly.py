@@ -39,7 +39,6 @@ class Remark(NamedTuple):
     label: str
     place: Place
     message: str
-    details: tuple[str, ...] = ()
 
 
 def short_ref(result: EntryResult) -> str:
@@ -70,7 +69,9 @@ def remarks(assembly: Assembly, *, verbose: bool = False) -> Iterator[Remark]:
             details = advice.details if verbose else ()
             is_refused = advice.kind == "reverted" and not result.entry.force and not assembly.ok
             if details or not (is_refused or advice.kind == "prerequisite"):
-                yield Remark("advice", place, f"{ref}: {advice.message}", details)
+                yield Remark(
+                    "advice", place, f"{ref}: {advice.message}" + "".join(f"\n  {line}" for line in details)
+                )
         if result.entry.temporary and result.status in ("picked", "resolved", "present"):
             yield Remark("temporary", place, f"{ref} is still carried: {result.entry.temporary}")
     yield from (Remark("warning", Place(assembly.manifest.path), warning) for warning in assembly.warnings)
@@ -83,7 +84,7 @@ def print_assembly(assembly: Assembly, repository: Repository, *, verbose: bool 
         print_table(("Entry", "Status", "Change"), (_row(repository, result) for result in assembly.entries))
         say()
     for each in remarks(assembly, verbose=verbose):
-        remark(each.label, "\n  ".join([each.message, *each.details]))
+        remark(each.label, each.message)
     if verbose:
         _print_differences(assembly, repository.store)
     summary = tally((result.status for result in assembly.entries), STYLES) or "no entries"

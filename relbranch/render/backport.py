@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 
-def print_backport(backport: Backport) -> None:
+def print_backport(backport: Backport, *, verbose: bool = False) -> None:
     if not backport.branches:
         say("No label of the pull request asks for a backport.")
         return
@@ -22,7 +22,7 @@ def print_backport(backport: Backport) -> None:
         console().print(plain(short_ids(each.entry.ref), "bold") + plain(f"  {each.comment}"))
     say()
     print_table(("Branch", "Status", "Result"), (_row(*each) for each in backport.branches.items()))
-    _print_remarks(backport)
+    _print_remarks(backport, verbose)
     for branch in backport.branches.values():
         if (publication := branch.publication) and (publication.state != "empty" or publication.warnings):
             say()
@@ -64,11 +64,11 @@ def _status(branch: BranchBackport) -> tuple[str, str]:
     return status, "\n".join(details)
 
 
-def _print_remarks(backport: Backport) -> None:
+def _print_remarks(backport: Backport, verbose: bool) -> None:
     """A remark that holds for every branch is made once."""
     branches: dict[tuple[str, str], list[str]] = {}
     for name, branch in backport.branches.items():
-        for each in remarks(branch.build.assembly) if branch.build else ():
+        for each in remarks(branch.build.assembly, verbose=verbose) if branch.build else ():
             branches.setdefault((each.label, each.message), []).append(name)
     if branches:
         say()

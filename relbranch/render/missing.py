@@ -28,7 +28,9 @@ def print_missing(missing: Missing) -> None:
             "no change was found to compare; a --path starts at the top of the repository",
             stderr=True,
         )
-    say(f"{missing.branch} lacks {counted(len(missing.changes), 'change')}, and has {missing.present}.")
+    unknown = sum(each.verdict.status == "unknown" for each in missing.changes)
+    doubt = f" may lack {unknown} more," if unknown else ""
+    say(f"{missing.branch} lacks {counted(len(rows) - unknown, 'change')},{doubt} and has {missing.present}.")
     if missing.added is not None:
         left_out = len(missing.changes) - len(missing.added)
         rest = f" {left_out} were listed already or have been reverted." if left_out else ""

@@ -140,6 +140,12 @@ def test_a_bad_range_or_an_existing_manifest_writes_nothing(by_hand):
     assert by_hand.manifest.read_text() == "mine"
 
 
+@pytest.mark.parametrize("command", [["init"], ["carry", "--from=release..main", "--onto=main"]])
+def test_a_bad_branch_name_is_blamed_on_its_option(world, command):
+    error = world.json(*command, "--branch", "a b", code=2)["error"]
+    assert error["message"].startswith("--branch: ") and not world.manifest.exists()
+
+
 def test_a_starter_is_read_from_the_remotes(world, cli, monkeypatch):
     world.repo.git("remote", "add", "origin", "git@github.com:fork/lib.git")
     world.repo.git("remote", "add", "upstream", "https://user:secret@github.com/acme/lib")

@@ -1,5 +1,6 @@
 """`backport`: one command, many branches, no manifest."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,18 @@ def test_one_resolution_serves_the_branches_where_it_holds_exactly(project):
     second = built["branches"][BRANCHES[1]]["branch"]
     assert project.clone.show(second, "f").decode() == numbered(l5="by hand", l25=BRANCHES[1])
     assert "[Adapted for this branch in f]" in project.clone.git("log", "-1", "--format=%b", second)
+
+
+def test_the_hinted_command_takes_what_a_conflict_needs(project):
+    for number in (3, 4, 5):
+        squash(project.repo, number, {"f": numbered(l5=f"version {number}")}, f"Step {number}")
+    command = ("backport", "5", "4", "--to", BRANCHES[0])
+    assert "\n  #3 (Step 3" in project.run(*command, "--verbose", code=1).out
+
+    hints = project.json(*command, code=1)["branches"][BRANCHES[0]]["findings"][0]["hints"]
+    built = project.json(*shlex.split(hints[1].partition("relbranch ")[2]))["branches"][BRANCHES[0]]
+
+    assert [each["status"] for each in built["entries"]] == ["picked"] * 3
 
 
 def test_the_projects_defaults_give_the_branches_and_the_subject(project):

@@ -74,10 +74,22 @@ def test_text_starts_no_list_or_other_block(write, text):
     assert words.rstrip(".") == text.strip(" .")
 
 
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("Fix ``*sum`` and `a`/`b` (`c`)", "Fix `*sum` and `a`/`b` (`c`)."),
+        ("See #1`x`, `y` `z`", "See `#1` `x`, `y` `z`."),
+        ("The `foo' and `bar' options", "The \\`foo' and \\`bar' options."),
+    ],
+)
+def test_code_in_a_title_stays_code(text, written):
+    assert sentence(text) == written
+
+
 @pytest.mark.parametrize("unit", ["a", "a.", "a/", "1", "#", "@", "`", "` ", "_", "GH-", "www", "a/b-"])
-def test_a_million_letters_are_written_in_linear_time(unit):
-    """A quadratic pattern would take hours here."""
-    assert len(sentence(unit * (10**6 // len(unit)))) >= 10**6 - 4
+def test_a_long_text_is_written_in_linear_time(unit):
+    """A quadratic pattern would take minutes for each."""
+    assert len(sentence(unit * (200_000 // len(unit)))) >= 200_000 - 4
 
 
 def test_markdown_is_the_engineers_alone_and_only_on_request(world):

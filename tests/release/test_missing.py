@@ -48,6 +48,7 @@ def test_it_lists_each_pull_request_that_the_branch_lacks_oldest_first(project):
         (["--grep", "GPU", "--author", "g@example"], ["#3"]),
         (["--path", "fi*", "--path", "./f"], ["#2", "#3", "#5"]),
         (["--path", "docs", "--grep", "^Undone"], ["#4"]),
+        (["--path", "./", "--grep", "Needed"], ["#2"]),
         (["--since", "2090-01-01"], []),
         (["--from", "main~4..main~3"], ["#3"]),
     ],
@@ -62,6 +63,7 @@ def test_filters(project, options, expected):
     [
         (["--grep", "[GPU"], "not a regular expression"),
         (["--since", "whenever"], "not a date"),
+        (["--since", "2024-13-45"], "there is no day"),
         (["--from", "mian"], "the nearest is main"),
     ],
 )
@@ -87,6 +89,19 @@ def test_add_appends_what_is_neither_listed_nor_reverted(project):
 
     assert project.json("missing", "--to", "release", "--add", manifest)["added"] == ["#3", "#5"]
     assert [entry.ref for entry in read_manifest(manifest).entries] == ["#2", "#3", "#5"]
+
+
+def test_a_vague_date_and_another_branchs_manifest_are_pointed_out(project):
+    project.run("init", manifest := project.folder / "main.yaml")
+    said = project.run("missing", "--to", "release", "--since", "2 days ago", "--add", manifest).text
+    assert "--since is read as 20" in said and "main.yaml is for main, and gets what release lacks" in said
+
+
+def test_a_change_that_may_be_there_is_not_counted_as_lacking(project):
+    both = squash(project.repo, 6, {"a": numbered(), "b": numbered(l1="b")}, "Both")
+    project.on("release", f"Both\n\n(cherry picked from commit {both})", {"a": numbered()})
+    said = project.run("missing", "--to", "release", "--grep", "Both").text
+    assert "lacks 0 changes, may lack 1 more, and has 0." in said
 
 
 def test_where_needs_no_manifest_and_gives_a_range_a_row_for_each_change(project, cli, monkeypatch):

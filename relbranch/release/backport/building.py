@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,11 +19,11 @@ from relbranch.manifest.companions import RESOLUTIONS
 from relbranch.manifest.defaults import FILE_NAME
 from relbranch.manifest.reading import parse_manifest
 from relbranch.manifest.writing import NewEntry
-from relbranch.names import BadName, CommitRef, PullRef
+from relbranch.names import BadName, CommitRef, PullRef, as_typed
 from relbranch.pick.drafts import draft_pick
 from relbranch.pick.messages import parse_template
 from relbranch.pick.series import Entry, look_up
-from relbranch.release.assembly import Assembly, pick_all, with_findings
+from relbranch.release.assembly import Assembly, Hints, pick_all, with_findings
 from relbranch.release.backport.results import Backport, BranchBackport
 from relbranch.release.build import Build, write_build
 from relbranch.wording import listed, short, short_ids
@@ -31,7 +32,19 @@ from relbranch.workspace import Workspace
 
 _MOST_IN_A_NAME = 3
 _LONGEST_TITLE = 256
-_FORCE_PICK = "to backport it all the same, give --force-pick REASON"
+
+
+class _BackportHints(Hints):
+    if_reverted = "to backport it all the same, give --force-pick REASON"
+
+    def command_to_take(self, prerequisites: Sequence[str], assembly: Assembly, entry: Entry) -> str:
+        manifest, refs = assembly.manifest, list[str]()
+        for each in assembly.entries:
+            refs += map(short, prerequisites) if each.entry == entry else ()
+            # One that is listed below has just been named above.
+            if not set(each.sources) <= set(prerequisites):
+                refs.append(as_typed(each.entry.source, manifest.upstream))
+        return shlex.join(["relbranch", "backport", *refs, "--to", manifest.branch])
 
 
 @dataclass(frozen=True)
@@ -126,7 +139,7 @@ def _build(workspace: Workspace, records: dict[Path, Record]) -> BranchBackport:
         assembly = pick_all(workspace, update=True)
         while records and _copy_a_record(workspace, assembly, records):
             assembly = pick_all(workspace, update=True)
-        assembly = with_findings(workspace, assembly, reverted_hint=_FORCE_PICK)
+        assembly = with_findings(workspace, assembly, _BackportHints())
         if not assembly.commits and assembly.complete:
             # The branch is left alone, so that upstream has reverted the change stops nothing.
             return BranchBackport(workspace, Build(replace(assembly, findings=())))

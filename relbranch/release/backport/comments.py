@@ -9,6 +9,7 @@ from relbranch.errors import RelbranchError
 from relbranch.github.pulls import Pulls
 from relbranch.history.revisions import as_version
 from relbranch.markdown import code, link, prose, sentence, table
+from relbranch.names import as_typed
 from relbranch.release.backport.building import Backporter
 from relbranch.release.backport.labels import source_pull
 from relbranch.release.backport.results import Backport, BranchBackport
@@ -34,9 +35,8 @@ class Commenter:
     def _post(self, text: str, unfinished: Sequence[str]) -> None:
         source, copy, message = self._source, self._backporter.copy, self._backporter.message
         if unfinished:
-            ref = str(source.number) if source.repo == copy.upstream else str(source)
             options = ["--to", *unfinished, *(["--message", message] if message else []), "--publish"]
-            command = code(shlex.join(["relbranch", "backport", ref, *options]))
+            command = code(shlex.join(["relbranch", "backport", as_typed(source, copy.upstream), *options]))
             text += f"\n\nTo go on, run {command} in your clone. For a conflict, it names the command to resolve it."
         Pulls(copy.github, source.repo).comment_once(source.number, text)
 

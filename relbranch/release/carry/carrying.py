@@ -26,7 +26,7 @@ from relbranch.release.adopting import HandMadeCommits, require_new, titled, ups
 from relbranch.release.carry.deciding import Decider
 from relbranch.release.carry.fates import Candidate, Carry, Outcome
 from relbranch.release.carry.ranges import RangeReader
-from relbranch.release.init import branch_for, new_manifest_for
+from relbranch.release.init import as_branch, branch_for, new_manifest_for
 from relbranch.release.series import origin_of, series_of
 from relbranch.wording import listed, short_ids
 from relbranch.working_copy import WorkingCopy
@@ -37,7 +37,7 @@ _LASTING_PULL_REQUEST_KEYS = ("labels", "reviewers", "draft", "markdown", "test-
 
 
 def carry(copy: WorkingCopy, path: Path, source: str, onto: str, branch: str | None) -> Carry:
-    require_new(path)
+    require_new(path, branch)
     if os.path.isfile(source) or ".." not in source or source.endswith((".yaml", ".yml")):
         if not os.path.exists(source):
             raise UsageError(
@@ -91,7 +91,7 @@ def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | N
         path,
         old.repo,
         old.upstream,
-        branch or branch_for(repository, onto) or bare_name(path),
+        branch or branch_for(repository, onto) or as_branch(bare_name(path)),
         old.upstream_branch,
         new_base,
         old.ignore,
