@@ -1,1 +1,1 @@
-"""The ways to resolve a conflict. docs/internals/proposals.md has a map of this package."""
+"""Strategies and records resolve conflicts. docs/internals/proposals.md has a map of this package."""

@@ -1,4 +1,4 @@
-"""A pick that a person is about to resolve or adapt."""
+"""Holds a pick that a person is about to resolve or adapt, and makes its record."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The mechanical rules that a manifest can name for a conflicted path."""
+"""Resolves a conflicted path by the rule that the manifest names for it."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""The manifest: its model, reading and editing."""
+"""Reads and edits a manifest and its lock. `reading.read_manifest` is the way in."""

@@ -1,4 +1,4 @@
-"""The names of the lock and the records that lie beside a manifest."""
+"""Names the lock and the records that lie beside a manifest."""
 
 import json
 import os

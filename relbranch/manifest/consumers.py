@@ -1,4 +1,4 @@
-"""The `consumers` section: repositories that pin this one."""
+"""Reads the `consumers` section, which lists the repositories that pin this one."""
 
 import posixpath
 import re

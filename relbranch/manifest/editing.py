@@ -67,9 +67,9 @@ def with_entry_moved_up(text: str, path: Path, source: int, position: int) -> st
         edited = (
             text[:place] + "".join(line + _newline(text) for line in lines) + text[place:start] + text[end:]
         )
-    wanted = [replace(each, group=None) for each in _essence(before)]
+    wanted = [replace(each, group=None) for each in _without_places(before)]
     wanted.insert(position, wanted.pop(source))
-    if [replace(each, group=None) for each in _essence_of_text(edited, path)] != wanted:
+    if [replace(each, group=None) for each in _entries_in(edited, path)] != wanted:
         raise ManifestError(
             f"{before.entries[source].ref} cannot be moved in a manifest laid out like this one",
             f"the file is unchanged: move it above {before.entries[position].ref} by hand",
@@ -149,25 +149,27 @@ def _content_end(text: str, node: yaml.CollectionNode) -> int:
     return len(text[: max(ends)].rstrip())
 
 
-def _essence(manifest: Manifest) -> list[Entry]:
+def _without_places(manifest: Manifest) -> list[Entry]:
     return [replace(each, place=Place(manifest.path)) for each in manifest.entries]
 
 
-def _essence_of_text(text: str, path: Path) -> list[Entry]:
+def _entries_in(text: str, path: Path) -> list[Entry]:
     try:
-        return _essence(parse_manifest(text, path))
+        return _without_places(parse_manifest(text, path))
     except RelbranchError:
         return []
 
 
 def _require_only_added(before: Manifest, edited: str, entries: Sequence[NewEntry]) -> None:
-    after, added = _essence_of_text(edited, before.path), [each.entry.change for each in entries]
+    after, added = _entries_in(edited, before.path), [each.entry.change for each in entries]
     starts = [
         start
         for start in range(len(after))
         if [each.change for each in after[start : start + len(added)]] == added
     ]
-    if added and not any(after[:start] + after[start + len(added) :] == _essence(before) for start in starts):
+    if added and not any(
+        after[:start] + after[start + len(added) :] == _without_places(before) for start in starts
+    ):
         raise ManifestError(
             "the entries cannot be added to a manifest laid out like this one",
             "the file is unchanged: add them by hand",

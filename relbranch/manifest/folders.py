@@ -1,4 +1,4 @@
-"""The manifests that a command line names, by file or by folder."""
+"""Finds the manifests that a command line names, by file or by folder."""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""The lock: what each entry stood for when it was built, and what came of it."""
+"""The lock says what each entry stood for when it was built, and what came of it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a manifest says, with its defaults filled in."""
+"""These types hold what a manifest says, with its defaults filled in."""
 
 from __future__ import annotations
 

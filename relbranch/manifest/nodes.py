@@ -1,4 +1,4 @@
-"""Typed reading of YAML nodes, which keep the text as typed and its line.
+"""Reads typed values from YAML nodes, which keep the text as typed and its line.
 
 `yaml.safe_load` would turn the commit 0123456 into 42798 and the branch 1.10 into 1.1, and let a repeated key
 win. Every reader here notes a fault and returns None, so that one run reports all that is wrong.

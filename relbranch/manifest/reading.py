@@ -1,4 +1,4 @@
-"""From a manifest's text to its model, with every fault at once."""
+"""Turns a manifest's text into its model, and reports every fault at once."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The text of new entries and of a new manifest."""
+"""Writes the text of new entries and of a new manifest."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""The consumers' side of a release: their pins, the digests in them, and their patches."""
+"""Moves and checks the pins of a release's consumers. docs/internals/pins.md has a map of this package."""

@@ -1,4 +1,4 @@
-"""Whether a pin is sound as it stands: its copies agree, its digest is right and its patches apply."""
+"""Checks a pin as it stands: its copies must agree, its digest must be right and its patches must apply."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from relbranch.errors import Finding, OutOfReach, UsageError
 from relbranch.manifest.consumers import Consumer
-from relbranch.pins.digests import Unpredictable, digest_of, given_digests
+from relbranch.pins.archives.digests import Unpredictable, digest_of, given_digests
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.finding import find_pin
 from relbranch.pins.model import NO_OPTIONS, Copy, Digest

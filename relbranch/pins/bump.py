@@ -11,10 +11,10 @@ from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.presence import is_present
 from relbranch.names import BadName, parse_branch
+from relbranch.pins.archives.urls import is_commit_id
 from relbranch.pins.model import Copy
 from relbranch.pins.result import Bump
 from relbranch.pins.target import Target
-from relbranch.pins.urls import is_commit_id
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 

@@ -1,4 +1,4 @@
-"""A consumer's files: those of a commit, those of a checkout, or either with edits made."""
+"""Reads and writes a consumer's files, in a commit or in a checkout."""
 
 from __future__ import annotations
 

@@ -10,12 +10,12 @@ from relbranch.git.project import Project
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.nodes import nearest_hint
 from relbranch.names import RepoName
+from relbranch.pins.archives.urls import Archive
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Gitlink, Span
 from relbranch.pins.formats.bazel.pin import BazelPin
 from relbranch.pins.formats.submodule import SubmodulePin, submodules_of
 from relbranch.pins.formats.text.pin import TextPin
 from relbranch.pins.model import Move, PinFormat
-from relbranch.pins.urls import Archive
 from relbranch.workspace import Workspace
 
 _FILES_HINT = (

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from relbranch.errors import Place
 from relbranch.git.diffs import is_binary
 from relbranch.git.process import encode
+from relbranch.pins.archives.urls import integrity_of
 from relbranch.pins.files import ConsumerFiles, Edits
 from relbranch.pins.model import Copy, Move
 from relbranch.pins.result import Leftover
-from relbranch.pins.urls import integrity_of
 from relbranch.wording import counted, listed
 
 _LOCK = "MODULE.bazel.lock"

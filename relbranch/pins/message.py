@@ -1,4 +1,4 @@
-"""The message of the consumer's commit: what the bump brings, and what was verified."""
+"""Writes the message of the consumer's commit, which says what the bump brings and what was verified."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What every form of pin has in common."""
+"""These types are shared by every form of pin."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Literal, Protocol
 
 from relbranch.errors import Place
 from relbranch.names import RepoName
+from relbranch.pins.archives.urls import Archive
 from relbranch.pins.files import Gitlink, Span
-from relbranch.pins.urls import Archive
 
 DigestSource = Literal["download", "local", "given"]
 

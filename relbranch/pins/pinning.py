@@ -1,4 +1,4 @@
-"""Moving the consumers' pins: everything is worked out and verified first, and only then written."""
+"""Moves the consumers' pins. Everything is worked out and verified before anything is written."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from relbranch.git.graph import is_ancestor
 from relbranch.git.objects import Signature
 from relbranch.git.work_branch import write_work_branch
 from relbranch.manifest.consumers import Consumer
+from relbranch.pins.archives.digests import confirm_archive, digest_of, given_digests
+from relbranch.pins.archives.urls import Archive
 from relbranch.pins.bump import pinned_commit
-from relbranch.pins.digests import confirm_archive, digest_of, given_digests
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, FolderFiles
 from relbranch.pins.finding import Pin, branch_files, find_pin
 from relbranch.pins.leftovers import find_leftovers
@@ -21,7 +22,6 @@ from relbranch.pins.message import pin_message, pin_trailer
 from relbranch.pins.model import NO_OPTIONS, Digest, Move, PinOptions
 from relbranch.pins.result import ConsumerResult, PinCommit
 from relbranch.pins.target import Target
-from relbranch.pins.urls import Archive
 from relbranch.pins.verify import verify_bump
 from relbranch.workspace import Workspace
 

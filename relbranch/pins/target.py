@@ -1,4 +1,4 @@
-"""Which commit to pin: the one that landed on the release branch, or until then the work branch's."""
+"""Chooses the commit to pin: the one that landed on the release branch, or until then the work branch's."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from relbranch.git.landing import landed_commit
 from relbranch.git.store import Store
 from relbranch.git.trees import changes_between, leaf_at
 from relbranch.pick.result import PickResult
-from relbranch.pins.urls import is_commit_id
+from relbranch.pins.archives.urls import is_commit_id
 from relbranch.wording import listed, short
 from relbranch.workspace import Workspace
 

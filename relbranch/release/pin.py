@@ -10,8 +10,8 @@ from relbranch.errors import ManifestError, Place, UsageError
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.model import Manifest
 from relbranch.manifest.nodes import nearest_hint
+from relbranch.pins.archives.digests import parse_digest
 from relbranch.pins.audit import audit_pin
-from relbranch.pins.digests import parse_digest
 from relbranch.pins.files import FolderFiles
 from relbranch.pins.finding import branch_files
 from relbranch.pins.model import PinOptions

@@ -1,4 +1,4 @@
-"""The consumers' pins and patches, for the terminal."""
+"""Prints the consumers' pins and patches."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What `resolve` did, what it proposes, and what to do next."""
+"""Prints what `resolve` did, what it proposes, and what to do next."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The questions of `resolve` at a terminal. One key answers each."""
+"""Asks the questions of `resolve` at a terminal. One key answers each."""
 
 from __future__ import annotations
 

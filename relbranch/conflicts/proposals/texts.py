@@ -1,4 +1,4 @@
-"""The mechanical resolutions of a conflict within a text, best first. docs/internals/proposals.md has the figures."""
+"""Resolves a conflict within a text by rules, best first. docs/internals/proposals.md has the figures."""
 
 from __future__ import annotations
 
@@ -146,19 +146,19 @@ class TextMerge:
 
     def _where_moved(self) -> bytes | None:
         """Applies the edits that found no lines in their region to the one other place that has those lines."""
-        homeless = [
+        unplaced = [
             each
             for region in self._pieces
             for each in region
             if each.overlap in ("branch lacks", "both change")
         ]
-        if not homeless:
+        if not unplaced:
             return None
         lines = split_lines(self._with({"both change": _ours}))
         in_base, in_ours = (
             Counter(map(bare, split_lines(text))) for text in (self._source.base, self._source.ours)
         )
-        for piece in homeless:
+        for piece in unplaced:
             base = list(map(bare, split_lines(piece.base)))
             for edit, new in piece.their_edits():
                 # New lines go by their neighbours.

@@ -1,4 +1,4 @@
-"""A pin that is a git submodule, with a folder of patches for `git am`."""
+"""Finds and moves a pin that is a git submodule, with a folder of patches for `git am`."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from relbranch.errors import ManifestError, Place
 from relbranch.git.process import decode, encode
 from relbranch.manifest.consumers import Consumer
+from relbranch.pins.archives.urls import remote_fields, remote_identity, with_fields
 from relbranch.pins.files import ConsumerFiles, Gitlink, Span
 from relbranch.pins.model import Copy, Move, Patcher, PatchFile, PatchList, Rewrite
-from relbranch.pins.urls import remote_fields, remote_identity, with_fields
 from relbranch.wording import listed
 
 GITMODULES = ".gitmodules"

@@ -1,4 +1,4 @@
-"""Bazel's own patcher: whole lines, at any offset, from a file's last hunk to its first."""
+"""Applies a patch as Bazel does: by whole lines, at any offset, from a file's last hunk to its first."""
 
 from __future__ import annotations
 

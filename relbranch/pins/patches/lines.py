@@ -1,4 +1,4 @@
-"""A file's lines while hunks are applied to it."""
+"""Holds a file's lines while hunks are applied to it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The dependency's files as its patches find them: a commit's, with earlier patches laid over them."""
+"""Shows the dependency's files as its patches find them, with earlier patches laid over a commit."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A patch as Bazel reads it, oddities included.
+"""Reads a patch as Bazel does, oddities included.
 
 Bazel collects lines until one that it does not know, and takes them for one file's change. So a second file's
 header with nothing before it joins the first's hunk. Before Bazel 9.3, a marker for a missing newline

@@ -1,4 +1,4 @@
-"""A manifest's picks, as the modes of `resolve` find, open and record them."""
+"""Finds the pick of a manifest that `resolve` is to work on, opens its folder and saves its record."""
 
 from __future__ import annotations
 

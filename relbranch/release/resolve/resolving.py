@@ -1,4 +1,4 @@
-"""The modes of `resolve`. Each finds its pick among the manifest's, and most of them end in a record."""
+"""Each mode of `resolve` is a method here. It finds its pick among the manifest's, and most end in a record."""
 
 from __future__ import annotations
 

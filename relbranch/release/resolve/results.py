@@ -1,4 +1,4 @@
-"""What each mode of `resolve` gives, with all that a person needs to see to choose among proposals."""
+"""The modes of `resolve` give these results, which hold all that a person needs to choose among proposals."""
 
 from __future__ import annotations
 

@@ -67,11 +67,11 @@ def walk(resolving: Resolving, person: Person) -> Walked:
         pending = picks.opened_as(opened) if opened else _next_conflict(picks, skipped, person)
         if not pending:
             return Walked(tuple(recorded), still_open, None, update)
-        sitting = _Sitting(picks, pending, opened, person, resolving.tools, len(still_open))
-        outcome = sitting.run()
-        recorded += filter(None, [sitting.recorded])
-        if outcome == "quit" or sitting.opened:
-            left = Opened.of(pending, sitting.opened) if sitting.opened else None
+        current = _PickInProgress(picks, pending, opened, person, resolving.tools, len(still_open))
+        outcome = current.run()
+        recorded += filter(None, [current.recorded])
+        if outcome == "quit" or current.opened:
+            left = Opened.of(pending, current.opened) if current.opened else None
             return Walked(tuple(recorded), still_open, left, update)
         if outcome == "skip":
             skipped.add(pending.entry.ref)
@@ -90,8 +90,8 @@ def _next_conflict(picks: Picks, skipped: set[str], person: Person) -> PendingPi
     return None
 
 
-class _Sitting:
-    """One pick. The folder is opened only once there is something that a record cannot hold yet."""
+class _PickInProgress:
+    """Asks about each file of one pick. The folder is opened only for work that a record cannot hold yet."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Finding every copy of a pin in a consumer's Bazel files, and moving them by editing in place."""
+"""Finds every copy of a pin in a consumer's Bazel files, and moves them by editing in place."""
 
 from __future__ import annotations
 
@@ -8,6 +8,16 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from relbranch.errors import Finding, Place
+from relbranch.pins.archives.urls import (
+    Archive,
+    Field,
+    integrity_of,
+    prefix_fields,
+    remote_fields,
+    remote_identity,
+    url_fields,
+    with_fields,
+)
 from relbranch.pins.files import ConsumerFiles, EditedFiles, Span
 from relbranch.pins.formats.bazel.rules import (
     Declaration,
@@ -19,16 +29,6 @@ from relbranch.pins.formats.bazel.rules import (
 from relbranch.pins.formats.bazel.starlark.reader import ROOT_FILES, Call, Reader
 from relbranch.pins.formats.bazel.starlark.values import Text, Value
 from relbranch.pins.model import Copy, Move, Rewrite
-from relbranch.pins.urls import (
-    Archive,
-    Field,
-    integrity_of,
-    prefix_fields,
-    remote_fields,
-    remote_identity,
-    url_fields,
-    with_fields,
-)
 
 _MOVED_KEYS = ("url", "urls", "remote", "commit", "strip_prefix", "sha256", "integrity")
 

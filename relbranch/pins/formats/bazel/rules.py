@@ -1,4 +1,4 @@
-"""What the call of a repository rule says: its source, its digest, its patches and who applies them."""
+"""Reads a repository rule's call for its source, its digest, its patches and their patcher."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from dataclasses import replace
 
 from relbranch.errors import Finding, Place
 from relbranch.git.process import decode
+from relbranch.pins.archives.urls import Archive, remote_identity
+from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.formats.bazel.starlark.reader import Call, Reader
 from relbranch.pins.formats.bazel.starlark.values import UNKNOWN, Foreign, Function, Rule, Text, Value, truth
-from relbranch.pins.formats.bazel.version import bazel_version
 from relbranch.pins.model import Copy, Patcher, PatchFile, PatchList
-from relbranch.pins.urls import Archive, remote_identity
 
 SOURCE_KEYS = ("urls", "url", "remote")
 
@@ -24,6 +24,8 @@ _STOCK_RULES = re.compile(r"(?:new_)?(?:http_archive|git_repository)|(?:archive|
 _UNFOLLOWED_KEYS = ("remote_patches", "add_prefix")
 _COMMENT = re.compile(rb"[ \t,]*#([^\n]*)")
 _PLACEHOLDER = re.compile(r"[<>{}$]|^[@%][A-Za-z_]+[@%]$|^(?=[A-Z]*_)[A-Z_]+$")
+_OLDEST, _NEWEST = (7, 0), (999, 0)
+_VERSION = re.compile(r"(?:[\w.-]+/)?(\d{1,3})(?:\.(\d{1,3}))?\b", re.ASCII)
 
 
 def is_declaration(call: Call) -> bool:
@@ -61,11 +63,27 @@ def _main_archive(urls: list[Text]) -> Archive | None:
     return min(archives, key=lambda each: (not each.is_on_github, len(each.server)), default=None)
 
 
+def _bazel_version(files: ConsumerFiles, root: str) -> tuple[int, int]:
+    """Gives the major and minor version that Bazelisk would run, or else the one with the strictest patcher."""
+    settings, stated = (
+        (files.read(posixpath.join(root, name)) or b"").decode("utf-8-sig", "replace")
+        for name in (".bazeliskrc", ".bazelversion")
+    )
+    setting = re.search(r"^USE_BAZEL_VERSION[ \t]*=(.*)", settings, re.MULTILINE)
+    wanted = (setting[1] if setting else stated).strip()
+    if version := _VERSION.match(wanted):
+        # `9`, `9.x` and `9.*` stand for the newest release of 9.
+        return int(version[1]), int(version[2] or _NEWEST[0])
+    return (
+        _NEWEST if wanted.split()[:1] in (["latest"], ["rolling"], ["last_green"], ["last_rc"]) else _OLDEST
+    )
+
+
 class Declaration:
     def __init__(self, call: Call, reader: Reader, others_patches: Mapping[str | None, str]) -> None:
         """Raises a Finding if the call cannot be understood. `others_patches` says who else lists a file."""
         self.call, self._reader, self._others_patches = call, reader, others_patches
-        self._version = bazel_version(reader.files, call.module.root)
+        self._version = _bazel_version(reader.files, call.module.root)
         self.place = Place(reader.files.shown(call.module.path), call.line)
         if UNKNOWN in call.keywords:
             raise self.obscure("some of its arguments are computed")

@@ -1,4 +1,4 @@
-"""A pin in text files: the ids in them that are commits of the released repository, or what a pattern finds."""
+"""Finds and moves a pin in text files. It is an id of the released repository, or what a pattern finds."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from relbranch.errors import EnvironmentFault, Finding, ManifestError, UsageErro
 from relbranch.git.diffs import is_binary
 from relbranch.git.project import Project
 from relbranch.manifest.consumers import Consumer, PinFile
+from relbranch.pins.archives.urls import Archive, integrity_of, is_commit_id, remote_identity, url_fields
 from relbranch.pins.files import ConsumerFiles, Span
 from relbranch.pins.formats.text.digests import HEXADECIMAL, URL, digests_beside, is_in_comment, is_sha256
 from relbranch.pins.formats.text.patterns import Word, matches_of, pattern_for, words_in
 from relbranch.pins.model import Copy, Move, Rewrite
-from relbranch.pins.urls import Archive, integrity_of, is_commit_id, remote_identity, url_fields
 from relbranch.wording import listed, short
 
 MAX_FILE_BYTES = 4 * 2**20

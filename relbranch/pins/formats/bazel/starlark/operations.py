@@ -1,4 +1,4 @@
-"""Operators, methods and built-in functions, on known values. Each raises where it cannot tell."""
+"""Evaluates operators, methods and built-in functions on known values. Each raises where it cannot tell."""
 
 from __future__ import annotations
 

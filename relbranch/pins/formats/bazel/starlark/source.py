@@ -1,4 +1,4 @@
-"""One Starlark file, parsed with Python's parser, and the labels by which files name each other."""
+"""Parses one Starlark file with Python's parser, and resolves the labels by which files name each other."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The digest of a commit's archive: downloaded and checked, or predicted from git."""
+"""Gets the digest of a commit's archive, from a checked download or by predicting it from git."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from relbranch.git.project import Access
 from relbranch.git.store import Store
 from relbranch.git.trees import edit_tree, list_tree
 from relbranch.github.archives import download_archive
-from relbranch.pins.contents import require_tree
+from relbranch.pins.archives.contents import require_tree
+from relbranch.pins.archives.urls import Archive
 from relbranch.pins.model import Copy, Digest
-from relbranch.pins.urls import Archive
 from relbranch.wording import counted, listed, short
 
 # What GNU gzip, and git with zlib, make of the sample below. They reproduce GitHub's archives; others do not.

@@ -1,4 +1,4 @@
-"""The URLs by which a pin names a repository and a commit, and what they become when it moves."""
+"""Reads the URLs by which a pin names a repository and a commit, and says what they become when it moves."""
 
 from __future__ import annotations
 

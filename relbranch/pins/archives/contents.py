@@ -1,4 +1,4 @@
-"""Whether a downloaded archive holds a commit's tree. Ids are compared, so no blob need be at hand."""
+"""Checks that a downloaded archive holds a commit's tree. Ids are compared, so no blob need be at hand."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from relbranch.git.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, TreeEntr
 from relbranch.git.process import encode
 from relbranch.git.store import Store
 from relbranch.git.trees import list_tree
-from relbranch.pins.urls import Archive
+from relbranch.pins.archives.urls import Archive
 from relbranch.wording import listed, short
 
 _PATHS_AT_ONCE = 200
