@@ -15,8 +15,8 @@ from relbranch.errors import UsageError
 from relbranch.git.project import Access
 from relbranch.names import repositories_named
 from relbranch.progress import Progress
-from relbranch.working_copy import Location, WorkingCopy, open_working_copy
-from relbranch.workspace import Workspace, open_workspace
+from relbranch.working_copy import WorkingCopy
+from relbranch.workspace import Connections, Workspace, open_workspace
 
 if TYPE_CHECKING:
     from relbranch.gates.results import Evaluation
@@ -346,9 +346,9 @@ def open_repository(
 ) -> Iterator[Repository]:
     """Opens a clone, by default the current one. The options are those of the command line."""
     access = Access.of(mirrors or {}, offline, progress or Progress())
-    location = Location(repository, upstream, upstream_branch)
-    with open_working_copy(_path(clone), location, access) as working_copy:
-        yield Repository(working_copy)
+    with ExitStack() as resources:
+        connections = Connections(access, resources)
+        yield Repository(WorkingCopy(_path(clone), connections, repository, upstream, upstream_branch))
 
 
 @contextmanager

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relbranch.errors import RelbranchError, UsageError
 from relbranch.git.clone import Clone
-from relbranch.git.project import Access
 from relbranch.history.repository import Repository, Upstream
 from relbranch.manifest.defaults import Defaults, read_defaults
 from relbranch.names import BadName, RepoName, parse_branch, parse_repo, repositories_named
@@ -22,24 +21,23 @@ if TYPE_CHECKING:
     from relbranch.manifest.writing import NewManifest
 
 
-@dataclass(frozen=True)
-class Location:
-    """What the user said of the repositories. The rest is read from the clone."""
-
-    repository: str | None = None
-    upstream: str | None = None
-    upstream_branch: str | None = None
-
-
 class WorkingCopy:
-    def __init__(self, clone_path: Path | None, location: Location, connections: Connections) -> None:
+    def __init__(
+        self,
+        clone_path: Path | None,
+        connections: Connections,
+        repository: str | None,
+        upstream: str | None,
+        upstream_branch: str | None,
+    ) -> None:
+        """What the user does not say of the repositories is read from the clone."""
         self.clone_path, self._connections, self.access = clone_path, connections, connections.access
         self.github = connections.github
         self.clone = Clone(clone_path.absolute()) if clone_path else Clone.around(Path.cwd())
         self.defaults = read_defaults(self.clone.path) if self.clone else Defaults()
         try:
-            self._repo, self._upstream = self._names(location)
-            given = location.upstream_branch and parse_branch(location.upstream_branch)
+            self._repo, self._upstream = self._names(repository, upstream)
+            given = upstream_branch and parse_branch(upstream_branch)
         except BadName as error:
             raise UsageError(error.message, error.hint) from None
         self.upstream_branch = given or self.defaults.upstream_branch
@@ -106,7 +104,7 @@ class WorkingCopy:
             message=self.defaults.message,
         )
 
-    def _names(self, location: Location) -> tuple[RepoName | None, RepoName | None]:
+    def _names(self, repository: str | None, upstream: str | None) -> tuple[RepoName | None, RepoName | None]:
         remotes, mirrors = self.clone.remotes if self.clone else {}, self.access.mirrors
 
         def names_of(remote: RepoName | None) -> list[RepoName]:
@@ -117,12 +115,6 @@ class WorkingCopy:
 
         origin = remotes.get("origin") or next(iter((*remotes.values(), *mirrors.values())), None)
         names = names_of(origin) or ([parse_repo(os.fspath(self.clone.path), Path())] if self.clone else [])
-        repo = parse_repo(location.repository, Path()) if location.repository else next(iter(names), None)
+        repo = parse_repo(repository, Path()) if repository else next(iter(names), None)
         others = (name for name in (*names_of(remotes.get("upstream")), *names[1:]) if name != repo)
-        return repo, parse_repo(location.upstream, Path()) if location.upstream else next(others, None)
-
-
-@contextmanager
-def open_working_copy(clone_path: Path | None, location: Location, access: Access) -> Iterator[WorkingCopy]:
-    with ExitStack() as resources:
-        yield WorkingCopy(clone_path, location, Connections(access, resources))
+        return repo, parse_repo(upstream, Path()) if upstream else next(others, None)

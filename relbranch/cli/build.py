@@ -1,9 +1,8 @@
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from relbranch.cli.manifests import ManifestPaths, for_each_manifest
+from relbranch.cli.manifests import ManifestPaths, for_each_release
 from relbranch.cli.options import Locked, Shared, Verbose
 from relbranch.errors import EXIT_FINDING
 
@@ -19,14 +18,12 @@ def build(
     shared: Shared,
 ) -> int:
     """Assemble the work branch, and write the lock."""
-    from relbranch.render.assembly import print_assembly, print_build
+    from relbranch.render.assembly import print_build
 
-    def build_one(manifest: Path) -> tuple[dict[str, Any], int]:
-        with shared.release(manifest) as release:
-            result = release.build(update=update, locked=locked)
-            if not shared.as_json:
-                print_assembly(result.assembly, release.workspace.repository, verbose=verbose)
-                print_build(result)
-        return result.to_json(), 0 if result.ok else EXIT_FINDING
-
-    return for_each_manifest(paths, build_one, as_json=shared.as_json)
+    return for_each_release(
+        paths,
+        shared,
+        lambda release: release.build(update=update, locked=locked),
+        lambda result: print_build(result, verbose=verbose),
+        exit_code=lambda result: 0 if result.ok else EXIT_FINDING,
+    )

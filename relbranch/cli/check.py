@@ -1,28 +1,21 @@
 import sys
-from pathlib import Path
-from typing import Any
 
-from relbranch.cli.manifests import ManifestPaths, for_each_manifest
+from relbranch.cli.manifests import ManifestPaths, for_each_release
 from relbranch.cli.options import Locked, Shared, Verbose
-from relbranch.errors import EXIT_FINDING, RelbranchError
+from relbranch.errors import EXIT_FINDING
 
 
 def check(paths: ManifestPaths, locked: Locked = False, verbose: Verbose = False, *, shared: Shared) -> int:
     """The dry run: picks, conflicts, advice and the consumers' patches. Writes only its cache."""
     from relbranch.render.actions import reporting_to_actions
-    from relbranch.render.check import print_dry_run
-
-    def check_one(manifest: Path) -> tuple[dict[str, Any], int]:
-        try:
-            with shared.release(manifest) as release:
-                run = release.check(locked=locked)
-                if not shared.as_json:
-                    print_dry_run(run, release.workspace.repository, verbose=verbose)
-        except RelbranchError as error:
-            actions.add_failure(manifest, error)
-            raise
-        actions.add_result(run)
-        return run.to_json(), EXIT_FINDING if run.findings else 0
+    from relbranch.render.assembly import print_dry_run
 
     with reporting_to_actions(sys.stderr if shared.as_json else sys.stdout) as actions:
-        return for_each_manifest(paths, check_one, as_json=shared.as_json)
+        return for_each_release(
+            paths,
+            shared,
+            lambda release: actions.add_result(release.check(locked=locked)),
+            lambda run: print_dry_run(run, verbose=verbose),
+            exit_code=lambda run: 0 if run.ok else EXIT_FINDING,
+            on_error=actions.add_failure,
+        )

@@ -4,24 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from relbranch.cli.options import Result, Shared
 from relbranch.errors import RelbranchError, error_json
+
+if TYPE_CHECKING:
+    from relbranch.api import Release
 
 ManifestPaths = Annotated[
     list[Path], typer.Argument(metavar="MANIFEST...", help="Manifests, or folders of them.")
 ]
 
 
-def for_each_manifest(
-    paths: list[Path], command: Callable[[Path], tuple[dict[str, Any], int]], *, as_json: bool
+def for_each_release(
+    paths: list[Path],
+    shared: Shared,
+    command: Callable[[Release], Result],
+    print_result: Callable[[Result], object],
+    *,
+    exit_code: Callable[[Result], int] = lambda result: 0,
+    on_error: Callable[[Path, RelbranchError], object] = lambda manifest, error: None,
 ) -> int:
-    """`command` gives a document and an exit code. One manifest's error does not stop the others."""
+    """Gives the highest exit code. One manifest's error does not stop the others."""
     from relbranch.manifest.folders import find_manifests
     from relbranch.render.terminal import print_error, print_json, remark
 
+    as_json = shared.as_json
     several = len(paths) > 1 or paths[0].is_dir()
     documents: list[dict[str, Any]] = []
     codes = []
@@ -29,8 +40,13 @@ def for_each_manifest(
         if several and not as_json:
             remark("\nmanifest" if documents else "manifest", manifest)
         try:
-            document, code = command(manifest)
+            with shared.release(manifest) as release:
+                result = command(release)
+                if not as_json:
+                    print_result(result)
+            document, code = result.to_json(), exit_code(result)
         except RelbranchError as error:
+            on_error(manifest, error)
             document, code = (
                 {"ok": False, "manifest": str(manifest), "error": error_json(error)},
                 error.exit_code,

@@ -20,7 +20,6 @@ from relbranch.errors import UsageError
 
 if TYPE_CHECKING:
     from relbranch.api import Release, Repository
-    from relbranch.git.project import Access
 
 
 class HasJson(Protocol):
@@ -75,13 +74,6 @@ class Shared:
         inherited = re.split(r"[\s,;:]+(?=[\w-]+/[\w.-]+=)", os.environ.get("RELBRANCH_MIRRORS", "").strip())
         pairs = (each.partition("=") for each in filter(None, [*inherited, *(self.mirror or [])]))
         return {name: location for name, _, location in pairs}
-
-    @property
-    def access(self) -> Access:
-        from relbranch.git.project import Access
-        from relbranch.render.terminal import TerminalProgress
-
-        return Access.of(self.mirrors, self.offline, TerminalProgress())
 
     def release(self, manifest: Path) -> AbstractContextManager[Release]:
         from relbranch.api import open_release

@@ -1,9 +1,8 @@
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from relbranch.cli.manifests import ManifestPaths, for_each_manifest
+from relbranch.cli.manifests import ManifestPaths, for_each_release
 from relbranch.cli.options import Shared
 
 Fork = Annotated[
@@ -45,18 +44,16 @@ def publish(
     """Push the build, and open or update its PR. After the merge, do the same for the consumers' pins."""
     from relbranch.render.publishing import print_publish
 
-    def publish_one(manifest: Path) -> tuple[dict[str, Any], int]:
-        with shared.release(manifest) as release:
-            result = release.publish(
-                direct=direct,
-                dry_run=dry_run,
-                consumers=consumer or (),
-                fork=fork,
-                force=force,
-                close_superseded=close_superseded,
-            )
-        if not shared.as_json:
-            print_publish(result)
-        return result.to_json(), 0
-
-    return for_each_manifest(paths, publish_one, as_json=shared.as_json)
+    return for_each_release(
+        paths,
+        shared,
+        lambda release: release.publish(
+            direct=direct,
+            dry_run=dry_run,
+            consumers=consumer or (),
+            fork=fork,
+            force=force,
+            close_superseded=close_superseded,
+        ),
+        print_publish,
+    )

@@ -1,7 +1,4 @@
-from pathlib import Path
-from typing import Any
-
-from relbranch.cli.manifests import ManifestPaths, for_each_manifest
+from relbranch.cli.manifests import ManifestPaths, for_each_release
 from relbranch.cli.options import Shared
 from relbranch.cli.publish import Fork
 
@@ -10,11 +7,4 @@ def status(paths: ManifestPaths, fork: Fork = None, *, shared: Shared) -> int:
     """Where the release stands, and the next command. Writes only its cache."""
     from relbranch.render.publishing import print_status
 
-    def status_of(manifest: Path) -> tuple[dict[str, Any], int]:
-        with shared.release(manifest) as release:
-            result = release.status(fork=fork)
-        if not shared.as_json:
-            print_status(result)
-        return result.to_json(), 0
-
-    return for_each_manifest(paths, status_of, as_json=shared.as_json)
+    return for_each_release(paths, shared, lambda release: release.status(fork=fork), print_status)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject, RelbranchError
+from relbranch.git.objects import Signature
 from relbranch.history.changes import Change
 from relbranch.history.pulls import landed_origin
 from relbranch.history.repository import Repository
@@ -43,6 +44,13 @@ def plain_title(repository: Repository, commit: str) -> str:
     for pull in repository.references(commit).lands:
         title = title.removesuffix(f" (#{pull.number})")
     return title
+
+
+def authors_of(repository: Repository, commit: str) -> list[Signature]:
+    """The author of a merge is whoever pressed the button, so the authors of its own commits stand for it."""
+    store = repository.store
+    own = repository.parts(Change(commit)) if len(store.commit(commit).parents) > 1 else []
+    return [store.commit(oid).author for oid in own or [commit]]
 
 
 def entry_name(repository: Repository, change: Change) -> PullRef | CommitRef:

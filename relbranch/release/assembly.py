@@ -35,6 +35,8 @@ class Assembly(PickResult):
     """A manifest's picks, with what stops their build."""
 
     manifest: Manifest
+    repository: Repository
+    """It can be read only while the run lasts."""
     findings: tuple[Finding, ...] = ()
     """What stops a build: conflicts, reverted sources, a stale lock."""
     unused_records: tuple[Path, ...] = ()
@@ -97,7 +99,7 @@ def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = _MANI
             entries.append(_with_advice(workspace, assembly, result))
     repository.answers.save()
     findings = tuple(finding for result in entries for finding in _findings(assembly, result, hints))
-    warnings = tuple(_warnings(repository, assembly))
+    warnings = tuple(_warnings(assembly))
     return replace(assembly, entries=tuple(entries), findings=findings, warnings=warnings)
 
 
@@ -134,7 +136,14 @@ def pick_all(workspace: Workspace, *, update: bool = False, base: str | None = N
     series = series_of(workspace, lock, update=update)
     series = replace(series, base=repository.project.find_commit(base)) if base else series
     picked = pick(repository, series, resolvers_for(repository, records))
-    assembly = Assembly(picked.base, picked.base_tree, picked.entries, manifest=manifest, is_update=update)
+    assembly = Assembly(
+        picked.base,
+        picked.base_tree,
+        picked.entries,
+        manifest=manifest,
+        repository=repository,
+        is_update=update,
+    )
     if not assembly.complete:
         return assembly
     used = {each.record for result in assembly.entries for each in result.picks}
@@ -191,8 +200,8 @@ def _findings(assembly: Assembly, result: EntryResult, hints: Hints) -> Iterator
             )
 
 
-def _warnings(repository: Repository, assembly: Assembly) -> Iterator[str]:
-    manifest = assembly.manifest
+def _warnings(assembly: Assembly) -> Iterator[str]:
+    manifest, repository = assembly.manifest, assembly.repository
     if not repository.main and any(result.sources for result in assembly.entries):
         yield f"reverts and follow-ups were not checked: the main branch of {manifest.upstream} is not at hand"
     elif repository.main and repository.index.is_shallow(repository.main):

@@ -11,7 +11,6 @@ from relbranch.git.diffs import Size, sizes
 from relbranch.history.backports import originals
 from relbranch.history.changes import Change
 from relbranch.history.pulls import landed_origin
-from relbranch.history.repository import Repository
 from relbranch.history.versions import landed_version
 from relbranch.markdown import code, link, prose, sentence
 from relbranch.names import PullRef, RepoName
@@ -39,8 +38,8 @@ def pull_link(pull: PullRef) -> str:
 
 
 class CommitList:
-    def __init__(self, repository: Repository, assembly: Assembly, published: Mapping[str, str]) -> None:
-        self._repository, self._published, self._entries = repository, published, assembly.entries
+    def __init__(self, assembly: Assembly, published: Mapping[str, str]) -> None:
+        self._repository, self._published, self._entries = assembly.repository, published, assembly.entries
         self._repo, self._upstream = assembly.manifest.repo, assembly.manifest.upstream
         self._upstream_forms: dict[str | None, str | None] = {}
 

@@ -45,7 +45,7 @@ def release_text(
     workspace: Workspace, assembly: Assembly, limit: int, published: Mapping[str, str], intro: str = ""
 ) -> str:
     """`published` gives a built commit's id on the server. `intro` is Markdown that replaces the motivation."""
-    settings, commits = assembly.manifest.pull_request, CommitList(workspace.repository, assembly, published)
+    settings, commits = assembly.manifest.pull_request, CommitList(assembly, published)
 
     def bullets(items: Sequence[str]) -> list[str]:
         written = (printable(item.strip()) if settings.markdown else prose(item) for item in items)

@@ -19,11 +19,10 @@ from relbranch.git.process import decode
 from relbranch.github.client import GitHub
 from relbranch.github.labels import pulls_with
 from relbranch.history.branches import Branch
-from relbranch.history.changes import Change
 from relbranch.history.followups import follow_ups
 from relbranch.history.inquiry import Verdict
 from relbranch.history.presence import presence_of_all
-from relbranch.history.ranges import NamedChange, by_pull_request
+from relbranch.history.ranges import NamedChange, authors_of, by_pull_request
 from relbranch.history.references import lands_key
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
@@ -204,7 +203,7 @@ def _candidates(
         chosen = [
             oid
             for oid in chosen
-            if any(each.search(name) for each in authors for name in _authors(repository, oid))
+            if any(each.search(one.identity) for each in authors for one in authors_of(repository, oid))
         ]
     return by_pull_request(repository, _whole_pulls(repository, everything, set(chosen)))
 
@@ -259,13 +258,6 @@ def _matches(path: str, globs: Sequence[str]) -> bool:
         each == "." or fnmatch.fnmatchcase(path, each) or fnmatch.fnmatchcase(path, f"{each}/*")
         for each in map(posixpath.normpath, globs)
     )
-
-
-def _authors(repository: Repository, commit: str) -> list[str]:
-    """The author of a merge is whoever pressed the button, so its PR's own commits speak for it."""
-    store = repository.store
-    own = repository.parts(Change(commit)) if len(store.commit(commit).parents) > 1 else []
-    return [store.commit(oid).author.identity for oid in own or [commit]]
 
 
 def _pull_numbers(repository: Repository, commit: str) -> set[int]:

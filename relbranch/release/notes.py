@@ -13,7 +13,7 @@ from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
 from relbranch.history.deltas import NEARLY_ALL
 from relbranch.history.presence import is_present, presence
-from relbranch.history.ranges import cancelling_pairs, plain_title
+from relbranch.history.ranges import authors_of, cancelling_pairs, plain_title
 from relbranch.history.repository import Repository
 from relbranch.history.revisions import revision_range
 from relbranch.history.sources import upstream_landings
@@ -158,10 +158,8 @@ def _url(repository: Repository, ref: PullRef | CommitRef) -> str | None:
 
 
 def _author(repository: Repository, commit: str) -> str:
-    """Whoever merged a PR is the author of its merge commit, so take the one who wrote most of its commits."""
-    store = repository.store
-    own = repository.parts(Change(commit)) if len(store.commit(commit).parents) > 1 else []
-    return Counter(store.commit(oid).author.name for oid in own or [commit]).most_common(1)[0][0]
+    """Gives the one who wrote most of the PR's commits."""
+    return Counter(each.name for each in authors_of(repository, commit)).most_common(1)[0][0]
 
 
 def _sections(

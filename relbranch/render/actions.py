@@ -41,7 +41,7 @@ class ActionsReport:
     def add_failure(self, manifest: Path, error: RelbranchError) -> None:
         self._add(manifest, "could not be checked", [], list(_errors(manifest, [error])))
 
-    def add_result(self, run: DryRun) -> None:
+    def add_result(self, run: DryRun) -> DryRun:
         assembly, findings, manifest = run.assembly, run.findings, run.assembly.manifest
         lead = f"{code(manifest.branch)} of {code(manifest.repo)}, on {code(short(assembly.base))}"
         rows = [
@@ -62,6 +62,7 @@ class ActionsReport:
         details += ["", *table(("Consumer", "Patch", "Status"), patches).split("\n")] if patches else []
         found = [*_errors(manifest.path, findings), *_cautions(assembly), *_consumer_cautions(run)]
         self._add(manifest.path, counted(len(findings), "finding") if findings else "ok", details, found)
+        return run
 
     def annotations(self) -> Iterator[str]:
         for each in self._annotations:

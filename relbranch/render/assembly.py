@@ -1,4 +1,4 @@
-"""An assembly as a table."""
+"""What `check` and `build` print."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from relbranch.history.repository import Repository
 from relbranch.pick.fidelity import difference_from_source
 from relbranch.pick.result import EntryResult, Status
 from relbranch.release.assembly import Assembly
-from relbranch.release.build import Build
 from relbranch.render.terminal import (
     plain,
     print_error,
@@ -24,6 +23,9 @@ from relbranch.wording import counted, listed, short, short_ids, tally
 
 if TYPE_CHECKING:
     from rich.text import Text
+
+    from relbranch.release.build import Build
+    from relbranch.release.check import DryRun
 
 STYLES: dict[Status, str] = {
     "picked": "green",
@@ -77,8 +79,8 @@ def remarks(assembly: Assembly, *, verbose: bool = False) -> Iterator[Remark]:
     yield from (Remark("warning", Place(assembly.manifest.path), warning) for warning in assembly.warnings)
 
 
-def print_assembly(assembly: Assembly, repository: Repository, *, verbose: bool = False) -> None:
-    manifest = assembly.manifest
+def _print_assembly(assembly: Assembly, verbose: bool) -> None:
+    manifest, repository = assembly.manifest, assembly.repository
     say(f"{manifest.branch} of {manifest.repo}, on {short(assembly.base)}\n")
     if assembly.entries:
         print_table(("Entry", "Status", "Change"), (_row(repository, result) for result in assembly.entries))
@@ -107,8 +109,20 @@ def _print_differences(assembly: Assembly, store: Store) -> None:
                 say("\n".join(f"  {line}" for line in difference_from_source(store, pick)))
 
 
-def print_build(build: Build) -> None:
+def print_dry_run(run: DryRun, *, verbose: bool) -> None:
+    _print_assembly(run.assembly, verbose)
+    if run.consumers:
+        from relbranch.render.pins import print_consumers  # Slow to import.
+
+        say()
+        print_consumers(run.consumers)
+    for finding in run.findings:
+        print_error(finding)
+
+
+def print_build(build: Build, *, verbose: bool) -> None:
     assembly, manifest = build.assembly, build.assembly.manifest
+    _print_assembly(assembly, verbose)
     for finding in assembly.findings:
         print_error(finding)
     if not assembly.ok:

@@ -137,7 +137,7 @@ def _title(branch: str, entries: Sequence[NewEntry]) -> str:
 def _build(workspace: Workspace, records: dict[Path, Record]) -> BranchBackport:
     try:
         assembly = pick_all(workspace, update=True)
-        while records and _copy_a_record(workspace, assembly, records):
+        while records and _copy_a_record(assembly, records):
             assembly = pick_all(workspace, update=True)
         assembly = with_findings(workspace, assembly, _BackportHints())
         if not assembly.commits and assembly.complete:
@@ -148,9 +148,9 @@ def _build(workspace: Workspace, records: dict[Path, Record]) -> BranchBackport:
         return BranchBackport(workspace, error=error)
 
 
-def _copy_a_record(workspace: Workspace, assembly: Assembly, records: dict[Path, Record]) -> bool:
+def _copy_a_record(assembly: Assembly, records: dict[Path, Record]) -> bool:
     """Takes over another branch's resolution of the first open conflict, if it replays exactly."""
-    repository, folder = workspace.repository, workspace.manifest.resolutions_path
+    repository, folder = assembly.repository, assembly.manifest.resolutions_path
     others = {
         path: each for path, each in records.items() if path.parent != folder and not each.is_adaptation
     }

@@ -77,15 +77,12 @@ def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | N
     files = {folder / each.name: read_input(each, "record") for each in sorted(decider.records_kept)}
     for position, outcome in enumerate(outcomes):
         if (step := outcome.step) and isinstance(patch := step.entry.change, PatchRef):
-            name = f"{bare_name(path)}{PATCHES}/{Path(patch.path).name}"
-            name = (
-                name
-                if path.parent / name not in files
-                else f"{bare_name(path)}{PATCHES}/{position}-{Path(patch.path).name}"
-            )
-            files[path.parent / name] = read_input(old.folder / patch.path, "patch")
+            patches, file = f"{bare_name(path)}{PATCHES}", Path(patch.path).name
+            is_taken = path.parent / patches / file in files
+            copied = PatchRef(f"{patches}/{position}-{file}" if is_taken else f"{patches}/{file}")
+            files[path.parent / copied.path] = read_input(old.folder / patch.path, "patch")
             outcomes[position] = replace(
-                outcome, step=replace(step, entry=replace(step.entry, change=PatchRef(name)))
+                outcome, step=replace(step, entry=replace(step.entry, change=copied))
             )
     new = NewManifest(
         path,
@@ -138,10 +135,8 @@ def _without_cancelled(
     settled = {}
     for undone, revert in cancelling_pairs(repository, plain).items():
         for one, other, evidence in ((undone, revert, "{} reverts it"), (revert, undone, "it reverts {}")):
-            each, by = plain[one], plain[other].ref
-            settled[id(each)] = Outcome(
-                each.ref, each.subject, each.sources, "cancelled", evidence.format(short_ids(by)), by
-            )
+            by = plain[other].ref
+            settled[id(plain[one])] = plain[one].outcome("cancelled", evidence.format(short_ids(by)), by)
     return [settled.get(id(each), each) for each in candidates]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,16 +46,14 @@ class Decider:
     def decide(self, candidate: Candidate) -> Outcome:
         """A record's edits outside its conflict are the release's own work, which must not go with the entry."""
         outcome, origin = self._decide(candidate), candidate.step.origin
-        keys = {change.key for change in origin.changes} if origin else set()
+        keys = {change.key for change in _changes(candidate.step)}
         keys |= {self._repository.store.write("blob", mail.diff) for mail in candidate.step.mails}
         if outcome.step and outcome.step.origin == origin:
             return outcome
         for path, record in self._records.items():
-            if record.source in keys and (
-                edits := [each.path for each in record.files if each.kinds is None]
-            ):
+            if record.source in keys and (edits := _edits_outside_conflicts(record)):
                 unforced = replace(candidate.step, entry=replace(candidate.step.entry, force=None))
-                lost = f"its resolution also edited {listed(edits, most=3)}, which is not carried: see {path}"
+                lost = f"its resolution also edited {edits}, which is not carried: see {path}"
                 return replace(
                     outcome,
                     fate="doubtful",
@@ -70,18 +68,16 @@ class Decider:
             return self._skipped(candidate)
         # A `force` was meant for the old base. On one that has the change, it would double it.
         result = self._try(replace(step, entry=replace(step.entry, force=None)))
-        changes = result.origin.changes if result.origin else ()
+        changes = _changes(result)
         verdict = presence_of_all(self._base, changes)
         twin = all(each in self._listed for each in changes) and self._listed[changes[0]]
         if twin and not step.entry.is_revert and result.status in ("present", "conflict"):
-            return _outcome(
-                candidate, "carried", f"{short_ids(twin)}, listed above, is the same change", twin
-            )
+            return candidate.outcome("carried", f"{short_ids(twin)}, listed above, is the same change", twin)
         if result.status in ("present", "empty"):
             return self._needless(candidate, result, verdict)
         if not step.entry.is_revert and (replaced := self._by_upstreams_version(candidate, result)):
             return replaced
-        return self._kept(candidate, step, "carried", APPLIES_CLEANLY)
+        return self._kept(candidate, "carried", APPLIES_CLEANLY)
 
     def _try(self, step: Step) -> EntryResult:
         return copy.copy(self._picker).take(step)
@@ -91,25 +87,25 @@ class Decider:
         verdict = presence_of_all(self._base, step.origin.changes) if step.origin else None
         if verdict and verdict.status == "present":
             evidence = f"it was skipped ({step.entry.skip}), but the new base has it: {verdict.evidence}"
-            return _outcome(candidate, "doubtful", evidence, step=step)
-        return _outcome(candidate, "carried", f"it is still skipped: {step.entry.skip}", step=step)
+            return candidate.outcome("doubtful", evidence, step=step)
+        return candidate.outcome("carried", f"it is still skipped: {step.entry.skip}", step=step)
 
     def _needless(self, candidate: Candidate, result: EntryResult, verdict: Verdict) -> Outcome:
         """Picking it changes nothing. That may be the new base's doing, or that of the entries above."""
         entry, evidence = candidate.step.entry, result.evidence or ""
         if entry.is_revert and verdict.status != "present":
-            return _outcome(candidate, "upstreamed", f"the new base lacks what it reverts: {evidence}")
+            return candidate.outcome("upstreamed", f"the new base lacks what it reverts: {evidence}")
         if verdict.status == "present" and verdict.commit and not entry.is_revert and self._is_final(result):
             by = self._name(verdict.commit)
             if verdict.other_revision or self._was_revised(result, verdict.commit):
-                return _outcome(
-                    candidate, "replaced", f"the new base has another version: {verdict.evidence}", by
+                return candidate.outcome(
+                    "replaced", f"the new base has another version: {verdict.evidence}", by
                 )
-            return _outcome(candidate, "upstreamed", verdict.evidence, by)
+            return candidate.outcome("upstreamed", verdict.evidence, by)
         if not result.provisional and not entry.is_revert and self._changes_nothing_in_base(result):
-            return _outcome(candidate, "upstreamed", "picking it onto the new base changes nothing")
+            return candidate.outcome("upstreamed", "picking it onto the new base changes nothing")
         why = "while a conflict above it is open" if result.provisional else "after the entries above it"
-        return self._kept(candidate, candidate.step, "carried", f"it changes nothing {why}: {evidence}")
+        return self._kept(candidate, "carried", f"it changes nothing {why}: {evidence}")
 
     def _is_final(self, result: EntryResult) -> bool:
         """An entry in conflict may yet bring the code that this one mends, unless the base has this one's own lines."""
@@ -137,7 +133,7 @@ class Decider:
         return not was_taken and is_all_there and self._share(changes, commit) < 1
 
     def _by_upstreams_version(self, candidate: Candidate, result: EntryResult) -> Outcome | None:
-        repository, changes = self._repository, result.origin.changes if result.origin else ()
+        repository, changes = self._repository, _changes(result)
         if all(repository.is_on_main_line(each.commit) for each in changes):
             return None
         tip = (
@@ -150,7 +146,7 @@ class Decider:
             found = {landed_version(repository, each, repository.upstream_tip) for each in changes}
         if len(found) > 1 or not (landed := found.pop()):
             return None
-        share, by = self._share(list(changes), landed), self._name(landed)
+        share, by = self._share(changes, landed), self._name(landed)
         version = f"{short_ids(by)}, which has {int(share * 100)}% of its lines"
         step, entry = self._step_for(landed), candidate.step.entry
         group = step.entry.group if entry.group == OF_THE_RELEASE else entry.group
@@ -164,23 +160,15 @@ class Decider:
         if theirs.status == "conflict" or share < MOSTLY or self._other_files(result, landed):
             reason = "conflicts here" if theirs.status == "conflict" else "may not do all that it does"
             return self._kept(
-                candidate,
-                candidate.step,
-                "carried",
-                APPLIES_CLEANLY,
-                f"upstream landed {version} and {reason}",
+                candidate, "carried", APPLIES_CLEANLY, f"upstream landed {version} and {reason}"
             )
-        if share == 1 and repository.delta(Change(landed)) == self._delta(list(changes)):
+        in_its_place = replace(candidate, step=step)
+        if share == 1 and repository.delta(Change(landed)) == self._delta(changes):
             return self._kept(
-                candidate, step, "carried", f"upstream has landed it since, as {short_ids(by)}", by=by
+                in_its_place, "carried", f"upstream has landed it since, as {short_ids(by)}", by=by
             )
-        return self._kept(
-            candidate,
-            step,
-            "replaced",
-            f"upstream has since landed {version}; that is listed in its place",
-            by=by,
-        )
+        evidence = f"upstream has since landed {version}; that is listed in its place"
+        return self._kept(in_its_place, "replaced", evidence, by=by)
 
     def _beside_upstreams(
         self, candidate: Candidate, result: EntryResult, landed: str, version: str, share: float
@@ -189,21 +177,13 @@ class Decider:
         by, others = self._name(landed), self._other_files(result, landed)
         version += f", and none of its edits to {listed(others, most=3)}" if others else ""
         if result.status == "conflict" and share >= MOSTLY and not others:
-            return _outcome(candidate, "replaced", f"the new base has {version}", by)
+            return candidate.outcome("replaced", f"the new base has {version}", by)
         if result.fidelity == "identical" and not result.warnings:
             return self._kept(
-                candidate,
-                candidate.step,
-                "carried",
-                f"the new base has {version}, but lacks all of this change",
+                candidate, "carried", f"the new base has {version}, but lacks all of this change"
             )
         return self._kept(
-            candidate,
-            candidate.step,
-            "doubtful",
-            "it still changes something",
-            f"the new base has {version}",
-            by=by,
+            candidate, "doubtful", "it still changes something", f"the new base has {version}", by=by
         )
 
     def _other_files(self, result: EntryResult, landed: str) -> list[str]:
@@ -214,7 +194,7 @@ class Decider:
             for path in repository.files(Change(landed)).keys()
             - repository.files(result.picks[0].change).keys()
         }
-        for change in result.origin.changes if result.origin else ():
+        for change in _changes(result):
             for path, (before, after) in repository.files(change).items():
                 now = self._base.entry_at(self._base.head, path)
                 is_moved = not now and (before or path.rpartition("/")[2] in theirs)
@@ -228,24 +208,18 @@ class Decider:
                         if delta.added
                         else len(removed) == len(delta.removed)
                     )
-                    found += [path] * (is_lacking and now != after)
+                    if is_lacking and now != after:
+                        found.append(path)
         return found
 
     def _kept(
-        self,
-        candidate: Candidate,
-        step: Step,
-        fate: Fate,
-        evidence: str,
-        remark: str | None = None,
-        *,
-        by: str | None = None,
+        self, candidate: Candidate, fate: Fate, evidence: str, remark: str = "", *, by: str | None = None
     ) -> Outcome:
-        """Adds the step to the new branch. What that shows may make its fate worse than `fate`."""
+        """Adds the candidate's step to the new branch. What that shows may make its fate worse than `fate`."""
+        step = candidate.step
         result = self._picker.take(step)
-        self._listed |= dict.fromkeys(
-            result.origin.changes if result.origin and not step.entry.is_revert else (), step.entry.ref
-        )
+        if not step.entry.is_revert:
+            self._listed |= dict.fromkeys(_changes(result), step.entry.ref)
         doubts = [*result.warnings, *self._doubts(result)]
         if result.status == "conflict":
             fate, evidence = "conflict", f"it conflicts in {listed(result.conflicts, most=3)}"
@@ -256,7 +230,7 @@ class Decider:
             fate = "doubtful"
         elif result.status == "resolved" and fate == "carried":
             evidence = "its resolution still holds"
-        return _outcome(candidate, fate, "; ".join(filter(None, [evidence, remark, *doubts])), by, step)
+        return candidate.outcome(fate, "; ".join(filter(None, [evidence, remark, *doubts])), by, step)
 
     def _rivals(self, pick: Pick) -> list[str]:
         """Gives the new base's changes behind a conflict. One may do the same job in other words."""
@@ -279,27 +253,27 @@ class Decider:
                 if record.source == pick.change.key and not pick.record:
                     # An adaptation that no longer fits keeps the entry in conflict, so that it is not lost.
                     self.records_kept.update([path] * record.is_adaptation)
-                    if edits := [each.path for each in record.files if each.kinds is None]:
-                        doubts.append(
-                            f"its old resolution also edited {listed(edits, most=3)}, and no longer holds"
-                        )
+                    if edits := _edits_outside_conflicts(record):
+                        doubts.append(f"its old resolution also edited {edits}, and no longer holds")
             if repository.main and not (entry.force or pick.change.patch):
                 status = revert_status(repository, pick.change, repository.main)
                 if status.revert and not status.partly:
                     doubts.append(f"upstream reverted it in {repository.label(status.revert)}")
         return doubts
 
-    def _delta(self, changes: list[Change]) -> LineDelta:
+    def _delta(self, changes: Sequence[Change]) -> LineDelta:
         return LineDelta.total(map(self._repository.delta, changes))
 
-    def _share(self, changes: list[Change], commit: str) -> float:
+    def _share(self, changes: Sequence[Change], commit: str) -> float:
         return self._delta(changes).share_in(self._repository.delta(Change(commit)))
 
     def _name(self, commit: str) -> str:
         return str(self._repository.pull_of(commit) or commit)
 
 
-def _outcome(
-    candidate: Candidate, fate: Fate, evidence: str, by: str | None = None, step: Step | None = None
-) -> Outcome:
-    return Outcome(candidate.ref, candidate.subject, candidate.sources, fate, evidence, by, step)
+def _changes(item: Step | EntryResult) -> tuple[Change, ...]:
+    return item.origin.changes if item.origin else ()
+
+
+def _edits_outside_conflicts(record: Record) -> str:
+    return listed((each.path for each in record.files if each.kinds is None), most=3)

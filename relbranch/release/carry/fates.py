@@ -22,6 +22,9 @@ class Candidate:
     step: Step
     """The entry that would carry it."""
 
+    def outcome(self, fate: Fate, evidence: str, by: str | None = None, step: Step | None = None) -> Outcome:
+        return Outcome(self.ref, self.subject, self.sources, fate, evidence, by, step)
+
 
 @dataclass(frozen=True)
 class Outcome:
