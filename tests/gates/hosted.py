@@ -66,7 +66,11 @@ class HostedRelease:
         self.write_gates(**gates)
         self.head = self.world.json("build")["head"]
         if publish:
-            self.fork.take(self.world.clone, WORK_BRANCH, WORK_BRANCH)
+            # Borrowing the clone's objects saves the processes of a fetch.
+            with (self.fork.path / "objects/info/alternates").open("a") as alternates:
+                alternates.write(f"{self.world.clone.path}/objects\n")
+            self.fork.branch(WORK_BRANCH, self.head)
+            self.fork.github_notices()
 
     def run(self, *arguments, code=0):
         return self.world.cli("gate", self.world.manifest, "--poll=0", *arguments, *self.options, code=code)

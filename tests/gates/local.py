@@ -11,7 +11,7 @@ from tests.gates.support import gates_yaml
 
 class Release:
     def __init__(self, world):
-        self.world, self.picks = world, []
+        self.world, self.picks, self.built = world, [], None
         self.diary = world.folder / "diary"
         self.diary.touch()
 
@@ -24,7 +24,9 @@ class Release:
 
     def set_gates(self, **gates):
         self.world.write_manifest(*self.picks, base=self.world.base, extra=gates_yaml(**gates))
-        self.world.run("build")
+        if self.built != self.picks:
+            self.world.run("build")
+            self.built = list(self.picks)
 
     def shell(self, script, **keys):
         """A gate that notes each of its runs in the diary."""

@@ -245,9 +245,8 @@ def test_saved_logs_serve_as_the_baseline(hosted):
     assert statuses(hosted.gate()) == {"t.py::old": "pre-existing"}
 
 
-@pytest.mark.parametrize(
-    ("job", "reason"),
-    [
+def test_a_log_that_proves_nothing_is_inconclusive_with_the_cause(hosted):
+    cases = [
         (Job("test", None), "its log has expired"),
         (Job("test", "All good!\n"), "no output of pytest"),
         (Job("test", verbose_log()), "no tests ran"),
@@ -259,14 +258,11 @@ def test_saved_logs_serve_as_the_baseline(hosted):
             ),
             "the step 'GPU tests' did not run",
         ),
-    ],
-)
-def test_a_log_that_proves_nothing_is_inconclusive_with_the_cause(hosted, job, reason):
-    hosted.actions.jobs_of = lambda run: [job]
-    hosted.set_gates(wheels=wheels(waivers=[{"test": "t.py::a", **WAIVER}]))
-    gate = hosted.gate(code=1)
-    assert gate["verdict"] == "inconclusive"
-    assert reason in " ".join(gate["reasons"])
+    ]
+    hosted.actions.jobs_of = lambda run: [cases[FAMILIES.index(run.inputs["family"])][0]]
+    hosted.set_gates(wheels=wheels(*FAMILIES[: len(cases)], waivers=[{"test": "t.py::a", **WAIVER}]))
+    for cell, (_, reason) in zip(hosted.gate(code=1)["cells"], cases, strict=True):
+        assert (cell["verdict"], reason in " ".join(cell["reasons"])) == ("inconclusive", True), cell
 
 
 def test_a_waived_failure_that_kept_a_test_job_from_running_is_inconclusive(hosted):

@@ -50,7 +50,7 @@ def _files(top):
         for each in os.scandir(folder):
             if each.path == top + b"/.git":
                 continue
-            if each.name.startswith(b".git") or len(found) > _MOST_FILES:
+            if (each.name.startswith(b".git") and each.name != b".github") or len(found) > _MOST_FILES:
                 return None
             name, status = each.path[len(top) + 1 :], each.stat(follow_symlinks=False)
             if each.is_symlink():

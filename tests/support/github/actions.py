@@ -10,6 +10,7 @@ import yaml
 from tests.support.github.server import Refusal, Reply, route
 from tests.support.github.shapes import identified, links, repository_json, user_json
 
+_TREES = {}
 REPO = "/repos/{owner}/{repo}"
 RUN = REPO + "/actions/runs/{run}"
 WORKFLOW = REPO + "/actions/workflows/{file}"
@@ -156,7 +157,12 @@ def branch_ref(request, branch):
 def git_commit(request, commit):
     # The repository may borrow objects that were never pushed to it.
     repo, url = request.repo, request.repo.api_url
-    _found(repo.run("for-each-ref", "--count=1", f"--contains={commit}").stdout.split())
+    if not any(
+        ref.is_file() and ref.read_text().strip() == commit for ref in repo.path.glob("refs/heads/**/*")
+    ):
+        _found(repo.run("for-each-ref", "--count=1", f"--contains={commit}").stdout.split())
+    if commit not in _TREES:
+        _TREES[commit] = repo.tree(commit)
     person = {"name": "A", "email": "a@example.com", "date": request.github.now()}
     unsigned = {"verified": False, "reason": "unsigned"} | dict.fromkeys(
         ("signature", "payload", "verified_at")
@@ -171,7 +177,7 @@ def git_commit(request, commit):
         "author": person,
         "committer": person,
         "verification": unsigned,
-        "tree": {"sha": repo.tree(commit), "url": url},
+        "tree": {"sha": _TREES[commit], "url": url},
     }
 
 
