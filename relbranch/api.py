@@ -247,20 +247,11 @@ class Release:
         observer: Observer = lambda gate, cell, state: None,
     ) -> GateReport:
         """Runs or reads the named gates, or all. `bisect` is a pattern of the failing tests to bisect."""
+        from relbranch.gates.runners.scheduler import Options
         from relbranch.release.gates import gate
 
-        return gate(
-            self.workspace,
-            _names(names),
-            wait=wait,
-            poll=poll,
-            again=again,
-            forget=forget,
-            adopt=adopt,
-            bisect=bisect,
-            jobs=jobs,
-            observer=observer,
-        )
+        options = Options(again, forget, adopt, observer, jobs=jobs)
+        return gate(self.workspace, _names(names), options, wait=wait, poll=poll, bisect=bisect)
 
     def prune_gates(self, days: float) -> Pruned:
         """Deletes the gate results that are older than `days`, except those of this release and its base."""

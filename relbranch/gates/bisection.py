@@ -10,7 +10,8 @@ from relbranch.errors import UsageError
 from relbranch.gates.parsers.identity import align
 from relbranch.gates.parsers.log import TestKey
 from relbranch.gates.results import BLOCKING, Evaluation, GateResult, TestResult
-from relbranch.gates.session import Options, Session
+from relbranch.gates.runners.scheduler import Options
+from relbranch.gates.session import Session
 from relbranch.gates.subjects import Revision
 from relbranch.gates.verdict.waivers import matches
 from relbranch.manifest.gate_model import Cell, Command, Gate

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from relbranch.github.client import GitHub, RateLimited, Unanswered
+from relbranch.github.client import GitHub
+from relbranch.github.failures import RateLimited, Unanswered
 from relbranch.progress import Progress
 
 POLL_SECONDS = 20.0

@@ -27,14 +27,14 @@ from relbranch.pick.result import PickResult
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
-__all__ = ["Options", "Session", "run_gates", "stored_gates"]
-
 _Result = TypeVar("_Result")
 
 
-def stored_gates(workspace: Workspace, assembly: PickResult) -> tuple[GateResult, ...]:
-    """Runs nothing and calls no API. A gate that has not run is pending."""
-    return Session(workspace, assembly, None).look(workspace.manifest.gates)
+def stored_gates(
+    workspace: Workspace, assembly: PickResult, gates: Sequence[Gate] | None = None
+) -> tuple[GateResult, ...]:
+    """Gives the results of these gates, or all. It runs nothing and calls no API, so a gate may be pending."""
+    return Session(workspace, assembly, None).look(workspace.manifest.gates if gates is None else gates)
 
 
 def run_gates(

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING
 
-from relbranch.github.client import GitHub, Refused, find
+from relbranch.github.client import GitHub, find
+from relbranch.github.failures import Refused
 from relbranch.names import RepoName
 
 if TYPE_CHECKING:

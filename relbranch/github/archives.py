@@ -9,7 +9,8 @@ from relbranch.environment import server_url
 from relbranch.errors import EnvironmentFault
 from relbranch.git.process import without_credentials
 from relbranch.git.project import Access
-from relbranch.github.client import Refused, api_url
+from relbranch.github.client import api_url
+from relbranch.github.failures import Refused
 
 MAX_ARCHIVE_BYTES = 16 * 2**30
 

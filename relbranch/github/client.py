@@ -14,9 +14,7 @@ from relbranch.environment import given_api_url, server_url
 from relbranch.errors import EnvironmentFault, OutOfReach
 from relbranch.git.credentials import HOW_TO_SIGN_IN
 from relbranch.git.project import Access
-from relbranch.github.failures import RateLimited as RateLimited
-from relbranch.github.failures import Refused as Refused
-from relbranch.github.failures import Unanswered as Unanswered
+from relbranch.github.failures import Refused, Unanswered
 from relbranch.names import RepoName
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from relbranch.github.client import GitHub, Refused, Unanswered
+from relbranch.github.client import GitHub
 from relbranch.github.facts import merge_commit_of
+from relbranch.github.failures import Refused, Unanswered
 from relbranch.names import RepoName
 
 if TYPE_CHECKING:

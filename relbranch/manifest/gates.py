@@ -36,8 +36,6 @@ from relbranch.manifest.nodes import Fields, Value, nearest_hint
 from relbranch.manifest.placeholders import fill, placeholders_in
 from relbranch.names import BadName, parse_repo
 
-__all__ = ["Gate", "read_gates"]
-
 MAX_CELLS = 256
 
 _WORKFLOW = re.compile(r"(?:(?P<repo>[\w-]+/[\w.-]+)/)??(?:\.github/workflows/)?(?P<file>[\w.-]+\.ya?ml)")

@@ -9,7 +9,7 @@ from pathlib import Path
 from relbranch.errors import Place
 from relbranch.manifest.companions import LOCK, RESOLUTIONS
 from relbranch.manifest.consumers import Consumer
-from relbranch.manifest.gates import Gate
+from relbranch.manifest.gate_model import Gate
 from relbranch.names import PullRef, RepoName
 from relbranch.pick.messages import MessageStyle
 from relbranch.pick.series import Entry

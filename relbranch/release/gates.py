@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from relbranch.errors import UsageError
 from relbranch.gates import bisection, store
-from relbranch.gates.polling import POLL_SECONDS
 from relbranch.gates.results import GateResult, exit_code, worst
-from relbranch.gates.runners.scheduler import Observer, Options
+from relbranch.gates.runners.scheduler import Options
 from relbranch.gates.session import run_gates
 from relbranch.gates.subjects import Subjects
 from relbranch.release.build import built
@@ -42,25 +41,22 @@ class GateReport:
 
 def gate(
     workspace: Workspace,
-    names: Sequence[str] = (),
+    names: Sequence[str],
+    options: Options,
     *,
-    wait: bool = True,
-    poll: float = POLL_SECONDS,
-    again: bool = False,
-    forget: bool = False,
-    adopt: Collection[int] = (),
-    bisect: str | None = None,
-    jobs: int = 1,
-    observer: Observer = lambda gate, cell, state: None,
+    wait: bool,
+    poll: float,
+    bisect: str | None,
 ) -> GateReport:
-    """Runs or reads the named gates, or all. `bisect` is a pattern of the failing tests to bisect, such as `*`."""
-    if jobs < 1:
-        raise UsageError(f"--jobs cannot be {jobs}", "give 1 or more")
-    assembly, options = built(workspace), Options(again, forget, adopt, observer, jobs=jobs)
+    if options.jobs < 1:
+        raise UsageError(f"--jobs cannot be {options.jobs}", "give 1 or more")
+    if not 0 <= poll <= 86_400:
+        raise UsageError(f"--poll cannot be {poll:g}", "give a number of seconds, up to a day")
+    assembly, found = built(workspace), None
     results = run_gates(workspace, assembly, names, wait=wait, poll_seconds=poll, options=options)
-    found = None
     if bisect:
-        found = bisection.bisect(workspace, assembly, results, bisect, Options(observer=observer, jobs=jobs))
+        steps = Options(observer=options.observer, jobs=options.jobs)
+        found = bisection.bisect(workspace, assembly, results, bisect, steps)
     return GateReport(assembly.head, assembly.tree, results, found)
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
-from relbranch.gates.session import Options as GateOptions
+from relbranch.gates.results import GateResult
+from relbranch.gates.runners.scheduler import Options
 from relbranch.gates.session import run_gates, stored_gates
-from relbranch.github.client import Refused, Unanswered
+from relbranch.github.failures import Refused, Unanswered
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.gate_model import Checks
 from relbranch.pins.pinning import pin_consumers, written_pin
@@ -153,9 +155,12 @@ class _Stages:
             self._reread_checks(assembly, request)
         published, publication = self._published(remote)
         is_merged = (request.consumer or request.commits) and remote.merge_commit
-        gated = self._gated(assembly, request, run=False)
+        results = stored_gates(self._workspace, assembly, request.gates)
+        gated = self._gated(results)
         if self._acts and published.is_settled and not (gated.is_settled or is_merged):
-            gated = self._gated(assembly, request, run=True)
+            due = [each.gate.name for each in results if not each.ok]
+            fresh = {each.gate.name: each for each in run_gates(self._workspace, assembly, due)}
+            gated = self._gated([fresh.get(each.gate.name, each) for each in results], has_run=True)
             # Gates take time, and their results belong in the test plan.
             published, publication = self._published(remote := look())
         if is_merged and not gated.is_settled:
@@ -166,16 +171,16 @@ class _Stages:
 
     def _reread_checks(self, assembly: Assembly, request: PublishRequest) -> None:
         """Reads the checks anew, since they can be added or run again after they passed."""
-        gates = (gate for gate in self._manifest.gates if gate.consumer == request.consumer)
-        if names := {gate.name for gate in gates if isinstance(gate.action, Checks)}:
-            stored = stored_gates(self._workspace, assembly)
-            if read := [each.gate.name for each in stored if each.gate.name in names and each.started]:
-                try:
-                    run_gates(self._workspace, assembly, read, options=GateOptions(only_checks=True))
-                except (Refused, Unanswered) as error:
-                    if self._acts:
-                        raise
-                    self._status.warnings.append(f"the checks are shown as last read: {error.message}")
+        checks = [gate for gate in request.gates if isinstance(gate.action, Checks)]
+        if read := [
+            each.gate.name for each in stored_gates(self._workspace, assembly, checks) if each.started
+        ]:
+            try:
+                run_gates(self._workspace, assembly, read, options=Options(only_checks=True))
+            except (Refused, Unanswered) as error:
+                if self._acts:
+                    raise
+                self._status.warnings.append(f"the checks are shown as last read: {error.message}")
 
     def _published(self, remote: RemoteState) -> tuple[Stage, Publication | None]:
         request, command = remote.request, self._command("publish")
@@ -203,19 +208,14 @@ class _Stages:
         detail = f"{publication.branch} of {publication.repo}" if is_pushed else "nothing to publish"
         return Stage("published", "done", detail), publication
 
-    def _gated(self, assembly: Assembly, request: PublishRequest, *, run: bool) -> Stage:
-        names = [gate.name for gate in self._manifest.gates if gate.consumer == request.consumer]
-        if not names:
+    def _gated(self, own: Sequence[GateResult], *, has_run: bool = False) -> Stage:
+        if not own:
             return Stage("gated", "done", "no gates")
-        results = stored_gates(self._workspace, assembly)
-        if run and (due := [each.gate.name for each in results if each.gate.name in names and not each.ok]):
-            results = run_gates(self._workspace, assembly, due)
-        own = [result for result in results if result.gate.name in names]
         detail = ", ".join(f"{each.gate.name} {each.verdict if each.started else 'not run'}" for each in own)
         unmet = [result for result in own if not result.ok]
         if not unmet:
             return Stage("gated", "done", detail)
-        state: State = "waiting" if run or all(result.started for result in unmet) else "due"
+        state: State = "waiting" if has_run or all(result.started for result in unmet) else "due"
         if any(result.verdict != "pending" for result in unmet):
             state = "blocked"
         reasons = tuple(f"{result.gate.name}: {reason}" for result in unmet for reason in result.reasons)

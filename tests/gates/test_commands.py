@@ -269,9 +269,8 @@ def test_a_waiver_covers_only_its_cell(release):
     assert [cell["verdict"] for cell in release.gate(code=1)["cells"]] == ["waived", "failed"]
 
 
-@pytest.mark.parametrize(
-    ("printed", "keys", "verdict"),
-    [
+def test_a_declared_device_needs_evidence(release):
+    cases = [
         ("[RocmDevice(id=0)]", {}, "passed"),
         ("", {}, "inconclusive"),
         ("[CpuDevice(id=0)]", {}, "failed"),
@@ -285,16 +284,23 @@ def test_a_waiver_covers_only_its_cell(release):
         ),
         ("Name: gfx942", {"device": {"evidence": "Name: +${{ matrix.gpu }}"}}, "passed"),
         ("Name: gfx90a", {"device": {"evidence": "Name: +${{ matrix.gpu }}"}}, "inconclusive"),
-    ],
-)
-def test_a_declared_device_needs_evidence(release, printed, keys, verdict):
+    ]
     gate = {"run": [sys.executable, "-S", "-X", "utf8", "gpu_test.py"], "device": "rocm", "baseline": False}
-    scripts = dict.fromkeys(("gpu_test.py", "in_docker.py"), "print(open('log').read())")
-    release.start(
-        {"log": verbose_log(before=printed, a="PASSED"), **scripts},
-        smoke=gate | keys | {"matrix": {"gpu": "gfx942"}},
-    )
-    assert release.gate(code=verdict != "passed")["verdict"] == verdict
+    gates = {
+        f"case{number}": gate
+        | keys
+        | {"matrix": {"gpu": "gfx942"}, "env": keys.get("env", {}) | {"SHOWN": printed}}
+        for number, (printed, keys, _) in enumerate(cases)
+    }
+    script = "import os; print(os.environ['SHOWN']); print(open('log').read())"
+    release.start({"log": verbose_log(a="PASSED"), "gpu_test.py": script, "in_docker.py": script}, **gates)
+    found = release.world.json("gate", code=1)["gates"]
+    assert [each["verdict"] for each in found] == [verdict for _, _, verdict in cases]
+
+
+def test_a_pause_that_cannot_be_slept_is_refused(release):
+    release.start({})
+    assert "--poll cannot be inf" in release.world.run("gate", "--poll=inf", code=2).text
 
 
 def test_the_whole_command_serves_where_the_rerun_cannot_start(release):

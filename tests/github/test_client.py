@@ -7,7 +7,8 @@ import pytest
 from relbranch.errors import EnvironmentFault, OutOfReach
 from relbranch.git.project import Access
 from relbranch.github import transport
-from relbranch.github.client import GitHub, RateLimited, Refused, Unanswered, api_url, find
+from relbranch.github.client import GitHub, api_url, find
+from relbranch.github.failures import RateLimited, Refused, Unanswered
 from relbranch.github.pulls import Pulls
 from relbranch.names import RepoName
 from relbranch.progress import Progress

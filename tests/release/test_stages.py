@@ -82,6 +82,12 @@ def test_release_does_each_step_once_waits_and_never_merges(site, github, tmp_pa
     assert (len(site.fork.pulls), len(site.app.pulls)) == (1, 1)
 
 
+def test_release_reports_the_gates_that_had_passed_beside_those_that_it_ran(site):
+    site.build(1, gates={"first": {"run": "true"}, "second": {"run": "true"}})
+    site.run("gate", "first")
+    assert site.json("release", code=4)["stages"][2]["detail"] == "first passed, second passed"
+
+
 def test_a_failed_gate_blocks_until_a_person_merges_all_the_same(site):
     site.write(1, gates={"smoke": gate("raise SystemExit(1)")})
     result = site.json("release", code=1)

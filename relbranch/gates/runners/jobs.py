@@ -22,7 +22,7 @@ from relbranch.gates.task import Task
 from relbranch.gates.verdict.policy import is_named_for_tests
 from relbranch.gates.verdict.waivers import matches
 from relbranch.github.actions import Actions, Job
-from relbranch.github.client import RateLimited, Refused, Unanswered
+from relbranch.github.failures import RateLimited, Refused, Unanswered
 
 if TYPE_CHECKING:
     from github.Artifact import Artifact

@@ -20,7 +20,7 @@ from relbranch.gates.subjects import Hosts, NotReady, find_published, runs_on_su
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.policy import is_named_for_tests
 from relbranch.github.actions import Job, jobs_of
-from relbranch.github.client import RateLimited, Refused, Unanswered
+from relbranch.github.failures import RateLimited, Refused, Unanswered
 from relbranch.manifest.gate_model import Workflow
 from relbranch.manifest.placeholders import fill
 from relbranch.wording import listed, short

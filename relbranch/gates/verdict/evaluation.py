@@ -198,7 +198,7 @@ class _Evaluator:
             elif self.policy.device and log.has_runner and (sign := sign_of(FALLBACK, log)) is not None:
                 remarks.add("inconclusive", f"{USELESS_BASELINE}: {about}a sign of CPU fallback: {sign}")
             else:
-                causes = [*log.gaps, *filter(None, [listed(log.doubts, 3)])]
+                causes = [*log.gaps, *filter(None, [listed(doubts_of([attempt]), 3)])]
                 remarks.notes += (f"the base's results are not whole: {about}{cause}" for cause in causes)
 
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from relbranch.errors import UsageError
 from relbranch.git.project import Project
 from relbranch.github.pulls import Pull
+from relbranch.manifest.gate_model import Gate
 from relbranch.names import BadName, PullRef, RepoName, parse_repo
 
 StepKind = Literal["create-branch", "push", "rewrite", "open", "update", "label", "request-review", "close"]
@@ -50,6 +51,8 @@ class PublishRequest:
     is_exact: bool = True
     """Whether the merge should give the built tree. If not, people may add commits, and `branch` may move on."""
     consumer: str | None = None
+    gates: tuple[Gate, ...] = ()
+    """The gates that test these commits."""
     provisional: bool = False
     """Whether this pins an unmerged commit. Such a pin is pushed for gates to build, and gets no PR."""
 

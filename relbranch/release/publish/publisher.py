@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from relbranch.errors import Finding, OutOfReach, RelbranchError
 from relbranch.git.clean_merges import is_clean_merge
 from relbranch.git.signing import is_signed, sign_commits, wants_signatures
-from relbranch.github.client import Refused
+from relbranch.github.failures import Refused
 from relbranch.github.pulls import Pull, Pulls
 from relbranch.release.publish.body import Body, Marker, same_text
 from relbranch.release.publish.model import Publication, PublishOptions, Step, StepKind

@@ -90,8 +90,7 @@ def _check_gates(workspace: Workspace, assembly: Assembly, remote: RemoteState) 
     request = remote.request
     if not remote.direct or not request.commits or remote.merge_commit:
         return []
-    gates = stored_gates(workspace, assembly)
-    unmet = [each for each in gates if each.gate.consumer == request.consumer and not each.ok]
+    unmet = [each for each in stored_gates(workspace, assembly, request.gates) if not each.ok]
     if failed := [each.gate.name for each in unmet if each.verdict == "failed"]:
         raise Finding(
             f"the gate {listed(failed)} failed, so {request.branch} was not moved",

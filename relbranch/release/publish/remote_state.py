@@ -80,7 +80,9 @@ class RemoteState:
         """Gives the target branch's commit that merged all the request's commits."""
         if not self.target_tip or not self._has_base:
             return None
-        landed = landed_commit(self._store, self.request.base, self.request.commits, self.target_tip)
+        base, commits, landed = self.request.base, self.request.commits, None
+        if self._since_base or not commits:
+            landed = landed_commit(self._store, base, commits, self.target_tip)
         # A squash onto a branch that had moved has another tree, so only GitHub can tell.
         return landed or (self.merged_pull.merge_commit if self.merged_pull else None)
 
@@ -135,11 +137,13 @@ class RemoteState:
 
     @functools.cached_property
     def _has_base(self) -> bool:
-        return bool(self.target_tip and is_ancestor(self._store, self.request.base, self.target_tip))
+        base, tip = self.request.base, self.target_tip
+        return tip == base or bool(tip and is_ancestor(self._store, base, tip))
 
     @functools.cached_property
     def _since_base(self) -> list[str]:
-        return commits_between(self._store, [self.request.base], self.target_tip) if self.target_tip else []
+        base, tip = self.request.base, self.target_tip
+        return commits_between(self._store, [base], tip) if tip and tip != base else []
 
     @property
     def _merged_since_base(self) -> list[Pull]:

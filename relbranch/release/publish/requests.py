@@ -56,6 +56,7 @@ def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
             *(change.commit for change in skipped if isinstance(change, CommitRef)),
         ),
         creates_branch=bool(manifest.base),
+        gates=tuple(gate for gate in manifest.gates if not gate.consumer),
     )
 
 
@@ -88,10 +89,11 @@ def pin_request(
     lines = commit.message.strip().split("\n")[1:]
     details = (f"- {prose(line[2:])}" if line.startswith("- ") else prose(line) for line in lines)
     message = "\n".join([lead, *details])
+    gates = tuple(gate for gate in manifest.gates if gate.consumer == consumer.name)
 
     def text(room: int, published: Mapping[str, str]) -> str:
-        gates = [each for each in stored_gates(workspace, assembly) if each.gate.consumer == consumer.name]
-        return f"{message}\n\n## Test Plan\n\n{test_plan(gates)}" if gates else message
+        plan = test_plan(stored_gates(workspace, assembly, gates))
+        return f"{message}\n\n## Test Plan\n\n{plan}" if plan else message
 
     return PublishRequest(
         project=pin.project,
@@ -108,5 +110,6 @@ def pin_request(
         ],
         is_exact=False,
         consumer=consumer.name,
+        gates=gates,
         provisional=pin.provisional,
     )
