@@ -1,5 +1,7 @@
 """A release's repositories on the fake: upstream acme/lib, its fork fork/lib, and the consumer acme/app."""
 
+import os
+
 import yaml
 
 from tests.pins.consumers import three_files
@@ -32,6 +34,8 @@ class Site:
         source = Repo.init(self.folder / "app")
         source.commit("Start", three_files(server=self.github.url))
         self.app = self.github.create("acme/app", source)
+        if "RELBRANCH_MIRRORS" in os.environ:
+            os.environ["RELBRANCH_MIRRORS"] += f" acme/app={self.app}"
         self.keys["consumers"] = {"app": {"repo": "acme/app", "branch": "main", "dependency": "lib"}}
 
     def write(self, *picks, **keys):
