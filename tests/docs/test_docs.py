@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 SCHEMA = json.loads((DOCS / "manifest.schema.json").read_text())
+VALIDATOR = jsonschema.validators.validator_for(SCHEMA)(SCHEMA)
 HEADER = {"schema": 1, "repo": "a/b", "branch": "release"}
 
 
@@ -32,7 +33,7 @@ def manifest_examples():
 
 @pytest.mark.parametrize("example", list(manifest_examples()))
 def test_the_reader_and_the_schema_take_every_example(example):
-    jsonschema.validate(example, SCHEMA)
+    VALIDATOR.validate(example)
     assert reading.parse_manifest(yaml.safe_dump(example), Path("m.yaml")).branch
 
 
@@ -54,12 +55,13 @@ def test_the_reader_and_the_schema_take_every_example(example):
 )
 def test_the_reader_and_the_schema_refuse_the_same_faults(fault):
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(HEADER | fault, SCHEMA)
+        VALIDATOR.validate(HEADER | fault)
     with pytest.raises(RelbranchError):
         reading.parse_manifest(yaml.safe_dump(HEADER | fault), Path("m.yaml"))
 
 
 def test_the_schema_is_current():
+    VALIDATOR.check_schema(SCHEMA)
     assert SCHEMA == schema.JSON_SCHEMA, "run `make docs`"
 
 

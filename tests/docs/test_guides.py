@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.guides import GUIDES, SCENES, blocks, run_guide
+from tests.support.processes import forking_tools
 from tests.support.repos import Repo
 
 PAGES = sorted(GUIDES.glob("*.md"))
@@ -35,7 +36,7 @@ def test_a_guide_with_no_scene_has_a_test_of_its_own():
 def test_the_python_examples_run(sealed):
     scene = f". {SCENES}/common.sh; make_project; enter_clone"
     scene += "; relbranch init release-1.yaml; relbranch add release-1.yaml 11"
-    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    variables = os.environ | {"PATH": f"{forking_tools()}:{os.environ['PATH']}"}
     subprocess.run(["bash", "-ec", scene], env=variables, check=True, capture_output=True)
 
     where, built, resolved = (
