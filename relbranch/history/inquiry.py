@@ -308,7 +308,14 @@ class Inquiry:
         )
         is_all = whole >= _size(each for each in traced if each.trace.applied_by) * NEARLY_ALL
         evidence = self._source(traced).evidence
-        if is_all and (is_named or self._only_takes_out(commit)):
+        # A few lines can be the point of a large change, as a version is beside the files that are vendored with it.
+        keeps_code = any(
+            each.trace.applied_by
+            and each.trace.outcome == "applied"
+            and not _TEST_OR_PROSE.search(each.file.path)
+            for each in traced
+        )
+        if is_all and (is_named or (not keeps_code and self._only_takes_out(commit))):
             return Verdict(
                 "reverted",
                 f"{evidence}, then {'reverted' if is_named else 'undone'} by {short(commit)}",

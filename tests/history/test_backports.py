@@ -203,6 +203,13 @@ def test_a_named_backport_may_replace_one_line_in_ten_but_not_drop_it(lib, count
     assert status(lib) == expected
 
 
+@pytest.mark.parametrize("kept, expected", [("g", "unknown"), ("g_test", "reverted")])
+def test_a_silent_removal_is_no_revert_while_some_of_the_code_stands(lib, kept, expected):
+    backport(lib, "-x", squash(lib.repo, 7, {kept: numbered() + "require 1.13\n", "vendored": numbered(400)}))
+    lib.on_release("Go back to the older helper", {"vendored": None})
+    assert status(lib) == expected
+
+
 def test_a_wrapped_line_may_be_indented_otherwise(lib):
     squash(lib.repo, 7, {"f": numbered(l10="kinds = {FIRST, SECOND,\n         THIRD};")})
     lib.on_release("Port", {"f": numbered(l10="kinds = {FIRST, SECOND,\n    THIRD};")})
