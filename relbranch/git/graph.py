@@ -1,9 +1,12 @@
 """Walking history with git."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable
 
-from relbranch.git.process import as_lines
+from relbranch.git.process import as_lines, decode
 from relbranch.git.store import Store
+
+_RAW_ROW = re.compile(r"(?:([0-9a-f]+)\0)?:[0-9]+ ([0-9]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]\0([^\0]+)\0")
 
 
 def commits_between(
@@ -38,14 +41,14 @@ def log_records(store: Store, revisions: Iterable[str], log_format: str) -> list
     return store.git("rev-list", *options, stdin=as_lines(revisions)).split(b"\0\n")[:-1]
 
 
-def paths_touched(store: Store, commits: Iterable[str]) -> Iterator[tuple[bytes, str, str]]:
-    """Gives each path that a commit changed from its first parent, the commit, and the mode and id that it left."""
+def paths_touched(store: Store, commits: Iterable[str]) -> dict[str, str]:
+    """Gives a line for each commit that changed a path from its first parent: the commit, and the new mode and id."""
     options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--diff-merges=first-parent")
-    fields = iter(store.git("diff-tree", *options, stdin=as_lines(commits)).split(b"\0"))
+    lines: dict[str, list[str]] = {}
     commit = ""
-    for field in map(bytes.decode, fields):
-        if field.startswith(":"):
-            _, mode, _, oid, status = field.split()
-            yield next(fields), commit, "" if status == "D" else f"{mode} {oid}"
-        else:
-            commit = field
+    for heading, mode, oid, path in _RAW_ROW.findall(
+        decode(store.git("diff-tree", *options, stdin=as_lines(commits)))
+    ):
+        commit = heading or commit
+        lines.setdefault(path, []).append(f"{commit} {mode} {oid}")
+    return {path: "\n".join(each) for path, each in lines.items()}

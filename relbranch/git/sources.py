@@ -90,16 +90,15 @@ class LocalSource(Source):
         self.name, self.views, self.is_current = name, views, is_current
 
     def ref(self, name: str) -> str | None:
+        places: dict[LocalRepository, list[str]] = {}
         for view in self.views:
-            if name.startswith("refs/heads/"):
-                local = view.branches + name.removeprefix("refs/heads/")
-            elif view.others:
-                local = view.others + name.removeprefix("refs/")
-            else:
-                continue
-            if oid := view.repository.refs(local).get(local):
-                return oid
-        return None
+            kind, prefix = (
+                ("refs/heads/", view.branches) if name.startswith("refs/heads/") else ("refs/", view.others)
+            )
+            if prefix:
+                places.setdefault(view.repository, []).append(prefix + name.removeprefix(kind))
+        found = (oid for repository, refs in places.items() for oid in map(repository.refs(*refs).get, refs))
+        return next(filter(None, found), None)
 
     def branches(self, *globs: str) -> dict[str, str]:
         found: dict[str, str] = {}

@@ -17,8 +17,10 @@ from itertools import accumulate
 
 _WORD_BYTES = 7
 # Each pattern starts with fixed text, which is several times quicker to seek than a choice of texts.
-_WORDS = [re.compile(rb"%s(\d{1,7})" % start) for start in (b"#", b"l/", b"pr ", b"changelist ")]
+_WORDS = [re.compile(rb"%s0*(\d{1,7})" % start) for start in (b"#", b"l/", b"pr ", b"changelist ")]
 _WORDS.append(re.compile(rb"id: *(?![ ]|[0-9a-f]{7})([\w\x80-\xff]{1,7})"))
+# An author date of seven digits or more is taken for a commit id.
+_WORDS.append(re.compile(rb"\0(\d{1,6}) "))
 _HEX_AS_X = bytes(ord("x" if chr(byte) in "0123456789abcdef" else " ") for byte in range(256))
 _RUN_OF_X = re.compile(rb"xxxxxxxx*")
 _NUMBER_IN_SUBJECT = re.compile(
@@ -41,7 +43,9 @@ class Batch:
     pulls: list[tuple[int, int]]
     """The position of each first parent whose subject has a PR's number, with that number."""
     words: array[int]
-    """Sorted. Each item holds a word's hash in its high half, and a commit's position in its low half."""
+    """Sorted. Each item holds a word's hash in its high half, and where it stands in the messages in its low half."""
+    ends: array[int]
+    """Where each commit's message ends."""
 
     @staticmethod
     def parse(log: Iterable[bytes], start: str | None = None, ends: Container[str] = ()) -> Batch:
@@ -52,7 +56,7 @@ class Batch:
             commit, *its_parents = ids.decode().split()
             parents[commit], messages[commit] = its_parents, message
         if not start:
-            return Batch(list(parents), 0, parents, {}, [], _words(list(messages.values())))
+            return Batch(list(parents), 0, parents, {}, [], *_words(list(messages.values())))
         line = [start]
         while (first := parents[line[-1]]) and first[0] in parents:
             line.append(first[0])
@@ -68,45 +72,40 @@ class Batch:
             {commit: parents[commit] for commit in kept},
             merged_by,
             [(position, int(match[1] or match[2])) for position, match in subjects if match],
-            _words([messages[commit] for commit in commits]),
+            *_words([messages[commit] for commit in commits]),
         )
 
     def commits_with(self, word_hash: int) -> Iterator[str]:
         start, end = (bisect_left(self.words, each << 32) for each in (word_hash, word_hash + 1))
-        return (self.commits[item & 0xFFFFFFFF] for item in self.words[start:end])
+        return (self.commits[bisect_right(self.ends, item & 0xFFFFFFFF)] for item in self.words[start:end])
 
     def to_bytes(self) -> bytes:
         fields = json.dumps([self.commits, self.length, self.parents, self.merged_by, self.pulls])
         # Not compressed, but with a checksum.
-        return zlib.compress(b"%s\n%s" % (fields.encode(), self.words.tobytes()), 0)
+        return zlib.compress(b"%s\n%s" % (fields.encode(), (self.ends + self.words).tobytes()), 0)
 
     @staticmethod
     def from_bytes(data: bytes) -> Batch:
-        fields, _, words = zlib.decompress(data).partition(b"\n")
+        fields, _, numbers = zlib.decompress(data).partition(b"\n")
         commits, length, parents, merged_by, pulls = json.loads(fields)
-        return Batch(commits, length, parents, merged_by, pulls, array("Q", words))
+        both = array("Q", numbers)
+        return Batch(commits, length, parents, merged_by, pulls, both[len(commits) :], both[: len(commits)])
 
 
 def hash_of_key(key: str) -> int:
     """Gives the hash of the word that a message must have to be filed under one of `References.index_keys`."""
     word = key.rpartition(" ")[2].removeprefix("#")
-    return zlib.crc32(word.encode().lower()[:_WORD_BYTES].lstrip(b"0"))
+    return zlib.crc32(word.encode().lower()[:_WORD_BYTES])
 
 
-def _words(messages: list[bytes]) -> array[int]:
-    text = b"\n".join(messages).lower()
-    ends = list(accumulate(len(message) + 1 for message in messages))
-    found = [(match[1], match.start()) for pattern in _WORDS for match in pattern.finditer(text)]
-    starts = map(re.Match.start, _RUN_OF_X.finditer(text.translate(_HEX_AS_X)))
-    found += [(text[start : start + _WORD_BYTES], start) for start in starts]
-    # An author date of seven digits or more has just been taken for a commit id.
-    found += [
-        (each.partition(b" ")[0], end - 1)
-        for each, end in zip(messages, ends, strict=True)
-        if b" " in each[:_WORD_BYTES]
+def _words(messages: list[bytes]) -> tuple[array[int], array[int]]:
+    text = b"\0".join([b"", *messages]).lower()
+    items = [
+        zlib.crc32(match[1]) << 32 | match.start() for pattern in _WORDS for match in pattern.finditer(text)
     ]
-    items = [zlib.crc32(word.lstrip(b"0")) << 32 | bisect_right(ends, start) for word, start in found]
-    return array("Q", sorted(items))
+    starts = map(re.Match.start, _RUN_OF_X.finditer(text.translate(_HEX_AS_X)))
+    items += [zlib.crc32(text[start : start + _WORD_BYTES]) << 32 | start for start in starts]
+    return array("Q", sorted(items)), array("Q", accumulate(len(message) + 1 for message in messages))
 
 
 def _merged_by(line: list[str], parents: dict[str, list[str]]) -> dict[str, int]:

@@ -8,7 +8,6 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from relbranch.git.objects import TreeEntry
-from relbranch.git.trees import leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
 
@@ -105,7 +104,7 @@ class Branch:
         return [*side, start._replace(commit=merge, is_merge=True), *later]
 
     def entry_at(self, commit: str | None, path: str) -> TreeEntry | None:
-        return leaf_at(self.repository.store, self.repository.store.tree_of(commit), path)
+        return self.repository.entry_at(commit, path)
 
     def earlier_name(self, path: str, commit: str, fork_point: str | None) -> str | None:
         """Gives the name that a commit's file had at the fork point, or None if it was added since."""
@@ -114,7 +113,7 @@ class Branch:
             return fork_point and path
         line = repository.index.first_parents(commit, fork_point)
         while not self.entry_at(fork_point, path):
-            position = bisect.bisect(line, False, key=lambda each: bool(self.entry_at(each, path)))
+            position = self._position_of_adding(path, line)
             if position == len(line) or line[position] in repository.index.shallow_boundary:
                 return None
             renames = repository.contents.renames(*repository.trees(Change(line[position])))
@@ -122,6 +121,17 @@ class Branch:
                 return None
             path, line = source, line[:position]
         return path
+
+    def _position_of_adding(self, path: str, line: list[str]) -> int:
+        """Counts back from the line's end in doubling steps, so that every branch looks at the same commits."""
+
+        def lacks_it(back: int) -> bool:
+            return back >= len(line) or not self.entry_at(line[-1 - back], path)
+
+        bound = 1
+        while not lacks_it(bound - 1):
+            bound *= 2
+        return len(line) - bisect.bisect(range(bound), False, lo=bound // 2, key=lacks_it)
 
     def log_of(self, path: str, commit: str | None, *, not_into: Collection[str] = ()) -> list[Version]:
         """Gives the branch's versions of the file that another commit has under that path."""

@@ -7,29 +7,25 @@ import hashlib
 import json
 import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Sequence, Set
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from relbranch.errors import EnvironmentFault
 from relbranch.files import remove
-from relbranch.git.graph import paths_touched
-from relbranch.git.objects import TreeEntry
-from relbranch.git.process import encode
 from relbranch.git.project import Project
 from relbranch.git.store import Store
 from relbranch.history.batches import Batch
 
 # Part of the file's name: raise it when the tables or what a batch holds change.
-_VERSION = 6
+_VERSION = 7
 _PATIENCE_SECONDS = 900
 _KEPT_BRANCH_BATCHES = 20
 _TABLES = """
 PRAGMA synchronous = OFF;
 PRAGMA cache_size = -32000;
 CREATE TABLE IF NOT EXISTS batches (name TEXT PRIMARY KEY, data BLOB);
-CREATE TABLE IF NOT EXISTS diffed (oid TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS touched (path BLOB, oid TEXT, entry TEXT, PRIMARY KEY (path, oid)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS diffs (name TEXT PRIMARY KEY, commits BLOB, paths BLOB);
 CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY AUTOINCREMENT, context TEXT, missed TEXT);
 CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT, run INTEGER);
 """
@@ -39,20 +35,17 @@ T = TypeVar("T")
 
 class Cache:
     def __init__(self, project: Project, shallow_boundary: Sequence[str]) -> None:
-        self._store, self._progress = project.store, project.access.progress
         # A shallow history has other parents than the whole one, so the two never share a file.
         digest = hashlib.sha256("".join(shallow_boundary).encode()).hexdigest()[:12]
         self.path = (
             project.cache / f"history-{_VERSION}{f'-shallow-{digest}' * bool(shallow_boundary)}.sqlite"
         )
         self._connection: sqlite3.Connection | None = None
-        self._diffed: set[str] = set()
-        """Holds the commits, and the names of sets of commits, whose paths the open file is known to have."""
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection, self._diffed = None, set()
+        self._connection = None
 
     def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Does the work in one transaction. If the file is damaged, does it again on an empty one."""
@@ -106,36 +99,32 @@ class Cache:
 
         self.transact(write)
 
-    def versions(
-        self, paths: Collection[str], commits: Set[str], name: str
-    ) -> list[tuple[str, TreeEntry | None]]:
-        """Gives those of the commits that changed the paths, with what they left. `name` stands for the set."""
+    def diffed_commits(self) -> dict[str, list[str]]:
+        """Gives the commits of each stored diff, by its name."""
+        query = "SELECT name, CAST(commits AS BLOB) FROM diffs"
+        return self.transact(
+            lambda database: {name: _unpacked(commits) for name, commits in database.execute(query)}
+        )
 
-        def read(database: sqlite3.Connection) -> list[tuple[str, TreeEntry | None]]:
-            if name not in self._diffed:
-                self._diff(database, commits)
-                self._diffed.add(name)
-            return [
-                (oid, TreeEntry(*entry.split()) if entry else None)
-                for path in paths
-                for oid, entry in database.execute(
-                    "SELECT oid, entry FROM touched WHERE path = ?", (encode(path),)
-                )
-                if oid in commits
-            ]
+    def diff(self, name: str) -> dict[str, str] | None:
+        def read(database: sqlite3.Connection) -> dict[str, str] | None:
+            row = database.execute("SELECT CAST(paths AS BLOB) FROM diffs WHERE name = ?", (name,)).fetchone()
+            return _unpacked(row[0]) if row else None
 
         return self.transact(read)
 
-    def _diff(self, database: sqlite3.Connection, commits: Set[str]) -> None:
-        if not self._diffed:
-            self._diffed.update(oid for (oid,) in database.execute("SELECT oid FROM diffed"))
-        # In order, since git unpacks a tree cheaply only after its neighbours.
-        if new := [commit for commit in commits if commit not in self._diffed]:
-            with self._progress.task("Reading changed paths"):
-                rows = sorted(paths_touched(self._store, new))
-            database.executemany("INSERT OR IGNORE INTO touched VALUES (?, ?, ?)", rows)
-            database.executemany("INSERT OR IGNORE INTO diffed VALUES (?)", zip(new))
-            self._diffed.update(new)
+    def keep_diff(self, commits: list[str], paths: dict[str, str]) -> None:
+        row = hashlib.sha256("".join(commits).encode()).hexdigest(), _packed(commits), _packed(paths)
+        self.transact(lambda database: database.execute("INSERT OR REPLACE INTO diffs VALUES (?, ?, ?)", row))
+
+
+def _packed(value: object) -> bytes:
+    """Does not compress, but adds a checksum."""
+    return zlib.compress(json.dumps(value).encode(), 0)
+
+
+def _unpacked(data: bytes) -> Any:
+    return json.loads(zlib.decompress(data))
 
 
 class AnswerCache:

@@ -19,11 +19,15 @@ from relbranch.git.project import Project
 from relbranch.history.batches import LOG_FORMAT, Batch, hash_of_key
 from relbranch.history.cache import Cache
 from relbranch.history.references import References, authored_key
+from relbranch.history.touched import TouchedPaths
 
 SMALLEST_BATCH = 256
 _LARGEST_BATCH = 8192
 _LOWER_NUMBERS = 50
-"""Where this many PRs in a row landed with lower numbers than a PR's, that PR had not been opened."""
+"""Where this many more PRs landed with lower numbers than a PR's than with higher ones, it had not been opened.
+
+They need not stand in a row, since a project that also imports another's PRs mixes two series of numbers.
+"""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Index:
         self._fork_depths: dict[str, float] = {}
         self._order: dict[str, int] = {}
         """Numbers the commits off the main line, parents first."""
+        self.touched = TouchedPaths(project, self.cache)
+        self._diffed: set[tuple[str, str | None, bool]] = set()
         self._ancestors = functools.lru_cache(128)(self._find_ancestors)
         self._positions = functools.lru_cache(128)(self._find_positions)
 
@@ -113,7 +119,7 @@ class Index:
             while position == len(self._pulls):
                 if not self._read_on():
                     return None
-            lower = lower + 1 if self._pulls[position][1] < number else 0
+            lower = lower + 1 if self._pulls[position][1] < number else max(lower - 1, 0)
         return self._line[self._pulls[position][0]]
 
     def newest(self, commits: Collection[str]) -> str:
@@ -164,7 +170,10 @@ class Index:
         With `merged`, gives the commits that those first parents merged.
         """
         positions = self._positions(tip, since, merged)
-        rows = self.cache.versions(paths, positions.keys(), f"{tip} {since} {merged}") if positions else []
+        if (tip, since, merged) not in self._diffed:
+            self.touched.read(positions)
+            self._diffed.add((tip, since, merged))
+        rows = [row for path in paths for row in self.touched.versions(path) if row[0] in positions]
         if merged:
             rows = [row for row in rows if not (since and self.contains(since, row[0]))]
             positions = {commit: place for place, commit in enumerate(self._oldest_first(dict(rows)))}

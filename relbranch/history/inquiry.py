@@ -13,7 +13,6 @@ from typing import Literal, NamedTuple
 
 from relbranch.errors import MissingObject
 from relbranch.git.objects import TreeEntry
-from relbranch.git.trees import leaf_at
 from relbranch.history.adaptations import new_lines, shares_a_word
 from relbranch.history.backports import Match, matches, titled_alike
 from relbranch.history.branches import Branch, Version
@@ -145,7 +144,7 @@ class Inquiry:
             or branch.merged_versions(self.paths, since)
         ):
             return False
-        tips = {path: leaf_at(repository.store, branch.tree, path) for path in self.paths}
+        tips = {path: branch.entry_at(branch.head, path) for path in self.paths}
         if any(tip == files[path][0] is not None for path, tip in tips.items()):
             return True
         with suppress(MissingObject):

@@ -12,7 +12,7 @@ from relbranch.history.references import lands_key, names
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import RevertStatus, revert_status
 from relbranch.names import CommitRef, PullRef
-from relbranch.wording import listed, short
+from relbranch.wording import listed, short, short_ids
 
 _NAME_THE_COMMITS = "list what you want with `commit:`"
 
@@ -30,7 +30,8 @@ def commit_origin(repository: Repository, commits: CommitRef) -> Origin:
     members = commits_between(repository.store, [project.find_commit(commits.since)], last, "--first-parent")
     if not members:
         raise UsageError(
-            f"the range {commits} holds no commit", "write the older commit first; it is left out"
+            f"the range {short_ids(str(commits))} holds no commit",
+            "write the older commit first; it is left out",
         )
     return Origin("commit", tuple(map(Change, members)))
 
@@ -242,7 +243,7 @@ def _merge_of(repository: Repository, pull: PullRef, head: str, tip: str) -> str
 
 
 def _own_changes(repository: Repository, pull: PullRef, head: str) -> tuple[Change, ...]:
-    store = repository.store
+    store, index = repository.store, repository.index
     targets = _targets(repository, pull)[:1]
     if pull.repo != repository.upstream.name:
         source = repository.project.source(pull.repo)
@@ -253,24 +254,30 @@ def _own_changes(repository: Repository, pull: PullRef, head: str) -> tuple[Chan
         base := repository.project.source(pull.repo).branch(facts.base_branch)
     ):
         targets.append(base)
-    if repository.index.contains(targets[0], head):
+    if index.contains(targets[0], head):
         # Its target has it now, so measure from what the target was before the merge.
         landed = landed_origin(repository, pull)
         if not landed or landed.landing != "merge":
             raise Finding(f"{short(head)} is on the branch that {pull} goes into", _NAME_THE_COMMITS)
         targets = list(store.commit(landed.changes[0].commit).parents[:1])
-    targets = [target for target in targets if not repository.index.contains(target, head)]
-    start = merge_base(store, head, *targets) if targets else None
-    if not start:
+    targets = [target for target in targets if not index.contains(target, head)]
+    commits: list[str] = []
+    commit: str | None = head if targets else None
+    while commit and not any(index.contains(target, commit) for target in targets):
+        if len(store.commit(commit).parents) > 1:
+            # A merge inside the PR can hold edits of its own, which picking the other commits would lose.
+            if start := merge_base(store, head, *targets):
+                return (Change(head, since=start),)
+            commit = None
+        else:
+            commits.append(commit)
+            commit = None if commit in index.shallow_boundary else store.commit(commit).parent
+    if not commit:
         raise EnvironmentFault(
             f"{short(head)} has no history in common with the branch that {pull} goes into",
             "check the head; if the copy is shallow, deepen it (git fetch --unshallow)",
         )
-    commits = commits_between(store, targets, head)
-    if any(len(store.commit(commit).parents) > 1 for commit in commits):
-        # A merge inside the PR can hold edits of its own, which picking the other commits would lose.
-        return (Change(head, since=start),)
-    return tuple(map(Change, without_squashed_base(repository, pull, commits, targets[0])))
+    return tuple(map(Change, without_squashed_base(repository, pull, commits[::-1], targets[0])))
 
 
 def _not_found(repository: Repository, pull: PullRef) -> UsageError | OutOfReach:

@@ -31,7 +31,7 @@ _COPY = re.compile(
 _CHANGE_ID = re.compile(r"^[ \t]*(PiperOrigin-RevId|GitOrigin-RevId|Change-Id): *(\w+)", re.M)
 _REVERT = re.compile(r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)?[ -]?back|back(?:s|ed|ing)? out)\b", re.I)
 _REVERT_REACH = 300
-_CHANGELIST = re.compile(r"\b(?:changelist |cl/)([0-9]+)", re.I)
+_CHANGELIST = re.compile(r"\b(?:changelist |cl/)0*([0-9]+)", re.I)
 _CITED_PULL = re.compile(rf"(?:#|/pull/|PR )({_NUMBER})")
 # Matched against reversed text, since a search for what ends at a place would try every start.
 _PROJECT_BEFORE = re.compile(_PROJECT)

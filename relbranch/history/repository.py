@@ -12,8 +12,9 @@ from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, Out
 from relbranch.git.graph import commits_between
 from relbranch.git.merging import Merge, Merger
 from relbranch.git.messages import trailer_block
+from relbranch.git.objects import TreeEntry
 from relbranch.git.project import Project
-from relbranch.git.trees import Changes
+from relbranch.git.trees import Changes, leaf_at
 from relbranch.github.client import GitHub
 from relbranch.github.facts import PullFacts, read_pull_facts
 from relbranch.history.cache import AnswerCache
@@ -56,6 +57,7 @@ class Repository:
         self._github = github
         self.merger, self.contents = Merger(self.store), Contents(self.store)
         self.references = functools.cache(self._references)
+        self.entry_at = functools.lru_cache(2**16)(self._entry_at)
         self.parts = functools.cache(self._parts)
         self.pull_facts = functools.cache(self._pull_facts)
         self.pull_head = functools.cache(self._pull_head)
@@ -212,6 +214,9 @@ class Repository:
 
     def _pull_head(self, pull: PullRef) -> str | None:
         return self.project.source(pull.repo).ref(f"refs/pull/{pull.number}/head")
+
+    def _entry_at(self, commit: str | None, path: str) -> TreeEntry | None:
+        return leaf_at(self.store, self.store.tree_of(commit), path)
 
     def _parts(self, change: Change) -> list[str]:
         """Gives the PR's own commits, for a change that stands for a whole PR."""

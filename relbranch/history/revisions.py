@@ -44,7 +44,10 @@ def nearest_branch(repository: Repository, text: str, homes: Sequence[RepoName] 
     for home in homes or _homes(repository):
         with suppress(OutOfReach):
             names += repository.project.source(home).branch_names()
-    yield from (f"the nearest is {name}" for name in difflib.get_close_matches(text[:200], names, n=1))
+    # Branches are named as their server has them, so `origin/1.2` stands for `1.2`.
+    bare = text.partition("/")[2]
+    nearest = [bare] if bare in names else difflib.get_close_matches(text[:200], names, n=1)
+    yield from (f"the nearest is {name}" for name in nearest)
 
 
 def branch_or_revision(repository: Repository, text: str) -> str:

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from relbranch.errors import UsageError
-from relbranch.git.graph import commits_between, paths_touched
-from relbranch.git.process import decode
+from relbranch.git.graph import commits_between
 from relbranch.github.client import GitHub
 from relbranch.github.labels import pulls_with
 from relbranch.history.branches import Branch
@@ -196,7 +195,7 @@ def _candidates(
             github, repository.upstream.name, labels=filters.labels, milestone=filters.milestone
         )
         chosen = [oid for oid in chosen if not numbers.isdisjoint(_pull_numbers(repository, oid))]
-    touching = {oid for path, oid, _ in paths_touched(store, chosen) if _matches(decode(path), filters.paths)}
+    touching = repository.index.touched.commits_changing(chosen, lambda path: _matches(path, filters.paths))
     chosen = [oid for oid in chosen if oid in touching]
     if filters.authors:
         authors = [_pattern(each, "--author") for each in filters.authors]

@@ -118,8 +118,9 @@ def line_of(store, subjects):
     return commits
 
 
-def test_the_search_for_a_pull_request_passes_a_late_landing_and_spares_older_history(project):
-    subjects = [f"A change (#{number})" for number in range(1, 1300)]
+@pytest.mark.parametrize("other_series", [0, 60_000])
+def test_the_search_for_a_pull_request_passes_a_late_landing_and_spares_older_history(project, other_series):
+    subjects = [f"A change (#{number + other_series * (number % 7 == 0)})" for number in range(1, 1300)]
     commits = line_of(project.store, [*subjects, "The rest of it (#1000)"])
     with index_of(project, commits[-1]) as index:
         assert index.find(["lands #1000"], commits[-1], after=index.before_pull(1000)) == [
@@ -137,7 +138,9 @@ def test_the_search_for_a_pull_request_passes_a_late_landing_and_spares_older_hi
     [
         "UPDATE batches SET data = x'00'",
         "UPDATE batches SET data = 'text'",
-        "DROP TABLE touched",
+        "UPDATE diffs SET paths = x'00'",
+        "UPDATE diffs SET commits = 'text'",
+        "DROP TABLE diffs",
         "DROP TABLE batches",
     ],
 )

@@ -259,8 +259,8 @@ def test_a_damaged_index_is_rebuilt(lib, sealed, damage):
     (index,) = sealed.glob("cache/relbranch/projects/*/history-*.sqlite")
     if damage == "other tables":
         with sqlite3.connect(index) as database:
-            database.execute("DROP TABLE touched")
-            database.execute("CREATE TABLE touched (other)")
+            database.execute("DROP TABLE diffs")
+            database.execute("CREATE TABLE diffs (other)")
             database.execute("DELETE FROM answers")
     elif damage == "garbled answers":
         with sqlite3.connect(index) as database:
