@@ -123,6 +123,8 @@ class Store:
 
     def only_commit_starting(self, prefix: str) -> str | None:
         """Gives the full id, if exactly one object at hand starts so and it is a commit."""
+        if prefix in self._commits:
+            return prefix
         header = self._ask("info", prefix)
         return header[0] if header[1] == "commit" and header[0].startswith(prefix) else None
 

@@ -67,6 +67,7 @@ class Index:
         self.touched = TouchedPaths(project, self.cache)
         self._diffed: set[tuple[str, str | None, bool]] = set()
         self._ancestors = functools.lru_cache(128)(self._find_ancestors)
+        self._may_have = functools.lru_cache(1024)(self._search_batches)
         self._positions = functools.lru_cache(128)(self._find_positions)
 
     def add(self, tips: Iterable[str]) -> None:
@@ -99,8 +100,7 @@ class Index:
         if ancestors.depth >= end and not ancestors.off_line:
             return []
         found = {commit for key in keys for commit in self._by_key.get(key, ())}
-        for word in set(map(hash_of_key, keys)):
-            found.update(commit for batch in self._batches for commit in batch.commits_with(word))
+        found.update(*(self._may_have(key, len(self._batches)) for key in keys))
         return self._oldest_first(
             commit
             for commit in found
@@ -195,6 +195,10 @@ class Index:
         return {
             commit: 0 for commit in commits if commit not in line and not (older and commit in older.off_line)
         }
+
+    def _search_batches(self, key: str, count: int) -> list[str]:
+        word = hash_of_key(key)
+        return [commit for batch in self._batches[:count] for commit in batch.commits_with(word)]
 
     def _keys(self, commit: str) -> set[str]:
         return {authored_key(self.store.commit(commit).author.time), *self._references(commit).index_keys()}

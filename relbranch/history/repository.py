@@ -26,7 +26,7 @@ from relbranch.history.references import Pull, References, authored_key, lands_k
 from relbranch.names import PullRef, RepoName
 from relbranch.wording import short
 
-_MERGE_SUBJECT = re.compile(r"Merge pull request #[0-9]+ from \S+$")
+_MERGE_SUBJECT = re.compile(r"Merge pull request #[0-9]+ from \S+$|Merge commit from fork$")
 _SAMPLED_IMPORTS = 500
 
 
@@ -197,7 +197,10 @@ class Repository:
         return str(self.pull_of(commit) or short(commit))
 
     def label_and_title(self, commit: str) -> str:
-        return f"{self.label(commit)} ({self.bare_title(commit)})"
+        pull, title = self.pull_of(commit), self.bare_title(commit)
+        return (
+            f"{pull} ({title.removesuffix(f' (#{pull.number})')})" if pull else f"{short(commit)} ({title})"
+        )
 
     def pull_of(self, commit: str) -> PullRef | None:
         """Gives the upstream PR that a commit landed."""

@@ -31,10 +31,10 @@ def test_the_set_is_proven_transitive_and_minimal(lib):
     assert advice["commits"] == [deep, direct]
     assert "(2 files, +3/-3)" in advice["message"]
     assert advice["details"] == [
-        "acme/lib#1 (A fix (#1)): 1 file, +1/-1",
-        "acme/lib#3 (A fix (#3)): 2 files, +2/-2",
+        "acme/lib#1 (A fix): 1 file, +1/-1",
+        "acme/lib#3 (A fix): 2 files, +2/-2",
     ]
-    assert "acme/lib#3 (A fix (#3)): 2 files" in lib.run("check", "--verbose", code=1).out
+    assert "acme/lib#3 (A fix): 2 files" in lib.run("check", "--verbose", code=1).out
     lib.write_manifest(1, 3, 5)
     lib.run("check")
 
