@@ -55,8 +55,11 @@ def edits_in(zero_context_diff: bytes) -> list[Edit]:
 
 
 def line_edits(store: Store, old: bytes, new: bytes) -> list[Edit]:
-    blobs = (store.write("blob", text) for text in (old, new))
-    return edits_in(store.git("diff", "--histogram", "--text", "-U0", *blobs))
+    return blob_edits(store, store.write("blob", old), store.write("blob", new))
+
+
+def blob_edits(store: Store, old: str, new: str) -> list[Edit]:
+    return edits_in(store.git("diff", "--histogram", "--text", "-U0", old, new))
 
 
 def sizes(store: Store, trees: Sequence[tuple[str, str]]) -> list[Size]:

@@ -66,6 +66,7 @@ class Merger:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._attributes: Mapping[str, TreeEntry] = {}
+        self._last_listed: tuple[str, dict[str, TreeEntry]] | None = None
         self._files: dict[object, _MergedFile] = {}
         self.merge = functools.lru_cache(4096)(self._merge)
 
@@ -79,9 +80,7 @@ class Merger:
         edits: dict[str, TreeEntry | None] = {}
         contested: dict[str, Sides] = {}
         if not self._split(base, ours, theirs, "", edits, contested):
-            files = list_tree(store, ours).items()
-            attributes = {path: entry for path, entry in files if path.rpartition("/")[2] == _ATTRIBUTES}
-            return self._ask_git((base, ours, theirs), attributes)
+            return self._ask_git((base, ours, theirs), self._attributes_in(ours))
         merged = self._merge_each(contested, ours)
         edits |= {path: file.entry for path, file in merged.items()}
         conflicts = {path: contested[path] for path, file in merged.items() if file.kinds}
@@ -186,6 +185,20 @@ class Merger:
             for side in range(3)
         ]
         return self._ask_git(trees, attributes, style)
+
+    def _attributes_in(self, tree: str) -> dict[str, TreeEntry]:
+        """Lists a whole tree only once, since each tree that follows differs little from the last."""
+        files: dict[str, TreeEntry | None]
+        if self._last_listed:
+            last, known = self._last_listed
+            files = known | {path: new for path, (_, new) in changes_between(self.store, last, tree).items()}
+        else:
+            files = dict(list_tree(self.store, tree))
+        found = {
+            path: each for path, each in files.items() if each and path.rpartition("/")[2] == _ATTRIBUTES
+        }
+        self._last_listed = tree, found
+        return found
 
     def _attributes_above(self, tree: str, path: str) -> _Rules:
         rules, prefix = [], ""

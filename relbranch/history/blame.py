@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from relbranch.errors import MissingObject
-from relbranch.git.diffs import Edit, line_edits
+from relbranch.git.diffs import Edit
 from relbranch.git.merging import Sides
 from relbranch.git.objects import TreeEntry
 from relbranch.git.searching import file_edits
@@ -16,6 +16,7 @@ from relbranch.git.store import Store
 from relbranch.history.backports import matches
 from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
+from relbranch.history.contents import Contents
 
 Span = tuple[int, int]
 Log = Iterable[tuple[str, list[Edit]]]
@@ -91,7 +92,7 @@ def _causes(branch: Branch, change: Change, path: str, sides: Sides) -> list[Cau
     upstream = upstream_log(branch, start, path if path in files else next(names, path))
     versions = branch.log(path, branch.fork_point(start))
     own = FileLog(store, path, {each.commit: each.entry for each in versions if each.commit})
-    if edits := [our for our, _ in contested_edits(store, sides)]:
+    if edits := [our for our, _ in contested_edits(repository.contents, sides)]:
         lacking: Iterable[str] = commits_at(
             islice(upstream, _MOST_VERSIONS), [edit[:2] for edit in edits], abutting=False
         )
@@ -109,16 +110,16 @@ def _causes(branch: Branch, change: Change, path: str, sides: Sides) -> list[Cau
     ]
 
 
-def contested_edits(store: Store, sides: Sides) -> list[tuple[Edit, Edit]]:
+def contested_edits(contents: Contents, sides: Sides) -> list[tuple[Edit, Edit]]:
     """Gives the first of the branch's edits of the base that touch one of the pick's, each with that one."""
     if not all(entry and entry.is_file for entry in sides[1:]) or (sides.base and not sides.base.is_file):
         return []
-    base, ours, theirs = (store.blob(entry.oid) if entry else b"" for entry in sides)
-    their_edits = line_edits(store, base, theirs)
+    base, ours, theirs = (entry.oid if entry else contents.store.write("blob", b"") for entry in sides)
+    their_edits = contents.blob_edits(base, theirs)
     starts, ends = [edit.start for edit in their_edits], [edit.end for edit in their_edits]
     pairs = (
         (our, their)
-        for our in line_edits(store, base, ours)
+        for our in contents.blob_edits(base, ours)
         for their in their_edits[bisect_left(ends, our.start) : bisect_right(starts, our.end)]
     )
     return list(islice(pairs, _MOST_PLACES))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from relbranch.errors import MissingObject
-from relbranch.git.diffs import find_renames, is_binary
+from relbranch.git.diffs import blob_edits, find_renames, is_binary
 from relbranch.git.objects import TreeEntry
 from relbranch.git.store import Store
 from relbranch.git.trees import Changes, changes_between
@@ -50,6 +50,7 @@ class Contents:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.changes = functools.lru_cache(4096)(functools.partial(changes_between, store))
+        self.blob_edits = functools.lru_cache(4096)(functools.partial(blob_edits, store))
         self.renames = functools.lru_cache(1024)(self._renames)
         self._framed = functools.lru_cache(32)(self._frame)
         self.text = functools.cache(self._text)

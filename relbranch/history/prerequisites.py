@@ -77,6 +77,7 @@ class _Search:
         missing = self.repository.index.first_parents(start, branch.fork_point(start))
         self.position = {commit: position for position, commit in enumerate(missing)}
         self.log = functools.cache(functools.partial(upstream_log, branch, start))
+        self.has_own_lines = functools.cache(self._has_own_lines)
         self.tried: set[str] = set()
 
     def run(self, change: Change) -> list[Change] | None:
@@ -98,19 +99,21 @@ class _Search:
 
     def _meets_own_lines(self, failure: _Failure) -> bool:
         """A line in conflict is one that upstream's file never had, so no commit of upstream's can clear it."""
-        store, files = self.store, self.repository.files(failure.change)
-        for path, sides in failure.conflicts.items():
-            if not (sides.ours and path in files and (edits := contested_edits(store, sides))):
-                continue
-            lines = store.blob(sides.ours.oid).split(b"\n")
-            own = {line for our, _ in edits for line in lines[our.new_start : our.new_end]}
-            log = self.log(path)
-            first = [self.branch.entry_at(store.commit(each).parent, path) for each in log.commits[-1:]]
-            for version in (*first, *reversed(list(log.versions.values()))):
-                own -= self.repository.contents.lines_among(own, version) if own else set()
-            if own and first:
-                return True
-        return False
+        files = self.repository.files(failure.change)
+        return any(
+            self.has_own_lines(path, sides) for path, sides in failure.conflicts.items() if path in files
+        )
+
+    def _has_own_lines(self, path: str, sides: Sides) -> bool:
+        edits, log = contested_edits(self.repository.contents, sides), self.log(path)
+        if not (sides.ours and edits and log.commits):
+            return False
+        lines = self.store.blob(sides.ours.oid).split(b"\n")
+        own = {line for our, _ in edits for line in lines[our.new_start : our.new_end]}
+        first = self.branch.entry_at(self.store.commit(log.commits[-1]).parent, path)
+        for version in (first, *reversed(list(log.versions.values()))):
+            own -= self.repository.contents.lines_among(own, version) if own else set()
+        return bool(own)
 
     def _suspects(self, failure: _Failure) -> Iterator[str]:
         """Gives those that touched the very lines first, then any that touched the files."""
@@ -123,7 +126,7 @@ class _Search:
         ]
         paths = list(dict.fromkeys([*failure.conflicts, *map(real_path, failure.conflicts), *unknown]))
         for path in paths:
-            edits = contested_edits(self.store, failure.conflicts.get(path, Sides()))
+            edits = contested_edits(self.repository.contents, failure.conflicts.get(path, Sides()))
             spans = [(max(our.start, their.start), min(our.end, their.end)) for our, their in edits]
             older = (row for row in self.log(path) if self.position[row[0]] < limit)
             yield from commits_at(older, spans, abutting=True)

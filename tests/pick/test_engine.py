@@ -175,9 +175,10 @@ def test_a_message_in_another_encoding_becomes_utf8(world):
     assert compare_with_git(world, [source]) == ["picked"]
 
 
-def test_attributes_of_the_branch_decide_and_follow_its_picks(world):
+@pytest.mark.parametrize("name", ["data.lock", "renamed.lock"])
+def test_attributes_of_the_branch_decide_and_follow_its_picks(world, name):
     world.start({"data.lock": numbered()})
-    world.on_release("Drift", {"data.lock": numbered(l1="ours")})
+    world.on_release("Drift", {"data.lock": None} | {name: numbered(l1="ours")})
     merged = world.repo.commit("Merged as text", {"data.lock": numbered(l30="theirs")})
     rule = world.repo.commit("No more merging", {".gitattributes": "*.lock merge=binary\n"})
     refused = world.repo.commit("Not merged", {"data.lock": numbered(l30="again")})

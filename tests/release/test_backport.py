@@ -125,6 +125,7 @@ def test_with_a_personal_fork_as_origin_the_branches_are_upstreams(project, cli)
     ("arguments", "words"),
     [
         (["5", "--to", "release-2.0"], "the nearest is release/2.0"),
+        (["5", "--to", "a-remote-with-a-long-name/release/2.0"], "the nearest is release/2.0"),
         (["5", "404", "--to", "release/*"], "cannot find #404"),
         (["5"], "give --to"),
         (["5", "--to", "release/*", "--message", "{titel}"], "no placeholder {titel}"),
