@@ -134,6 +134,9 @@ class Labeller:
         found, seen = [], set()
         for commit, message in messages.items():
             named = lacked.intersection(re.findall(r"\(cherry picked from commit ([0-9a-f]{40})\)", message))
+            # An empty pick is kept only because the branch had the change already.
+            if commit not in ours and not self.git("diff-tree", commit):
+                continue
             for source in sorted(named) or filter(None, [by_patch.get(ours.get(commit, ""))]):
                 keys = {source, ours.get(commit, commit)}
                 found.append((commit, source, seen.isdisjoint(keys)))

@@ -27,9 +27,10 @@ from relbranch.wording import listed, short
 Status = Literal["present", "reverted", "absent", "unknown"]
 
 # Towncrier, reno, scriv, changesets and their like keep a file for each change until a release collects them.
+# A project names its own kinds of change, so a file named after an issue may end in any word.
 _NEWS_FRAGMENT = re.compile(
-    r"(?:^|/)[._]?(?:(?:upcoming[-_])?change(?:s|log|logs|set)?|news(?:fragments)?|release[-_]?notes)(?:\.d)?/"
-    r"(?:[^/]+/){0,2}[^/]+\.(?:rst|md|txt|ya?ml|bugfix|feature|doc|removal|misc)$",
+    r"(?:^|/)[._]?(?:(?:upcoming[-_])?change(?:s|log|logs|set)?|news(?:fragments)?|whats[-_]?new|release[-_]?notes)"
+    r"(?:\.d)?/(?:[^/]+/){0,2}(?:[^/]+\.(?:rst|md|txt|ya?ml|bugfix|feature|doc|removal|misc)|[0-9]+\.[a-z_-]{5,})$",
     re.IGNORECASE,
 )
 _TEST_OR_PROSE = re.compile(r"(?:^|[/_.-])test(?:s|ing|data)?(?:$|[/_.-])|\.(?:md|rst)$", re.IGNORECASE)

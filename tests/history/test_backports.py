@@ -84,7 +84,15 @@ def test_a_moved_line_that_came_in_a_squash_is_present_after_its_neighbour_is_ed
     assert status(lib) == "present"
 
 
-@pytest.mark.parametrize("path", ["news/7.rst", "changelog/7.bugfix.rst", "doc/upcoming_changes/7.new.rst"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "news/7.rst",
+        "changelog/7.bugfix.rst",
+        "doc/upcoming_changes/7.new.rst",
+        "whatsnew/fragments/7.false_positive",
+    ],
+)
 @pytest.mark.parametrize("with_code", [True, False])
 def test_a_news_fragment_that_the_release_collected_does_not_count(lib, path, with_code):
     backport(lib, "-x", squash(lib.repo, 7, {path: FRAGMENT, **({"f": FIX} if with_code else {})}))
@@ -92,7 +100,7 @@ def test_a_news_fragment_that_the_release_collected_does_not_count(lib, path, wi
     assert status(lib) == "present"
 
 
-@pytest.mark.parametrize("path", ["news/views.py", "pending/7.md"])
+@pytest.mark.parametrize("path", ["news/views.py", "changes/7.sql", "news/404.html", "pending/7.md"])
 def test_another_file_that_the_branch_deleted_counts_until_upstream_deletes_it_too(lib, path):
     backport(lib, "-x", squash(lib.repo, 7, {"f": FIX, path: FRAGMENT}))
     lib.on_release("Release 1.1", {path: None})
