@@ -100,7 +100,7 @@ class Labeller:
         counts = []
         for path in self.git("diff-tree", "-r", "-z", "--name-only", f"{commit}~", commit).split("\0")[:-1]:
             before, after, now = (
-                Counter(self.git("cat-file", "blob", f"{each}:{path}").split("\n"))
+                Counter(filter(None, self.git("cat-file", "blob", f"{each}:{path}").split("\n")))
                 for each in (f"{commit}~", commit, tip)
             )
             if not (before - after and after - before):

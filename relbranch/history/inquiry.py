@@ -241,8 +241,8 @@ class Inquiry:
         if not all(each.trace.undone_by and not self._says_revert(each.trace.undone_by) for each in lost):
             return False
         # The tests that came with a fix often outweigh it, and outlive it.
-        code = [each for each in traced if not _TEST_OR_PROSE.search(each.file.path)]
-        weighed = code or [each for each in traced if not _NEWS_FRAGMENT.search(each.file.path)]
+        lasting = [each for each in traced if not _NEWS_FRAGMENT.search(each.file.path)]
+        weighed = [each for each in lasting if not _TEST_OR_PROSE.search(each.file.path)] or lasting
         put_back = (each for each in weighed if each.trace.outcome == "undone")
         return _size(put_back) <= _size(weighed) * MOSTLY and all(map(self._is_dropped_upstream, lost))
 
