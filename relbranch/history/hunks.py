@@ -238,7 +238,7 @@ def _gaps(one: Sequence[bytes], other: Lines, matchable: Sequence[bytes | None])
                 [
                     Edit(start + a + 1, start + c, new_start + b + 1, new_start + d)
                     for (a, b), (c, d) in spans
-                    if c - a + d - b > 2
+                    if c - a + d - b > 2 and ours[a + 1 : c] != theirs[b + 1 : d]
                 ]
             )
         elif start < end or new_start < new_end:

@@ -93,17 +93,20 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
 def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = _MANIFEST_HINTS) -> Assembly:
     """Adds advice, findings and warnings to the picks."""
     repository = workspace.repository
+    taken = {source for each in assembly.entries if not each.entry.is_revert for source in each.sources}
     entries = []
     for result in assembly.entries:
         with located(result.entry.place):
-            entries.append(_with_advice(workspace, assembly, result))
+            entries.append(_with_advice(workspace, assembly, result, taken))
     repository.answers.save()
     findings = tuple(finding for result in entries for finding in _findings(assembly, result, hints))
     warnings = tuple(_warnings(assembly))
     return replace(assembly, entries=tuple(entries), findings=findings, warnings=warnings)
 
 
-def _with_advice(workspace: Workspace, assembly: Assembly, result: EntryResult) -> EntryResult:
+def _with_advice(
+    workspace: Workspace, assembly: Assembly, result: EntryResult, taken: set[str]
+) -> EntryResult:
     repository, entry = workspace.repository, result.entry
     if entry.is_revert:
         return result
@@ -112,7 +115,6 @@ def _with_advice(workspace: Workspace, assembly: Assembly, result: EntryResult) 
     explained = explain_conflict(repository, assembly, result) if result.status == "conflict" else result
     advised = advise(repository, assembly, explained)
     # Where the release takes upstream's revert too, it ends as upstream does.
-    taken = {source for each in assembly.entries if not each.entry.is_revert for source in each.sources}
     return replace(
         advised,
         advice=tuple(
