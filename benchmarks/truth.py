@@ -36,7 +36,7 @@ class Backport:
     is_first: bool
     """No earlier commit of the branch brought the same source."""
     later: str
-    """`kept`; `reverted` if the tip plainly lacks it; `disputed` if it was reverted, and may have come back."""
+    """`kept`, `reverted` if the tip plainly lacks it, or `disputed` if it went and may have moved or come back."""
 
 
 class Labeller:
@@ -95,18 +95,33 @@ class Labeller:
             and not any(line and self.git("grep", "-lFf", "-", tip, stdin=line) for line in longest)
         )
 
+    def paths(self, commit: str) -> list[str]:
+        return self.git("diff-tree", "-r", "-z", "--name-only", f"{commit}~", commit).split("\0")[:-1]
+
+    def has_renamed_file(self, commit: str, tip: str) -> bool:
+        renames = self.git("diff-tree", "-r", "-z", "-M", "--diff-filter=R", commit, tip).split("\0")
+        return not set(self.paths(commit)).isdisjoint(renames[1::3])
+
+    def line_counts(self, commit: str, tip: str) -> Iterator[list[Counter[str]]]:
+        """Gives the lines of each file of the commit before it, after it, and at the tip."""
+        for path in self.paths(commit):
+            texts = (self.git("cat-file", "blob", f"{each}:{path}") for each in (f"{commit}~", commit, tip))
+            yield [Counter(filter(None, text.split("\n"))) for text in texts]
+
     def is_put_back(self, commit: str, tip: str) -> bool:
         """The commit only replaces lines, and the tip has each old and new one as often as its parent had."""
-        counts = []
-        for path in self.git("diff-tree", "-r", "-z", "--name-only", f"{commit}~", commit).split("\0")[:-1]:
-            before, after, now = (
-                Counter(filter(None, self.git("cat-file", "blob", f"{each}:{path}").split("\n")))
-                for each in (f"{commit}~", commit, tip)
-            )
-            if not (before - after and after - before):
-                return False
-            counts += [now[line] == before[line] for line in (before - after) + (after - before)]
-        return bool(counts) and all(counts)
+        return all(
+            before - after
+            and after - before
+            and all(now[line] == before[line] for line in (before - after) + (after - before))
+            for before, after, now in self.line_counts(commit, tip)
+        )
+
+    def is_restored(self, commit: str, tip: str) -> bool:
+        """Each of its files is still there, and has the lines that it had before."""
+        return all(now == before != after for before, after, now in self.line_counts(commit, tip)) and all(
+            self.git("ls-tree", tip, "--", path) for path in self.paths(commit)
+        )
 
     def own_commits(self, tip: str) -> list[str]:
         line = self.git("rev-list", "--first-parent", tip).split()
@@ -149,8 +164,12 @@ class Labeller:
         others = list(messages)[list(messages).index(commit) + 1 :]
         patch, subject = self.patch_ids([commit]).get(commit), messages[commit].partition("\n")[0]
         names = commit[:8], source[:8], subject[:50], *re.findall(r"#\d+\b", subject)
-        if self.is_taken_out(commit, tip) or self.is_put_back(commit, tip):
+        if self.is_put_back(commit, tip):
             return "reverted"
+        if self.is_taken_out(commit, tip):
+            return "disputed" if self.has_renamed_file(commit, tip) else "reverted"
+        if self.is_restored(commit, tip):
+            return "disputed"
         is_named = any(
             "revert" in messages[each].lower() and any(name in messages[each] for name in names)
             for each in others
