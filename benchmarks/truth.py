@@ -118,10 +118,11 @@ class Labeller:
         )
 
     def is_restored(self, commit: str, tip: str) -> bool:
-        """Each of its files is still there, and has the lines that it had before."""
-        return all(now == before != after for before, after, now in self.line_counts(commit, tip)) and all(
-            self.git("ls-tree", tip, "--", path) for path in self.paths(commit)
-        )
+        """Each of its files is still there, with the lines that it had before. A new one has none of its own left."""
+        return all(
+            before != after and (now == before if before else not now & after)
+            for before, after, now in self.line_counts(commit, tip)
+        ) and all(self.git("ls-tree", tip, "--", path) for path in self.paths(commit))
 
     def own_commits(self, tip: str) -> list[str]:
         line = self.git("rev-list", "--first-parent", tip).split()
