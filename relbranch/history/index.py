@@ -24,10 +24,7 @@ from relbranch.history.touched import TouchedPaths
 SMALLEST_BATCH = 256
 _LARGEST_BATCH = 8192
 _LOWER_NUMBERS = 50
-"""Where this many more PRs landed with lower numbers than a PR's than with higher ones, it had not been opened.
-
-They need not stand in a row, since a project that also imports another's PRs mixes two series of numbers.
-"""
+"""Where this many PRs in a row landed with lower numbers than a PR's, that PR had not been opened."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,9 @@ class Index:
             while position == len(self._pulls):
                 if not self._read_on():
                     return None
-            lower = lower + 1 if self._pulls[position][1] < number else max(lower - 1, 0)
+            # A number that is far off may be of another project, whose PRs this one imports too.
+            if number / 2 <= (other := self._pulls[position][1]) <= number * 2:
+                lower = lower + 1 if other < number else 0
         return self._line[self._pulls[position][0]]
 
     def newest(self, commits: Collection[str]) -> str:

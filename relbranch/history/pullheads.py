@@ -49,8 +49,8 @@ def is_change_of(repository: Repository, commit: str, head: str) -> bool:
         return True
 
 
-def rebased_commits(repository: Repository, pull: PullRef, head: str, tip: str) -> list[str]:
-    """Gives the run of commits on `tip` that are the PR's, rebased. It is empty if it has not landed that way."""
+def rebased_commits(repository: Repository, pull: PullRef, head: str, tip: str, least: int = 1) -> list[str]:
+    """Gives the run of commits on `tip` that are the PR's, rebased. It is empty if fewer than `least` landed so."""
     store = repository.store
     own = commits_between(store, [tip], head, "--no-merges")
     originals = {
@@ -62,7 +62,7 @@ def rebased_commits(repository: Repository, pull: PullRef, head: str, tip: str) 
         and not _lands_another(repository, commit, original, pull)
         and repository.delta(Change(commit)).share_in(repository.delta(Change(original))) >= MOSTLY
     }
-    if not originals:
+    if len(originals) < least:
         return []
     run = [repository.index.newest(originals)]
     while (parent := store.commit(run[0]).parent) and parent in originals:

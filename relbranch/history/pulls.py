@@ -137,11 +137,8 @@ def _rebased_run(repository: Repository, pull: PullRef, head: str, landings: dic
     first, commit = next(iter(landings.items()))
     if first != commit or not (repository.main and repository.is_on_main_line(commit)):
         return []
-    own = commits_between(repository.store, [repository.main], head, "--no-merges")
     # A squash can keep the first commit's authorship, so two commits must have landed as they were.
-    if sum(bool(repository.by_author_date(each, repository.main)) for each in own) < 2:
-        return []
-    run = rebased_commits(repository, pull, head, repository.main)
+    run = rebased_commits(repository, pull, head, repository.main, least=2)
     return run if len(run) > 1 and landings.keys() <= set(run) else []
 
 

@@ -133,6 +133,13 @@ def test_the_search_for_a_pull_request_passes_a_late_landing_and_spares_older_hi
         assert index.before_pull(5000) is index.before_pull(20) is None
 
 
+def test_another_projects_lower_numbers_do_not_end_the_search_for_a_pull_request(project):
+    commits = line_of(project.store, [f"A change (#{number})" for number in (9000, *range(1, 80), 9000)])
+    with index_of(project, commits[-1]) as index:
+        found = index.find(["lands #9000"], commits[-1], after=index.before_pull(9000))
+        assert found == [commits[0], commits[-1]]
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -308,15 +308,22 @@ def test_an_open_pull_request_stacked_on_a_squashed_one_is_its_own_commits(lib):
         lib.repo, 1, ("Add a limit", {"f": numbered(l4="10")}), ("Raise it", {"f": numbered(l4="20")})
     )
     upper = open_pull(lib.repo, 2, ("Enforce it", {"f": numbered(l4="20", l5="enforced")}), start=lower[-1])
-    lib.repo.git("merge", "-q", "--squash", lower[-1])
-    date = lib.repo.git("log", "-1", "--format=%aD", lower[0])
-    lib.repo.git(
-        "commit", "-qm", "Add a limit (#1)", "--author=Upstream Author <author@example.com>", f"--date={date}"
-    )
+
+    def squash_with_first_authorship(commits, subject, files):
+        lib.repo.write(files)
+        author, date = lib.repo.git("log", "-1", "--format=%an <%ae>%n%aD", commits[0]).split("\n")
+        lib.repo.git("commit", "-qam", subject, f"--author={author}", f"--date={date}")
+        return lib.repo.rev("HEAD")
+
+    squash_with_first_authorship(lower, "Add a limit (#1)", {"f": numbered(l4="20")})
     lib.write_manifest(1, 2)
 
     assert lib.json("build")["entries"][1]["sources"] == upper
     assert lib.clone.show("picks/release", "f").decode() == numbered(l4="20", l5="enforced")
+
+    # Two of its head's commits now have namesakes on main, which is still no rebase.
+    landed = squash_with_first_authorship(upper, "Enforce it (#2)", {"f": numbered(l4="20", l5="enforced")})
+    assert lib.json("build", "--update")["entries"][1]["sources"] == [landed]
 
 
 @pytest.mark.parametrize(
