@@ -25,6 +25,11 @@ def state_home() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or platformdirs.user_state_dir()).absolute() / "relbranch"
 
 
+def backports_home() -> Path:
+    """Holds the manifests that `backport` writes for itself, with their locks and records."""
+    return state_home() / "backports"
+
+
 def server_url() -> str:
     return (os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/")
 

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from relbranch.environment import backports_home
 from relbranch.errors import Place, RelbranchError
 from relbranch.files import decode_text, read_input, require_inside
 
@@ -17,6 +18,11 @@ PATCHES = ".patches"
 def bare_name(manifest: Path) -> str:
     """Drops `.yaml`, and no other suffix: in `r-1.2`, `.2` is a part of the name."""
     return manifest.stem if manifest.suffix.lower() in YAML_SUFFIXES else manifest.name
+
+
+def belongs_to_a_backport(file: Path) -> bool:
+    """Tells whether `backport` keeps this manifest, lock or record, so that the user has nothing to commit."""
+    return file.resolve().is_relative_to(backports_home().resolve())
 
 
 def companions_name(manifest: Path, asked_base: str) -> str:

@@ -271,4 +271,11 @@ def _merged(remote: RemoteState, publication: Publication | None) -> Stage:
 
 
 def _blocked(name: Name, error: RelbranchError) -> Stage:
-    return Stage(name, "blocked", error.message, hints=error.hints)
+    """A stage has one list of hints, so those of several faults each start with their fault's place."""
+    are_several = len(error.faults) > 1
+    hints = tuple(
+        f"{fault.place}: {hint}" if are_several and fault.place else hint
+        for fault in error.faults
+        for hint in fault.hints
+    )
+    return Stage(name, "blocked", error.message, hints=hints)

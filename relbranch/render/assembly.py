@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from relbranch.errors import Place
 from relbranch.git.store import Store
 from relbranch.history.repository import Repository
+from relbranch.manifest.companions import belongs_to_a_backport
 from relbranch.pick.fidelity import difference_from_source
 from relbranch.pick.result import EntryResult, Status
 from relbranch.release.assembly import Assembly
@@ -130,7 +131,7 @@ def print_build(build: Build, *, verbose: bool) -> None:
         return
     verb = "is now" if build.moved_branch else "is already"
     say(f"{manifest.work_branch} {verb} at {short(assembly.head)} in {build.clone}")
-    if build.wrote_lock:
+    if build.wrote_lock and not belongs_to_a_backport(manifest.path):
         say(f"Wrote {manifest.lock_path}: commit it with the manifest.")
     if not assembly.commits:
         say("There is nothing to pick, so there is nothing to publish.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from relbranch.conflicts.records import Hunk
 from relbranch.git.process import decode
+from relbranch.manifest.companions import belongs_to_a_backport
 from relbranch.manifest.model import Manifest
 from relbranch.pick.result import Advice
 from relbranch.release.assembly import command_for
@@ -31,11 +32,17 @@ def print_result(manifest: Manifest, result: Result) -> None:
         _print_proposed(manifest, result)
     elif isinstance(result, Recorded):
         print_recorded(result)
-        say(f"Next: {command_for('build', manifest, update=result.is_update)}")
+        say(f"Next: {step_after_resolving(manifest, update=result.is_update)}")
     elif isinstance(result, Aborted):
         say(f"Discarded {result.folder}")
     else:
         say("Nothing conflicts. To adapt a clean pick, name it with --edit.")
+
+
+def step_after_resolving(manifest: Manifest, *, update: bool) -> str:
+    if belongs_to_a_backport(manifest.path):
+        return "run the same `relbranch backport` command again"
+    return command_for("build", manifest, update=update)
 
 
 def print_opened(manifest: Manifest, opened: Opened) -> None:
@@ -55,7 +62,8 @@ def print_opened(manifest: Manifest, opened: Opened) -> None:
 
 
 def print_recorded(recorded: Recorded) -> None:
-    say(f"Recorded {recorded.entry} in {recorded.path}: commit it with the manifest.")
+    reminder = "" if belongs_to_a_backport(recorded.path) else ": commit it with the manifest"
+    say(f"Recorded {recorded.entry} in {recorded.path}{reminder}.")
     for path, source in recorded.proposals.items():
         say(f"  {path}: {source}")
     if recorded.conflicts and recorded.other_edits:

@@ -21,6 +21,7 @@ from relbranch.render.resolving import (
     print_opened,
     print_recorded,
     print_result,
+    step_after_resolving,
 )
 from relbranch.render.terminal import console, new_table, plain, print_error, remark, say
 from relbranch.wording import counted, listed
@@ -123,6 +124,6 @@ def print_walked(manifest: Manifest, walked: Walked) -> None:
         say(f"Still in conflict: {listed(walked.still_open)}.")
         say(f"Next: {command_for('resolve', manifest, update=walked.is_update)}")
     elif walked.recorded:
-        say(f"No conflict is left.\nNext: {command_for('build', manifest, update=walked.is_update)}")
+        say(f"No conflict is left.\nNext: {step_after_resolving(manifest, update=walked.is_update)}")
     else:
         print_result(manifest, Clean())

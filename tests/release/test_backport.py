@@ -57,7 +57,8 @@ def test_one_resolution_serves_the_branches_where_it_holds_exactly(project):
     manifest = project.json("backport", "5", "--to", "release/*", code=1)["branches"][BRANCHES[0]]["manifest"]
     folder = Path(project.json("resolve", manifest)["worktree"])
     (folder / "f").write_text(numbered(l5="by hand", l25=BRANCHES[0]))
-    project.run("resolve", manifest, "--continue")
+    said = project.run("resolve", manifest, "--continue").text
+    assert "relbranch backport" in said and "commit it" not in said
 
     built = project.json("backport", "5", "--to", "release/*", code=1)
 

@@ -131,6 +131,18 @@ def test_a_conflict_stops_release_and_names_resolve(site, github):
     assert site.json("status")["next"]["command"].endswith(" --continue")
 
 
+def test_status_says_which_conflict_each_hint_is_for(site):
+    site.land(4, files={"fix1": "changed\n"})
+    site.land(5, files={"fix2": "changed\n"})
+    site.write(4, 5)
+    places = [f"{each['file']}:{each['line']}: " for each in site.json("check", code=1)["findings"]]
+    hints = site.json("status")["next"]["hints"]
+    needs = [hint for hint in hints if "applies cleanly after" in hint]
+    assert len(places) == 2
+    for place, hint, missing in zip(places, needs, ("#1", "#2"), strict=True):
+        assert hint.startswith(place) and hint.endswith(missing)
+
+
 def test_status_knows_of_a_resolution_that_is_open_on_a_clean_pick(site):
     site.build(1)
     folder = site.json("resolve", "--edit", "1")["worktree"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from relbranch.conflicts.records import Record, load_records, save_record
 from relbranch.conflicts.replay import Records
-from relbranch.environment import state_home
+from relbranch.environment import backports_home
 from relbranch.errors import Place, RelbranchError, UsageError
 from relbranch.files import folder_name, locked, write_atomically
 from relbranch.history.ranges import plain_title
@@ -74,7 +74,7 @@ class Backporter:
         entries = _entries(self.repository, self.refs, self.force)
         label = _label([each.entry.source for each in entries])
         identity = " ".join([copy.repo.identity, *(each.entry.ref for each in entries)])
-        folder = state_home() / "backports" / folder_name(label, identity)
+        folder = backports_home() / folder_name(label, identity)
         results = {}
         with locked(folder), copy.access.progress.task("Backporting", len(branches)) as advance:
             records: dict[Path, Record] = {}
