@@ -309,16 +309,18 @@ class Inquiry:
         is_all = whole >= _size(each for each in traced if each.trace.applied_by) * NEARLY_ALL
         evidence = self._source(traced).evidence
         # A few lines can be the point of a large change, as a version is beside the files that are vendored with it.
-        keeps_code = any(
-            each.trace.applied_by
+        kept_code = dict.fromkeys(
+            each.file.path
+            for each in traced
+            if each.trace.applied_by
             and each.trace.outcome == "applied"
             and not _TEST_OR_PROSE.search(each.file.path)
-            for each in traced
         )
-        if is_all and (is_named or (not keeps_code and self._only_takes_out(commit))):
+        if is_all and (is_named or (not kept_code and self._only_takes_out(commit))):
+            rest = f", which left a little of it in {listed(kept_code, most=3)}" if kept_code else ""
             return Verdict(
                 "reverted",
-                f"{evidence}, then {'reverted' if is_named else 'undone'} by {short(commit)}",
+                f"{evidence}, then {'reverted' if is_named else 'undone'} by {short(commit)}{rest}",
                 commit,
             )
         how = "partly reverted" if is_named else "some or all of it was removed"

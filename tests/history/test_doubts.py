@@ -135,6 +135,15 @@ def test_a_revert_of_one_half_is_not_a_revert_of_all(lib):
     assert status(lib) == "unknown" and "partly reverted" in verdict(lib)
 
 
+def test_a_revert_that_leaves_a_little_says_where(lib):
+    squash(lib.repo, 7, {"f": numbered() + numbered().upper(), "h": "a helper\n"})
+    cut_release(lib)
+    lib.on_release("Revert #7", {"f": numbered()})
+    assert status(lib) == "reverted" and verdict(lib).endswith("left a little of it in h")
+    lib.on_release("Revert the rest of #7", {"h": None})
+    assert status(lib) == "reverted" and "left" not in verdict(lib)
+
+
 def test_a_commit_goes_with_the_merge_that_brought_it(lib):
     own = open_pull(lib.repo, 7, ("One", {"f": FIX}), ("Two", {"f": FIX + TESTS}))
     revert(lib.repo, merge(lib.repo, 7))
