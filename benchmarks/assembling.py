@@ -23,11 +23,11 @@ from generating import RECENT, generate
 from measuring import RELBRANCH, Cost, compare, git, run
 from serving import serve
 
-from relbranch.git.project import Access
+from relbranch.commands.assembly import pick_all
+from relbranch.git.remotes.project import Access
 from relbranch.history.reverts import revert_status
-from relbranch.manifest.reading import read_manifest
+from relbranch.manifest.reader import read_manifest
 from relbranch.progress import Progress
-from relbranch.release.assembly import pick_all
 from relbranch.workspace import open_workspace
 
 T = TypeVar("T")

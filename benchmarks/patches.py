@@ -16,7 +16,7 @@ from contextlib import closing
 from pathlib import Path
 
 from relbranch.git.local import LocalRepository
-from relbranch.git.store import Store
+from relbranch.git.store.store import Store
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.formats.bazel.pin import BazelPin
 from relbranch.pins.patches.verdicts import try_patches

@@ -15,13 +15,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from relbranch.git.objects import Signature
-from relbranch.git.project import Access
-from relbranch.history.branches import Branch
+from relbranch.git.remotes.project import Access
+from relbranch.git.store.objects import Signature
 from relbranch.history.changes import Change
-from relbranch.history.presence import presence_of_all
+from relbranch.history.presence.answers import presence_of_all
+from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import Repository
-from relbranch.manifest.reading import parse_manifest
+from relbranch.manifest.reader import parse_manifest
 from relbranch.workspace import open_workspace
 
 MOST_UNKNOWN = 0.02

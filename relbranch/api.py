@@ -12,32 +12,32 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relbranch.errors import UsageError
-from relbranch.git.project import Access
+from relbranch.git.remotes.project import Access
 from relbranch.names import repositories_named
 from relbranch.progress import Progress
 from relbranch.working_copy import WorkingCopy
 from relbranch.workspace import Connections, Workspace, open_workspace
 
 if TYPE_CHECKING:
+    from relbranch.commands.add import Added
+    from relbranch.commands.backport.results import Backport
+    from relbranch.commands.build import Build
+    from relbranch.commands.carry.fates import Carry
+    from relbranch.commands.check import DryRun
+    from relbranch.commands.description import Description
+    from relbranch.commands.gates import GateReport
+    from relbranch.commands.init import Started
+    from relbranch.commands.missing import Missing
+    from relbranch.commands.notes import Notes
+    from relbranch.commands.publish.publish import PublishResult
+    from relbranch.commands.resolve.modes import Resolving
+    from relbranch.commands.status import ReleaseStatus
     from relbranch.gates.results import Evaluation
     from relbranch.gates.runners.scheduler import Observer
     from relbranch.gates.store import Pruned
-    from relbranch.history.where import Where
+    from relbranch.history.presence.where import Where
     from relbranch.manifest.model import Manifest
     from relbranch.pins.result import PinReport
-    from relbranch.release.add import Added
-    from relbranch.release.backport.results import Backport
-    from relbranch.release.build import Build
-    from relbranch.release.carry.fates import Carry
-    from relbranch.release.check import DryRun
-    from relbranch.release.description import Description
-    from relbranch.release.gates import GateReport
-    from relbranch.release.init import Started
-    from relbranch.release.missing import Missing
-    from relbranch.release.notes import Notes
-    from relbranch.release.publish.publishing import PublishResult
-    from relbranch.release.resolve.resolving import Resolving
-    from relbranch.release.status import ReleaseStatus
 
 Names = str | int | Path | Sequence[str | int | Path]
 """One name, or several."""
@@ -65,7 +65,7 @@ class Repository:
 
     def where(self, refs: Names, *, branches: Names = (), tags: Names = ()) -> Where:
         """Tells which branches have the changes, and which tag first shipped each."""
-        from relbranch.release.where import where_in_clone
+        from relbranch.commands.where import where_in_clone
 
         return where_in_clone(self.working_copy, _refs(refs), _names(branches), _names(tags))
 
@@ -83,12 +83,12 @@ class Repository:
         comment: bool = False,
     ) -> Backport:
         """Builds a work branch with the changes for each release branch that lacks them, and may open its PR."""
-        from relbranch.release.backport.building import Backporter
+        from relbranch.commands.backport.build import Backporter
 
         backporter, globs = Backporter(self.working_copy, _refs(refs), message, force), _names(to)
         if publish:
-            from relbranch.release.backport.publishing import publish_backport
-            from relbranch.release.publish.model import PublishOptions
+            from relbranch.commands.backport.publish import publish_backport
+            from relbranch.commands.publish.model import PublishOptions
 
             options = PublishOptions(fork=fork, force=force_push)
             return publish_backport(backporter, globs, label_prefix, options, comment=comment)
@@ -96,7 +96,7 @@ class Repository:
             hint = "add --publish; to pick what looks present or was reverted, give --force-pick REASON"
             raise UsageError("--comment and --force are options of publishing", hint)
         if label_prefix is not None:
-            from relbranch.release.backport.labels import build_labelled, labelled_branches
+            from relbranch.commands.backport.labels import build_labelled, labelled_branches
 
             return build_labelled(backporter, labelled_branches(backporter, globs, label_prefix))
         return backporter.build(globs)
@@ -116,7 +116,7 @@ class Repository:
         add_to: str | Path | None = None,
     ) -> Missing:
         """Lists, oldest first, what upstream or `source` has and the branch `to` lacks."""
-        from relbranch.release.missing import Filters, missing
+        from relbranch.commands.missing import Filters, missing
 
         filters = Filters(
             _names(paths),
@@ -130,7 +130,7 @@ class Repository:
 
     def init(self, manifest: str | Path, *, source: str | None = None, branch: str | None = None) -> Started:
         """Writes a new manifest: a starter, or one that rebuilds the hand-made picks of `source`."""
-        from relbranch.release.init import start
+        from relbranch.commands.init import start
 
         return start(self.working_copy, Path(manifest), picks=source, branch=branch)
 
@@ -138,13 +138,13 @@ class Repository:
         self, manifest: str | Path, *, source: str | Path, onto: str, branch: str | None = None
     ) -> Carry:
         """Writes a manifest that puts an older manifest's entries, or a range's commits, on a new base."""
-        from relbranch.release.carry.carrying import carry
+        from relbranch.commands.carry.carry import carry
 
         return carry(self.working_copy, Path(manifest), str(source), onto, branch)
 
     def notes(self, span: str) -> Notes:
         """Gives the release notes of a range `A..B`."""
-        from relbranch.release.notes import notes
+        from relbranch.commands.notes import notes
 
         return notes(self.working_copy.repository(), span)
 
@@ -157,7 +157,7 @@ class Release:
         self._read(path)
 
     def _read(self, path: Path) -> None:
-        from relbranch.manifest.reading import read_manifest
+        from relbranch.manifest.reader import read_manifest
 
         self.manifest: Manifest = read_manifest(path)
         vars(self).pop("workspace", None)
@@ -175,7 +175,7 @@ class Release:
         with_prerequisites: bool = False,
     ) -> Added:
         """Adds entries to the manifest's file. Later calls see them."""
-        from relbranch.release.add import add
+        from relbranch.commands.add import add
 
         path = self.manifest.path
         added = add(
@@ -192,13 +192,13 @@ class Release:
 
     def check(self, *, locked: bool = False) -> DryRun:
         """Tries the picks and the consumers' patches, and writes only the cache."""
-        from relbranch.release.check import dry_run
+        from relbranch.commands.check import dry_run
 
         return dry_run(self.workspace, locked=locked)
 
     def build(self, *, update: bool = False, locked: bool = False) -> Build:
         """Moves the work branch and writes the lock, unless there is a finding."""
-        from relbranch.release.build import build
+        from relbranch.commands.build import build
 
         return build(self.workspace, update=update, locked=locked)
 
@@ -206,13 +206,13 @@ class Release:
         self, *, update: bool = False, verify: str | None = None, resolver: str | None = None
     ) -> Resolving:
         """Gives an object with a method for each mode of the command, such as `proposals` and `accept`."""
-        from relbranch.release.resolve.resolving import Resolving
+        from relbranch.commands.resolve.modes import Resolving
 
         return Resolving(self.workspace, update=update, verify=verify, resolver=resolver)
 
     def describe(self, *, full: bool = False) -> Description:
         """Gives the pull request's title and text. With `full`, the text is not cut to GitHub's limit."""
-        from relbranch.release.description import describe
+        from relbranch.commands.description import describe
 
         return describe(self.workspace, full=full)
 
@@ -227,8 +227,8 @@ class Release:
         close_superseded: bool = False,
     ) -> PublishResult:
         """Pushes the build, and opens or updates its pull request. After the merge it publishes the pins."""
-        from relbranch.release.publish.model import PublishOptions
-        from relbranch.release.publish.publishing import publish
+        from relbranch.commands.publish.model import PublishOptions
+        from relbranch.commands.publish.publish import publish
 
         options = PublishOptions(fork=fork, force=force, close_superseded=close_superseded, dry_run=dry_run)
         return publish(self.workspace, options, consumers=_names(consumers), direct=direct)
@@ -247,15 +247,15 @@ class Release:
         observer: Observer = lambda gate, cell, state: None,
     ) -> GateReport:
         """Runs or reads the named gates, or all. `bisect` is a pattern of the failing tests to bisect."""
+        from relbranch.commands.gates import gate
         from relbranch.gates.runners.scheduler import Options
-        from relbranch.release.gates import gate
 
         options = Options(again, forget, adopt, observer, jobs=jobs)
         return gate(self.workspace, _names(names), options, wait=wait, poll=poll, bisect=bisect)
 
     def prune_gates(self, days: float) -> Pruned:
         """Deletes the gate results that are older than `days`, except those of this release and its base."""
-        from relbranch.release.gates import prune
+        from relbranch.commands.gates import prune
 
         return prune(self.workspace, days)
 
@@ -273,8 +273,8 @@ class Release:
         consumer_repo: str | Path | None = None,
     ) -> PinReport:
         """Moves the consumers' pins and verifies their patches. A finding in any of them leaves all unwritten."""
+        from relbranch.commands.pin import pin
         from relbranch.pins.model import PinOptions
-        from relbranch.release.pin import pin
 
         options = PinOptions(
             commit=commit,
@@ -291,7 +291,7 @@ class Release:
 
     def status(self, *, fork: str | None = None) -> ReleaseStatus:
         """Tells where the release stands, and writes only the cache."""
-        from relbranch.release.status import status
+        from relbranch.commands.status import status
 
         return status(self.workspace, fork=fork)
 
@@ -299,8 +299,8 @@ class Release:
         self, *, fork: str | None = None, force: bool = False, close_superseded: bool = False
     ) -> ReleaseStatus:
         """Carries out each stage that is due. It never merges."""
-        from relbranch.release.publish.model import PublishOptions
-        from relbranch.release.status import release
+        from relbranch.commands.publish.model import PublishOptions
+        from relbranch.commands.status import release
 
         return release(
             self.workspace, PublishOptions(fork=fork, force=force, close_superseded=close_superseded)
@@ -308,7 +308,7 @@ class Release:
 
     def where(self, refs: Names, *, branches: Names = (), tags: Names = ()) -> Where:
         """Is `Repository.where`, with the release branch as the default and with what the manifest states."""
-        from relbranch.release.statements import where_with_statements
+        from relbranch.commands.statements import where_with_statements
 
         others = repositories_named(_names(refs), self.manifest.upstream, self.manifest.repo)
         with open_workspace(self.manifest, self._access, self._clone, others) as workspace:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from relbranch.errors import RelbranchError, UsageError
-from relbranch.git.clone import Clone
+from relbranch.git.clone.clone import Clone
 from relbranch.history.repository import Repository, Upstream
 from relbranch.manifest.defaults import Defaults, read_defaults
 from relbranch.names import BadName, RepoName, parse_branch, parse_repo, repositories_named
@@ -18,7 +18,7 @@ from relbranch.workspace import Connections, Workspace
 
 if TYPE_CHECKING:
     from relbranch.manifest.model import Manifest
-    from relbranch.manifest.writing import NewManifest
+    from relbranch.manifest.writer import NewManifest
 
 
 class WorkingCopy:
@@ -92,7 +92,7 @@ class WorkingCopy:
 
     def new_manifest(self, path: Path, branch: str, home: RepoName | None = None) -> NewManifest:
         """Has the project's defaults written out, since a build never reads them."""
-        from relbranch.manifest.writing import NewManifest  # `where` has no use for YAML.
+        from relbranch.manifest.writer import NewManifest  # `where` has no use for YAML.
 
         return NewManifest(
             path,

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relbranch.git.clone import Clone
+from relbranch.forge.github.client import GitHub
+from relbranch.git.clone.clone import Clone
 from relbranch.git.process import require_recent_git
-from relbranch.git.project import Access, Project
-from relbranch.github.client import GitHub
+from relbranch.git.remotes.project import Access, Project
 from relbranch.history.repository import Repository, Upstream
 from relbranch.names import CommitRef, PullRef, RepoName
 

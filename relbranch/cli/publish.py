@@ -42,7 +42,7 @@ def publish(
     shared: Shared,
 ) -> int:
     """Push the build, and open or update its PR. After the merge, do the same for the consumers' pins."""
-    from relbranch.render.publishing import print_publish
+    from relbranch.render.publish import print_publish
 
     return for_each_release(
         paths,

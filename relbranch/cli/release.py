@@ -11,7 +11,7 @@ def release(
     shared: Shared,
 ) -> int:
     """Run whichever steps are unfinished. Exits 4 when it must wait, and never merges."""
-    from relbranch.render.publishing import print_status
+    from relbranch.render.publish import print_status
 
     with shared.release(manifest) as opened:
         result = opened.release(fork=fork, force=force, close_superseded=close_superseded)

@@ -62,9 +62,9 @@ def resolve(
 
     At a terminal it proposes a resolution for each open conflict. Otherwise it opens the first in a folder.
     """
-    from relbranch.release.resolve.resolving import abort as discard
-    from relbranch.release.resolve.walking import walk
-    from relbranch.render.resolving import Result, print_result
+    from relbranch.commands.resolve.modes import abort as discard
+    from relbranch.commands.resolve.walk import walk
+    from relbranch.render.resolve import Result, print_result
 
     modes = {"--list": show, "--accept": accept, "--continue": finish, "--abort": abort, "--from": backport}
     opening = {"--open": by_hand, "--full": full, "--path": paths, "--edit": edit}
@@ -86,7 +86,7 @@ def resolve(
         elif any(opening.values()) or shared.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
             result = resolving.open(edit, full=full, paths=paths or (), choices=chosen)
         else:
-            from relbranch.render.walking import TerminalPerson, print_walked
+            from relbranch.render.walk import TerminalPerson, print_walked
 
             print_walked(release.manifest, walk(resolving, TerminalPerson()))
             return 0

@@ -5,6 +5,6 @@ from relbranch.cli.publish import Fork
 
 def status(paths: ManifestPaths, fork: Fork = None, *, shared: Shared) -> int:
     """Where the release stands, and the next command. Writes only its cache."""
-    from relbranch.render.publishing import print_status
+    from relbranch.render.publish import print_status
 
     return for_each_release(paths, shared, lambda release: release.status(fork=fork), print_status)

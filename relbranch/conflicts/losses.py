@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from relbranch.conflicts.pieces import Piece, bare, pieces_of
-from relbranch.git.diffs import split_lines
-from relbranch.git.objects import TreeEntry
-from relbranch.git.store import Store
+from relbranch.git.store.diffs import split_lines
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.store import Store
 from relbranch.pick.drafts import Conflict
 from relbranch.pick.regions import ConflictedText, Region
 from relbranch.wording import counted

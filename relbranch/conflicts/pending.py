@@ -12,11 +12,11 @@ from relbranch.conflicts.records import Record
 from relbranch.conflicts.replay import file_records, replay
 from relbranch.conflicts.strategies import Strategies
 from relbranch.errors import Finding, UsageError
-from relbranch.git.diffs import is_binary, split_lines
-from relbranch.git.objects import TreeEntry
-from relbranch.git.trees import changes_between, edit_tree, leaf_at
+from relbranch.git.store.diffs import is_binary, split_lines
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.trees import changes_between, edit_tree, leaf_at
 from relbranch.history.blame import Cause, causes
-from relbranch.history.branches import Branch
+from relbranch.history.presence.branches import Branch
 from relbranch.pick.drafts import Draft, draft_pick
 from relbranch.pick.regions import MARKER
 from relbranch.pick.result import Pick

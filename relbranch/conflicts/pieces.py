@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from relbranch.git.diffs import Edit, split_lines
+from relbranch.diff.edits import Edit
+from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import Region, shared_start, terminated
 
 Overlap = Literal["none", "words merge", "both add", "branch lacks", "both change"]

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from relbranch.errors import ManifestError, Place
 from relbranch.files import decode_text, read_input, require_inside, write_atomically
-from relbranch.git.diffs import is_binary, split_lines
-from relbranch.git.merging import Sides
-from relbranch.git.objects import TreeEntry
 from relbranch.git.process import decode, encode
+from relbranch.git.store.diffs import is_binary, split_lines
+from relbranch.git.store.merges import Sides
+from relbranch.git.store.objects import TreeEntry
 from relbranch.pick.regions import marked_regions
 
 SCHEMA = 1

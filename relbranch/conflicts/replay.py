@@ -12,11 +12,12 @@ from itertools import islice
 from pathlib import Path
 
 from relbranch.conflicts.records import FileRecord, Hunk, Record, Replacement
-from relbranch.git.diffs import Edit, is_binary, line_edits, split_lines
-from relbranch.git.objects import SUBMODULE, TreeEntry
+from relbranch.diff.edits import Edit
 from relbranch.git.process import decode
-from relbranch.git.store import Store
-from relbranch.git.trees import changes_between, edit_tree, leaf_at
+from relbranch.git.store.diffs import is_binary, line_edits, split_lines
+from relbranch.git.store.objects import SUBMODULE, TreeEntry
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import changes_between, edit_tree, leaf_at
 from relbranch.pick.drafts import Conflict, Draft
 from relbranch.pick.regions import Parts, Region, marked_regions, marked_spans, regions_in, with_markers
 from relbranch.pick.series import Entry

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from relbranch.conflicts.losses import losses
-from relbranch.git.diffs import line_edits, split_lines
-from relbranch.git.merging import Merger
-from relbranch.git.objects import TreeEntry
-from relbranch.git.store import Store
-from relbranch.git.trees import edit_tree, leaf_at
+from relbranch.git.store.diffs import line_edits, split_lines
+from relbranch.git.store.merges import Merger
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import edit_tree, leaf_at
 from relbranch.pick.drafts import Draft
 from relbranch.pick.regions import ConflictedText, Region, conflict_hunks, terminated
 from relbranch.pick.series import Entry

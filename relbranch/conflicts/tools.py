@@ -15,12 +15,12 @@ from relbranch import environment
 from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.errors import UsageError
 from relbranch.files import write_atomically
-from relbranch.git.clone import Clone, UserConfig
-from relbranch.git.objects import TreeEntry
+from relbranch.git.clone.clone import Clone, UserConfig
+from relbranch.git.clone.worktree import WorkTree, files_at_hand, users_variables
 from relbranch.git.process import decode
-from relbranch.git.project import Project
-from relbranch.git.trees import changes_between, leaf_at
-from relbranch.git.worktree import WorkTree, files_at_hand, users_variables
+from relbranch.git.remotes.project import Project
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.trees import changes_between, leaf_at
 
 _NOT_FOUND = (126, 127)
 _SHOWN_LINES = 15

@@ -16,10 +16,10 @@ from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.conflicts.tools import own_config
 from relbranch.errors import Finding, Place, SeveralFaults, UsageError
 from relbranch.files import write_atomically
-from relbranch.git.diffs import split_lines
-from relbranch.git.objects import TreeEntry
-from relbranch.git.trees import changes_between, edit_tree, folders_above, leaf_at, list_tree
-from relbranch.git.worktree import WorkTree, files_at_hand
+from relbranch.git.clone.worktree import WorkTree, files_at_hand
+from relbranch.git.store.diffs import split_lines
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.trees import changes_between, edit_tree, folders_above, leaf_at, list_tree
 
 _STATE_FILE = "relbranch.json"
 _STATE_SCHEMA = 1

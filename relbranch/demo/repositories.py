@@ -11,12 +11,12 @@ from pathlib import Path
 
 from relbranch.demo import texts
 from relbranch.errors import UsageError
-from relbranch.git.clone import Clone
-from relbranch.git.exporting import copy_objects
-from relbranch.git.graph import commits_between
-from relbranch.git.objects import FILE, Signature, TreeEntry
-from relbranch.git.store import Store, lay_out_repository
-from relbranch.git.trees import edit_tree
+from relbranch.git.clone.clone import Clone
+from relbranch.git.store.export import copy_objects
+from relbranch.git.store.graph import commits_between
+from relbranch.git.store.objects import FILE, Signature, TreeEntry
+from relbranch.git.store.store import Store, lay_out_repository
+from relbranch.git.store.trees import edit_tree
 
 MIRRORS = {
     "example-fork/kernels": "fork.git",

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from relbranch.github.client import GitHub
-from relbranch.github.failures import RateLimited, Unanswered
+from relbranch.forge.github.client import GitHub
+from relbranch.forge.github.failures import RateLimited, Unanswered
 from relbranch.progress import Progress
 
 POLL_SECONDS = 20.0

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from relbranch.errors import Finding, ManifestError, OutOfReach, RelbranchError
-from relbranch.git.project import Project
-from relbranch.github.actions import Actions
-from relbranch.github.client import GitHub
+from relbranch.forge.github.actions import Actions
+from relbranch.forge.github.client import GitHub
+from relbranch.git.remotes.project import Project
 from relbranch.manifest.gate_model import Gate, Workflow
 from relbranch.names import RepoName
 from relbranch.pick.result import PickResult

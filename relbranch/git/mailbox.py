@@ -13,9 +13,9 @@ from pathlib import Path
 from relbranch.errors import ManifestError, Place
 from relbranch.files import read_input
 from relbranch.git.messages import tidy
-from relbranch.git.objects import Signature
 from relbranch.git.process import decode, encode
-from relbranch.git.store import Store
+from relbranch.git.store.objects import Signature
+from relbranch.git.store.store import Store
 
 _REMAKE = "make it with `git format-patch -1 --stdout COMMIT`"
 _SEPARATOR = re.compile(

@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from relbranch.diff.edits import Edit
 from relbranch.errors import MissingObject
-from relbranch.git.diffs import Edit
-from relbranch.git.merging import Sides
-from relbranch.git.objects import TreeEntry
-from relbranch.git.searching import file_edits
-from relbranch.git.store import Store
-from relbranch.history.backports import matches
-from relbranch.history.branches import Branch
+from relbranch.git.store.merges import Sides
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.search import file_edits
+from relbranch.git.store.store import Store
 from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
+from relbranch.history.presence.backports import matches
+from relbranch.history.presence.branches import Branch
 
 Span = tuple[int, int]
 Log = Iterable[tuple[str, list[Edit]]]

@@ -10,14 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from relbranch.diff.adaptations import has_words, new_lines, old_lines
+from relbranch.diff.deltas import LineDelta
+from relbranch.diff.hunks import Diff, Hunk, Lines, Text, has_passage
 from relbranch.errors import MissingObject
-from relbranch.git.diffs import blob_edits, find_renames, is_binary
-from relbranch.git.objects import TreeEntry
-from relbranch.git.store import Store
-from relbranch.git.trees import Changes, changes_between
-from relbranch.history.adaptations import has_words, new_lines, old_lines
-from relbranch.history.deltas import LineDelta
-from relbranch.history.hunks import Diff, Hunk, Lines, Text, has_passage
+from relbranch.git.store.diffs import blob_edits, find_renames, is_binary
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import Changes, changes_between
 
 Aspect = Literal["lines", "blank lines", "existence", "mode", "id"]
 """What is read from a file. Each is given as lines, so one mechanism follows them all."""

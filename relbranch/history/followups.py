@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from relbranch.history.backports import match_of, originals
 from relbranch.history.changes import Change
-from relbranch.history.references import Pull, cites_key, names
+from relbranch.history.index.references import Pull, cites_key, names
+from relbranch.history.presence.backports import match_of, originals
 from relbranch.history.repository import Repository
 from relbranch.history.reverts import revert_status, says_it_reverts
 

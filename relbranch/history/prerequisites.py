@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from relbranch.errors import EnvironmentFault, MissingObject
-from relbranch.git.merging import Sides, real_path
-from relbranch.git.trees import leaf_at
+from relbranch.git.store.merges import Sides, real_path
+from relbranch.git.store.trees import leaf_at
 from relbranch.history.blame import commits_at, contested_edits, may_lack, upstream_log
-from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
+from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import Repository
 
 MOST_PREREQUISITES = 40

@@ -8,21 +8,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from relbranch.diff.deltas import LineDelta
 from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, OutOfReach, Place
-from relbranch.git.graph import commits_between
-from relbranch.git.merging import Merge, Merger
+from relbranch.forge.github.client import GitHub
+from relbranch.forge.github.facts import PullFacts, read_pull_facts
 from relbranch.git.messages import trailer_block
-from relbranch.git.objects import TreeEntry
-from relbranch.git.project import Project
-from relbranch.git.trees import Changes, leaf_at
-from relbranch.github.client import GitHub
-from relbranch.github.facts import PullFacts, read_pull_facts
-from relbranch.history.cache import AnswerCache
+from relbranch.git.remotes.project import Project
+from relbranch.git.store.graph import commits_between
+from relbranch.git.store.merges import Merge, Merger
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.trees import Changes, leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
-from relbranch.history.deltas import LineDelta
-from relbranch.history.index import Index
-from relbranch.history.references import Pull, References, authored_key, lands_key, read_references
+from relbranch.history.index.cache import AnswerCache
+from relbranch.history.index.commits import Index
+from relbranch.history.index.references import Pull, References, authored_key, lands_key, read_references
 from relbranch.names import PullRef, RepoName
 from relbranch.wording import short
 

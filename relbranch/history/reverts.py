@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from relbranch.git.trees import leaf_at
+from relbranch.diff.deltas import MOSTLY
+from relbranch.git.store.trees import leaf_at
 from relbranch.history.changes import Change
-from relbranch.history.deltas import MOSTLY
-from relbranch.history.references import Pull, names, reverts_key
+from relbranch.history.index.references import Pull, names, reverts_key
 from relbranch.history.repository import Repository
 
 

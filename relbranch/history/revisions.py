@@ -11,8 +11,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from relbranch.errors import OutOfReach, UsageError
-from relbranch.git.graph import is_ancestor
-from relbranch.git.revisions import typed_revision
+from relbranch.git.remotes.revisions import typed_revision
+from relbranch.git.store.graph import is_ancestor
 from relbranch.history.repository import Repository
 from relbranch.names import BadName, CommitRef, PullRef, RepoName, parse_branch, parse_change
 

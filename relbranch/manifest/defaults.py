@@ -27,7 +27,7 @@ def read_defaults(folder: Path) -> Defaults:
         return Defaults()
     # Most clones have no such file, and `where` then needs none of these.
     from relbranch.manifest.nodes import Document
-    from relbranch.manifest.reading import MAX_MANIFEST_BYTES, read_globs, require_known_schema
+    from relbranch.manifest.reader import MAX_MANIFEST_BYTES, read_globs, require_known_schema
     from relbranch.pick.messages import parse_template
 
     require_inside(path, folder, "file of defaults", Place(path))

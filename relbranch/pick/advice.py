@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from relbranch.errors import Finding, OutOfReach
-from relbranch.git.diffs import Size, sizes
-from relbranch.history.backports import originals, upstream_twin
-from relbranch.history.branches import Branch
+from relbranch.git.store.diffs import Size, sizes
 from relbranch.history.changes import Change, Origin
 from relbranch.history.followups import follow_ups
 from relbranch.history.prerequisites import prerequisites, proven_subset
-from relbranch.history.presence import is_present, presence_of_all
-from relbranch.history.pulls import landed_origin, pull_origin
+from relbranch.history.presence.answers import is_present, presence_of_all
+from relbranch.history.presence.backports import originals, upstream_twin
+from relbranch.history.presence.branches import Branch
+from relbranch.history.pulls.landings import landed_origin, pull_origin
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.names import PullRef

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from relbranch.git.merging import Merger, Sides, real_path
-from relbranch.git.objects import TreeEntry
-from relbranch.git.trees import edit_tree, leaf_at
+from relbranch.git.store.merges import Merger, Sides, real_path
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.trees import edit_tree, leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
 from relbranch.pick.regions import ConflictedText, marked_regions, with_markers

@@ -9,20 +9,20 @@ from itertools import chain
 
 from relbranch.errors import EnvironmentFault, located
 from relbranch.git.mailbox import Mail
-from relbranch.git.objects import Signature
-from relbranch.git.trees import changes_between
-from relbranch.history.backports import Match
-from relbranch.history.branches import Branch
+from relbranch.git.store.objects import Signature
+from relbranch.git.store.trees import changes_between
 from relbranch.history.changes import Change, Origin
-from relbranch.history.inquiry import Verdict
-from relbranch.history.presence import presence, presence_since, presence_together
+from relbranch.history.presence.answers import presence, presence_since, presence_together
+from relbranch.history.presence.backports import Match
+from relbranch.history.presence.branches import Branch
+from relbranch.history.presence.check import Verdict
 from relbranch.history.repository import Repository
 from relbranch.names import PullRef
 from relbranch.pick.drafts import Draft, Resolver, draft_pick
 from relbranch.pick.fidelity import compare
 from relbranch.pick.patches import place_patch
 from relbranch.pick.result import EntryResult, Pick, PickResult, Status
-from relbranch.pick.reverting import as_on_branch, inverse_of
+from relbranch.pick.reverts import as_on_branch, inverse_of
 from relbranch.pick.series import Series, Step
 from relbranch.pick.squashes import SquashDetection
 from relbranch.wording import short

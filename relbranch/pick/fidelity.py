@@ -5,13 +5,13 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterator
 
-from relbranch.git.diffs import bare_patch
-from relbranch.git.objects import TreeEntry
-from relbranch.git.store import Store
-from relbranch.history.branches import Branch
+from relbranch.diff.deltas import TELLING_LINE_BYTES
+from relbranch.git.store.diffs import bare_patch
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.store import Store
 from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
-from relbranch.history.deltas import TELLING_LINE_BYTES
+from relbranch.history.presence.branches import Branch
 from relbranch.pick.result import Fidelity, Pick
 from relbranch.wording import listed
 

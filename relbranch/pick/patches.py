@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
-from relbranch.git.applying import apply_diff, original_files
-from relbranch.git.graph import last_commit_before
 from relbranch.git.mailbox import Mail
-from relbranch.git.store import Store
-from relbranch.git.trees import changes_between, edit_tree, entry_at, leaf_at, list_tree
-from relbranch.history.branches import Branch
+from relbranch.git.store.apply import apply_diff, original_files
+from relbranch.git.store.graph import last_commit_before
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import changes_between, edit_tree, entry_at, leaf_at, list_tree
 from relbranch.history.changes import Change
+from relbranch.history.presence.branches import Branch
 
 
 @dataclass(frozen=True)

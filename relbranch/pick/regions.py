@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from relbranch.git.diffs import Edit, line_edits, split_lines
-from relbranch.git.merging import Merger
+from relbranch.diff.edits import Edit
+from relbranch.git.store.diffs import line_edits, split_lines
+from relbranch.git.store.merges import Merger
 
 MARKER = re.compile(rb"(?:<{7}|\|{7}|>{7})(?: |\r?$)|={7}\r?$")
 

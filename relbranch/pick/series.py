@@ -9,7 +9,7 @@ from pathlib import Path
 from relbranch.errors import Place
 from relbranch.git.mailbox import Mail, read_mails
 from relbranch.history.changes import Origin
-from relbranch.history.pulls import commit_origin, pull_origin
+from relbranch.history.pulls.landings import commit_origin, pull_origin
 from relbranch.history.repository import Repository
 from relbranch.names import CommitRef, PullRef
 from relbranch.pick.messages import MessageStyle

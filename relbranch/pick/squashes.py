@@ -12,11 +12,11 @@ from contextlib import suppress
 from itertools import takewhile
 
 from relbranch.errors import MissingObject
-from relbranch.history.backports import Match
-from relbranch.history.branches import Branch
 from relbranch.history.changes import Change
-from relbranch.history.inquiry import Verdict
-from relbranch.history.presence import presence_since
+from relbranch.history.presence.answers import presence_since
+from relbranch.history.presence.backports import Match
+from relbranch.history.presence.branches import Branch
+from relbranch.history.presence.check import Verdict
 from relbranch.history.repository import Repository
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.result import EntryResult

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from relbranch.errors import EnvironmentFault, UsageError
-from relbranch.git.graph import commits_between, is_ancestor, merge_base
-from relbranch.history.branches import Branch
+from relbranch.git.store.graph import commits_between, is_ancestor, merge_base
 from relbranch.history.changes import Change
-from relbranch.history.presence import is_present
+from relbranch.history.presence.answers import is_present
+from relbranch.history.presence.branches import Branch
 from relbranch.names import BadName, parse_branch
 from relbranch.pins.archives.urls import is_commit_id
 from relbranch.pins.model import Copy

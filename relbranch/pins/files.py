@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, Place, UsageError
 from relbranch.files import locked, read_input, staged_write
-from relbranch.git.checkout import Checkout
-from relbranch.git.objects import FILE, SUBMODULE, TreeEntry
+from relbranch.git.clone.checkout import Checkout
 from relbranch.git.process import encode
-from relbranch.git.store import Store
-from relbranch.git.trees import edit_tree, list_tree
+from relbranch.git.store.objects import FILE, SUBMODULE, TreeEntry
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import edit_tree, list_tree
 from relbranch.wording import listed
 
 _REMOVALS = ".relbranch-removals"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relbranch.errors import ManifestError, UsageError
-from relbranch.git.project import Project
+from relbranch.git.remotes.project import Project
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.nodes import nearest_hint
 from relbranch.names import RepoName

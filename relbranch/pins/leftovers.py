@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from relbranch.errors import Place
-from relbranch.git.diffs import is_binary
 from relbranch.git.process import encode
+from relbranch.git.store.diffs import is_binary
 from relbranch.pins.archives.urls import integrity_of
 from relbranch.pins.files import ConsumerFiles, Edits
 from relbranch.pins.model import Copy, Move

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault, Finding, RelbranchError
-from relbranch.git.graph import is_ancestor
-from relbranch.git.objects import Signature
-from relbranch.git.work_branch import write_work_branch
+from relbranch.git.clone.work_branch import write_work_branch
+from relbranch.git.store.graph import is_ancestor
+from relbranch.git.store.objects import Signature
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.archives.digests import confirm_archive, digest_of, given_digests
 from relbranch.pins.archives.urls import Archive

@@ -14,7 +14,7 @@ from relbranch.errors import (
     error_json,
     fault_json,
 )
-from relbranch.git.project import Project
+from relbranch.git.remotes.project import Project
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.model import Copy, Digest, DigestSource, Patcher, PatchFile, Rejected
 

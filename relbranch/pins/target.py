@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from relbranch.errors import EnvironmentFault, Finding, OutOfReach
-from relbranch.git.graph import commits_between, is_ancestor
-from relbranch.git.landing import landed_commit
-from relbranch.git.store import Store
-from relbranch.git.trees import changes_between, leaf_at
+from relbranch.git.clone.landed import landed_commit
+from relbranch.git.store.graph import commits_between, is_ancestor
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import changes_between, leaf_at
 from relbranch.pick.result import PickResult
 from relbranch.pins.archives.urls import is_commit_id
 from relbranch.wording import listed, short

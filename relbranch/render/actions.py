@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TextIO
 
+from relbranch.commands.assembly import Assembly
 from relbranch.errors import Place, RelbranchError
 from relbranch.markdown import code, prose, sentence, table
-from relbranch.release.assembly import Assembly
 from relbranch.render.assembly import outcome, remarks, short_ref
 from relbranch.wording import counted, printable, short
 
 if TYPE_CHECKING:
-    from relbranch.release.check import DryRun
+    from relbranch.commands.check import DryRun
 
 # Actions drops a larger summary, and says nothing.
 SUMMARY_BYTES = 2**20

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from relbranch.commands.assembly import Assembly
 from relbranch.errors import Place
-from relbranch.git.store import Store
+from relbranch.git.store.store import Store
 from relbranch.history.repository import Repository
 from relbranch.manifest.companions import belongs_to_a_backport
 from relbranch.pick.fidelity import difference_from_source
 from relbranch.pick.result import EntryResult, Status
-from relbranch.release.assembly import Assembly
 from relbranch.render.terminal import (
     plain,
     print_error,
@@ -25,8 +25,8 @@ from relbranch.wording import counted, listed, short, short_ids, tally
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from relbranch.release.build import Build
-    from relbranch.release.check import DryRun
+    from relbranch.commands.build import Build
+    from relbranch.commands.check import DryRun
 
 STYLES: dict[Status, str] = {
     "picked": "green",

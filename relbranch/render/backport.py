@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from relbranch.release.backport.results import Backport, BranchBackport
+from relbranch.commands.backport.results import Backport, BranchBackport
 from relbranch.render.assembly import STYLES, outcome, remarks, short_ref
-from relbranch.render.publishing import print_publication
+from relbranch.render.publish import print_publication
 from relbranch.render.terminal import console, plain, print_error, print_table, remark, say
 from relbranch.wording import counted, short, short_ids
 

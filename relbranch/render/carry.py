@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 
-from relbranch.release.carry.fates import APPLIES_CLEANLY, Carry, Fate
+from relbranch.commands.carry.fates import APPLIES_CLEANLY, Carry, Fate
 from relbranch.render.terminal import plain, print_table, remark, say, with_details
 from relbranch.wording import counted, short, short_ids, tally
 

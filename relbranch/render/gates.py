@@ -18,10 +18,10 @@ from relbranch.render.triage import STYLES, print_tests
 from relbranch.wording import counted, listed
 
 if TYPE_CHECKING:
+    from relbranch.commands.gates import GateReport
     from relbranch.gates.bisection import Bisection
     from relbranch.gates.runners.scheduler import Observer
     from relbranch.gates.store import Pruned
-    from relbranch.release.gates import GateReport
 
 
 def print_report(report: GateReport) -> None:

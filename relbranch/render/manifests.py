@@ -8,8 +8,8 @@ from relbranch.render.terminal import say
 from relbranch.wording import counted, short, short_ids
 
 if TYPE_CHECKING:
-    from relbranch.release.add import Added
-    from relbranch.release.init import Started
+    from relbranch.commands.add import Added
+    from relbranch.commands.init import Started
 
 
 def print_added(added: Added) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from relbranch.release.missing import Missing
+from relbranch.commands.missing import Missing
 from relbranch.render.terminal import plain, print_table, remark, say, with_details
 from relbranch.render.where import STYLES
 from relbranch.wording import counted, short_ids

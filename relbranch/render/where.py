@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from relbranch import markdown
-from relbranch.history.where import FirstTag, Where, Whereabouts
+from relbranch.history.presence.where import FirstTag, Where, Whereabouts
 from relbranch.render.terminal import console, plain, print_table, remark
 from relbranch.wording import listed, short_ids
 

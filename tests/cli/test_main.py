@@ -26,7 +26,7 @@ def test_errors_are_one_json_document(cli, arguments):
 
 def test_a_bug_is_exit_70_without_a_traceback(cli, monkeypatch):
     monkeypatch.delenv("RELBRANCH_TRACEBACK")
-    monkeypatch.setattr("relbranch.manifest.reading.read_manifest", lambda path: 1 / 0)
+    monkeypatch.setattr("relbranch.manifest.reader.read_manifest", lambda path: 1 / 0)
     outcome = cli("build", "m.yaml", code=70)
     assert "ZeroDivisionError" in outcome.err and "Traceback" not in outcome.err
 

@@ -8,10 +8,10 @@ from relbranch.conflicts.losses import losses
 from relbranch.conflicts.pieces import Piece, bare, words
 from relbranch.conflicts.proposals.syntax import syntax_check
 from relbranch.conflicts.proposals.texts import TextMerge
-from relbranch.git.diffs import split_lines
-from relbranch.git.merging import Merger, Sides
-from relbranch.git.objects import FILE, TreeEntry
-from relbranch.git.store import Store
+from relbranch.git.store.diffs import split_lines
+from relbranch.git.store.merges import Merger, Sides
+from relbranch.git.store.objects import FILE, TreeEntry
+from relbranch.git.store.store import Store
 from relbranch.pick.drafts import Conflict
 from relbranch.pick.regions import ConflictedText, Region
 

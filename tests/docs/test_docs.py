@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from relbranch.errors import RelbranchError
-from relbranch.manifest import reading, schema
+from relbranch.manifest import reader, schema
 from tests.support.guides import blocks
 from tests.support.landing import squash
 
@@ -34,7 +34,7 @@ def manifest_examples():
 @pytest.mark.parametrize("example", list(manifest_examples()))
 def test_the_reader_and_the_schema_take_every_example(example):
     VALIDATOR.validate(example)
-    assert reading.parse_manifest(yaml.safe_dump(example), Path("m.yaml")).branch
+    assert reader.parse_manifest(yaml.safe_dump(example), Path("m.yaml")).branch
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_the_reader_and_the_schema_refuse_the_same_faults(fault):
     with pytest.raises(jsonschema.ValidationError):
         VALIDATOR.validate(HEADER | fault)
     with pytest.raises(RelbranchError):
-        reading.parse_manifest(yaml.safe_dump(HEADER | fault), Path("m.yaml"))
+        reader.parse_manifest(yaml.safe_dump(HEADER | fault), Path("m.yaml"))
 
 
 def test_the_schema_is_current():

@@ -6,7 +6,7 @@ import pytest
 from relbranch.errors import RelbranchError
 from relbranch.gates.subjects import is_tied
 from relbranch.manifest.gate_model import Baseline, Checks, Command
-from relbranch.manifest.reading import parse_manifest, read_manifest
+from relbranch.manifest.reader import parse_manifest, read_manifest
 
 ROOT = Path(__file__).parents[2]
 HEAD = "schema: 1\nrepo: fork/lib\nbranch: release\ngates:\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from relbranch.git.diffs import Edit
-from relbranch.history.hunks import Diff, Text
+from relbranch.diff.edits import Edit
+from relbranch.diff.hunks import Diff, Text
 from tests.history.asking import FIX, cut_release, on_release, picked, status, verdict
 from tests.support.landing import backport, merge, open_pull, revert, squash
 from tests.support.repos import lines, numbered

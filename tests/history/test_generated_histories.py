@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from relbranch.git.project import Access
-from relbranch.history.branches import Branch
+from relbranch.git.remotes.project import Access
 from relbranch.history.changes import Change
-from relbranch.history.presence import presence_of_all
-from relbranch.manifest.reading import parse_manifest
+from relbranch.history.presence.answers import presence_of_all
+from relbranch.history.presence.branches import Branch
+from relbranch.manifest.reader import parse_manifest
 from relbranch.workspace import open_workspace
 from tests.support.repos import Repo
 

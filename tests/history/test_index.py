@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbranch.git.objects import FILE, Signature, TreeEntry
-from relbranch.git.project import Access, Project
-from relbranch.git.trees import edit_tree
-from relbranch.history import index as index_module
-from relbranch.history.batches import Batch, hash_of_key
-from relbranch.history.index import Index
-from relbranch.history.references import authored_key, read_references
+from relbranch.git.remotes.project import Access, Project
+from relbranch.git.store.objects import FILE, Signature, TreeEntry
+from relbranch.git.store.trees import edit_tree
+from relbranch.history.index import commits as index_module
+from relbranch.history.index.batches import Batch, hash_of_key
+from relbranch.history.index.commits import Index
+from relbranch.history.index.references import authored_key, read_references
 from relbranch.names import parse_repo
 from tests.support.repos import Repo
 

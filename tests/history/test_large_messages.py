@@ -5,8 +5,8 @@ import pytest
 from relbranch.errors import ManifestError
 from relbranch.git.messages import picked_message
 from relbranch.git.process import git_failure
-from relbranch.history.batches import Batch, hash_of_key
-from relbranch.history.references import read_references
+from relbranch.history.index.batches import Batch, hash_of_key
+from relbranch.history.index.references import read_references
 from relbranch.manifest.nodes import Document
 
 RUNS = ["a", "0", " ", "\n", "a/", "a.", "(#", "id: ", ">: ", "revert ", "missing a object "]

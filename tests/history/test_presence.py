@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbranch.history.deltas import LineDelta
+from relbranch.diff.deltas import LineDelta
 from tests.history.asking import FIX, on_release, verdict
 from tests.support.landing import backport, copybara, merge, open_pull, revert, squash, squash_onto_release
 from tests.support.repos import lines, numbered

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from relbranch.errors import Place
-from relbranch.manifest.editing import edit_manifest, with_entries
-from relbranch.manifest.writing import NewEntry, scalar
+from relbranch.manifest.editor import edit_manifest, with_entries
+from relbranch.manifest.writer import NewEntry, scalar
 from relbranch.names import CommitRef
 from relbranch.pick.series import Entry
 

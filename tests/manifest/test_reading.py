@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relbranch.errors import RelbranchError
-from relbranch.manifest.reading import parse_manifest, read_manifest
+from relbranch.manifest.reader import parse_manifest, read_manifest
 from relbranch.names import parse_repo
 
 HEAD = "schema: 1\nrepo: fork/lib\nupstream: acme/lib\nbranch: release\n"

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relbranch.git.merging import real_path
 from relbranch.git.messages import picked_message
+from relbranch.git.store.merges import real_path
 from tests.support.repos import Executable, Link, Repo, World, numbered
 
 MESSAGES = (

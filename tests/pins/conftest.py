@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from relbranch.git.store import Store
+from relbranch.git.store.store import Store
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from relbranch.errors import Place
-from relbranch.git.objects import FILE, SYMLINK, Signature, TreeEntry
-from relbranch.git.trees import edit_tree
+from relbranch.git.store.objects import FILE, SYMLINK, Signature, TreeEntry
+from relbranch.git.store.trees import edit_tree
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.model import Patcher, PatchFile, PatchList
 from relbranch.pins.patches.verdicts import try_patches

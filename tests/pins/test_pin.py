@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from relbranch.git.project import Access
-from relbranch.manifest.reading import read_manifest
+from relbranch.commands.build import built
+from relbranch.git.remotes.project import Access
+from relbranch.manifest.reader import read_manifest
 from relbranch.pins.pinning import written_pin
 from relbranch.pins.target import release_target
 from relbranch.progress import Progress
-from relbranch.release.build import built
 from relbranch.workspace import open_workspace
 from tests.pins.consumers import (
     HTTP,

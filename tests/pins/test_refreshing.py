@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from relbranch.git.merging import Merger
+from relbranch.git.store.merges import Merger
 from relbranch.pins.model import Patcher
 from relbranch.pins.patches.patchers import apply_patch
 from relbranch.pins.patches.rebasing import rebase_patches

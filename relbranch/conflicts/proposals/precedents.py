@@ -14,13 +14,13 @@ from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.conflicts.records import Record
 from relbranch.conflicts.replay import Stale, file_records, replay, replay_file
 from relbranch.errors import EnvironmentFault, MissingObject
-from relbranch.git.diffs import is_binary
-from relbranch.git.objects import TreeEntry
-from relbranch.git.searching import commits_saying
-from relbranch.git.sources import NetworkSource
-from relbranch.git.trees import leaf_at
-from relbranch.history.backports import is_backport, match_of
+from relbranch.git.remotes.sources import NetworkSource
+from relbranch.git.store.diffs import is_binary
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.search import commits_saying
+from relbranch.git.store.trees import leaf_at
 from relbranch.history.changes import Change
+from relbranch.history.presence.backports import is_backport, match_of
 from relbranch.history.repository import Repository
 from relbranch.pick.regions import ConflictedText
 from relbranch.wording import listed, short

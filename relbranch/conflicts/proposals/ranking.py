@@ -16,8 +16,8 @@ from relbranch.conflicts.proposals.syntax import syntax_check
 from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.conflicts.records import Record
 from relbranch.conflicts.tools import from_resolver
-from relbranch.git.objects import TreeEntry
-from relbranch.git.trees import leaf_at
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.trees import leaf_at
 from relbranch.history.blame import MOST_CAUSES
 
 MOST_PROPOSALS = 4

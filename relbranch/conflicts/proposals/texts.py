@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from relbranch.conflicts.pieces import Overlap, Piece, bare, edits_between, pieces_of
-from relbranch.git.diffs import split_lines
+from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
 
 Rule = Callable[[Piece], bytes]

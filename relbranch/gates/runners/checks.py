@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from relbranch.environment import own_workflow_run
+from relbranch.forge.github.actions import Actions, Job
 from relbranch.gates.runners import jobs
 from relbranch.gates.store import Record
 from relbranch.gates.subjects import Hosts, NotReady, Subject, find_published
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.waivers import matches
-from relbranch.github.actions import Actions, Job
 from relbranch.manifest.gate_model import Checks
 from relbranch.wording import counted, listed, short
 

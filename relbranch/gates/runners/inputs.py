@@ -9,9 +9,9 @@ from pathlib import Path
 
 from relbranch.errors import ManifestError, SeveralFaults
 from relbranch.files import decode_text
+from relbranch.forge.github.actions import WORKFLOWS
 from relbranch.gates.subjects import Hosts, Subject, runs_on_subject
-from relbranch.git.trees import read_file
-from relbranch.github.actions import WORKFLOWS
+from relbranch.git.store.trees import read_file
 from relbranch.manifest.gate_model import Cell, Gate, Workflow
 from relbranch.manifest.nodes import Document, Value, nearest_hint
 from relbranch.manifest.placeholders import fill, placeholders_in

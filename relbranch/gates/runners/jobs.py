@@ -14,6 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from relbranch.forge.github.actions import Actions, Job
+from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
 from relbranch.gates.parsers.identity import add_reports
 from relbranch.gates.parsers.log import ParsedLog
 from relbranch.gates.parsers.scanning import PIECE_BYTES, Patterns, parse_log, parse_pieces
@@ -21,8 +23,6 @@ from relbranch.gates.store import Attempt, Conclusion, Record
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.policy import is_named_for_tests
 from relbranch.gates.verdict.waivers import matches
-from relbranch.github.actions import Actions, Job
-from relbranch.github.failures import RateLimited, Refused, Unanswered
 
 if TYPE_CHECKING:
     from github.Artifact import Artifact

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relbranch.files import write_atomically
+from relbranch.forge.github.client import GitHub
 from relbranch.gates.locks import CHECK_SECONDS, locked
 from relbranch.gates.runners.checks import CheckReader
 from relbranch.gates.runners.command import CommandRun
@@ -18,9 +19,8 @@ from relbranch.gates.runners.workflow import Workflows
 from relbranch.gates.store import Record, load_record
 from relbranch.gates.subjects import Hosts, NotReady
 from relbranch.gates.task import Task
-from relbranch.git.store import scratch_folder
-from relbranch.git.unpacking import check_out
-from relbranch.github.client import GitHub
+from relbranch.git.clone.built_tree import check_out
+from relbranch.git.store.store import scratch_folder
 from relbranch.manifest.gate_model import Checks, Command, Gate, Workflow
 
 Observer = Callable[[str, str, str], None]

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 from relbranch.environment import state_home
 from relbranch.errors import UsageError
 from relbranch.files import folder_name, write_atomically
+from relbranch.forge.github.actions import Job, jobs_of
+from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
 from relbranch.gates.runners import jobs
 from relbranch.gates.runners.inputs import WorkflowFiles, check_inputs, inputs_for
 from relbranch.gates.store import Dispatch, Record
 from relbranch.gates.subjects import Hosts, NotReady, find_published, runs_on_subject
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.policy import is_named_for_tests
-from relbranch.github.actions import Job, jobs_of
-from relbranch.github.failures import RateLimited, Refused, Unanswered
 from relbranch.manifest.gate_model import Workflow
 from relbranch.manifest.placeholders import fill
 from relbranch.wording import listed, short

@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from typing import IO
 
 from relbranch.errors import EnvironmentFault
-from relbranch.git.archiving import archived_files, paths_that_servers_rewrite
-from relbranch.git.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, TreeEntry
 from relbranch.git.process import encode
-from relbranch.git.store import Store
-from relbranch.git.trees import list_tree
+from relbranch.git.store.archive import archived_files, paths_that_servers_rewrite
+from relbranch.git.store.objects import EXECUTABLE, FILE, SUBMODULE, SYMLINK, TreeEntry
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import list_tree
 from relbranch.pins.archives.urls import Archive
 from relbranch.wording import listed, short
 

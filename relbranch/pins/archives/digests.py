@@ -12,12 +12,12 @@ from dataclasses import replace
 
 from relbranch.environment import search_path
 from relbranch.errors import EnvironmentFault, Finding, MissingObject, UsageError
-from relbranch.git.archiving import TIME_ZONE_HOLDS_SINCE, archive_digest, paths_that_servers_rewrite
-from relbranch.git.objects import FILE, SUBMODULE, Signature, TreeEntry
-from relbranch.git.project import Access
-from relbranch.git.store import Store
-from relbranch.git.trees import edit_tree, list_tree
-from relbranch.github.archives import download_archive
+from relbranch.forge.github.archives import download_archive
+from relbranch.git.remotes.project import Access
+from relbranch.git.store.archive import TIME_ZONE_HOLDS_SINCE, archive_digest, paths_that_servers_rewrite
+from relbranch.git.store.objects import FILE, SUBMODULE, Signature, TreeEntry
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import edit_tree, list_tree
 from relbranch.pins.archives.contents import require_tree
 from relbranch.pins.archives.urls import Archive
 from relbranch.pins.model import Copy, Digest

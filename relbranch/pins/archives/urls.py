@@ -9,7 +9,7 @@ from typing import Literal
 
 from relbranch.environment import server_url
 from relbranch.errors import Finding
-from relbranch.github.client import api_url
+from relbranch.forge.github.client import api_url
 from relbranch.names import RepoName
 
 Form = Literal["web", "api", "codeload", "gitlab"]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from relbranch.git.diffs import is_binary, split_lines
-from relbranch.git.merging import Merger
-from relbranch.history.hunks import Diff, Hunk, Text
+from relbranch.diff.hunks import Diff, Hunk, Text
+from relbranch.git.store.diffs import is_binary, split_lines
+from relbranch.git.store.merges import Merger
 from relbranch.pick.regions import Region, conflict_hunks
 from relbranch.pins.model import Rejected
 from relbranch.pins.patches.unified import Section, lines_of

@@ -15,8 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from relbranch.environment import search_path
-from relbranch.git.patching import apply_mailbox
 from relbranch.git.process import decode
+from relbranch.git.store.am import apply_mailbox
 from relbranch.pins.model import Patcher, PatchList, Rejected
 from relbranch.pins.patches.bazel import apply_as_bazel
 from relbranch.pins.patches.reversing import is_reversible

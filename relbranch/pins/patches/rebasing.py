@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from relbranch.git.diffs import find_renames
-from relbranch.git.merging import Merger
-from relbranch.git.patching import unified_hunks
 from relbranch.git.process import decode, encode
+from relbranch.git.store.am import unified_hunks
+from relbranch.git.store.diffs import find_renames
+from relbranch.git.store.merges import Merger
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.model import Patcher, PatchList, Rejected
 from relbranch.pins.patches.lines import Lines

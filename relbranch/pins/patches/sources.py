@@ -5,11 +5,11 @@ from __future__ import annotations
 import posixpath
 from dataclasses import dataclass, field, replace
 
-from relbranch.git.archiving import archived_files
-from relbranch.git.objects import SYMLINK, TreeEntry
 from relbranch.git.process import decode
-from relbranch.git.store import Store
-from relbranch.git.trees import entry_at, folders_above, read_file
+from relbranch.git.store.archive import archived_files
+from relbranch.git.store.objects import SYMLINK, TreeEntry
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import entry_at, folders_above, read_file
 
 _MAX_LINKS = 20
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relbranch.errors import EnvironmentFault, MissingObject
-from relbranch.git.merging import Merger
-from relbranch.git.patching import unified_hunks
-from relbranch.git.store import Store
+from relbranch.git.store.am import unified_hunks
+from relbranch.git.store.merges import Merger
+from relbranch.git.store.store import Store
 from relbranch.pins.files import ConsumerFiles, EditedFiles
 from relbranch.pins.model import Patcher, PatchFile, PatchList, Rejected
 from relbranch.pins.patches.lines import TooManyLines

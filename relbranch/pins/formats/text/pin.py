@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from relbranch.environment import server_url
 from relbranch.errors import EnvironmentFault, Finding, ManifestError, UsageError
-from relbranch.git.diffs import is_binary
-from relbranch.git.project import Project
+from relbranch.git.remotes.project import Project
+from relbranch.git.store.diffs import is_binary
 from relbranch.manifest.consumers import Consumer, PinFile
 from relbranch.pins.archives.urls import Archive, integrity_of, is_commit_id, remote_identity, url_fields
 from relbranch.pins.files import ConsumerFiles, Span

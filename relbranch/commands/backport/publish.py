@@ -1,0 +1,192 @@
+"""`backport --publish`: a pull request for each branch, linked to the source and to the others."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from relbranch.commands.assembly import Assembly, assemble
+from relbranch.commands.backport.build import Backporter
+from relbranch.commands.backport.comments import Commenter
+from relbranch.commands.backport.labels import build_labelled, labelled_branches
+from relbranch.commands.backport.results import Backport, BranchBackport
+from relbranch.commands.commit_list import pull_link
+from relbranch.commands.description import release_text
+from relbranch.commands.publish.model import PublishOptions, PublishRequest
+from relbranch.commands.publish.publisher import naming_steps_on_failure, publish_request
+from relbranch.commands.publish.remote_state import RemoteState
+from relbranch.errors import Finding, OutOfReach, RelbranchError
+from relbranch.forge.github.pulls import Pull
+from relbranch.git.clone.landed import copies_in
+from relbranch.git.store.graph import commits_between
+from relbranch.history.revisions import as_version
+from relbranch.markdown import code, link
+from relbranch.names import PullRef, RepoName
+from relbranch.wording import counted, listed
+from relbranch.workspace import Workspace
+
+_OTHERS = "The same goes to "
+_LINK = re.compile(r"\[`([^`\s]+)`\]\((https?://[^\s()\[]+/pull/[0-9]+)\)")
+
+
+def publish_backport(
+    backporter: Backporter,
+    globs: Sequence[str],
+    label_prefix: str | None,
+    options: PublishOptions,
+    *,
+    comment: bool,
+) -> Backport:
+    """Builds and publishes. With `comment`, the source PR is told the outcome."""
+    copy = backporter.copy
+    if copy.repo.slug:
+        copy.github.require_token("publishing a backport")
+    elif copy.access.offline and not copy.repo.path:
+        raise OutOfReach(f"publishing to {copy.repo} needs the network", "drop --offline")
+    commenter = Commenter(backporter) if comment else None
+    labelled = None if label_prefix is None else labelled_branches(backporter, globs, label_prefix)
+    try:
+        built = backporter.build(globs) if labelled is None else build_labelled(backporter, labelled)
+    except RelbranchError as error:
+        if commenter and labelled:  # Nobody is watching the terminal.
+            commenter.report_failure(error, labelled)
+        raise
+    result = _publish(built, copy.repo, options)
+    if commenter and result.branches:
+        with naming_steps_on_failure(
+            [row.publication for row in result.branches.values() if row.publication], options
+        ):
+            commenter.report(result)
+    return result
+
+
+def _publish(backport: Backport, origin: RepoName, options: PublishOptions) -> Backport:
+    """Publishes each branch that built. A failure on one branch does not stop the others."""
+    links: dict[str, str] = {}
+    publishers = {
+        name: _BranchPublisher(row, row.workspace, row.build.assembly, origin, options, links)
+        for name, row in backport.branches.items()
+        if row.workspace and row.build
+    }
+    # A PR can link only to those that exist. So all are looked for, then opened, and then given the later links.
+    for step in (_BranchPublisher.look, _BranchPublisher.publish, _BranchPublisher.add_links):
+        for publisher in publishers.values():
+            try:
+                if not publisher.row.error:
+                    step(publisher)
+            except RelbranchError as error:
+                publisher.row = replace(publisher.row, error=error)
+    rows = backport.branches | {name: each.row for name, each in publishers.items()}
+    return replace(backport, branches=rows, is_published=True)
+
+
+class _BranchPublisher:
+    def __init__(
+        self,
+        row: BranchBackport,
+        workspace: Workspace,
+        assembly: Assembly,
+        origin: RepoName,
+        options: PublishOptions,
+        links: dict[str, str],
+    ) -> None:
+        """`links` holds the URL of each branch's PR, and is shared by all branches."""
+        self.row, self._workspace, self._assembly, self._links = row, workspace, assembly, links
+        self._branch, self._linked = workspace.manifest.branch, dict[str, str]()
+        # If the release branch is upstream's, the clone's origin is a personal fork.
+        own_fork = None if origin == workspace.manifest.repo else origin.slug or origin.location
+        self._options = replace(options, fork=options.fork or own_fork)
+
+    def look(self) -> None:
+        self._remote = remote = self._read_remote(self._assembly)
+        if self._assembly.ok and self._assembly.commits and not self._options.force:
+            self._keep_published_base()
+        self._remember(remote.open_pull or next((pull for pull in remote.pulls if pull.merge_commit), None))
+        # An earlier run may have named other branches than this one does.
+        for line in remote.open_pull.body.splitlines() if remote.open_pull else ():
+            for branch, url in _LINK.findall(line) if line.startswith(_OTHERS) else ():
+                self._links.setdefault(branch, url)
+
+    def publish(self) -> None:
+        if not self._assembly.ok:
+            return
+        if self._assembly.commits and not self._options.force and (rejected := self._remote.rejected_pull):
+            raise Finding(f"{rejected.url} was closed unmerged", "reopen it, or open another with --force")
+        publication = publish_request(self._remote, self._options)
+        if earlier := self.row.publication:
+            publication.steps[:0] = earlier.steps
+        self.row = replace(self.row, publication=publication)
+        self._remember(publication.pull)
+
+    def add_links(self) -> None:
+        publication = self.row.publication
+        if (
+            publication
+            and publication.state == "published"
+            and publication.pull
+            and self._linked != self._others()
+        ):
+            self._remote = self._read_remote(self._assembly)
+            self.publish()
+
+    def _keep_published_base(self) -> None:
+        """The release branch moves on while a PR is in review. The same picks on its older tip may stay."""
+        store, tip, manifest = self._workspace.store, self._remote.work_tip, self._workspace.manifest
+        if not tip or self._remote.on_work_branch:
+            return
+        own = commits_between(store, [self._assembly.base], tip, "--first-parent")
+        if not own or (base := store.commit(own[0]).parent) in (None, self._assembly.base):
+            return
+        earlier = assemble(self._workspace.with_manifest(replace(manifest, base=base)), update=True)
+        if earlier.ok and 0 < len(earlier.commits) == len(
+            copies_in(store, earlier.base, earlier.commits, tip)
+        ):
+            remote = self._read_remote(earlier)
+            if not remote.merge_commit:
+                self._assembly, self._remote = earlier, remote
+
+    def _remember(self, pull: Pull | None) -> None:
+        if pull:
+            self._links[self._branch], self.row = pull.url, replace(self.row, pull=pull)
+
+    def _others(self) -> dict[str, str]:
+        return {
+            name: self._links[name] for name in sorted(self._links, key=as_version) if name != self._branch
+        }
+
+    def _read_remote(self, assembly: Assembly) -> RemoteState:
+        workspace, manifest = self._workspace, assembly.manifest
+
+        def describe(room: int, published: Mapping[str, str]) -> str:
+            self._linked = self._others()
+            return release_text(workspace, assembly, room, published, _intro(assembly, self._linked))
+
+        again = "run the command again, without a mirror that is behind the server"
+        request = PublishRequest(
+            project=workspace.project,
+            branch=manifest.branch,
+            work_branch=manifest.work_branch,
+            base=assembly.base,
+            commits=assembly.commits,
+            title=manifest.pull_request.title,
+            describe=describe,
+            missing_branch_hint=again,
+            outdated_hint=again,
+            foreign_commit_hints=lambda commits: [
+                f"go on by hand on {shlex.quote(manifest.work_branch)}, or delete it on the server and run this again"
+            ],
+            is_exact=False,
+        )
+        return RemoteState(request, workspace.github, self._options.fork)
+
+
+def _intro(assembly: Assembly, others: Mapping[str, str]) -> str:
+    pulls = [each.entry.change for each in assembly.entries if isinstance(each.entry.change, PullRef)]
+    sources = [pull_link(pull) for pull in pulls]
+    if count := sum(len(each.picks) for each in assembly.entries if each.entry.change not in pulls):
+        sources.append(counted(count, "commit"))
+    intro = f"This backports {listed(sources, most=20)} to {code(assembly.manifest.branch)}."
+    links = [link(code(name), url) for name, url in others.items()]
+    return f"{intro}\n\n{_OTHERS}{listed(links, len(links))}." if links else intro

@@ -1,0 +1,207 @@
+"""Reads the old release, has each change decided, and writes the new manifest."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from relbranch.commands.adoption import (
+    HandMadeCommits,
+    require_new,
+    titled,
+    upstreams_first,
+    writing_manifest,
+)
+from relbranch.commands.carry.deciding import Decider
+from relbranch.commands.carry.fates import Candidate, Carry, Outcome
+from relbranch.commands.carry.ranges import RangeReader
+from relbranch.commands.init import as_branch, branch_for, new_manifest_for
+from relbranch.commands.series import origin_of, series_of
+from relbranch.conflicts.records import Record, load_records
+from relbranch.errors import UsageError
+from relbranch.files import decode_text, read_input
+from relbranch.history.pulls.ranges import cancelling_pairs
+from relbranch.history.repository import Repository
+from relbranch.history.revisions import branch_or_revision, revision_range
+from relbranch.manifest.companions import PATCHES, RESOLUTIONS, bare_name
+from relbranch.manifest.lock import read_lock
+from relbranch.manifest.model import Manifest
+from relbranch.manifest.nodes import Document
+from relbranch.manifest.reader import parse_manifest, read_manifest
+from relbranch.manifest.writer import NewManifest, comment
+from relbranch.pick.series import PatchRef, Step
+from relbranch.wording import listed, short_ids
+from relbranch.working_copy import WorkingCopy
+from relbranch.workspace import Workspace, open_workspace
+
+# The others name the old release.
+_LASTING_PULL_REQUEST_KEYS = ("labels", "reviewers", "draft", "markdown", "test-plan")
+
+
+def carry(copy: WorkingCopy, path: Path, source: str, onto: str, branch: str | None) -> Carry:
+    require_new(path, branch)
+    if os.path.isfile(source) or ".." not in source or source.endswith((".yaml", ".yml")):
+        if not os.path.exists(source):
+            raise UsageError(
+                f"--from: there is no manifest {source}", "give a manifest's path, or a range BASE..TIP"
+            )
+        with open_workspace(read_manifest(Path(source)), copy.access, copy.clone_path) as workspace:
+            return _carry_manifest(workspace, path, onto, branch)
+    repository = copy.repository()
+    base, tip = revision_range(repository, source)
+    new_base = branch_or_revision(repository, onto)
+    repository.index.add([tip, new_base])
+    hand_made = HandMadeCommits(repository, path, base, tip)
+    candidates = RangeReader(repository, hand_made, base, new_base).read(tip)
+    if not candidates:
+        raise UsageError(f"{source} holds no commit", "write the older commit first; it is left out")
+    outcomes = _decided(repository, Decider(repository, new_base, {}, hand_made.step_for), candidates)
+    steps = upstreams_first(repository, [each.step for each in outcomes if each.step])
+    refs = {step.entry.ref for step in steps}
+    files = {path.parent / name: patch for name, patch in hand_made.patches.items() if name in refs}
+    new = new_manifest_for(copy, path, branch or branch_for(repository, onto))
+    return _written(repository, replace(new, base=new_base), outcomes, steps, files)
+
+
+def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | None) -> Carry:
+    repository, old = workspace.repository, workspace.manifest
+    new_base, records = branch_or_revision(repository, onto), load_records(old.resolutions_path)
+    steps = series_of(workspace, read_lock(old), update=False).steps
+    decider = Decider(
+        repository, new_base, records, HandMadeCommits(repository, path, new_base, new_base).step_for
+    )
+    outcomes = _decided(
+        repository,
+        decider,
+        _without_cancelled(repository, [_candidate(workspace, step) for step in steps], records),
+    )
+    folder = path.with_name(bare_name(path) + RESOLUTIONS)
+    files = {folder / each.name: read_input(each, "record") for each in sorted(decider.records_kept)}
+    for position, outcome in enumerate(outcomes):
+        if (step := outcome.step) and isinstance(patch := step.entry.change, PatchRef):
+            patches, file = f"{bare_name(path)}{PATCHES}", Path(patch.path).name
+            is_taken = path.parent / patches / file in files
+            copied = PatchRef(f"{patches}/{position}-{file}" if is_taken else f"{patches}/{file}")
+            files[path.parent / copied.path] = read_input(old.folder / patch.path, "patch")
+            outcomes[position] = replace(
+                outcome, step=replace(step, entry=replace(step.entry, change=copied))
+            )
+    new = NewManifest(
+        path,
+        old.repo,
+        old.upstream,
+        branch or branch_for(repository, onto) or as_branch(bare_name(path)),
+        old.upstream_branch,
+        new_base,
+        old.ignore,
+        old.messages.template,
+        rest=_lasting_sections(old),
+    )
+    sections = [name for name, section in (("consumers", old.consumers), ("gates", old.gates)) if section]
+    warnings = [f"{listed(sections)} are copied as they were: check the branches and versions that they name"]
+    return replace(
+        _written(repository, new, outcomes, [each.step for each in outcomes if each.step], files),
+        warnings=tuple(warnings if sections else ()),
+    )
+
+
+def _candidate(workspace: Workspace, step: Step) -> Candidate:
+    """An entry keeps its keys, except the word on which commit of the old branch was its backport."""
+    entry = replace(step.entry, backported_as=None)
+    origin = origin_of(workspace, entry) if entry.skip else step.origin
+    if origin and origin.landing == "open":
+        # With no lock, the new manifest would take the PR as it is today, and not as it was released.
+        entry = replace(entry, head=origin.head)
+    sources = tuple(change.commit for change in origin.changes) if origin else ()
+    subject = (
+        workspace.repository.title(sources[0])
+        if sources
+        else "".join(each.message for each in step.mails[:1]).partition("\n")[0]
+    )
+    subject = f'Revert "{subject}"' if entry.is_revert else subject
+    return Candidate(entry.ref, subject, sources, replace(step, entry=entry, origin=origin, backport=None))
+
+
+def _without_cancelled(
+    repository: Repository, candidates: list[Candidate], records: Mapping[Path, Record]
+) -> list[Candidate | Outcome]:
+    """A resolved pick may differ from its source, so only picks of one commit and no record can cancel out."""
+    recorded = {record.source for record in records.values()}
+    plain = {
+        each.sources[0]: each
+        for each in candidates
+        if len(each.sources) == 1
+        and each.sources[0] not in recorded
+        and not (each.step.entry.skip or each.step.entry.is_revert or each.step.entry.resolve)
+    }
+    settled = {}
+    for undone, revert in cancelling_pairs(repository, plain).items():
+        for one, other, evidence in ((undone, revert, "{} reverts it"), (revert, undone, "it reverts {}")):
+            by = plain[other].ref
+            settled[id(plain[one])] = plain[one].outcome("cancelled", evidence.format(short_ids(by)), by)
+    return [settled.get(id(each), each) for each in candidates]
+
+
+def _decided(
+    repository: Repository, decider: Decider, candidates: Sequence[Candidate | Outcome]
+) -> list[Outcome]:
+    outcomes = []
+    with repository.progress.task("Carrying", len(candidates)) as advance:
+        for each in candidates:
+            outcomes.append(decider.decide(each) if isinstance(each, Candidate) else each)
+            advance(1)
+    repository.answers.save()
+    return outcomes
+
+
+def _lasting_sections(old: Manifest) -> str:
+    """Gives the old manifest's other sections and the lasting settings of its pull request, with values as typed."""
+    top = Document(old.path, decode_text(read_input(old.path, "manifest"), old.path)).root().pairs()
+
+    def mapping(members: dict[str, yaml.Node | None]) -> yaml.MappingNode | None:
+        pairs = [
+            (yaml.ScalarNode("tag:yaml.org,2002:str", key), node) for key, node in members.items() if node
+        ]
+        return yaml.MappingNode("tag:yaml.org,2002:map", pairs) if pairs else None
+
+    request = top["pull-request"].pairs() if "pull-request" in top else {}
+    sections: dict[str, yaml.Node | None] = {
+        "pull-request": mapping(
+            {key: each.node for key, each in request.items() if key in _LASTING_PULL_REQUEST_KEYS}
+        ),
+        **{key: each.node for key, each in top.items() if key not in (*NewManifest.KEYS, "pull-request")},
+    }
+    return str(yaml.serialize(node, allow_unicode=True, width=120)) if (node := mapping(sections)) else ""
+
+
+def _written(
+    repository: Repository,
+    new: NewManifest,
+    outcomes: list[Outcome],
+    steps: Sequence[Step],
+    files: dict[Path, bytes],
+) -> Carry:
+    doubts = {
+        each.step.entry.ref: f"doubtful: {each.evidence}"
+        for each in outcomes
+        if each.step and each.fate == "doubtful"
+    }
+    entries = [replace(each, remark=doubts.get(each.entry.ref, "")) for each in titled(repository, steps)]
+    text = str(replace(new, entries=entries, rest="\n".join([*_left_out(outcomes), new.rest])))
+    with writing_manifest(new.path, text, files):
+        parse_manifest(text, new.path)
+    assert new.base
+    return Carry(new.path, new.base, tuple(outcomes), tuple(files))
+
+
+def _left_out(outcomes: list[Outcome]) -> Iterator[str]:
+    if dropped := [each for each in outcomes if not each.step]:
+        yield comment("Not carried:")
+        for each in dropped:
+            by = f" by {each.by}" if each.by else ""
+            yield comment(short_ids(f"  {each.ref}  {each.fate}{by}: {each.subject}"))
+        yield ""

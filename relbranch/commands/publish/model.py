@@ -1,0 +1,108 @@
+"""What is to be published, and what came of it. A release, a backport and a pin are published the same way."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from relbranch.errors import UsageError
+from relbranch.forge.github.pulls import Pull
+from relbranch.git.remotes.project import Project
+from relbranch.manifest.gate_model import Gate
+from relbranch.names import BadName, PullRef, RepoName, parse_repo
+
+StepKind = Literal["create-branch", "push", "rewrite", "open", "update", "label", "request-review", "close"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishOptions:
+    fork: str | None = None
+    """`OWNER` or `OWNER/NAME`: the fork that holds the work branch."""
+    force: bool = False
+    close_superseded: bool = False
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishRequest:
+    project: Project
+    branch: str
+    """The branch that the commits are meant for."""
+    work_branch: str
+    base: str
+    commits: tuple[str, ...]
+    title: str
+    describe: Callable[[int, Mapping[str, str]], str]
+    """Gives the pull request's text, from its greatest length and each commit's id on the server."""
+    missing_branch_hint: str
+    outdated_hint: str
+    foreign_commit_hints: Callable[[Sequence[str]], Sequence[str]]
+    labels: tuple[str, ...] = ()
+    reviewers: tuple[str, ...] = ()
+    draft: bool = False
+    supersedes: tuple[PullRef, ...] = ()
+    listed: tuple[str, ...] = ()
+    """The commits that the manifest picks or skips, as whole or abbreviated ids. A rewrite may drop them."""
+    creates_branch: bool = False
+    """Whether `branch` is created at the base if it is missing."""
+    is_exact: bool = True
+    """Whether the merge should give the built tree. If not, people may add commits, and `branch` may move on."""
+    consumer: str | None = None
+    gates: tuple[Gate, ...] = ()
+    """The gates that test these commits."""
+    provisional: bool = False
+    """Whether this pins an unmerged commit. Such a pin is pushed for gates to build, and gets no PR."""
+
+    def fork_named(self, text: str | None) -> RepoName | None:
+        """Reads `--fork`. `OWNER` is that owner's fork, and a consumer takes only the owner of a full name."""
+        repo = self.project.name
+        if not text:
+            return None
+        try:
+            fork = parse_repo(text if "/" in text or ":" in text else f"{text}/any", Path.cwd())
+        except BadName as error:
+            raise UsageError(f"--fork: {error.message}", error.hint) from None
+        if fork.slug and repo.slug and (self.consumer or "/" not in text):
+            owner, name = fork.slug.partition("/")[0], repo.slug.partition("/")[2]
+            return parse_repo(f"{owner}/{name}", Path(os.devnull))
+        if self.consumer:
+            return None
+        if bool(fork.slug) != bool(repo.slug):
+            message = f"{text} cannot be a fork of {repo}: only one of them is on GitHub"
+            raise UsageError(message, "correct --fork")
+        return fork
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: StepKind
+    text: str
+    """It is in the imperative, so that it reads the same in a dry run."""
+
+
+@dataclass
+class Publication:
+    request: PublishRequest
+    repo: RepoName
+    """The repository that holds `branch`."""
+    branch: str
+    """The branch that was pushed to."""
+    state: Literal["published", "merged", "empty"] = "published"
+    head: str | None = None
+    pull: Pull | None = None
+    steps: list[Step] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "state": self.state,
+            "repo": str(self.repo),
+            "branch": self.branch,
+            "head": self.head,
+            "pull_request": self.pull and {"number": self.pull.number, "url": self.pull.url},
+            "steps": [{"kind": step.kind, "text": step.text} for step in self.steps],
+            "warnings": self.warnings,
+        }

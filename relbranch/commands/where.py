@@ -1,0 +1,54 @@
+"""`where`: which branches and tags have some changes."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from relbranch.errors import OutOfReach, UsageError
+from relbranch.history.presence.where import Where, where
+from relbranch.history.repository import Repository
+from relbranch.history.revisions import change_named, matching_branches
+from relbranch.manifest.defaults import FILE_NAME
+from relbranch.names import RepoName
+from relbranch.working_copy import WorkingCopy
+
+
+def where_in_clone(
+    copy: WorkingCopy, refs: Sequence[str], globs: Sequence[str], tags: Sequence[str]
+) -> Where:
+    globs = globs or (() if tags else copy.defaults.branches)
+    if not (globs or tags):
+        raise UsageError(
+            "with no manifest, `where` must be told where to look",
+            f"give --branches GLOB or --tags GLOB, or list `branches` in {FILE_NAME}",
+        )
+    repository = copy.repository(refs)
+    return search(repository, refs, branch_tips(repository, globs) if globs else {}, tags)
+
+
+def branch_tips(
+    repository: Repository, globs: Sequence[str], homes: Sequence[RepoName] = ()
+) -> dict[str, str]:
+    return {name: each.tip for name, each in matching_branches(repository, globs, homes).items()}
+
+
+def search(
+    repository: Repository, refs: Sequence[str], tips: Mapping[str, str], tags: Sequence[str]
+) -> Where:
+    return where(repository, [change_named(repository, ref) for ref in refs], tips, _tags(repository, tags))
+
+
+def _tags(repository: Repository, globs: Sequence[str]) -> dict[str, str]:
+    tags: dict[str, str] = {}
+    for name in dict.fromkeys([repository.upstream.name, repository.project.name]) if globs else ():
+        with suppress(OutOfReach):
+            tags |= repository.project.source(name).tags(*globs)
+    for each in globs:
+        if not fnmatch.filter(tags, each):
+            raise UsageError(
+                f"no tag matches {each!r}",
+                "check the name; quote a pattern, so that the shell leaves it alone",
+            )
+    return tags

@@ -1,0 +1,1 @@
+"""Hunks and line deltas of texts. Nothing here knows git."""

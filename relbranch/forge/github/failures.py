@@ -1,0 +1,94 @@
+"""The ways in which a request to GitHub fails, and their wording."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from relbranch.errors import EnvironmentFault
+from relbranch.git.remotes.credentials import HOW_TO_SIGN_IN
+
+Headers = Mapping[str, str]
+"""Names are looked up in lower case."""
+
+
+class Refused(EnvironmentFault):
+    """The server answered no, so nothing was done."""
+
+    def __init__(self, status: int, reason: str, message: str, *hints: str) -> None:
+        super().__init__(message, *hints)
+        self.status = status
+        self.reason = reason
+        """The server's own words."""
+
+
+class RateLimited(Refused):
+    seconds: float = 60
+    """How long it will be until the limit lifts."""
+
+
+class Unanswered(EnvironmentFault):
+    """A server error, a time-out or a broken connection. A write may or may not have been carried out."""
+
+
+def seconds_to_wait(headers: Headers) -> float | None:
+    """Gives the wait that an answer asks for, read in the order that GitHub's documentation gives."""
+    wait, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
+    if wait.isdecimal():
+        return float(wait)
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(float(reset) - time.time(), 0) + 1
+    return None
+
+
+def refusal(request: str, status: int, headers: Headers, data: Any, token: str | None) -> Refused:
+    """Words an error answer of the API. `request` is such as `GET /user`."""
+    reason = _reason(data).replace(token, "***") if token else _reason(data)
+    if status == 429 or (status == 403 and "rate limit" in reason.lower()):
+        limited = RateLimited(status, reason, f"GitHub's rate limit stopped {request}")
+        limited.seconds = seconds_to_wait(headers) or limited.seconds
+        lifts = time.strftime("%H:%M:%S UTC", time.gmtime(time.time() + min(limited.seconds, 86_400)))
+        limited.hints = (f"run the command again after {lifts}",)
+        if not token:
+            limited.hints += (f"a token raises the limit: {HOW_TO_SIGN_IN}",)
+        return limited
+    hints = [_hint(request, status, headers, bool(token))] if status in (401, 403, 404) else []
+    return Refused(status, reason, f"GitHub refused {request}: {reason} (status {status})", *hints)
+
+
+def connection_failure(error: BaseException) -> str:
+    """Gives the innermost cause, without the layers that HTTP libraries wrap it in."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    if isinstance(error, TimeoutError):
+        return "the connection timed out"
+    return getattr(error, "strerror", None) or "the connection was cut"
+
+
+def _reason(data: Any) -> str:
+    data = data if isinstance(data, dict) else {}
+    errors = data.get("errors")
+    details = (
+        each.get("message") or f"{each.get('field')} is {each.get('code')}"
+        if isinstance(each, dict)
+        else each
+        for each in (errors if isinstance(errors, list) else [errors])
+    )
+    return ": ".join(str(part) for part in (data.get("message"), *details) if part) or "it gave no reason"
+
+
+def _hint(request: str, status: int, headers: Headers, has_token: bool) -> str:
+    if not has_token:
+        return f"check the name; a private repository needs a token: {HOW_TO_SIGN_IN}"
+    if status == 401:
+        return f"the token is wrong or has expired: {HOW_TO_SIGN_IN}"
+    if status == 404:
+        return (
+            f"check the name, and that the token may {'read' if request.startswith('GET') else 'write to'} it"
+        )
+    if permissions := headers.get("x-accepted-github-permissions"):
+        return f"give the token this permission: {permissions}"
+    if scopes := headers.get("x-accepted-oauth-scopes"):
+        return f"give the token one of these scopes: {scopes}"
+    return "check the token's permissions for this repository"

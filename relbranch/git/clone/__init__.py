@@ -1,0 +1,1 @@
+"""The user's clone, its work branch, and the checkouts that are made for a person or a command."""

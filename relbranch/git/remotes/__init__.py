@@ -1,0 +1,1 @@
+"""Where refs and objects are fetched from, and pushed to."""

@@ -1,0 +1,54 @@
+"""Walking history with git."""
+
+import re
+from collections.abc import Iterable
+
+from relbranch.git.process import as_lines, decode
+from relbranch.git.store.store import Store
+
+_RAW_ROW = re.compile(r"(?:([0-9a-f]+)\0)?:[0-9]+ ([0-9]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]\0([^\0]+)\0")
+
+
+def commits_between(
+    store: Store, excluded: Iterable[str], tip: str, *options: str, paths: Iterable[str] = ()
+) -> list[str]:
+    """Gives what `tip` has and none of `excluded` has, oldest first."""
+    revisions = as_lines([tip, *(f"^{oid}" for oid in excluded)])
+    return store.git.text(
+        "rev-list", "--topo-order", "--reverse", *options, "--stdin", "--", *paths, stdin=revisions
+    ).split()
+
+
+def is_ancestor(store: Store, older: str, newer: str) -> bool:
+    return store.git.run("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).returncode == 0
+
+
+def merge_base(store: Store, commit: str, *others: str) -> str | None:
+    """Gives the newest ancestor of `commit` that any of the others has."""
+    return store.git.run("merge-base", commit, *others, ok=(0, 1)).stdout.decode().strip() or None
+
+
+def last_commit_before(store: Store, tip: str, time: int) -> str:
+    """Gives the newest of `tip`'s first parents that was committed by then, or else the oldest."""
+    return store.git.text("rev-list", "-1", "--first-parent", f"--min-age={time}", tip) or store.git.text(
+        "rev-list", "--first-parent", "--max-parents=0", tip
+    )
+
+
+def log_records(store: Store, revisions: Iterable[str], log_format: str) -> list[bytes]:
+    """Gives a record for each commit. A revision such as `^TIP~100` may reach past the root."""
+    options = ("--no-commit-header", f"--format={log_format}%x00", "--ignore-missing", "--stdin")
+    return store.git("rev-list", *options, stdin=as_lines(revisions)).split(b"\0\n")[:-1]
+
+
+def paths_touched(store: Store, commits: Iterable[str]) -> dict[str, str]:
+    """Gives a line for each commit that changed a path from its first parent: the commit, and the new mode and id."""
+    options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--diff-merges=first-parent")
+    lines: dict[str, list[str]] = {}
+    commit = ""
+    for heading, mode, oid, path in _RAW_ROW.findall(
+        decode(store.git("diff-tree", *options, stdin=as_lines(commits)))
+    ):
+        commit = heading or commit
+        lines.setdefault(path, []).append(f"{commit} {mode} {oid}")
+    return {path: "\n".join(each) for path, each in lines.items()}

@@ -1,0 +1,175 @@
+"""What one run keeps for the next, in a SQLite file that is made again if it is damaged."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import sqlite3
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from relbranch.errors import EnvironmentFault
+from relbranch.files import remove
+from relbranch.git.remotes.project import Project
+from relbranch.git.store.store import Store
+from relbranch.history.index.batches import Batch
+
+# Part of the file's name: raise it when the tables or what a batch holds change.
+_VERSION = 7
+_PATIENCE_SECONDS = 900
+_KEPT_BRANCH_BATCHES = 20
+_TABLES = """
+PRAGMA synchronous = OFF;
+PRAGMA cache_size = -32000;
+CREATE TABLE IF NOT EXISTS batches (name TEXT PRIMARY KEY, data BLOB);
+CREATE TABLE IF NOT EXISTS diffs (name TEXT PRIMARY KEY, commits BLOB, paths BLOB);
+CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY AUTOINCREMENT, context TEXT, missed TEXT);
+CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT, run INTEGER);
+"""
+
+T = TypeVar("T")
+
+
+class Cache:
+    def __init__(self, project: Project, shallow_boundary: Sequence[str]) -> None:
+        # A shallow history has other parents than the whole one, so the two never share a file.
+        digest = hashlib.sha256("".join(shallow_boundary).encode()).hexdigest()[:12]
+        self.path = (
+            project.cache / f"history-{_VERSION}{f'-shallow-{digest}' * bool(shallow_boundary)}.sqlite"
+        )
+        self._connection: sqlite3.Connection | None = None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Does the work in one transaction. If the file is damaged, does it again on an empty one."""
+        try:
+            return self._transact(work)
+        except sqlite3.ProgrammingError:
+            raise
+        except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError):
+            self.close()
+            for file in self.path.parent.glob(f"{self.path.name}*"):
+                remove(file)
+        try:
+            return self._transact(work)
+        except sqlite3.Error as error:
+            raise EnvironmentFault(
+                f"cannot write the history index {self.path}: {error}",
+                "make room there, or set XDG_CACHE_HOME",
+            ) from None
+
+    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        if self._connection is None:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self.path, _PATIENCE_SECONDS, isolation_level="IMMEDIATE")
+            self._connection.executescript(_TABLES)
+        with self._connection as database:
+            return work(database)
+
+    def batch(self, name: str) -> Batch | None:
+        def read(database: sqlite3.Connection) -> Batch | None:
+            row = database.execute(
+                "SELECT CAST(data AS BLOB) FROM batches WHERE name = ?", (name,)
+            ).fetchone()
+            return Batch.from_bytes(row[0]) if row else None
+
+        return self.transact(read)
+
+    def batch_names(self) -> set[str]:
+        return self.transact(
+            lambda database: {name for (name,) in database.execute("SELECT name FROM batches")}
+        )
+
+    def keep_batch(self, name: str, batch: Batch) -> None:
+        """Stores a batch. Of those that hold other branches than the main line, only the newest few stay."""
+
+        def write(database: sqlite3.Connection) -> None:
+            database.execute("INSERT OR REPLACE INTO batches VALUES (?, ?)", (name, batch.to_bytes()))
+            old = (
+                "SELECT rowid FROM batches WHERE name GLOB 'branches *' ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+            )
+            database.execute(f"DELETE FROM batches WHERE rowid IN ({old})", (_KEPT_BRANCH_BATCHES,))
+
+        self.transact(write)
+
+    def diffed_commits(self) -> dict[str, list[str]]:
+        """Gives the commits of each stored diff, by its name."""
+        query = "SELECT name, CAST(commits AS BLOB) FROM diffs"
+        return self.transact(
+            lambda database: {name: _unpacked(commits) for name, commits in database.execute(query)}
+        )
+
+    def diff(self, name: str) -> dict[str, str] | None:
+        def read(database: sqlite3.Connection) -> dict[str, str] | None:
+            row = database.execute("SELECT CAST(paths AS BLOB) FROM diffs WHERE name = ?", (name,)).fetchone()
+            return _unpacked(row[0]) if row else None
+
+        return self.transact(read)
+
+    def keep_diff(self, commits: list[str], paths: dict[str, str]) -> None:
+        row = hashlib.sha256("".join(commits).encode()).hexdigest(), _packed(commits), _packed(paths)
+        self.transact(lambda database: database.execute("INSERT OR REPLACE INTO diffs VALUES (?, ?, ?)", row))
+
+
+def _packed(value: object) -> bytes:
+    """Does not compress, but adds a checksum."""
+    return zlib.compress(json.dumps(value).encode(), 0)
+
+
+def _unpacked(data: bytes) -> Any:
+    return json.loads(zlib.decompress(data))
+
+
+class AnswerCache:
+    """An answer is used again only if all that it was drawn from is the same."""
+
+    def __init__(self, cache: Cache, store: Store, settings: str) -> None:
+        """`settings` names whatever can change an answer, beyond its question and the objects at hand."""
+        self._cache, self._store, self._context = cache, store, f"{_rules()} {settings}"
+        self._new: dict[str, str] = {}
+        self._are_still_missing = functools.cache(lambda names: not any(map(store.has, names.split())))
+
+    def get(self, question: str, work_out: Callable[[], object]) -> Any:
+        """Gives the answer as JSON would, so a tuple comes back as a list."""
+        query = "SELECT answer, missed FROM answers JOIN runs USING (run) WHERE question = ? AND context = ?"
+
+        def read(database: sqlite3.Connection) -> list[Any]:
+            rows = database.execute(query, (question, self._context)).fetchall()
+            # An object that has been fetched since may be the evidence that was lacking.
+            return [json.loads(answer) for answer, missed in rows if self._are_still_missing(missed)]
+
+        if kept := self._cache.transact(read):
+            return kept[0]
+        self._new[question] = json.dumps(work_out())
+        return json.loads(self._new[question])
+
+    def save(self) -> None:
+        """Stores the new answers, and deletes those of any other context."""
+
+        def write(database: sqlite3.Connection) -> None:
+            database.execute("DELETE FROM runs WHERE context != ?", (self._context,))
+            database.execute("DELETE FROM answers WHERE run NOT IN (SELECT run FROM runs)")
+            missed = " ".join(sorted(self._store.missed))
+            run = database.execute("INSERT INTO runs VALUES (NULL, ?, ?)", (self._context, missed)).lastrowid
+            rows = ((*pair, run) for pair in self._new.items())
+            database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)
+
+        if self._new:
+            self._cache.transact(write)
+            self._new = {}
+
+
+@functools.cache
+def _rules() -> str:
+    """Changes with the code that judges, so that a corrected answer is never hidden by an old one."""
+    package = Path(__file__).parents[2]
+    folders = ("diff", "git", "history", "pick")
+    sources = sorted(file for folder in folders for file in package.glob(f"{folder}/**/*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()

@@ -1,0 +1,1 @@
+"""Whether a branch has a change."""

@@ -1,0 +1,117 @@
+"""Which branches have which changes, and which tag first shipped each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from relbranch.history.presence.answers import presence_of_all
+from relbranch.history.presence.branches import Branch
+from relbranch.history.presence.check import Verdict
+from relbranch.history.pulls.landings import commit_origin, pull_origin
+from relbranch.history.pulls.ranges import NamedChange, by_pull_request
+from relbranch.history.repository import Repository
+from relbranch.history.revisions import as_version
+from relbranch.names import CommitRef, PullRef
+
+# A change can be on a release branch well before upstream gives its own commit a date.
+_LEAD_SECONDS = 180 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class FirstTag:
+    name: str | None
+    evidence: str
+    doubtful: tuple[str, ...] = ()
+    """Earlier tags that may have it too."""
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    change: NamedChange
+    branches: dict[str, Verdict]
+    tag: FirstTag | None
+    """None if no tags were asked for."""
+    statements: dict[str, str] = field(default_factory=dict)
+    """What a person has recorded about the change, by branch."""
+
+    def to_json(self) -> dict[str, Any]:
+        branches = {
+            name: {
+                "status": verdict.status,
+                "evidence": verdict.evidence,
+                "commit": verdict.commit,
+                "statement": self.statements.get(name),
+            }
+            for name, verdict in self.branches.items()
+        }
+        change, tag = self.change, self.tag
+        shipped = (
+            {"tag": tag.name, "tag_evidence": tag.evidence, "doubtful_tags": list(tag.doubtful)}
+            if tag
+            else {}
+        )
+        return {
+            "ref": str(change.ref),
+            "subject": change.subject,
+            "sources": change.sources,
+            "branches": branches,
+        } | shipped
+
+
+@dataclass(frozen=True)
+class Where:
+    changes: tuple[Whereabouts, ...]
+    ok: ClassVar = True
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": True, "changes": [each.to_json() for each in self.changes]}
+
+
+def where(
+    repository: Repository,
+    refs: Sequence[PullRef | CommitRef],
+    branches: Mapping[str, str],
+    tags: Mapping[str, str] | None = None,
+) -> Where:
+    """`branches` and `tags` give each name's commit."""
+    changes = [change for ref in refs for change in _changes(repository, ref)]
+    repository.index.add(branches.values())
+    found = []
+    # Change by change, since branches share many versions of its files.
+    with repository.progress.task("Searching branches", len(changes) * len(branches)) as advance:
+        for change in changes:
+            verdicts = {}
+            for name, tip in branches.items():
+                verdicts[name] = presence_of_all(Branch(repository, tip), change.changes)
+                advance(1)
+            found.append(
+                Whereabouts(change, verdicts, _first_tag(repository, change, tags) if tags else None)
+            )
+    repository.answers.save()
+    return Where(tuple(found))
+
+
+def _changes(repository: Repository, ref: PullRef | CommitRef) -> Iterator[NamedChange]:
+    origin = pull_origin(repository, ref) if isinstance(ref, PullRef) else commit_origin(repository, ref)
+    if isinstance(ref, CommitRef) and ref.since:
+        yield from by_pull_request(repository, (change.commit for change in origin.changes))
+    else:
+        yield NamedChange(ref, repository.title(origin.changes[0].commit), origin.changes)
+
+
+def _first_tag(repository: Repository, change: NamedChange, tags: Mapping[str, str]) -> FirstTag:
+    """Tags are tried in the order of their commits' dates, from when the change was first written."""
+    commit = repository.store.commit
+    own = [oid for each in change.changes for oid in (each.commit, *repository.parts(each))]
+    written = min(commit(oid).author.time for oid in own if repository.store.has(oid))
+    doubtful: list[str] = []
+    for name in sorted(tags, key=lambda name: (commit(tags[name]).committer.time, as_version(name))):
+        if commit(tags[name]).committer.time >= written - _LEAD_SECONDS:
+            verdict = presence_of_all(Branch(repository, tags[name]), change.changes)
+            # With no commit that brought it, a revert looks present on a tag from before what it reverts.
+            if verdict.status == "present" and verdict.commit:
+                return FirstTag(name, verdict.evidence, tuple(doubtful))
+            doubtful += [name] * (verdict.status == "unknown")
+    return FirstTag(None, "no tag is known to have it", tuple(doubtful))

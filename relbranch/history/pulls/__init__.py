@@ -1,0 +1,1 @@
+"""Pull requests as history shows them: how each landed, and which commits are its own."""
