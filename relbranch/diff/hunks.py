@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 import bisect
-import difflib
 import functools
 import io
-import operator
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress, count, islice, pairwise
+from itertools import islice
 from typing import Literal
 
 from relbranch.diff.edits import Edit
+from relbranch.diff.lines import edits_between, shared_start
 
 Lines = tuple[bytes, ...]
 State = Literal["applied", "unapplied", "changed"]
 
 _START, _END = b"\0start", b"\0end"
 _CONTEXT = 3
-_STRIDE = 48
-"""Lines are compared this many at a time, which is ten times as quick as one by one."""
 _MOST_CONTEXT = 40
-_MOST_ALIGNED_LINES = 1000
 
 
 class Text:
@@ -107,7 +102,7 @@ class Hunk:
 class Diff:
     def __init__(self, old: Text, new: Text, edits: Sequence[Edit] | None = None) -> None:
         self.old, self.new = old, new
-        self.hunks = [Hunk(self, edit) for edit in edits or _gaps(old.lines, new.lines, old.lines)]
+        self.hunks = [Hunk(self, edit) for edit in edits or edits_between(old.lines, new.lines)]
         self.places = functools.cache(self._places)
 
     def _places(self, text: Text) -> dict[Edit, Place]:
@@ -129,7 +124,7 @@ class Diff:
         lines += self.old.lines[done:]
         context += self.old.lines[done:]
         places = {}
-        for gap in _gaps(tuple(lines), text.lines, tuple(context)):
+        for gap in edits_between(lines, text.lines, context):
             first, last = (bisect.bisect_left(starts, end) for end in gap[:2])
             if inside := self.hunks[first:last]:
                 margins = starts[first] - gap.start, gap.end - starts[last - 1] - inside[-1].size
@@ -157,8 +152,8 @@ def _state(
         return "applied" if found == after else "unapplied"
     if edit.start == olds[0]:
         # What follows the known context decides, though a like block further down may read the other way.
-        as_old = _shared_start(old[edit.start :], text[start:])
-        as_new = _shared_start(new[edit.new_start :], text[start:])
+        as_old = shared_start(old[edit.start :], text[start:])
+        as_new = shared_start(new[edit.new_start :], text[start:])
         reads_old, reads_new = as_old >= len(hunk.old) + 2, as_new >= len(hunk.new) + 2
         if reads_old != reads_new and (as_new > as_old if reads_new else as_old > as_new):
             return "applied" if reads_new else "unapplied"
@@ -213,81 +208,3 @@ def _distance(one: Lines, other: Lines) -> int:
         if matched := row & masks.get(line, 0):
             row = (row + matched | row - matched) & ones
     return len(other) - len(one) + 2 * row.bit_count()
-
-
-def _gaps(one: Sequence[bytes], other: Lines, matchable: Sequence[bytes | None]) -> Iterator[Edit]:
-    """Gives, in order, what a patience diff leaves between the lines that pair up.
-
-    `matchable` is `one`, less the lines that may not pair. Asking git would cost a process for each file.
-    """
-    pending = [Edit(0, len(one), 0, len(other))]
-    # Lines that the whole texts have just once come first: in a part, any line can be alone by chance.
-    scopes: list[tuple[Sequence[bytes], Lines]] = [(one, other)]
-    while pending:
-        start, end, new_start, new_end = pending.pop()
-        head = _shared_start(matchable[start:end], other[new_start:new_end])
-        start, new_start = start + head, new_start + head
-        tail = _shared_start(matchable[start:end][::-1], other[new_start:new_end][::-1])
-        end, new_end = end - tail, new_end - tail
-        ours, theirs = matchable[start:end], other[new_start:new_end]
-        scopes.append((one[start:end], theirs))
-        pairs, scopes = _anchors(ours, theirs, scopes), []
-        if pairs:
-            spans = pairwise([(-1, -1), *pairs, (end - start, new_end - new_start)])
-            pending += reversed(
-                [
-                    Edit(start + a + 1, start + c, new_start + b + 1, new_start + d)
-                    for (a, b), (c, d) in spans
-                    if c - a + d - b > 2 and ours[a + 1 : c] != theirs[b + 1 : d]
-                ]
-            )
-        elif start < end or new_start < new_end:
-            yield Edit(start, end, new_start, new_end)
-
-
-def _anchors(
-    one: Sequence[bytes | None], other: Lines, scopes: list[tuple[Sequence[bytes], Lines]]
-) -> list[tuple[int, int]]:
-    """Pairs the lines that each text of a scope has just once, or else the first of the longest shared runs."""
-    numbers = dict(zip(other, count()))
-    if numbers.keys().isdisjoint(one):
-        return []
-    for scope in scopes:
-        counts, other_counts = map(Counter, scope)
-        if pairs := [
-            (number, numbers[line])
-            for number, line in enumerate(one)
-            if line in numbers and counts[line] == 1 == other_counts[line]
-        ]:
-            return _longest_run(pairs)
-    if min(len(one), len(other)) > _MOST_ALIGNED_LINES:
-        return []
-    first, second, size = difflib.SequenceMatcher(None, one, other).find_longest_match()
-    return [(first + offset, second + offset) for offset in range(size)] if size > 1 else []
-
-
-def _shared_start(one: Sequence[bytes | None], other: Lines) -> int:
-    start, length = 0, min(len(one), len(other))
-    if not length or one[0] != other[0]:
-        return 0
-    while start + _STRIDE < length and one[start : start + _STRIDE] == other[start : start + _STRIDE]:
-        start += _STRIDE
-    differs = map(operator.ne, one[start : start + _STRIDE], other[start : start + _STRIDE])
-    return next(compress(count(start), differs), length)
-
-
-def _longest_run(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Keeps the most pairs whose second numbers rise, as their first ones do."""
-    seconds = [second for _, second in pairs]
-    if seconds == sorted(seconds):
-        return pairs
-    ends: list[int] = []
-    lengths = []
-    for second in seconds:
-        lengths.append(bisect.bisect(ends, second))
-        ends[lengths[-1] : lengths[-1] + 1] = [second]
-    run: list[tuple[int, int]] = []
-    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
-        if length == len(ends) - len(run) - 1:
-            run.append(pair)
-    return run[::-1]
