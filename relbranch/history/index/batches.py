@@ -17,7 +17,10 @@ from itertools import accumulate
 
 _WORD_BYTES = 7
 # Each pattern starts with fixed text, which is several times quicker to seek than a choice of texts.
-_WORDS = [re.compile(rb"%s0*(\d{1,7})" % start) for start in (b"#", b"l/", b"pr ", b"changelist ")]
+_WORDS = [
+    re.compile(rb"%s0*(\d{1,7})" % start)
+    for start in (b"#", b"!", b"l/", b"_requests/", b"pr ", b"changelist ")
+]
 _WORDS.append(re.compile(rb"id: *(?![ ]|[0-9a-f]{7})([\w\x80-\xff]{1,7})"))
 # An author date of seven digits or more is taken for a commit id.
 _WORDS.append(re.compile(rb"\0(\d{1,6}) "))

@@ -18,7 +18,7 @@ from relbranch.git.store.store import Store
 from relbranch.history.index.batches import Batch
 
 # Part of the file's name: raise it when the tables or what a batch holds change.
-_VERSION = 7
+_VERSION = 8
 _PATIENCE_SECONDS = 900
 _KEPT_BRANCH_BATCHES = 20
 _TABLES = """
