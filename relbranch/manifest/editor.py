@@ -14,7 +14,7 @@ from relbranch.files import decode_text, encode_like, read_input, write_atomical
 from relbranch.manifest.model import Manifest
 from relbranch.manifest.nodes import Document, Value
 from relbranch.manifest.reader import parse_manifest
-from relbranch.manifest.writer import NewEntry, group_block, scalar
+from relbranch.manifest.writer import NewEntry, as_yaml, group_block, scalar
 from relbranch.pick.series import Entry
 
 
@@ -76,6 +76,56 @@ def with_entry_moved_up(text: str, path: Path, source: int, position: int) -> st
             place=before.entries[source].place,
         )
     return edited
+
+
+def with_entry_key(text: str, path: Path, position: int, key: str, value: str | Sequence[str] | None) -> str:
+    """Sets one key of the entry that has that position. None removes it."""
+    _, item = _items(Document(path, text).root())[position]
+    before, edited = _without_places(parse_manifest(text, path)), _with_key(text, item, key, value)
+    after = _entries_in(edited, path)
+    others = [entries[:position] + entries[position + 1 :] for entries in (before, after)]
+    if len(before) != len(after) or others[0] != others[1]:
+        raise ManifestError(
+            f"`{key}` cannot be set on {before[position].ref} as it is written",
+            "the file is unchanged: edit that entry by hand",
+            place=Place(path, item.start_mark.line + 1),
+        )
+    return edited
+
+
+def with_top_key(text: str, path: Path, key: str, value: str | bool | Sequence[str] | None) -> str:
+    """Sets one top-level key. None removes it."""
+    root = Document(path, text).root().node
+    assert isinstance(root, yaml.MappingNode)
+    return _with_key(text, root, key, value)
+
+
+def _with_key(text: str, owner: yaml.MappingNode, key: str, value: str | bool | Sequence[str] | None) -> str:
+    """A new key goes after the mapping's first, and so never inside a list that ends the mapping."""
+
+    def end_of(node: yaml.Node) -> int:
+        is_block = isinstance(node, yaml.CollectionNode) and not node.flow_style
+        return _content_end(text, node) if is_block else len(text[: node.end_mark.index].rstrip())  # type: ignore[arg-type]
+
+    def line_end(position: int) -> int:
+        return position + len(re.split(r"\r?\n", text[position:], maxsplit=1)[0])
+
+    member = "" if value is None else f"{key}: {as_yaml(value)}"
+    position = next((n for n, (name, _) in enumerate(owner.value) if name.value == key), None)
+    if position is None:
+        name, first = owner.value[0]
+        end = end_of(first) if owner.flow_style else line_end(end_of(first))
+        lead = ", " if owner.flow_style else _newline(text) + " " * name.start_mark.column
+        return text[:end] + lead + member + text[end:] if member else text
+    name, old = owner.value[position]
+    start, end = name.start_mark.index, end_of(old)
+    if not member and not position:
+        end = owner.value[1][0].start_mark.index
+    elif not member and owner.flow_style:
+        start = end_of(owner.value[position - 1][1])
+    elif not member:
+        start, end = len(text[: text.rindex("\n", 0, start)].removesuffix("\r")), line_end(end)
+    return text[:start] + member + text[end:]
 
 
 def _items(owner: Value) -> list[tuple[yaml.SequenceNode, yaml.MappingNode]]:

@@ -98,6 +98,12 @@ def scalar(text: str) -> str:
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in quoted)
 
 
+def as_yaml(value: str | bool | Sequence[str]) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return scalar(value) if isinstance(value, str) else f"[{', '.join(map(scalar, value))}]"
+
+
 def comment(text: str) -> str:
     return f"# {''.join(filter(str.isprintable, text))}" if text else ""
 
@@ -157,7 +163,7 @@ class NewManifest:
         ]
         lines.append("mark-adapted: true  # the message of a resolved pick says so")
         if self.ignore:
-            lines.append(f"ignore: [{', '.join(map(scalar, self.ignore))}]")
+            lines.append(f"ignore: {as_yaml(self.ignore)}")
         if self.pull_request:
             lines += [
                 "",

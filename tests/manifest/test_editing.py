@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from relbranch.errors import Place
-from relbranch.manifest.editor import edit_manifest, with_entries
+from relbranch.manifest.editor import edit_manifest, with_entries, with_entry_key
+from relbranch.manifest.reader import parse_manifest
 from relbranch.manifest.writer import NewEntry, scalar
 from relbranch.names import CommitRef
 from relbranch.pick.series import Entry
@@ -79,3 +80,23 @@ def test_encoding_and_line_endings_stay(tmp_path):
     (tmp_path / "m.yaml").write_bytes(text.encode("utf-16"))
     edit_manifest(tmp_path / "m.yaml", lambda text: with_entries(text, tmp_path / "m.yaml", NEW))
     assert (tmp_path / "m.yaml").read_bytes() == f"{text}{LINE}\r\n".encode("utf-16")
+
+
+@pytest.mark.parametrize(
+    "picks",
+    [
+        "picks:\n  - pr: 1  # first\n  - pr: 2  # second\n    note: |\n      Two\n      lines.\n  - pr: 3\n",
+        "picks: [{pr: 1}, {pr: 2, note: x}, {pr: 3}]  # second\n",
+        "picks:\r\n- pr: 1\r\n- group: G\r\n  picks:\r\n"
+        "  - resolve:\r\n      f: ours\r\n    pr: 2  # second\r\n- pr: 3",
+    ],
+)
+def test_a_key_of_an_entry_is_set_changed_and_removed_in_place(tmp_path, picks):
+    path, text = tmp_path / "r.yaml", f"schema: 1\nrepo: a/b\nbranch: r\n{picks}"
+
+    skipped = with_entry_key(text, path, 1, "skip", "Not: here #1")
+    changed = with_entry_key(skipped, path, 1, "skip", "Later")
+
+    assert [each.skip for each in parse_manifest(skipped, path).entries] == [None, "Not: here #1", None]
+    assert parse_manifest(changed, path).entries[1].skip == "Later" and "# second" in changed
+    assert with_entry_key(changed, path, 1, "skip", None) == text
