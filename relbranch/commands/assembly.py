@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from relbranch.conflicts.records import Record, load_records
 from relbranch.conflicts.replay import Records
 from relbranch.conflicts.strategies import Strategies
 from relbranch.errors import Finding, Place, RelbranchError, fault_json, located
+from relbranch.hints import manifest_command
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import Repository
@@ -75,8 +75,8 @@ class Hints:
         # `add` goes by the lock, so it would not meet the conflict of an update.
         if assembly.is_update:
             return None
-        ref = shlex.quote(as_typed(entry.source, assembly.manifest.upstream))
-        return f"{command_for('add', assembly.manifest)} {ref} --with-prerequisites"
+        ref = as_typed(entry.source, assembly.manifest.upstream)
+        return command_for("add", assembly.manifest, ref, "--with-prerequisites")
 
 
 _MANIFEST_HINTS = Hints()
@@ -161,8 +161,8 @@ def resolvers_for(repository: Repository, records: Mapping[Path, Record]) -> lis
     return [Strategies(repository.merger), Records(repository.store, records)]
 
 
-def command_for(name: str, manifest: Manifest, *, update: bool = False) -> str:
-    return f"relbranch {name} {shlex.quote(str(manifest.path))}{' --update' * update}"
+def command_for(name: str, manifest: Manifest, *arguments: str, update: bool = False) -> str:
+    return manifest_command(name, manifest.path, *arguments, *["--update"] * update)
 
 
 def stale_lock(assembly: Assembly) -> Finding:
