@@ -11,7 +11,7 @@ from relbranch.pick.series import Entry
 
 Status = Literal["picked", "resolved", "present", "empty", "skipped", "conflict"]
 Fidelity = Literal["identical", "adapted", "partial"]
-AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved", "landed"]
+AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved", "landed", "cites"]
 
 
 @dataclass(frozen=True)
