@@ -1,0 +1,114 @@
+"""A change as what it does to each file, and the tree that it gives without some of its hunks."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from relbranch.diff.hunks import Diff, Text
+from relbranch.errors import MissingObject
+from relbranch.git.store.diffs import is_binary
+from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.store import Store
+from relbranch.git.store.trees import edit_tree
+from relbranch.history.changes import Change
+from relbranch.history.copies.claims import Unclaimed
+from relbranch.history.repository import Repository
+
+
+@dataclass(frozen=True)
+class FileChange:
+    store: Store
+    path: str
+    old_path: str
+    before: TreeEntry | None
+    after: TreeEntry | None
+
+    @functools.cached_property
+    def diff(self) -> Diff | None:
+        """None unless both versions are text that can be read."""
+        old, new = text_of(self.store, self.before), text_of(self.store, self.after)
+        return Diff(old, new) if old and new else None
+
+    @property
+    def new_mode(self) -> str | None:
+        is_changed = self.before and self.after and self.before.mode != self.after.mode
+        return self.after.mode if is_changed and self.after else None
+
+    @property
+    def is_more_than_lines(self) -> bool:
+        return not (self.before and self.after) or self.path != self.old_path or bool(self.new_mode)
+
+
+@dataclass(frozen=True)
+class LeftOver:
+    """A hunk that another change does not make, or makes only in part."""
+
+    file: FileChange
+    lines: Unclaimed | None = None
+    """None stands for what has no lines: the file's existence, name or mode, or its content if that is binary."""
+
+    @property
+    def size(self) -> int:
+        return self.lines.size if self.lines else int(not (self.file.diff and self.file.diff.hunks))
+
+
+def paths_of(left_over: Iterable[LeftOver]) -> list[str]:
+    return list(dict.fromkeys(each.file.path for each in left_over))
+
+
+def text_of(store: Store, entry: TreeEntry | None) -> Text | None:
+    """Gives the lines, from which the very bytes can be joined again."""
+    if entry is None:
+        return Text()
+    try:
+        data = store.blob(entry.oid) if entry.is_file else b"\0"
+    except MissingObject:
+        return None
+    return None if is_binary(data) else Text(data.split(b"\n"))
+
+
+def file_changes(repository: Repository, change: Change) -> dict[str, FileChange]:
+    """Gives each file by its path after the change. A renamed file is one."""
+    changes, renames = repository.files(change), repository.contents.renames(*repository.trees(change))
+    repository.contents.prefetch(entry for sides in changes.values() for entry in sides)
+    old_paths = {new: old for old, new in renames.items()}
+    return {
+        path: FileChange(repository.store, path, old := old_paths.get(path, path), changes[old][0], after)
+        for path, (_, after) in changes.items()
+        if path not in renames
+    }
+
+
+def tree_without(repository: Repository, change: Change, left_over: Iterable[LeftOver]) -> str:
+    """Gives the tree that the change would have made without those of its hunks."""
+    by_file: dict[FileChange, list[LeftOver]] = {}
+    for each in left_over:
+        by_file.setdefault(each.file, []).append(each)
+    edits: dict[str, TreeEntry | None] = {}
+    for file, found in by_file.items():
+        hunks = [each.lines for each in found if each.lines]
+        has_more, diff = len(hunks) < len(found), file.diff
+        is_all = not diff or (len(hunks) == len(diff.hunks) and all(each.is_whole for each in hunks))
+        if not (diff and file.after) or (is_all and (has_more or file.path == file.old_path)):
+            before = file.before
+            if before and file.new_mode and not has_more:
+                before = TreeEntry(file.new_mode, before.oid)
+            edits |= {file.path: None} | {file.old_path: before}
+        else:
+            mode = file.before.mode if has_more and file.before else file.after.mode
+            edits[file.path] = TreeEntry(mode, repository.store.write("blob", _taken_back(diff, hunks)))
+    return edit_tree(repository.store, repository.store.tree_of(change.commit), edits)
+
+
+def _taken_back(diff: Diff, hunks: list[Unclaimed]) -> bytes:
+    lines = list(diff.new.lines)
+    for each in sorted(hunks, key=lambda each: each.hunk.edit.new_start, reverse=True):
+        new, edit = each.hunk.new, each.hunk.edit
+        # The old lines come back where the first new one goes, or else at the end of the hunk that they stood at.
+        at = min(each.added, default=0 if 0 in each.removed else len(new))
+        kept = [line for offset, line in enumerate(new) if offset > at and offset not in each.added]
+        stays = [] if at in each.added else new[at : at + 1]
+        lines[edit.new_start : edit.new_end] = [*new[:at], *each.removed.values(), *stays, *kept]
+    return b"\n".join(lines[1:-1])

@@ -1,0 +1,152 @@
+"""The one answer to "is this change that one?", with the hunks that are left over on each side."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from relbranch.diff.deltas import LineDelta
+from relbranch.history.changes import Change
+from relbranch.history.copies.claims import claim, unclaimed
+from relbranch.history.copies.files import FileChange, LeftOver, file_changes
+from relbranch.history.copies.thresholds import MOSTLY
+from relbranch.history.repository import Repository
+
+Kind = Literal["same", "contains", "adapted", "unrelated"]
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    left_over: list[LeftOver]
+    other_left_over: list[LeftOver]
+    is_reworded: bool
+    shared_size: int
+
+
+class Relation:
+    """Compares a change with another. Shares only count lines, and are cheap. The rest pairs lines at their places."""
+
+    def __init__(self, repository: Repository, change: Change, other: Change) -> None:
+        self._repository, self.change, self.other = repository, change, other
+
+    @functools.cached_property
+    def share(self) -> float:
+        """How much of the change the other makes too, from 0 to 1."""
+        return self._repository.delta(self.change).share_in(self._near(self.other, self.change))
+
+    @functools.cached_property
+    def undone_share(self) -> float:
+        """How much of the change the other takes back."""
+        return self._repository.delta(self.change).inverse.share_in(self._near(self.other, self.change))
+
+    @property
+    def resembles(self) -> bool:
+        """The other makes at least half of the change's lines. That is a hint, and no proof."""
+        return self.share >= MOSTLY
+
+    @property
+    def left_over(self) -> list[LeftOver]:
+        """The hunks of the change that the other does not make, as they are or in other words."""
+        return self._comparison.left_over
+
+    @property
+    def other_left_over(self) -> list[LeftOver]:
+        return self._comparison.other_left_over
+
+    @property
+    def shares_a_line(self) -> bool:
+        return bool(self._comparison.shared_size)
+
+    @property
+    def kind(self) -> Kind:
+        """With `contains`, one has all of the other, and what is left over says which."""
+        found = self._comparison
+        sides = found.left_over, found.other_left_over
+        if not found.is_reworded and not any(sides):
+            return "same"
+        if not found.is_reworded and not all(sides) and found.shared_size:
+            return "contains"
+        least = min(sum(each.size for each in side) for side in sides)
+        is_most = found.shared_size and found.shared_size >= (found.shared_size + least) * MOSTLY
+        return "adapted" if is_most else "unrelated"
+
+    def _near(self, change: Change, to: Change) -> LineDelta:
+        """Leaves out the files that the two cannot have in common, which in a large commit are most."""
+        repository = self._repository
+        start, theirs = repository.start_of(change), repository.files(change)
+        was_renamed = any(
+            old and path not in theirs and not repository.entry_at(start, path)
+            for path, (old, _) in repository.files(to).items()
+        )
+        if was_renamed:
+            return repository.delta(change)
+        return repository.contents.delta_near(*repository.trees(change), repository.files(to))
+
+    @functools.cached_property
+    def _comparison(self) -> _Comparison:
+        ours, theirs = (file_changes(self._repository, each) for each in (self.change, self.other))
+        left: list[LeftOver] = []
+        other_left: list[LeftOver] = []
+        is_reworded, shared_size = False, 0
+        for file in ours.values():
+            their = self._counterpart(file, ours, theirs)
+            if their is None:
+                left += _all_of(file)
+                continue
+            del theirs[their.path]
+            found = _compare(file, their)
+            left += found.left_over
+            other_left += found.other_left_over
+            is_reworded, shared_size = is_reworded or found.is_reworded, shared_size + found.shared_size
+        other_left += (each for file in theirs.values() for each in _all_of(file))
+        return _Comparison(left, other_left, is_reworded, shared_size)
+
+    def _counterpart(
+        self, file: FileChange, ours: dict[str, FileChange], theirs: dict[str, FileChange]
+    ) -> FileChange | None:
+        """Gives the same file in the other change, which may know it by another name."""
+        if file.path in theirs:
+            return theirs[file.path]
+        entry_at, name = self._repository.entry_at, file.path.rpartition("/")[2]
+        if entry_at(self.other.commit, file.path):
+            return None
+        moved = [
+            each
+            for path, each in theirs.items()
+            if path not in ours
+            and not entry_at(self.change.commit, path)
+            and (bool(each.before), bool(each.after)) == (bool(file.before), bool(file.after))
+        ]
+        namesakes = [each for each in moved if each.path.rpartition("/")[2] == name]
+        delta = self._repository.contents.file_delta
+        own = delta(file.before, file.after)
+        shares = {each.path: own.share_in(delta(each.before, each.after)) for each in namesakes or moved}
+        best = max(shares, key=shares.__getitem__, default=None)
+        return theirs[best] if best and (namesakes or shares[best] >= MOSTLY) else None
+
+
+def _all_of(file: FileChange) -> Iterable[LeftOver]:
+    hunks = unclaimed(file.diff) if file.diff else []
+    yield from (LeftOver(file, each) for each in hunks)
+    if file.is_more_than_lines or not hunks:
+        yield LeftOver(file)
+
+
+def _compare(file: FileChange, their: FileChange) -> _Comparison:
+    if not (file.after or their.after) or (file.before, file.after) == (their.before, their.after):
+        return _Comparison([], [], False, sum(each.size for each in _all_of(file)) or 1)
+    if not (file.diff and their.diff and file.after and their.after):
+        is_same = file.after == their.after
+        left, other_left = ([] if is_same else list(_all_of(each)) for each in (file, their))
+        return _Comparison(left, other_left, False, int(is_same))
+    ours, theirs = claim(file.diff, their.diff)
+    left = [LeftOver(file, each) for each in ours if each.is_left]
+    other_left = [LeftOver(their, each) for each in theirs if each.is_left]
+    shared_size = sum(each.size for each in unclaimed(file.diff)) - sum(each.size for each in ours)
+    if file.new_mode and file.new_mode != their.after.mode:
+        left.append(LeftOver(file))
+    if their.new_mode and their.new_mode != file.after.mode:
+        other_left.append(LeftOver(their))
+    return _Comparison(left, other_left, any(each.is_reworded for each in ours), shared_size or not left)
