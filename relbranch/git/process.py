@@ -82,6 +82,8 @@ class SealedGit:
     config: Config = ()
     prepare: Callable[[], None] | None = None
     """Called before each command starts."""
+    on_missing: Callable[[str], None] | None = None
+    """Called with the id of an object that a command could not read."""
 
     def with_(self, *config: tuple[str, str], **environment: str) -> SealedGit:
         return replace(self, config=(*self.config, *config), environment={**self.environment, **environment})
@@ -104,6 +106,9 @@ class SealedGit:
                 process.terminate()
             process.wait()
             raise
+        if stderr and self.on_missing:
+            for oid in _MISSING.findall(decode(stderr)):
+                self.on_missing(oid)
         if ok is not None and process.returncode not in ok:
             raise git_failure(arguments[0], decode(stderr))
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
@@ -156,13 +161,17 @@ class SealedGit:
 
 
 def require_recent_git() -> None:
-    found = _version_on(environment.search_path())
+    found = git_version()
     version = re.search(r"(\d{1,9})\.(\d{1,9})", found)
     if not version or (int(version[1]), int(version[2])) < OLDEST_GIT:
         raise EnvironmentFault(
             f"{found} is too old: picking in memory needs git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or newer",
             "install a newer git, and put it first on PATH",
         )
+
+
+def git_version() -> str:
+    return _version_on(environment.search_path())
 
 
 @functools.cache

@@ -75,7 +75,9 @@ class Store:
         self._bare_git = SealedGit(self.work_tree, _FRUGAL_ENVIRONMENT, _FRUGAL_CONFIG).with_(
             GIT_DIR=str(self.git_dir), GIT_WORK_TREE=str(self.work_tree)
         )
-        self.local_git = replace(self._bare_git, prepare=self._unwritten.flush)
+        self.missed: set[str] = set()
+        """The ids, whole or short, that were sought in vain, here or by a git command."""
+        self.local_git = replace(self._bare_git, prepare=self._unwritten.flush, on_missing=self.missed.add)
         """Never reaches for the network."""
         self.git = self.local_git
         """Fetches the blobs that it lacks, where the store has somewhere to fetch from."""
@@ -85,8 +87,6 @@ class Store:
         self._trees: dict[str, RawTree] = {}
         self.differences: dict[tuple[str | None, str | None], Differences] = {}
         """What `trees.differences` has found."""
-        self.missed: set[str] = set()
-        """The ids, whole or short, that were asked for in vain."""
         self.blob = functools.lru_cache(_KEPT_BLOBS)(self._read_blob)
         self.empty_tree = self.write("tree", b"")
         self.borrow(*borrowed)

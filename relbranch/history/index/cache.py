@@ -6,28 +6,36 @@ import functools
 import hashlib
 import json
 import sqlite3
+import time
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from relbranch.errors import EnvironmentFault
 from relbranch.files import remove
+from relbranch.git.process import encode, git_version
 from relbranch.git.remotes.project import Project
 from relbranch.git.store.store import Store
 from relbranch.history.index.batches import Batch
 
 # Part of the file's name: raise it when the tables or what a batch holds change.
-_VERSION = 8
+_VERSION = 9
 _PATIENCE_SECONDS = 900
 _KEPT_BRANCH_BATCHES = 20
+_KEPT_CONTEXTS = 16
+_SAVE_SECONDS = 20
+"""A run that is killed outright loses at most this much work."""
 _TABLES = """
 PRAGMA synchronous = OFF;
 PRAGMA cache_size = -32000;
 CREATE TABLE IF NOT EXISTS batches (name TEXT PRIMARY KEY, data BLOB);
 CREATE TABLE IF NOT EXISTS diffs (name TEXT PRIMARY KEY, commits BLOB, paths BLOB);
 CREATE TABLE IF NOT EXISTS runs (run INTEGER PRIMARY KEY AUTOINCREMENT, context TEXT, missed TEXT);
-CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT, run INTEGER);
+CREATE TABLE IF NOT EXISTS answers (
+    context TEXT, question TEXT, answer TEXT, run INTEGER, PRIMARY KEY (context, question)
+);
 """
 
 T = TypeVar("T")
@@ -41,8 +49,17 @@ class Cache:
             project.cache / f"history-{_VERSION}{f'-shallow-{digest}' * bool(shallow_boundary)}.sqlite"
         )
         self._connection: sqlite3.Connection | None = None
+        self.before_closing: list[Callable[[], None]] = []
 
     def close(self) -> None:
+        """Keeps what is worked out so far, also where an error or Ctrl-C ends the run."""
+        for save in self.before_closing:
+            # The run's own result or error matters more than a cache that cannot be written.
+            with suppress(EnvironmentFault, OSError):
+                save()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._connection:
             self._connection.close()
         self._connection = None
@@ -54,7 +71,7 @@ class Cache:
         except sqlite3.ProgrammingError:
             raise
         except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError):
-            self.close()
+            self._disconnect()
             for file in self.path.parent.glob(f"{self.path.name}*"):
                 remove(file)
         try:
@@ -131,45 +148,58 @@ class AnswerCache:
     """An answer is used again only if all that it was drawn from is the same."""
 
     def __init__(self, cache: Cache, store: Store, settings: str) -> None:
-        """`settings` names whatever can change an answer, beyond its question and the objects at hand."""
-        self._cache, self._store, self._context = cache, store, f"{_rules()} {settings}"
+        """`settings` names whatever can change an answer, beyond its question, the code and the store's objects."""
+        self._cache, self._store = cache, store
+        self._context = hashlib.sha256(encode(f"{_code_digest()} {git_version()} {settings}")).hexdigest()[
+            :24
+        ]
         self._new: dict[str, str] = {}
-        self._are_still_missing = functools.cache(lambda names: not any(map(store.has, names.split())))
+        self._saved_at = time.monotonic()
+        self._are_still_missing = functools.cache(self._check_missing)
+        cache.before_closing.append(self.save)
 
     def get(self, question: str, work_out: Callable[[], object]) -> Any:
         """Gives the answer as JSON would, so a tuple comes back as a list."""
-        query = "SELECT answer, missed FROM answers JOIN runs USING (run) WHERE question = ? AND context = ?"
+        query = "SELECT answer, run FROM answers WHERE context = ? AND question = ?"
 
         def read(database: sqlite3.Connection) -> list[Any]:
-            rows = database.execute(query, (question, self._context)).fetchall()
-            # An object that has been fetched since may be the evidence that was lacking.
-            return [json.loads(answer) for answer, missed in rows if self._are_still_missing(missed)]
+            rows = database.execute(query, (self._context, question)).fetchall()
+            return [json.loads(answer) for answer, run in rows if self._are_still_missing(database, run)]
 
         if kept := self._cache.transact(read):
             return kept[0]
-        self._new[question] = json.dumps(work_out())
-        return json.loads(self._new[question])
+        self._new[question] = answer = json.dumps(work_out())
+        if time.monotonic() - self._saved_at > _SAVE_SECONDS:
+            self.save()
+        return json.loads(answer)
+
+    def _check_missing(self, database: sqlite3.Connection, run: int) -> bool:
+        """An object that has been fetched since that run may be the evidence that it lacked."""
+        row = database.execute("SELECT missed FROM runs WHERE run = ?", (run,)).fetchone()
+        return bool(row) and not any(map(self._store.has, row[0].split()))
 
     def save(self) -> None:
-        """Stores the new answers, and deletes those of any other context."""
+        """Stores the new answers. Only those of the few contexts that were written last stay."""
 
         def write(database: sqlite3.Connection) -> None:
-            database.execute("DELETE FROM runs WHERE context != ?", (self._context,))
-            database.execute("DELETE FROM answers WHERE run NOT IN (SELECT run FROM runs)")
             missed = " ".join(sorted(self._store.missed))
             run = database.execute("INSERT INTO runs VALUES (NULL, ?, ?)", (self._context, missed)).lastrowid
-            rows = ((*pair, run) for pair in self._new.items())
-            database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", rows)
+            rows = ((self._context, *pair, run) for pair in self._new.items())
+            database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?)", rows)
+            old = "SELECT context FROM runs GROUP BY context ORDER BY max(run) DESC LIMIT -1 OFFSET ?"
+            for table in ("answers", "runs"):
+                database.execute(f"DELETE FROM {table} WHERE context IN ({old})", (_KEPT_CONTEXTS,))
 
         if self._new:
             self._cache.transact(write)
-            self._new = {}
+        self._new, self._saved_at = {}, time.monotonic()
+        self._are_still_missing.cache_clear()
 
 
 @functools.cache
-def _rules() -> str:
+def _code_digest() -> str:
     """Changes with the code that judges, so that a corrected answer is never hidden by an old one."""
     package = Path(__file__).parents[2]
-    folders = ("diff", "git", "history", "pick")
-    sources = sorted(file for folder in folders for file in package.glob(f"{folder}/**/*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+    folders = ("diff", "forge", "git", "history", "pick")
+    sources = [*package.glob("*.py"), *(file for each in folders for file in package.glob(f"{each}/**/*.py"))]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(sources)))).hexdigest()
