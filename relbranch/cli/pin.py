@@ -38,7 +38,7 @@ def pin(
     ] = False,
     trust_patches: Annotated[
         bool,
-        typer.Option("--trust-patches", help="Go on if the sources to try the patches on are not at hand."),
+        typer.Option("--trust-patches", help="Go on if the sources to try the patches on are not available."),
     ] = False,
     consumer: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this consumer. Repeatable.")

@@ -12,10 +12,10 @@ from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.model import Manifest
 from relbranch.manifest.nodes import nearest_hint
 from relbranch.pins.archives.digests import parse_digest
-from relbranch.pins.audit import audit_pin
+from relbranch.pins.check import check_pin
 from relbranch.pins.files import FolderFiles
-from relbranch.pins.finding import branch_files
 from relbranch.pins.model import PinOptions
+from relbranch.pins.pin import branch_files
 from relbranch.pins.pinning import pin_consumers, pin_in_place
 from relbranch.pins.result import ConsumerResult, PinReport
 from relbranch.pins.target import branch_doubts, named_target, release_target
@@ -43,7 +43,7 @@ def pin(workspace: Workspace, options: PinOptions) -> PinReport:
         ]
         expected = named.commit if named else None
         results = [
-            audit_pin(workspace, *pair, expected, options.sha256) for pair in zip(chosen, files, strict=True)
+            check_pin(workspace, *pair, expected, options.sha256) for pair in zip(chosen, files, strict=True)
         ]
     else:
         target = named or release_target(workspace, built(workspace))

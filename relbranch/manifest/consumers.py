@@ -63,12 +63,12 @@ class Consumer:
     """The last part of the released repository's name."""
 
     @property
-    def subject(self) -> str:
+    def pinned_name(self) -> str:
         """Gives what messages call the pinned repository."""
         return self.dependency or self.released
 
     @property
-    def scratch_branch(self) -> str:
+    def candidate_branch(self) -> str:
         """Holds the candidate pin of a release that is not merged yet."""
         return f"{self.work_branch}-candidate"
 

@@ -30,7 +30,7 @@ def pinned_commit(workspace: Workspace, copy: Copy) -> str | None:
 
 
 def commits_since_pin(workspace: Workspace, copies: Sequence[Copy], commit: str) -> list[str]:
-    """Gives what the commit's own line of history has gained since the old pin, if both are at hand."""
+    """Gives what the commit's own line of history has gained since the old pin, if both are available."""
     old, store = copies[0].revision, workspace.store
     if not (is_commit_id(old) and store.has(old) and store.has(commit)):
         return []

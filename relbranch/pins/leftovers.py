@@ -27,7 +27,7 @@ def find_leftovers(
     """Gives each line that still has the old commit, the old digest or a deleted patch, and the warnings."""
     commits = {copy.revision.lower() for copy in copies if re.fullmatch("[0-9a-fA-F]{7,}", copy.revision)}
     digests = {copy.sha256 or "" for copy in copies} - {digest.sha256 for digest in move.digests.values()}
-    search = _Search(
+    search = _LeftoverSearch(
         [encode(commit) for commit in commits if not move.commit.startswith(commit)],
         [digest for digest in digests if re.fullmatch("[0-9a-f]{64}", digest)],
         [path for path, content in edits.items() if content is None],
@@ -55,7 +55,7 @@ def find_leftovers(
     return [each for lines in found.values() for each in lines], warnings
 
 
-class _Search:
+class _LeftoverSearch:
     def __init__(self, commits: list[bytes], digests: list[str], patches: list[str]) -> None:
         self._commits = commits
         self._digests = [encode(word.lower()) for each in digests for word in (each, integrity_of(each)[7:])]

@@ -25,7 +25,7 @@ def pin_trailer(commit: str) -> str:
 
 def _paragraphs(workspace: Workspace, result: ConsumerResult, target: Target) -> Iterator[str]:
     manifest, old = workspace.manifest, result.copies[0]
-    subject = f"Pin {result.consumer.subject} to {short(target.commit)}"
+    subject = f"Pin {result.consumer.pinned_name} to {short(target.commit)}"
     if target.provisional:
         yield f"[provisional] {subject}"
         yield textwrap.fill(

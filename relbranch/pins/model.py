@@ -71,7 +71,7 @@ class PatchFile:
     path: str
     """The path in the consumer; or the label, of a patch that another repository holds."""
     listed_at: Place = field(compare=False)
-    is_at_hand: bool = True
+    is_in_consumer: bool = True
     shared_with: str | None = None
     """Names another dependency that lists the same file."""
     comment: str = field(default="", compare=False)
@@ -84,8 +84,7 @@ class PatchList:
 
     patches: tuple[PatchFile, ...] = ()
     patcher: Patcher | None = None
-    obstacle: str | None = None
-    """Says why the patcher is not known."""
+    why_no_patcher: str | None = None
     folder: str = ""
     """The folder of the dependency that they apply in."""
     from_archive: bool = False

@@ -16,10 +16,10 @@ from relbranch.pins.archives.digests import confirm_archive, digest_of, given_di
 from relbranch.pins.archives.urls import Archive
 from relbranch.pins.bump import pinned_commit
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, FolderFiles
-from relbranch.pins.finding import Pin, branch_files, find_pin
 from relbranch.pins.leftovers import find_leftovers
 from relbranch.pins.message import pin_message, pin_trailer
 from relbranch.pins.model import NO_OPTIONS, Digest, Move, PinOptions
+from relbranch.pins.pin import Pin, branch_files, find_pin
 from relbranch.pins.result import ConsumerResult, PinCommit
 from relbranch.pins.target import Target
 from relbranch.pins.verify import verify_bump
@@ -116,7 +116,7 @@ def _move(workspace: Workspace, target: Target, digests: Mapping[Archive, Digest
 
 
 def _branch(consumer: Consumer, target: Target) -> str:
-    return consumer.scratch_branch if target.provisional else consumer.work_branch
+    return consumer.candidate_branch if target.provisional else consumer.work_branch
 
 
 def _planned(

@@ -98,7 +98,7 @@ class PinCommit:
     base: str
     """The commit of the consumer's branch that it was made on."""
     branch: str
-    """The consumer's work branch; or its scratch branch, if the pin is provisional."""
+    """The consumer's work branch; or its candidate branch, if the pin is provisional."""
     pinned: str
     provisional: bool
 
@@ -144,7 +144,7 @@ class ConsumerResult:
     fault: EnvironmentFault | None = None
     """What kept the pin from being made, after the patches were tried."""
     bump: Bump | None = None
-    """None unless both commits are at hand."""
+    """None unless both commits are available."""
     leftovers: tuple[Leftover, ...] = ()
 
     @property

@@ -33,7 +33,7 @@ def named_target(workspace: Workspace, revision: str) -> Target:
         # A full id is enough for a pin with a given digest and no patches.
         if not is_commit_id(commit := revision.lower()):
             raise
-        return Target(commit, warnings=(f"{short(commit)} is not at hand, so it is not known to exist",))
+        return Target(commit, warnings=(f"{short(commit)} is not available, so it is not known to exist",))
 
 
 def branch_doubts(workspace: Workspace, commit: str) -> list[str]:

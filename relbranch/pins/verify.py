@@ -9,9 +9,9 @@ from relbranch.errors import Finding, ManifestError, MissingObject, OutOfReach
 from relbranch.manifest.consumers import Consumer
 from relbranch.pick.result import PickResult
 from relbranch.pins.bump import bump_to, bump_warnings, commits_since_pin, pinned_commit
-from relbranch.pins.finding import Pin, branch_files, find_pin
 from relbranch.pins.model import NO_OPTIONS, Copy, PinOptions, Rejected
 from relbranch.pins.patches.verdicts import check_patches, first_unsound
+from relbranch.pins.pin import Pin, branch_files, find_pin
 from relbranch.pins.result import ConsumerResult, PatchResult
 from relbranch.pins.target import Target
 from relbranch.wording import counted, listed, short
@@ -72,7 +72,7 @@ def _verdicts(
     results = check_patches(
         merger, old, target.commit, copy.patch_list, pin.files, refresh=options.refresh_patches
     )
-    no_old_pin = Rejected(f"the old pin, {copy.revision}, is not at hand")
+    no_old_pin = Rejected(f"the old pin, {copy.revision}, is not available")
     for position, result in enumerate(results):
         if result.is_sound:
             yield result

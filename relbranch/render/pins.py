@@ -23,7 +23,7 @@ def print_consumers(results: Iterable[ConsumerResult]) -> None:
     for result in results:
         consumer = result.consumer
         at = f" at {short(result.commit)}" if result.commit else ""
-        remark(consumer.name, f"{consumer.subject}{at}, for {consumer.repo} {consumer.branch}")
+        remark(consumer.name, f"{consumer.pinned_name}{at}, for {consumer.repo} {consumer.branch}")
         if result.patches:
             _print_patches(result.patches)
         elif not all(copy.is_secondary for copy in result.copies):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from relbranch.errors import Finding, ManifestError, Place
 from relbranch.manifest.consumers import Consumer
 from relbranch.names import parse_repo
-from relbranch.pins.finding import find_pin
 from relbranch.pins.formats.bazel.starlark import reader
 from relbranch.pins.model import Digest, Move, Patcher
+from relbranch.pins.pin import find_pin
 from tests.pins.consumers import GIT, HTTP, OLD_COMMIT, OLD_DIGEST, RULES, integrity, three_files
 from tests.pins.patch_cases import GivenFiles
 

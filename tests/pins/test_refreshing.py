@@ -7,7 +7,7 @@ import pytest
 from relbranch.git.store.merges import Merger
 from relbranch.pins.model import Patcher
 from relbranch.pins.patches.patchers import apply_patch
-from relbranch.pins.patches.rebasing import rebase_patches
+from relbranch.pins.patches.rebase import rebase_patches
 from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.verdicts import check_patches
 from tests.pins.consumers import HTTP, add_consumer, files_in, three_files, with_patches
@@ -277,7 +277,7 @@ def test_a_patch_whose_place_has_another_fix_is_not_dropped(world):
     assert not app.git("status", "--porcelain")
 
 
-def test_an_old_pin_that_is_not_at_hand_is_named(world):
+def test_an_old_pin_that_is_not_available_is_named(world):
     world.start({"f": DRIFTED})
     add_consumer(world, with_patches("1a" * 20, a=EDIT))
-    assert "not at hand" in refresh(world, world.base, code=1)["consumers"][0]["findings"][0]["message"]
+    assert "not available" in refresh(world, world.base, code=1)["consumers"][0]["findings"][0]["message"]

@@ -209,7 +209,7 @@ def test_a_candidate_names_the_work_branch(consumer):
     assert consumer.app.show("pins/main/lib-candidate", "deps") == b"ref: picks/release\n"
 
 
-def test_a_text_copy_moves_with_a_bazel_pin_whose_repository_is_not_at_hand(consumer):
+def test_a_text_copy_moves_with_a_bazel_pin_whose_repository_is_not_available(consumer):
     consumer.app.write(three_files(consumer.old))
     consumer.has(f"<COMMIT> <SHA>\n\n{OTHER_COMMIT}\n", dependency="lib")
     consumer.world.mirrors.clear()
@@ -219,14 +219,14 @@ def test_a_text_copy_moves_with_a_bazel_pin_whose_repository_is_not_at_hand(cons
     assert files_in(consumer.app.path) == three_files("ab" * 20, NEW_DIGEST, "fork/lib") | copy
 
 
-def test_an_old_commit_that_is_not_at_hand_is_told_by_its_url_or_by_being_the_only_id(consumer):
+def test_an_old_commit_that_is_not_available_is_told_by_its_url_or_by_being_the_only_id(consumer):
     text = f"tools {OTHER_COMMIT}\n{URL}\n"
     consumer.has(filled(text, "77" * 20))
     consumer.pin()
     assert consumer.text == filled(text, consumer.new, owner="fork")
     consumer.has(OTHER_COMMIT)
     del consumer.world.mirrors["acme/lib"]
-    assert "not at hand" in consumer.pin()["consumers"][0]["warnings"][0]
+    assert "not available" in consumer.pin()["consumers"][0]["warnings"][0]
     assert consumer.text == consumer.new
 
 

@@ -1,4 +1,4 @@
-"""Checks that a downloaded archive holds a commit's tree. Ids are compared, so no blob need be at hand."""
+"""Checks that a downloaded archive holds a commit's tree. Ids are compared, so no blob need be fetched."""
 
 from __future__ import annotations
 

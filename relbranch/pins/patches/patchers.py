@@ -19,7 +19,7 @@ from relbranch.git.process import decode
 from relbranch.git.store.am import apply_mailbox
 from relbranch.pins.model import Patcher, PatchList, Rejected
 from relbranch.pins.patches.bazel import apply_as_bazel
-from relbranch.pins.patches.reversing import is_reversible
+from relbranch.pins.patches.reverse import is_reversible
 from relbranch.pins.patches.sources import Sources
 
 _TIMEOUT_SECONDS = 60
@@ -33,10 +33,10 @@ _NAMING_LINE = re.compile(
 )
 
 
-def obstacle_to(patch_list: PatchList) -> str | None:
+def why_patcher_cannot_run(patch_list: PatchList) -> str | None:
     """Says why the list's patcher cannot be asked."""
     if not (patcher := patch_list.patcher) or patcher.program != "gnu-patch":
-        return patch_list.obstacle
+        return patch_list.why_no_patcher
     if unknown := [argument for argument in patcher.arguments if not _HARMLESS.fullmatch(argument)]:
         return f"relbranch does not pass {unknown[0]} to GNU patch"
     return None if _gnu_patch(search_path()) else "GNU patch is not installed"

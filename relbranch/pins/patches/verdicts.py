@@ -13,9 +13,9 @@ from relbranch.git.store.store import Store
 from relbranch.pins.files import ConsumerFiles, EditedFiles
 from relbranch.pins.model import Patcher, PatchFile, PatchList, Rejected
 from relbranch.pins.patches.lines import TooManyLines
-from relbranch.pins.patches.patchers import apply_patch, obstacle_to
-from relbranch.pins.patches.rebasing import Rebased, rebase_patches
-from relbranch.pins.patches.reversing import is_reversible, reversible_hunks
+from relbranch.pins.patches.patchers import apply_patch, why_patcher_cannot_run
+from relbranch.pins.patches.rebase import Rebased, rebase_patches
+from relbranch.pins.patches.reverse import is_reversible, reversible_hunks
 from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.unified import is_empty
 from relbranch.pins.result import PatchResult
@@ -95,14 +95,14 @@ def _refreshed(
 
 def try_patches(store: Store, commit: str, patch_list: PatchList, files: ConsumerFiles) -> list[PatchResult]:
     """Asks the patcher alone. A patch that it refuses is left out, and the rest are tried without it."""
-    patcher, obstacle = patch_list.patcher, obstacle_to(patch_list)
+    patcher, unchecked_because = patch_list.patcher, why_patcher_cannot_run(patch_list)
     files.prefetch(patch.path for patch in patch_list.patches)
     sources = Sources(store, commit, patch_list.folder, patch_list.from_archive)
     results = []
     missing = None
     for patch in patch_list.patches:
-        if obstacle or not patcher:
-            results.append(PatchResult(patch, "not-checked", patcher, obstacle, missing=missing))
+        if unchecked_because or not patcher:
+            results.append(PatchResult(patch, "not-checked", patcher, unchecked_because, missing=missing))
             continue
         try:
             result, sources = _try(sources, patch, patcher, files)
@@ -111,14 +111,14 @@ def try_patches(store: Store, commit: str, patch_list: PatchList, files: Consume
             result = PatchResult(patch, "not-checked", patcher, error.message, missing=missing)
         results.append(result)
         if result.status == "not-checked":
-            obstacle = f"it follows {patch.path}, which was not checked"
+            unchecked_because = f"it follows {patch.path}, which was not checked"
     return results
 
 
 def _try(
     before: Sources, patch: PatchFile, patcher: Patcher, files: ConsumerFiles
 ) -> tuple[PatchResult, Sources]:
-    if not patch.is_at_hand:
+    if not patch.is_in_consumer:
         return PatchResult(patch, "not-checked", patcher, "another repository holds it"), before
     data = files.read(patch.path)
     if data is None:

@@ -27,7 +27,7 @@ from relbranch.pins.formats.bazel.rules import (
     source_of,
 )
 from relbranch.pins.formats.bazel.starlark.reader import ROOT_FILES, Call, Reader
-from relbranch.pins.formats.bazel.starlark.values import Text, Value
+from relbranch.pins.formats.bazel.starlark.values import String, Value
 from relbranch.pins.model import Copy, Move, Rewrite
 
 _MOVED_KEYS = ("url", "urls", "remote", "commit", "strip_prefix", "sha256", "integrity")
@@ -78,12 +78,12 @@ class BazelPin:
         for old, new in zip(self._declarations, after, strict=True):
             if _source(new.copy) != _source(_expected(old, move)):
                 reason = next(iter(new.copy.contradictions), "its parts share a string")
-                raise old.obscure(f"it would not move as a whole ({reason})")
+                raise old.not_understood(f"it would not move as a whole ({reason})")
             if old.prefix and old.copy.archive:
                 _confirm_folder(new, _moved_archive(old.copy.archive, move))
             kept = tuple(patch for patch in old.copy.patch_list.patches if patch.path not in move.dropped)
             if new.copy.patch_list.patches != kept:
-                raise old.obscure("its patches are not a plain list", "edit the list by hand")
+                raise old.not_understood("its patches are not a plain list", "edit the list by hand")
         return Rewrite(spans)
 
     def _files_with(self, words: Collection[str]) -> list[str]:
@@ -131,7 +131,9 @@ class BazelPin:
 
     def _confirm_others(self, after: list[Call]) -> None:
         if [call.name for call in after] != [call.name for call in self._calls]:
-            raise self._declarations[0].obscure("moving it would change which repositories are declared")
+            raise self._declarations[0].not_understood(
+                "moving it would change which repositories are declared"
+            )
         for old, new, is_ours in zip(self._calls, after, self._is_ours, strict=True):
             if not is_ours and _arguments(old) != _arguments(new):
                 raise Finding(
@@ -154,7 +156,7 @@ def _aliases(calls: list[Call], name: str) -> set[str]:
     pairs = (
         {call.name, alias.value}
         for call in calls
-        if isinstance(alias := call.keywords.get("repo_name"), Text)
+        if isinstance(alias := call.keywords.get("repo_name"), String)
     )
     return {name}.union(*(pair for pair in pairs if name in pair))
 
@@ -175,13 +177,13 @@ def _moved_archive(archive: Archive, move: Move) -> Archive:
 def _confirm_folder(declaration: Declaration, archive: Archive) -> None:
     top = declaration.prefix.value.partition("/")[0] if declaration.prefix else ""
     if top and top != archive.top_folder:
-        raise declaration.obscure(
+        raise declaration.not_understood(
             f"its `strip_prefix` would be {top}, and the archive holds {archive.top_folder}",
             "change how `strip_prefix` is put together, so that it gives that folder",
         )
 
 
-def _fields(declaration: Declaration, move: Move) -> Iterator[tuple[Text, list[Field]]]:
+def _fields(declaration: Declaration, move: Move) -> Iterator[tuple[String, list[Field]]]:
     if declaration.remote and declaration.commit:
         yield declaration.remote, remote_fields(declaration.remote.value, move.repo)
         yield _whole(declaration.commit, move.commit)
@@ -199,17 +201,17 @@ def _fields(declaration: Declaration, move: Move) -> Iterator[tuple[Text, list[F
             yield _whole(integrity, integrity_of(move.digests[new].sha256))
 
 
-def _whole(text: Text, value: str) -> tuple[Text, list[Field]]:
+def _whole(text: String, value: str) -> tuple[String, list[Field]]:
     return text, [(0, len(text.value), value)]
 
 
-def _located(declaration: Declaration, text: Text, fields: list[Field]) -> dict[Span, bytes]:
+def _located(declaration: Declaration, text: String, fields: list[Field]) -> dict[Span, bytes]:
     located = {}
     for start, stop, value in fields:
         part = text.sliced(start, stop) if text.value else text
         if part.value != value:
             if not part.span:
-                raise declaration.obscure(
+                raise declaration.not_understood(
                     f"{part.value!r} must become {value!r}, and is not written in one piece",
                     "write it as one plain string; in place of a tag, write its commit once",
                 )

@@ -14,7 +14,8 @@ from relbranch.git.process import decode
 from relbranch.pins.archives.urls import Archive, remote_identity
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.formats.bazel.starlark.reader import Call, Reader
-from relbranch.pins.formats.bazel.starlark.values import UNKNOWN, Foreign, Function, Rule, Text, Value, truth
+from relbranch.pins.formats.bazel.starlark.source import Function
+from relbranch.pins.formats.bazel.starlark.values import UNKNOWN, Foreign, Rule, String, Value, truth
 from relbranch.pins.model import Copy, Patcher, PatchFile, PatchList
 
 SOURCE_KEYS = ("urls", "url", "remote")
@@ -36,7 +37,7 @@ def is_declaration(call: Call) -> bool:
 def source_of(call: Call) -> tuple[str, str] | None:
     """Gives the repository and the revision that a call fetches, without asking that the rest be understood."""
     remote, commit = call.keywords.get("remote"), call.keywords.get("commit")
-    if isinstance(remote, Text) and isinstance(commit, Text):
+    if isinstance(remote, String) and isinstance(commit, String):
         return remote_identity(remote.value), commit.value
     archive = _main_archive(_known_texts(call, ("url", "urls")))
     return (archive.repository, archive.revision) if archive else None
@@ -52,12 +53,12 @@ def patch_paths(call: Call, reader: Reader) -> list[str | None]:
     return [reader.path_of(label.value, call.module, call.module.root) for label in labels]
 
 
-def _known_texts(call: Call, keys: tuple[str, ...]) -> list[Text]:
+def _known_texts(call: Call, keys: tuple[str, ...]) -> list[String]:
     values = (value if isinstance(value, list) else [value] for value in map(call.keywords.get, keys))
-    return [each for value in values for each in value if isinstance(each, Text)]
+    return [each for value in values for each in value if isinstance(each, String)]
 
 
-def _main_archive(urls: list[Text]) -> Archive | None:
+def _main_archive(urls: list[String]) -> Archive | None:
     archives = filter(None, (Archive.parse(url.value) for url in urls))
     # A mirror's URL has the original's inside it.
     return min(archives, key=lambda each: (not each.is_on_github, len(each.server)), default=None)
@@ -86,7 +87,7 @@ class Declaration:
         self._version = _bazel_version(reader.files, call.module.root)
         self.place = Place(reader.files.shown(call.module.path), call.line)
         if UNKNOWN in call.keywords:
-            raise self.obscure("some of its arguments are computed")
+            raise self.not_understood("some of its arguments are computed")
         self.urls = [*self._texts("url"), *self._texts("urls")]
         self.remote, self.commit = self._text("remote"), self._text("commit")
         self.prefix = self._text("strip_prefix")
@@ -94,14 +95,14 @@ class Declaration:
         self.patch_labels = [label for key in _PATCH_KEYS for label in self._texts(key) if label.value]
         self.copy = self._git_copy(self.remote) if self.remote else self._archive_copy()
 
-    def obscure(self, reason: str, *hints: str) -> Finding:
+    def not_understood(self, reason: str, *hints: str) -> Finding:
         return Finding(
             f"the pin of {self.call.name} cannot be understood: {reason}",
             *hints or ["write it with string constants, `+`, `%` and `.format`"],
             place=self.place,
         )
 
-    def patch_file(self, label: Text) -> PatchFile:
+    def patch_file(self, label: String) -> PatchFile:
         files, module = self._reader.files, self.call.module
         spans = (span for span in (label.listed_at, *(piece.span for piece in label.pieces)) if span)
         place = next((files.place(span.path, span.start) for span in spans), self.place)
@@ -116,22 +117,24 @@ class Declaration:
             decode(comment[1]) if comment else "",
         )
 
-    def _text(self, key: str) -> Text | None:
+    def _text(self, key: str) -> String | None:
         value = self.call.keywords.get(key)
-        if value is not None and not isinstance(value, Text):
-            raise self.obscure(f"its `{key}` is computed")
+        if value is not None and not isinstance(value, String):
+            raise self.not_understood(f"its `{key}` is computed")
         return value
 
-    def _texts(self, key: str) -> list[Text]:
+    def _texts(self, key: str) -> list[String]:
         value = self.call.keywords.get(key)
         values: list[Value] = value if isinstance(value, list) else [] if value is None else [value]
-        if not all(isinstance(each, Text) for each in values):
-            raise self.obscure(f"its `{key}` is computed")
+        if not all(isinstance(each, String) for each in values):
+            raise self.not_understood(f"its `{key}` is computed")
         return values
 
-    def _git_copy(self, remote: Text) -> Copy:
+    def _git_copy(self, remote: String) -> Copy:
         if not self.commit or any(truth(self.call.keywords.get(key)) for key in ("tag", "branch")):
-            raise self.obscure("it follows a tag or a branch", 'replace that with `commit = "..."` once')
+            raise self.not_understood(
+                "it follows a tag or a branch", 'replace that with `commit = "..."` once'
+            )
         patch_list = self._patch_list(self.prefix.value.strip("/") if self.prefix else "")
         return Copy(
             self.place, self.commit.value, remote_identity(remote.value), patch_list, remarks=self._remarks
@@ -139,7 +142,7 @@ class Declaration:
 
     def _archive_copy(self) -> Copy:
         if not (archive := _main_archive(self.urls)):
-            raise self.obscure(
+            raise self.not_understood(
                 "none of its URLs is that of a git server's archive",
                 "use a URL like https://github.com/OWNER/NAME/archive/COMMIT.tar.gz",
             )
@@ -147,7 +150,7 @@ class Declaration:
         archive = replace(archive, spelt_folder=top)
         patch_list = replace(self._patch_list(folder.strip("/")), from_archive=True)
         if not top:
-            patch_list = replace(patch_list, patcher=None, obstacle="the rule has no `strip_prefix`")
+            patch_list = replace(patch_list, patcher=None, why_no_patcher="the rule has no `strip_prefix`")
         digests = list(self._digests())
         contradictions = [
             f"its URL {url.value} does not name {archive.revision}"
@@ -171,7 +174,7 @@ class Declaration:
         if self.integrity:
             algorithm, _, encoded = self.integrity.value.partition("-")
             if algorithm in ("sha1", "sha384", "sha512", "blake3"):
-                raise self.obscure(f"its `integrity` uses {algorithm}", 'set it to "", and pin again')
+                raise self.not_understood(f"its `integrity` uses {algorithm}", 'set it to "", and pin again')
             try:
                 yield base64.b64decode(encoded, validate=True).hex() or self.integrity.value
             except ValueError:
@@ -217,7 +220,7 @@ class Declaration:
         arguments = [argument.value for argument in self._texts("patch_args")]
         strip = self.call.keywords.get("patch_strip") or 0
         if not isinstance(strip, int):
-            raise self.obscure("its `patch_strip` is computed")
+            raise self.not_understood("its `patch_strip` is computed")
         has_level = any(argument.startswith("-p") for argument in arguments)
         # Bazel 9 always passes a level, which a later one overrides.
         if not has_level and (strip or not arguments or self._version >= (9, 0)):

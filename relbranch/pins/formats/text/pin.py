@@ -176,7 +176,7 @@ class _TextFile:
     def _ids(self) -> list[Word]:
         words = words_in(self._text, HEXADECIMAL)
         full = [word for word in words if self.released.store.is_full_id(word.value)]
-        ours = [word for word in full if self._commit(word.value)] or self._ids_not_at_hand(full)
+        ours = [word for word in full if self._commit(word.value)] or self._unfetched_ids(full)
         # A number, such as a date, is no abbreviated id unless it is all that the file holds.
         is_bare = len(self._text.split()) == 1
         ours = ours or [
@@ -195,7 +195,7 @@ class _TextFile:
         commit = self._commit(ours[0].value) or ours[0].value.lower()
         return [word for word in words if commit.startswith(word.value.lower())]
 
-    def _ids_not_at_hand(self, ids: list[Word]) -> list[Word]:
+    def _unfetched_ids(self, ids: list[Word]) -> list[Word]:
         """Gives those that an archive's URL or the server shows to be ours. With no way to ask, gives all."""
         archives = filter(None, (Archive.parse(match[0]) for match in URL.finditer(self._text)))
         stated = {archive.revision for archive in archives if self._has_our_name(archive.repository)}
@@ -210,7 +210,7 @@ class _TextFile:
                 continue
             except EnvironmentFault:
                 self._remarks.append(
-                    f"{short(value)} is taken for the pin, though that commit is not at hand"
+                    f"{short(value)} is taken for the pin, though that commit is not available"
                 )
                 return ids
         return [word for word in ids if word.value.lower() in found]

@@ -9,7 +9,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from relbranch.pins.formats.bazel.starlark.values import MAX_ITEMS, UNKNOWN, Struct, Text, Value, plain, truth
+from relbranch.pins.formats.bazel.starlark.values import (
+    MAX_ITEMS,
+    UNKNOWN,
+    String,
+    Struct,
+    Value,
+    plain,
+    truth,
+)
 
 CANNOT_TELL = (ValueError, TypeError, LookupError, AttributeError)
 
@@ -31,7 +39,9 @@ def operate(node: ast.expr, value: Callable[[ast.expr], Value]) -> Value:
         case ast.Subscript(owner, ast.Slice(lower, upper, None)):
             start, stop = (plain(value(bound)) if bound else None for bound in (lower, upper))
             whole = value(owner)
-            return whole.sliced(start, stop) if isinstance(whole, Text) else _index(whole, slice(start, stop))
+            return (
+                whole.sliced(start, stop) if isinstance(whole, String) else _index(whole, slice(start, stop))
+            )
         case ast.Subscript(owner, key):
             return _index(value(owner), value(key))
         case ast.BinOp(left, operation, right):
@@ -60,13 +70,13 @@ def _compare(comparison: ast.cmpop, left: Value, right: Value) -> bool:
 
 def _combine(operation: ast.operator, left: Value, right: Value) -> Value:
     match operation, left, right:
-        case ast.Add(), Text(), Text():
-            return Text.joined([left, right])
+        case ast.Add(), String(), String():
+            return String.joined([left, right])
         case ast.Add(), list(), list() if len(left) + len(right) <= MAX_ITEMS:
             return left + right
         case ast.BitOr(), dict(), dict():
             return left | right
-        case ast.Mod(), Text(), _:
+        case ast.Mod(), String(), _:
             arguments = list(right) if isinstance(right, list) else [right]
             return _fill(left, r"%.", lambda field: _percent_field(field, arguments))
     raise ValueError("the operation is not followed")
@@ -75,7 +85,7 @@ def _combine(operation: ast.operator, left: Value, right: Value) -> Value:
 def items(value: Value) -> list[Value]:
     """Gives what a loop goes over. A dict that has the key UNKNOWN may have any others."""
     if isinstance(value, dict):
-        return [Text.of(key) if isinstance(key, str) else key for key in value]
+        return [String.of(key) if isinstance(key, str) else key for key in value]
     return list(value) if isinstance(value, list) else [UNKNOWN]
 
 
@@ -93,7 +103,7 @@ def call_builtin(name: str, arguments: list[Value], keywords: dict[Any, Value]) 
             return items(only)
         case "len", [list() as only] if UNKNOWN not in only:
             return len(only)
-        case "len", [Text(value)]:
+        case "len", [String(value)]:
             return len(value)
         case "len", [dict() as only] if UNKNOWN not in only:
             return len(only)
@@ -106,17 +116,17 @@ def call_builtin(name: str, arguments: list[Value], keywords: dict[Any, Value]) 
     raise ValueError("the function is not followed")
 
 
-def call_text_method(text: Text, name: str, arguments: list[Value], keywords: dict[Any, Value]) -> Value:
+def call_text_method(text: String, name: str, arguments: list[Value], keywords: dict[Any, Value]) -> Value:
     match name, arguments:
         case "format", _:
             remaining = list(arguments)
             pattern = r"\{\{|\}\}|\{[^{}]*\}"
             return _fill(text, pattern, lambda field: _brace_field(field, arguments, remaining, keywords))
         case "join", [list() as parts]:
-            return Text.joined([piece for part in parts for piece in (text, part)][1:])
-        case "replace", [Text(old), Text() as new] if old:
+            return String.joined([piece for part in parts for piece in (text, part)][1:])
+        case "replace", [String(old), String() as new] if old:
             return _fill(text, re.escape(old), lambda _: new)
-        case "startswith" | "endswith", [Text(affix)]:
+        case "startswith" | "endswith", [String(affix)]:
             return getattr(text.value, name)(affix)
     raise ValueError("the method is not followed")
 
@@ -152,36 +162,36 @@ def _change(container: Value, name: str, arguments: list[Value], keywords: dict[
             return container.append(item)
         case list(), "extend", [more]:
             return container.extend(items(more))
-        case dict(), "pop", [Text(key), *default] if UNKNOWN not in container:
+        case dict(), "pop", [String(key), *default] if UNKNOWN not in container:
             return container.pop(key, next(iter(default), None))
-        case dict(), "setdefault", [Text(key), default] if UNKNOWN not in container:
+        case dict(), "setdefault", [String(key), default] if UNKNOWN not in container:
             return container.setdefault(key, default)
         case dict(), "update", [] | [dict()]:
             return container.update(next(iter(arguments), {}) | keywords)
     raise ValueError("the method is not followed")
 
 
-def _as_text(value: Value) -> Text:
-    if isinstance(value, Text):
+def _as_text(value: Value) -> String:
+    if isinstance(value, String):
         return value
     if type(value) is int:
-        return Text.of(str(value))
+        return String.of(str(value))
     raise ValueError("the value is not known")
 
 
-def _fill(template: Text, pattern: str, value_of: Callable[[str], Value]) -> Text:
+def _fill(template: String, pattern: str, value_of: Callable[[str], Value]) -> String:
     if len(template.value) > MAX_ITEMS:
         raise ValueError("the string is too long")
     parts, position = [], 0
     for field in re.finditer(pattern, template.value):
         parts += [template.sliced(position, field.start()), _as_text(value_of(field[0]))]
         position = field.end()
-    return Text.joined([*parts, template.sliced(position)])
+    return String.joined([*parts, template.sliced(position)])
 
 
 def _percent_field(field: str, remaining: list[Value]) -> Value:
     if field == "%%":
-        return Text.of("%")
+        return String.of("%")
     return remaining.pop(0) if field in ("%s", "%d") else UNKNOWN
 
 
@@ -189,6 +199,6 @@ def _brace_field(
     field: str, arguments: list[Value], remaining: list[Value], named: dict[Any, Value]
 ) -> Value:
     if field in ("{{", "}}"):
-        return Text.of(field[0])
+        return String.of(field[0])
     name = field[1:-1]
     return remaining.pop(0) if not name else arguments[int(name)] if name.isdecimal() else named[name]

@@ -17,14 +17,13 @@ from typing import Any
 from relbranch.errors import Finding, Place
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.formats.bazel.starlark import operations
-from relbranch.pins.formats.bazel.starlark.source import Module, label_path
+from relbranch.pins.formats.bazel.starlark.source import Function, Module, label_path
 from relbranch.pins.formats.bazel.starlark.values import (
     UNKNOWN,
     Foreign,
-    Function,
     Rule,
+    String,
     Struct,
-    Text,
     Value,
     plain,
     truth,
@@ -223,7 +222,7 @@ class Reader:
         except operations.CANNOT_TELL:
             value = UNKNOWN
         # Handling a long value takes long, so it counts towards the limit.
-        size = len(value.pieces) + len(value.value) // 64 if isinstance(value, Text) else 0
+        size = len(value.pieces) + len(value.value) // 64 if isinstance(value, String) else 0
         self._spend(1 + (len(value) if isinstance(value, list | dict) else size) // 8)
         return value
 
@@ -273,7 +272,7 @@ class Reader:
         if not isinstance(node.func, ast.Attribute):
             return self._call(self._value(node.func, frame), arguments, keywords, frame.module, node.lineno)
         owner, method = self._value(node.func.value, frame), node.func.attr
-        if isinstance(owner, Text):
+        if isinstance(owner, String):
             return operations.call_text_method(owner, method, arguments, keywords)
         if isinstance(owner, list | dict):
             in_doubt = self._doubts > 0
@@ -286,17 +285,17 @@ class Reader:
         match callee, arguments:
             case Foreign("repository_rule"), _:
                 return Rule(keywords.get("implementation") or arguments[0])
-            case Foreign("use_repo_rule"), [Text(label), Text(name)]:
+            case Foreign("use_repo_rule"), [String(label), String(name)]:
                 module.names[f"<{line}>"] = _Loaded(label, name)
                 return self.global_value(module, f"<{line}>")
             case Foreign("maybe"), [rule, *rest]:
                 return self._call(rule, [], {"name": rest[0], **keywords} if rest else keywords, module, line)
-            case Foreign("Label"), [Text() as label] if label.value.startswith(":"):
+            case Foreign("Label"), [String() as label] if label.value.startswith(":"):
                 package = posixpath.dirname(module.path).removeprefix(module.root).lstrip("/")
-                return Text.joined([Text.of(f"//{package}"), label])
+                return String.joined([String.of(f"//{package}"), label])
             case Foreign("Label"), [label]:
                 return label
-            case Foreign(name), [Text() as url] if name.endswith("mirror_urls"):
+            case Foreign(name), [String() as url] if name.endswith("mirror_urls"):
                 # TensorFlow's helper, loaded from elsewhere. The mirror that it adds follows the URL.
                 return [url]
             case Foreign(name, ""), _:
@@ -309,7 +308,7 @@ class Reader:
     ) -> Value:
         """Follows a call, and notes it if it names something that no call inside it names."""
         named = keywords.get("module_name") or keywords.get("name")
-        if not isinstance(named, Text):
+        if not isinstance(named, String):
             return self._enter(callee, arguments, keywords) if isinstance(callee, Function) else UNKNOWN
         self._sites.append((named.value, module, line))
         try:
@@ -355,7 +354,7 @@ class Reader:
 
 
 def _key(value: Value) -> Value:
-    return value.value if isinstance(value, Text) else value if isinstance(value, int) else UNKNOWN
+    return value.value if isinstance(value, String) else value if isinstance(value, int) else UNKNOWN
 
 
 def _member(owner: Value, name: str) -> Value:
@@ -365,4 +364,4 @@ def _member(owner: Value, name: str) -> Value:
 
 
 def _listed(value: Value, node: ast.expr, module: Module) -> Value:
-    return replace(value, listed_at=module.span(node)) if isinstance(value, Text) else value
+    return replace(value, listed_at=module.span(node)) if isinstance(value, String) else value

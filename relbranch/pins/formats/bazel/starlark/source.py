@@ -8,10 +8,11 @@ import posixpath
 import re
 import warnings
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from relbranch.git.process import decode, encode
 from relbranch.pins.files import Span
-from relbranch.pins.formats.bazel.starlark.values import Text, Value
+from relbranch.pins.formats.bazel.starlark.values import String, Value
 
 MAX_FILE_BYTES = 4 * 2**20
 
@@ -40,17 +41,23 @@ class Module:
         start = self._offset(node.lineno, node.col_offset)
         return Span(self.path, start, self._offset(node.end_lineno, node.end_col_offset))
 
-    def literal(self, node: ast.expr, value: str) -> Text:
+    def literal(self, node: ast.expr, value: str) -> String:
         _, start, stop = self.span(node)
         if quote := _OPENING_QUOTE.match(self._text, start):
             inner = Span(self.path, quote.end(), stop - len(quote[1]))
             if self._text[inner.start : inner.stop] == value:
-                return Text.of(value, inner)
-        return Text.of(value)
+                return String.of(value, inner)
+        return String.of(value)
 
     def _offset(self, line: int, column: int) -> int:
         offset = self._line_starts[line - 1] + column
         return offset - bisect.bisect_left(self._second_bytes, offset)
+
+
+@dataclass(frozen=True)
+class Function:
+    module: Module
+    node: ast.FunctionDef
 
 
 def _parse(text: str) -> list[ast.stmt]:

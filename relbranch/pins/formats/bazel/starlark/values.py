@@ -2,54 +2,50 @@
 
 from __future__ import annotations
 
-import ast
 import bisect
 import functools
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from relbranch.pins.files import Span
-
-if TYPE_CHECKING:
-    from relbranch.pins.formats.bazel.starlark.source import Module
 
 MAX_ITEMS = 100_000
 
 Value = Any
-"""A class of this module, or None, a bool, an int, a list, or a dict whose keys are plain."""
+"""A class of this module, a function, or None, a bool, an int, a list, or a dict whose keys are plain."""
 
 
-class Piece(NamedTuple):
+class Substring(NamedTuple):
     value: str
     span: Span | None = None
     """None unless the file holds exactly these characters."""
 
 
 @dataclass(frozen=True)
-class Text:
+class String:
     value: str
-    pieces: tuple[Piece, ...] = field(compare=False)
+    pieces: tuple[Substring, ...] = field(compare=False)
     listed_at: Span | None = field(default=None, compare=False)
     """The list item that it is the value of."""
 
     @staticmethod
-    def of(value: str, span: Span | None = None) -> Text:
-        return Text(value, (Piece(value, span),))
+    def of(value: str, span: Span | None = None) -> String:
+        return String(value, (Substring(value, span),))
 
     @staticmethod
-    def joined(parts: Iterable[Text]) -> Text:
-        pieces: list[Piece] = []
+    def joined(parts: Iterable[String]) -> String:
+        pieces: list[Substring] = []
         size = 0
         for part in parts:
             pieces += (piece for piece in part.pieces if piece.value)
             size += len(part.value)
             if size > MAX_ITEMS:
                 raise ValueError("the string is too long")
-        return Text("".join(piece.value for piece in pieces), tuple(pieces))
+        return String("".join(piece.value for piece in pieces), tuple(pieces))
 
-    def sliced(self, start: int | None, stop: int | None = None) -> Text:
+    def sliced(self, start: int | None, stop: int | None = None) -> String:
         start, stop, _ = slice(start, stop).indices(len(self.value))
         kept, ends = [], self._ends
         for number in range(bisect.bisect(ends, start), min(bisect.bisect_left(ends, stop) + 1, len(ends))):
@@ -58,8 +54,8 @@ class Text:
             first, last = max(start - position, 0), min(stop - position, len(value))
             if first < last:
                 inner = span and Span(span.path, span.start + first, span.start + last)
-                kept.append(Piece(value[first:last], inner))
-        return Text(self.value[start:stop], tuple(kept))
+                kept.append(Substring(value[first:last], inner))
+        return String(self.value[start:stop], tuple(kept))
 
     @functools.cached_property
     def _ends(self) -> list[int]:
@@ -89,12 +85,6 @@ class Struct:
 
 
 @dataclass(frozen=True)
-class Function:
-    module: Module
-    node: ast.FunctionDef
-
-
-@dataclass(frozen=True)
 class Rule:
     """A repository rule that the files define themselves."""
 
@@ -103,7 +93,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Foreign:
-    """Something built into Bazel, or loaded from a file that is not at hand."""
+    """Something built into Bazel, or loaded from a file that is not available."""
 
     name: str
     label: str = ""
@@ -111,7 +101,7 @@ class Foreign:
 
 def plain(value: Value) -> Value:
     """Gives the value as Python's own, for comparing. Raises ValueError if part of it is not known."""
-    if isinstance(value, Text):
+    if isinstance(value, String):
         return value.value
     if isinstance(value, list) and not any(isinstance(item, list) for item in value):
         return [plain(item) for item in value]
@@ -123,4 +113,4 @@ def plain(value: Value) -> Value:
 def truth(value: Value) -> bool | None:
     if isinstance(value, Unknown | Foreign) or (isinstance(value, list) and UNKNOWN in value):
         return None
-    return bool(value.value if isinstance(value, Text) else value)
+    return bool(value.value if isinstance(value, String) else value)

@@ -1,13 +1,13 @@
 """Runs a patch backwards, which succeeds only if the sources have its result word for word.
 
-That is all that a patch alone can show. Where the files that it was made for are at hand, `merging` decides instead.
+That is all that a patch alone can show. Where the files that it was made for are available, `merge.py` decides instead.
 """
 
 from __future__ import annotations
 
 from relbranch.pins.patches.lines import Lines
 from relbranch.pins.patches.sources import Sources
-from relbranch.pins.patches.unified import Hunk, Section, intended_sections, lines_of
+from relbranch.pins.patches.unified import PatchHunk, Section, intended_sections, lines_of
 
 
 def is_reversible(sources: Sources, patch: bytes, strip: int) -> bool:
@@ -48,7 +48,7 @@ def _take_back(sources: Sources, section: Section) -> list[bool]:
     return answers or [True]
 
 
-def _take_back_hunk(lines: Lines, hunk: Hunk) -> bool:
+def _take_back_hunk(lines: Lines, hunk: PatchHunk) -> bool:
     new, marks, expected = hunk.new, hunk.marks, max(hunk.new_start - 1, 0)
     position = lines.nearest(new, expected) if new else None
     if position is None or (" " not in marks and position != expected):

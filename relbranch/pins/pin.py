@@ -71,7 +71,7 @@ def find_pin(files: ConsumerFiles, consumer: Consumer, released: Project) -> Pin
         and (declared or consumer.files)
     ):
         raise ManifestError(
-            f"`patches` is for a submodule, and {consumer.subject} is none",
+            f"`patches` is for a submodule, and {consumer.pinned_name} is none",
             "remove it: a Bazel rule lists its own patches, and those of a text file's pin are not tried",
             place=consumer.place,
         )
@@ -80,7 +80,7 @@ def find_pin(files: ConsumerFiles, consumer: Consumer, released: Project) -> Pin
         formats.append(TextPin(files, consumer, released, declared.copies if declared else ()))
     absence = f"{consumer.repo} has no archive, git repository or submodule named {consumer.dependency}"
     if not formats:
-        hint = nearest_hint(consumer.subject, others) if others else "check its `branch` and `folder`"
+        hint = nearest_hint(consumer.pinned_name, others) if others else "check its `branch` and `folder`"
         raise ManifestError(absence, hint, _FILES_HINT, place=consumer.place)
     return Pin(files, consumer, formats, [f"{absence}, so only its `files` hold the pin"] if others else [])
 

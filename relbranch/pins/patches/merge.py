@@ -1,4 +1,4 @@
-"""Carries one file's change from the old pin to the new one. `history.hunks` says what is applied already."""
+"""Carries one file's change from the old pin to the new one. `diff.hunks` says what is applied already."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from relbranch.pick.regions import Region, conflict_hunks
 from relbranch.pins.model import Rejected
 from relbranch.pins.patches.unified import Section, lines_of
 
-_TELLING_LINES = 3
+_LINES_UNLIKELY_TO_RECUR = 3
 
 
 def merge_file(
@@ -42,8 +42,10 @@ def merge_file(
         merged.append(part)
     for hunk in remaining:
         added = b"".join(hunk.new).strip()
-        is_telling = sum(any(chr(byte).isalnum() for byte in line) for line in hunk.new) >= _TELLING_LINES
-        if is_telling and ours.count(added) > advanced.count(added):
+        is_distinctive = (
+            sum(any(chr(byte).isalnum() for byte in line) for line in hunk.new) >= _LINES_UNLIKELY_TO_RECUR
+        )
+        if is_distinctive and ours.count(added) > advanced.count(added):
             raise conflict("the sources have gained its lines at another place", added)
     return b"".join(merged)
 

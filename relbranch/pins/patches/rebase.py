@@ -17,9 +17,9 @@ from relbranch.git.store.merges import Merger
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.model import Patcher, PatchList, Rejected
 from relbranch.pins.patches.lines import Lines
-from relbranch.pins.patches.merging import merge_file
-from relbranch.pins.patches.patchers import apply_patch, obstacle_to
-from relbranch.pins.patches.reversing import is_reversible
+from relbranch.pins.patches.merge import merge_file
+from relbranch.pins.patches.patchers import apply_patch, why_patcher_cannot_run
+from relbranch.pins.patches.reverse import is_reversible
 from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.unified import Section, intended_sections, is_empty, lines_of
 
@@ -68,12 +68,12 @@ def rebase_patches(
     merger: Merger, pins: tuple[str, str], patch_list: PatchList, files: ConsumerFiles
 ) -> dict[str, Rebased]:
     """Gives the patches that must change or that conflict, from the first of the `pins` to the second."""
-    if not patch_list.patcher or obstacle_to(patch_list):
+    if not patch_list.patcher or why_patcher_cannot_run(patch_list):
         return {}
     old, new = (Sources(merger.store, pin, patch_list.folder, patch_list.from_archive) for pin in pins)
     rebase, results = _Rebase(merger, old, new, patch_list.patcher), {}
     for patch in patch_list.patches:
-        if (data := files.read(patch.path) if patch.is_at_hand else None) is None:
+        if (data := files.read(patch.path) if patch.is_in_consumer else None) is None:
             break
         if result := rebase.take(data, patch.comment):
             results[patch.path] = result

@@ -9,8 +9,8 @@ from relbranch.errors import Finding, OutOfReach, UsageError
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.archives.digests import Unpredictable, digest_of, given_digests
 from relbranch.pins.files import ConsumerFiles
-from relbranch.pins.finding import find_pin
 from relbranch.pins.model import NO_OPTIONS, Copy, Digest
+from relbranch.pins.pin import find_pin
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult
 from relbranch.pins.target import Target
 from relbranch.pins.verify import untried, verify_patches
@@ -19,7 +19,7 @@ from relbranch.workspace import Workspace
 _HINT = "`relbranch pin` moves every copy together, with the right digest"
 
 
-def audit_pin(
+def check_pin(
     workspace: Workspace, consumer: Consumer, files: ConsumerFiles, commit: str | None, sha256: Sequence[str]
 ) -> ConsumerResult:
     """`commit` and `sha256`, if given, are what the pin must say."""
@@ -58,7 +58,7 @@ def audit_pin(
 
 
 def _disagreements(consumer: Consumer, copies: Sequence[Copy], commit: str | None) -> Iterator[Finding]:
-    subject, first = f"{consumer.name}'s pin of {consumer.subject}", copies[0]
+    subject, first = f"{consumer.name}'s pin of {consumer.pinned_name}", copies[0]
     if commit and first.revision != commit and not first.names_branch:
         yield Finding(f"{subject} names {first.revision}, not {commit}", _HINT, place=first.place)
     for copy in copies:
