@@ -15,7 +15,7 @@ from relbranch.environment import server_url
 _SLUG = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+", re.ASCII)
 _URL = re.compile(r"(?:https?|ssh|git)://[^\s/-][^\s/]*/\S+")
 _SCP = re.compile(r"(?:\w[\w.-]*@)?(?P<host>\w[\w.-]+):(?!:|//)(?P<path>\S+)")
-_PULL = re.compile(rf"(?:(?P<slug>{_SLUG.pattern})?#)?(?P<number>[0-9]{{1,9}})", re.ASCII)
+_PULL = re.compile(rf"(?:(?P<slug>{_SLUG.pattern})?(?P<sign>[#!]))?(?P<number>[0-9]{{1,9}})", re.ASCII)
 _PULL_URL = re.compile(r"(?P<repo>https?://[^/\s]+/[^/\s]+/[^/\s]+)/pull/(?P<number>[0-9]{1,9})(?:[/?#]\S*)?")
 _COMMIT_URL = re.compile(
     r"(?P<repo>https?://\S+?)(?:/pull/[0-9]+|/-)?/commits?/(?P<id>[0-9a-fA-F]{7,64})(?:[/?#.]\S*)?"
@@ -101,24 +101,33 @@ def _remote(text: str, host: str, path: str) -> RepoName:
 class PullRef:
     repo: RepoName
     number: int
+    is_merge_request: bool = field(default=False, compare=False)
+    """It is GitLab's, and so is written `!12`."""
 
     def __str__(self) -> str:
-        return f"{self.repo.slug or ''}#{self.number}"
+        return f"{self.repo.slug or ''}{self.short}"
+
+    @property
+    def short(self) -> str:
+        return f"{'!' if self.is_merge_request else '#'}{self.number}"
 
     @property
     def web_url(self) -> str | None:
-        return f"{self.repo.web_url}/pull/{self.number}" if self.repo.web_url else None
+        # A mirror on GitHub has no page for a merge request.
+        has_page = self.repo.web_url and not self.is_merge_request
+        return f"{self.repo.web_url}/pull/{self.number}" if has_page else None
 
 
 def parse_pull(text: str, default: RepoName, *known: RepoName) -> PullRef:
-    """Reads `123`, `#123`, `owner/repo#123` or a PR's URL. A known repository keeps its spelling."""
+    """Reads `123`, `#123`, `!123`, `owner/repo#123` or a PR's URL. A known repository keeps its spelling."""
     if match := _PULL_URL.fullmatch(text):
         repo = parse_repo(match["repo"], Path(os.devnull))
     elif match := _PULL.fullmatch(text):
         repo = parse_repo(match["slug"], Path(os.devnull)) if match["slug"] else default
     if not match or not int(match["number"]):
         raise BadName(f"{text!r} is not a pull request", 'write its number, "owner/repo#123" or its URL')
-    return PullRef(next((name for name in (default, *known) if name == repo), repo), int(match["number"]))
+    repo = next((name for name in (default, *known) if name == repo), repo)
+    return PullRef(repo, int(match["number"]), is_merge_request=match.groupdict().get("sign") == "!")
 
 
 def parse_commit_id(text: str) -> str:
@@ -154,7 +163,7 @@ def parse_commits(text: str) -> CommitRef:
 
 def parse_change(text: str, default: RepoName, *known: RepoName) -> PullRef | CommitRef:
     """Reads a command-line argument. Seven digits or more are a commit: write `#1234567` for such a PR."""
-    if "#" in text and not _COMMIT_URL.fullmatch(text):
+    if re.search("#|![0-9]", text) and not _COMMIT_URL.fullmatch(text):
         return parse_pull(text, default, *known)
     if (text.isdigit() and len(text) < 7) or (_PULL_URL.fullmatch(text) and not _COMMIT_URL.fullmatch(text)):
         return parse_pull(text, default, *known)
@@ -169,8 +178,9 @@ def parse_change(text: str, default: RepoName, *known: RepoName) -> PullRef | Co
 
 def as_typed(change: object, default: RepoName) -> str:
     """Gives a change as a command line names it. A PR of the default repository needs only its number."""
-    is_number = isinstance(change, PullRef) and change.repo == default and change.number < 10**6
-    return str(change).rpartition("#")[2] if is_number else str(change)
+    if isinstance(change, PullRef) and change.repo == default and change.number < 10**6:
+        return str(change.number)
+    return str(change)
 
 
 def parse_branch(text: str) -> str:

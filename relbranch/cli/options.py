@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 import typer
 
 from relbranch.errors import UsageError
+from relbranch.hints import keeping_options
 
 if TYPE_CHECKING:
     from relbranch.api import Release, Repository
@@ -75,6 +76,10 @@ class Shared:
         pairs = (each.partition("=") for each in filter(None, [*inherited, *(self.mirror or [])]))
         return {name: location for name, _, location in pairs}
 
+    def as_typed(self) -> list[str]:
+        mirrors = [word for each in self.mirror or [] for word in ("--mirror", each)]
+        return [*(["--repo", str(self.repo)] if self.repo else []), *mirrors, *["--offline"] * self.offline]
+
     def release(self, manifest: Path) -> AbstractContextManager[Release]:
         from relbranch.api import open_release
         from relbranch.render.terminal import TerminalProgress
@@ -121,6 +126,14 @@ class Remotes:
         str | None, typer.Option("--upstream-branch", metavar="NAME", help="Where upstream's PRs land.")
     ] = None
 
+    def as_typed(self) -> list[str]:
+        given = {
+            "--repository": self.repository,
+            "--upstream": self.upstream,
+            "--upstream-branch": self.upstream_branch,
+        }
+        return [word for name, value in given.items() if value for word in (name, value)]
+
     def refuse_beside_a_manifest(self) -> None:
         if self != Remotes():
             raise UsageError(
@@ -150,7 +163,11 @@ def with_option_groups(command: Callable[..., int]) -> Callable[..., int]:
     def call(**values: object) -> int:
         for name, group in groups.items():
             values[name] = group(**{member: values.pop(member) for member in members[name]})
-        return command(**values)
+        typed = {
+            type(each): each.as_typed() for each in values.values() if isinstance(each, Shared | Remotes)
+        }
+        with keeping_options(typed.get(Shared, ()), typed.get(Remotes, ())):
+            return command(**values)
 
     flat = [each for name, own in parameters.items() for each in members.get(name, {name: own}).values()]
     vars(call)["__signature__"] = inspect.Signature(flat)

@@ -43,6 +43,9 @@ class LocalRepository:
         rows = self.git.text("for-each-ref", "--format=%(refname) %(objectname)", *prefixes)
         return dict(row.split(" ") for row in rows.split("\n") if row)
 
+    def has_refs(self, prefix: str) -> bool:
+        return bool(self.git.text("for-each-ref", "--count=1", "--format=%(refname)", prefix))
+
     def peeled(self, tags: Mapping[str, str]) -> dict[str, str]:
         """Gives the commit that each tag leads to, and leaves out a tag of anything else."""
         asked = as_lines(f"{oid}^{{commit}}" for oid in tags.values())

@@ -6,13 +6,12 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relbranch.diff.deltas import LineDelta
 from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, OutOfReach, Place
 from relbranch.forge.github.client import GitHub
 from relbranch.forge.github.facts import PullFacts, read_pull_facts
-from relbranch.git.messages import trailer_block
 from relbranch.git.remotes.project import Project
 from relbranch.git.store.graph import commits_between
 from relbranch.git.store.merges import Merge, Merger
@@ -23,10 +22,13 @@ from relbranch.history.contents import Contents
 from relbranch.history.index.cache import AnswerCache
 from relbranch.history.index.commits import Index
 from relbranch.history.index.references import Pull, References, authored_key, lands_key, read_references
+from relbranch.history.pulls.numbering import Numbering, numbering_of
+from relbranch.history.pulls.titles import stated_title
+from relbranch.history.pulls.topics import topic_commits
 from relbranch.names import PullRef, RepoName
 from relbranch.wording import short
 
-_MERGE_SUBJECT = re.compile(r"Merge pull request #[0-9]+ from \S+$|Merge commit from fork$")
+_SAMPLED_COMMITS = 200
 _SAMPLED_IMPORTS = 500
 
 
@@ -56,9 +58,10 @@ class Repository:
         self.upstream, self.release_branch, self.ignore = upstream, release_branch, tuple(ignore)
         self._github = github
         self.merger, self.contents = Merger(self.store), Contents(self.store)
+        self._stated = functools.cache(self._read_references)
         self.references = functools.cache(self._references)
         self.entry_at = functools.lru_cache(2**16)(self._entry_at)
-        self.parts = functools.cache(self._parts)
+        self.parts = self.own_commits = functools.cache(self._own_commits)
         self.pull_facts = functools.cache(self._pull_facts)
         self.pull_head = functools.cache(self._pull_head)
 
@@ -99,7 +102,7 @@ class Repository:
     @functools.cached_property
     def index(self) -> Index:
         # Fetching upstream comes first, as it may complete a shallow clone's history.
-        return Index(self.project, self.main, self.references)
+        return Index(self.project, self.main, self._stated)
 
     @functools.cached_property
     def answers(self) -> AnswerCache:
@@ -160,7 +163,31 @@ class Repository:
 
     def landings(self, number: int) -> list[str]:
         """Gives upstream's commits that say they land a PR of that number, oldest first."""
-        return self.index.find([lands_key(number)], self.upstream_tip, after=self.index.before_pull(number))
+        after = None if self.numbering.style == "gitlab" else self.index.before_pull(number)
+        found = self.index.find([lands_key(number)], self.upstream_tip, after=after)
+        return [each for each in found if any(pull.number == number for pull in self.references(each).lands)]
+
+    @functools.cached_property
+    def numbering(self) -> Numbering:
+        """Gives what the numbers in upstream's messages stand for."""
+        self.project.shallow_boundary()
+        options = ("--first-parent", f"--max-count={_SAMPLED_COMMITS}")
+        newest = commits_between(self.store, [], self.main, *options)[::-1] if self.main else []
+        found = numbering_of((self.store.commit(each), self._stated(each)) for each in newest)
+        if newest and not found.style:
+            source = self.project.source(self.upstream.name)
+            if source.holds_refs("refs/merge-requests") and not source.holds_refs("refs/pull"):
+                return replace(found, style="gitlab")
+        return found
+
+    def as_numbered(self, pull: PullRef) -> PullRef:
+        """Gives the PR as its repository's history names it: a bare number may stand for a merge request."""
+        is_upstreams = pull.repo == self.upstream.name
+        return (
+            replace(pull, is_merge_request=True)
+            if is_upstreams and self.numbering.style == "gitlab"
+            else pull
+        )
 
     @functools.cached_property
     def imported_project(self) -> str | None:
@@ -168,7 +195,7 @@ class Repository:
 
         def count() -> str | None:
             options = (f"--max-count={_SAMPLED_IMPORTS}", "--grep=/pull/")
-            commits = self.store.git.text("rev-list", *options, self.upstream_tip).split()
+            commits = commits_between(self.store, [], self.upstream_tip, *options)[::-1]
             counts = Counter(
                 pull.project for each in commits for pull in self.references(each).lands if pull.project
             )
@@ -178,15 +205,13 @@ class Repository:
         return project
 
     def title(self, commit: str) -> str:
-        """Gives the subject, or for GitHub's merge commit the title of its pull request."""
+        """Gives the subject, or for a forge's merge commit the title of what it merged."""
         found = self.store.commit(commit)
-        if len(found.parents) < 2 or not _MERGE_SUBJECT.match(found.subject):
-            return found.subject
-        body = found.message.strip().partition("\n\n")[2].strip().partition("\n")[0].strip()
-        if body and body not in trailer_block(found.message):
-            return body
-        parts = self.parts(Change(commit)) if all(map(self.store.has, found.parents)) else []
-        return self.store.commit(parts[0]).subject if parts else found.subject
+        if (title := stated_title(found, self._stated(commit))) is not None:
+            return title
+        is_whole = len(found.parents) > 1 and all(map(self.store.has, found.parents))
+        own = self.own_commits(Change(commit)) if is_whole else []
+        return self.store.commit(own[0]).subject if own else found.subject
 
     def bare_title(self, commit: str) -> str:
         """Gives the title without the number that an import puts before it."""
@@ -198,42 +223,114 @@ class Repository:
 
     def label_and_title(self, commit: str) -> str:
         pull, title = self.pull_of(commit), self.bare_title(commit)
-        return (
-            f"{pull} ({title.removesuffix(f' (#{pull.number})')})" if pull else f"{short(commit)} ({title})"
-        )
+        return f"{pull} ({title.removesuffix(f' ({pull.short})')})" if pull else f"{short(commit)} ({title})"
 
     def pull_of(self, commit: str) -> PullRef | None:
         """Gives the upstream PR that a commit landed."""
         for pull in self.references(commit).lands if self.is_upstream(commit) else ():
-            if pull.may_be(as_reference(PullRef(self.upstream.name, pull.number))):
-                return PullRef(self.upstream.name, pull.number)
+            if self._is_upstreams(pull) and not self.is_from_another_history(commit, pull):
+                return PullRef(self.upstream.name, pull.number, pull.is_merge_request)
         return None
+
+    def landed_pull(self, commit: str) -> PullRef | None:
+        """Gives the PR that any commit landed. One of a release branch is of the repository that holds the branch."""
+        if self.is_upstream(commit):
+            return self.pull_of(commit)
+        said, name = self.references(commit), self.project.name
+        # A copy keeps its original's message, and a merge request's line comes after that message.
+        for pull, how in reversed(said.lands.items()):
+            if how == "copybara" or (said.copies and self._is_copied(commit, pull)):
+                continue
+            ref = PullRef(name, pull.number, pull.is_merge_request)
+            if name == self.upstream.name:
+                is_its = self._is_upstreams(pull)
+            else:
+                is_its = pull.may_be(as_reference(ref)) and not (
+                    pull.project and self._is_upstreams_path(pull)
+                )
+            if is_its and not self._landed_upstream(commit, pull):
+                return ref
+        return None
+
+    def is_from_another_history(self, commit: str, pull: Pull) -> bool:
+        """Tells whether a merge brought an upstream commit from a repository that has numbers of its own."""
+        if pull.project or not self.main or self.is_on_main_line(commit):
+            return False
+        if not self.index.fork_point(commit, self.main) and not self.index.is_shallow(self.main):
+            return True
+        # One number stands for one PR, and the main line's claim is the better one.
+        titles = [
+            self.title(each)
+            for each in self.landings(pull.number)
+            if self.is_on_main_line(each) and not self.index.contains(each, commit)
+        ]
+        return bool(titles) and not any(title in self.store.commit(commit).message for title in titles)
+
+    def _is_upstreams(self, pull: Pull) -> bool:
+        if pull.is_merge_request:
+            return self.numbering.style == "gitlab" and (not pull.project or self._is_upstreams_path(pull))
+        ref = PullRef(self.upstream.name, pull.number)
+        return self.numbering.style != "gitlab" and pull.may_be(as_reference(ref))
+
+    def _is_upstreams_path(self, pull: Pull) -> bool:
+        return pull.project in (self.numbering.project, (self.upstream.name.slug or "").lower())
+
+    def _is_copied(self, commit: str, pull: Pull) -> bool:
+        """Tells whether the number came with the message of a commit that this one was picked from."""
+        sources = filter(None, map(self.store.only_commit_starting, self.references(commit).copies))
+        return any(pull in self._stated(source).lands for source in sources)
+
+    def _landed_upstream(self, commit: str, pull: Pull) -> bool:
+        """Tells whether upstream landed that number under the commit's title, so that the commit is a copy."""
+        found = self.landings(pull.number) if self.main else []
+        return any(
+            pull in self.references(each).lands and self.title(each) in self.title(commit) for each in found
+        )
 
     def _pull_facts(self, pull: PullRef) -> PullFacts | None:
         """Gives what GitHub says of a PR, or None offline or if GitHub does not have it."""
-        return (
-            None if self.project.access.offline or not pull.repo.slug else read_pull_facts(self._github, pull)
-        )
+        if self.project.access.offline or not pull.repo.slug or self.as_numbered(pull).is_merge_request:
+            return None
+        return read_pull_facts(self._github, pull)
 
     def _pull_head(self, pull: PullRef) -> str | None:
-        return self.project.source(pull.repo).ref(f"refs/pull/{pull.number}/head")
+        source = self.project.source(pull.repo)
+        if self.as_numbered(pull).is_merge_request:
+            kinds = ["merge-requests"]
+        else:
+            kinds = ["pull"] if pull.repo.slug else ["pull", "merge-requests"]
+        return next(filter(None, (source.ref(f"refs/{kind}/{pull.number}/head") for kind in kinds)), None)
 
     def _entry_at(self, commit: str | None, path: str) -> TreeEntry | None:
         return leaf_at(self.store, self.store.tree_of(commit), path)
 
-    def _parts(self, change: Change) -> list[str]:
-        """Gives the PR's own commits, for a change that stands for a whole PR."""
-        parents = self.store.commit(change.commit).parents
+    def _own_commits(self, change: Change) -> list[str]:
+        """Gives the PR's own commits, oldest first, for a change that stands for a whole PR."""
         if change.since:
             return commits_between(self.store, [change.since], change.commit, "--no-merges")
-        if len(parents) > 1:
-            return commits_between(self.store, parents[:1], parents[1], "--no-merges")
+        if len(self.store.commit(change.commit).parents) > 1:
+            return topic_commits(self, change.commit)
         return list(self.references(change.commit).listed)
 
-    def _references(self, oid: str) -> References:
+    @functools.cached_property
+    def merges_on_branches(self) -> dict[str, list[str]]:
+        return self.project.merges_on_branches(self.main)
+
+    def _read_references(self, oid: str) -> References:
         commit = self.store.commit(oid)
         return read_references(commit.message, is_merge=len(commit.parents) > 1)
 
+    def _references(self, oid: str) -> References:
+        """Gives what the message says. Where `#12` is an issue, a subject that ends with it only cites that."""
+        said = self._stated(oid)
+        issues = [pull for pull in said.lands if not (pull.is_merge_request or pull.project)]
+        if not issues or self.numbering.style in (None, "github"):
+            return said
+        if self.project.name != self.upstream.name and self.project.name.slug and not self.is_upstream(oid):
+            return said  # A fork can live on another forge.
+        lands = {pull: how for pull, how in said.lands.items() if pull not in issues}
+        return replace(said, lands=lands, cited_pulls=(*said.cited_pulls, *issues))
+
 
 def as_reference(pull: PullRef) -> Pull:
-    return Pull((pull.repo.slug or "").lower(), pull.number)
+    return Pull((pull.repo.slug or "").lower(), pull.number, pull.is_merge_request)

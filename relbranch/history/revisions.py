@@ -86,7 +86,10 @@ def change_named(repository: Repository, text: str) -> PullRef | CommitRef:
     """Reads a PR, a commit or a range. Unlike a manifest, a command line may name commits by branch or tag."""
     text = text.strip()
     try:
-        return parse_change(text, repository.upstream.name, repository.project.name)
+        change = parse_change(text, repository.upstream.name, repository.project.name)
+        return (
+            repository.as_numbered(change) if isinstance(change, PullRef) and not change.repo.slug else change
+        )
     except BadName as error:
         if ".." in text:
             since, commit = revision_range(repository, text)

@@ -70,3 +70,23 @@ def squash_onto_release(world, head, message):
     commit = world.repo.git("commit-tree", "-p", "release", "-m", message, "FETCH_HEAD^{tree}")
     world.repo.branch("release", commit)
     return commit
+
+
+def topic(repo, start, *commits):
+    """Commits on no branch, each (message, files)."""
+    repo.git("checkout", "-q", "--detach", start)
+    ids = [repo.commit(message, files) for message, files in commits]
+    repo.switch("main")
+    return ids
+
+
+def merge_topic(repo, head, message, into="main"):
+    repo.switch(into)
+    repo.git("merge", "-q", "--no-ff", "-m", message, head)
+    merged = repo.rev("HEAD")
+    repo.switch("main")
+    return merged
+
+
+def gitlab_message(number, title, project="acme/lib"):
+    return f"Merge branch 'topic' into 'main'\n\n{title}\n\nSee merge request {project}!{number}"

@@ -91,6 +91,7 @@ class Project:
                 git.cwd, git.environment, git.config, git.prepare, fetch=self._fetched.fetch_objects
             )
         self._shallow = sorted({oid for repository in at_hand for oid in repository.shallow_commits()})
+        self._copies = list(dict.fromkeys(at_hand))
 
     def close(self) -> None:
         self.store.close()
@@ -145,6 +146,27 @@ class Project:
         else:
             (store.git_dir / "shallow").unlink(missing_ok=True)
         return boundary
+
+    def merges_on_branches(self, main: str | None) -> dict[str, list[str]]:
+        """Gives the merges among the first parents of every branch on this machine, by the commit that they merged.
+
+        Those of `main` are left out, and nothing is fetched.
+        """
+        prefixes = ("refs/heads", "refs/remotes", "refs/*/heads/**")
+        tips = {oid for copy in self._copies for oid in copy.refs(*prefixes).values()}
+        options = (
+            "--merges",
+            "--parents",
+            "--first-parent",
+            "--exclude-first-parent-only",
+            "--ignore-missing",
+        )
+        revisions = as_lines([*sorted(tips), *([f"^{main}"] if main else [])])
+        found: dict[str, list[str]] = {}
+        for row in self.store.local_git.text("rev-list", *options, "--stdin", stdin=revisions).splitlines():
+            merge, _, head = row.split()[:3]
+            found.setdefault(head, []).append(merge)
+        return found
 
     def find_commit(self, text: str) -> str:
         """Gives the full id of a commit, given all or the start of it. It is fetched if need be."""

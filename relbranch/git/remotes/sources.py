@@ -49,6 +49,10 @@ class Source(ABC):
     def branch(self, name: str) -> str | None:
         return self.ref(f"refs/heads/{name}")
 
+    def holds_refs(self, prefix: str) -> bool:
+        """Tells whether a copy on this machine has a ref under a name such as `refs/pull`. No server is asked."""
+        return False
+
     def fetch_commit(self, oid: str) -> None:
         """Tries to get a commit that no ref read so far leads to, with its history."""
         return
@@ -117,6 +121,10 @@ class LocalSource(Source):
             found |= repository.peeled(_matching(tags, globs))
         return found
 
+    def holds_refs(self, prefix: str) -> bool:
+        places = {(view.repository, view.others) for view in self.views}
+        return any(each.has_refs(prefix.replace("refs/", others, 1)) for each, others in places if others)
+
     def default_branch(self) -> str | None:
         # A clone's own HEAD is only whatever is checked out, so what it recorded of its remote comes first.
         for view in sorted(self.views, key=lambda view: view.head == "HEAD"):
@@ -151,6 +159,9 @@ class LastSeenSource(Source):
 
     def default_branch(self) -> str | None:
         return self._cache.default_branch() or self._clone.default_branch()
+
+    def holds_refs(self, prefix: str) -> bool:
+        return self._clone.holds_refs(prefix) or self._cache.holds_refs(prefix)
 
     def _later(self, cloned: str, cached: str | None) -> str:
         return cached if cached and cached != cloned and self._is_ancestor(cloned, cached) else cloned

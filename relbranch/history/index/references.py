@@ -19,10 +19,20 @@ _IMPORT_URL = re.compile(rf"^(?:Imported from GitHub PR |COPYBARA_INTEGRATE_REVI
 _REVIEW = re.compile(rf"^COPYBARA_INTEGRATE_REVIEW={_PULL_URL}(?: from \S+ ({_ID}))?", re.M)
 _LISTED = re.compile(r"^([0-9a-f]{40,64}) by [^\n<]*<[^\n]*>:[ \r]*\n\s*([^\n]*)", re.M)
 _MERGE_SUBJECT = re.compile(rf"(?:Merge pull request|Merge PR|Merged? |Auto merge of) ?#({_NUMBER})")
+_GITEA_MERGE_SUBJECT = re.compile(rf"Merge pull request '.*' \([#!]({_NUMBER})\) from ")
 _SQUASH_SUBJECT = re.compile(rf"\(#({_NUMBER})\)\s*$")
 _PULL_TRAILER = re.compile(rf"^(?:Pull-Request|PR-URL): {_PULL_URL}", re.M)
 # This has spaces, so it is no trailer to git, and Meta's tools write other paragraphs after it.
 _RESOLVED = re.compile(rf"^Pull Request resolved: {_PULL_URL}", re.M)
+# GitLab's groups nest, so a project's path has any number of parts.
+_MERGE_REQUEST = re.compile(
+    rf"^(?:See merge request ([\w./-]*)!({_NUMBER})"
+    rf"|(?:See merge request|Part-of:) <?https?://[^/\s]+/([\w./-]+?)(?:/-)?/merge_requests/({_NUMBER}))",
+    re.M,
+)
+_CITED_MERGE_REQUEST = re.compile(
+    rf"(?<![\w./-])((?:[\w.-]+/)+[\w.-]+)?!({_NUMBER})|://[^/\s]+/([\w./-]+?)(?:/-)?/merge_requests/({_NUMBER})"
+)
 _COPY = re.compile(
     rf"^[ \t*>-]*(?:\(?cherry[ -]picked from(?: commit)?:? ({_ID})"
     rf"|\[ ?upstream commit ({_ID})|commit ({_ID}) upstream)",
@@ -36,15 +46,22 @@ _CITED_PULL = re.compile(rf"(?:#|/pull/|PR )({_NUMBER})")
 # Matched against reversed text, since a search for what ends at a place would try every start.
 _PROJECT_BEFORE = re.compile(_PROJECT)
 _CITED_COMMIT = re.compile(rf"\b{_ID}")
+_CITED_CHANGE = re.compile(r"\bI[0-9a-f]{7,40}\b")
+_DIGIT_AFTER_BANG = re.compile(r"![0-9]")
 
 
 class Pull(NamedTuple):
     project: str
     """`owner/name` in lower case, or empty where the message does not say."""
     number: int
+    is_merge_request: bool = False
+    """GitLab numbers merge requests, `!12`, apart from issues, `#12`."""
+
+    def __str__(self) -> str:
+        return f"{'!' if self.is_merge_request else '#'}{self.number}"
 
     def may_be(self, other: Pull) -> bool:
-        return self.number == other.number and (
+        return (self.number, self.is_merge_request) == (other.number, other.is_merge_request) and (
             self.project == other.project or not (self.project and other.project)
         )
 
@@ -63,6 +80,8 @@ class References:
     reverted_pulls: tuple[Pull, ...]
     cited_commits: tuple[str, ...]
     cited_pulls: tuple[Pull, ...]
+    cited_changes: tuple[str, ...]
+    """The Gerrit Change-Ids that it mentions, other than its own. They may be abbreviated."""
 
     @property
     def is_revert(self) -> bool:
@@ -82,6 +101,7 @@ class References:
         yield from (f"reverts {change_id}" for change_id in self.reverted_ids)
         cited: tuple[str | Pull, ...] = (*self.cited_commits, *self.cited_pulls)
         yield from map(cites_key, cited)
+        yield from (cites_key(each[1:]) for each in self.cited_changes)
 
 
 def lands_key(number: int) -> str:
@@ -141,6 +161,9 @@ def read_references(message: str, *, is_merge: bool = False) -> References:
         cited_pulls=tuple(
             pull for pull in dict.fromkeys(_cited_pulls(message)) if not any(map(pull.may_be, lands))
         ),
+        cited_changes=tuple(
+            each for each in dict.fromkeys(_CITED_CHANGE.findall(message)) if each not in not_cited
+        ),
     )
 
 
@@ -159,6 +182,15 @@ def _cited_pulls(message: str) -> Iterator[Pull]:
     for match in _CITED_PULL.finditer(message):
         project = _PROJECT_BEFORE.match(message[max(match.start() - 200, 0) : match.start()][::-1])
         yield Pull(project[0][::-1].lower() if project else "", int(match[1]))
+    if "/merge_requests/" in message or _DIGIT_AFTER_BANG.search(message):
+        yield from _merge_requests(_CITED_MERGE_REQUEST, message)
+
+
+def _merge_requests(pattern: re.Pattern[str], message: str) -> list[Pull]:
+    return [
+        Pull((project or in_url).lower(), int(number or number_in_url), is_merge_request=True)
+        for project, number, in_url, number_in_url in pattern.findall(message)
+    ]
 
 
 def _pull_urls(message: str) -> list[tuple[str, str]]:
@@ -172,7 +204,14 @@ def _landings(
     message: str, reviews: list[tuple[str, str, str]], is_merge: bool
 ) -> dict[Pull, Literal["copybara", "squash", "merge"]]:
     subject = message.lstrip().partition("\n")[0]
-    if is_merge and (merge := _MERGE_SUBJECT.match(subject) or _SQUASH_SUBJECT.search(subject)):
+    if is_merge and (merge := _MERGE_SUBJECT.match(subject) or _GITEA_MERGE_SUBJECT.match(subject)):
+        return {Pull("", int(merge[1])): "merge"}
+    has_request = "See merge request " in message or "Part-of: " in message
+    # The last is GitLab's own. A description, which comes before it, can quote others.
+    requests = _merge_requests(_MERGE_REQUEST, message)[-1:] if has_request else []
+    if is_merge and requests:
+        return {requests[0]: "merge"}
+    if is_merge and (merge := _SQUASH_SUBJECT.search(subject)):
         return {Pull("", int(merge[1])): "merge"}
     lands: dict[Pull, Literal["copybara", "squash", "merge"]] = {}
     # The subject decides: an import can quote the trailers of another that it was built on.
@@ -185,4 +224,4 @@ def _landings(
         lands.setdefault(Pull(urls[-1][0].lower(), int(urls[-1][1])), "squash")
     elif squash := _SQUASH_SUBJECT.search(subject):
         lands.setdefault(Pull("", int(squash[1])), "squash")
-    return lands
+    return lands | dict.fromkeys(requests, "squash")

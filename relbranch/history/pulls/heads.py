@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from relbranch.diff.deltas import MOSTLY
 from relbranch.errors import EnvironmentFault, Finding, MissingObject, UsageError
 from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.history.changes import Change
+from relbranch.history.copies.relation import Relation
 from relbranch.history.presence.backports import has_authorship
 from relbranch.history.repository import Repository
 from relbranch.names import PullRef
@@ -37,13 +37,8 @@ def is_change_of(repository: Repository, commit: str, head: str) -> bool:
         has_title = repository.store.commit(head).subject in repository.store.commit(commit).message
         if not files or (has_title and not files.isdisjoint(own_files)):
             return True
-        ours, theirs = (
-            repository.delta_near(commit, own),
-            repository.contents.delta_near(*repository.trees(own), files),
-        )
-        return (
-            ours.size > 0
-            and max(repository.delta(own).share_in(ours), repository.delta(landed).share_in(theirs)) >= MOSTLY
+        return repository.delta_near(commit, own).size > 0 and (
+            Relation(repository, own, landed).resembles or Relation(repository, landed, own).resembles
         )
     except MissingObject:
         return True
@@ -60,7 +55,7 @@ def rebased_commits(repository: Repository, pull: PullRef, head: str, tip: str, 
         if repository.index.contains(tip, commit, first_parent=True)
         and has_authorship(repository, commit, original)
         and not _lands_another(repository, commit, original, pull)
-        and repository.delta(Change(commit)).share_in(repository.delta(Change(original))) >= MOSTLY
+        and Relation(repository, Change(commit), Change(original)).resembles
     }
     if len(originals) < least:
         return []

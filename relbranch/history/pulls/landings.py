@@ -60,6 +60,7 @@ def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
     """Gives what landed. GitHub is asked only where no message names the PR, or its head shows another change."""
     tips = _targets(repository, pull)
     named = _commits_naming(repository, pull, tips)
+    _require_one_meaning(repository, pull, named)
     if origin := _named_in_history(repository, pull, named, tips):
         return origin
     facts = repository.pull_facts(pull)
@@ -82,6 +83,18 @@ def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
             f"{_NAME_THE_COMMITS}, or take the PR's own commits with `head: {short(head)}`",
         )
     return None
+
+
+def _require_one_meaning(repository: Repository, pull: PullRef, named: dict[str, Landing]) -> None:
+    """A mirror on GitHub of a project on GitLab can have pull requests of its own."""
+    if pull.is_merge_request or not pull.repo.slug or not repository.as_numbered(pull).is_merge_request:
+        return
+    if repository.project.source(pull.repo).ref(f"refs/pull/{pull.number}/head"):
+        raise Finding(
+            f"{pull} is a pull request of a mirror, whose history numbers merge requests",
+            *(f"merge request !{pull.number} landed as {short(commit)}" for commit in named),
+            _NAME_THE_COMMITS,
+        )
 
 
 def _origin(landing: Landing, commits: Iterable[str], head: str | None = None) -> Origin:
@@ -145,6 +158,7 @@ def _rebased_run(repository: Repository, pull: PullRef, head: str, landings: dic
 def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> dict[str, Landing]:
     """Gives the commits that say they land the PR, oldest first."""
     is_fork = pull.repo != repository.upstream.name
+    is_merge_request = repository.as_numbered(pull).is_merge_request
     found: dict[str, Landing] = {}
     for commit in (
         repository.index.find([lands_key(pull.number)], *tips)
@@ -155,7 +169,16 @@ def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> d
         for landed, how in said.lands.items():
             if landed.number != pull.number:
                 continue
-            if landed.project:
+            if landed.is_merge_request:
+                named = repository.landed_pull(commit) if is_fork else repository.pull_of(commit)
+                # A project that was renamed has its older merge requests under the older path.
+                is_ours = named == pull or (
+                    is_merge_request
+                    and repository.pull_head(pull) in repository.store.commit(commit).parents[1:]
+                )
+            elif is_merge_request or (not is_fork and repository.is_from_another_history(commit, landed)):
+                is_ours = False
+            elif landed.project:
                 is_ours = _is_named(repository, pull, landed.project) or _imports_head(
                     repository, pull, commit
                 )
@@ -280,9 +303,9 @@ def _own_changes(repository: Repository, pull: PullRef, head: str) -> tuple[Chan
 def _not_found(repository: Repository, pull: PullRef) -> UsageError | OutOfReach:
     is_upstream = pull.repo == repository.upstream.name
     where = f"{repository.upstream_branch} of {pull.repo}" if is_upstream else str(pull.repo)
-    message = (
-        f"cannot find {pull}: no commit on {where} landed it, and there is no refs/pull/{pull.number}/head"
-    )
+    pull = repository.as_numbered(pull)
+    head = f"refs/{'merge-requests' if pull.is_merge_request else 'pull'}/{pull.number}/head"
+    message = f"cannot find {pull}: no commit on {where} landed it, and there is no {head}"
     hints = ["check the number; for an unmerged PR, give its revision with `head:`"]
     for commit in repository.index.find([lands_key(pull.number)], _targets(repository, pull)[0]):
         if (imported := repository.references(commit).imported) and imported.number == pull.number:

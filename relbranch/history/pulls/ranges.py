@@ -42,14 +42,14 @@ def plain_title(repository: Repository, commit: str) -> str:
     """Gives the title without the number of the PR that it landed."""
     title = repository.bare_title(commit)
     for pull in repository.references(commit).lands:
-        title = title.removesuffix(f" (#{pull.number})")
+        title = title.removesuffix(f" ({pull})")
     return title
 
 
 def authors_of(repository: Repository, commit: str) -> list[Signature]:
     """The author of a merge is whoever pressed the button, so the authors of its own commits stand for it."""
     store = repository.store
-    own = repository.parts(Change(commit)) if len(store.commit(commit).parents) > 1 else []
+    own = repository.own_commits(Change(commit)) if len(store.commit(commit).parents) > 1 else []
     return [store.commit(oid).author for oid in own or [commit]]
 
 
