@@ -21,7 +21,7 @@ def resolve(
     by_hand: Annotated[
         bool,
         typer.Option(
-            "--open", help="Open the conflict in a folder. With --accept, start from the proposals."
+            "--open", help="Open the conflict in a folder. With --accept or --from, start from their result."
         ),
     ] = False,
     finish: Annotated[bool, typer.Option("--continue", help="Record the open resolution.")] = False,
@@ -81,6 +81,8 @@ def resolve(
             result = resolving.accept(chosen)
         elif finish:
             result = resolving.finish()
+        elif backport and (by_hand or full or paths):
+            result = resolving.open_backport(backport, edit=edit, full=full, paths=paths or ())
         elif backport:
             result = resolving.from_backport(backport, edit=edit)
         elif any(opening.values()) or shared.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -71,24 +71,23 @@ class Piece:
 
     @functools.cached_property
     def agreed(self) -> bytes | None:
-        """Gives the side that changed it, unless both did. A change of whitespace gives way to any other."""
-        for key in (bytes, bare):
-            ours, base, theirs = map(key, (self.ours, self.base, self.theirs))
-            if ours in (base, theirs):
-                return self.theirs
-            if theirs == base:
-                return self.ours
-        return None
+        """Gives the side that changed it, unless both did. One side's new spacing is kept around the other's words."""
+        if (exact := self._changed_side(bytes)) is not None or (loose := self._changed_side(bare)) is None:
+            return exact
+        # Lines that one side wraps anew are left as the other has them: a comment could swallow what follows it.
+        respaced = self.ours if loose == self.theirs else self.theirs
+        is_rewrapped = list(map(bare, split_lines(respaced))) != list(map(bare, split_lines(self.base)))
+        return loose if is_rewrapped or self.by_words is None else self.by_words
 
     @functools.cached_property
     def by_words(self) -> bytes | None:
         """Gives both sides' edits, unless they change the same words."""
-        pieces = [each.agreed if each.agreed is not None else each._as_items() for each in self._in_words]
-        return None if None in pieces else b"".join(filter(None, pieces))
+        return self._after_space(lambda rest: _joined_or_none([each._as_word() for each in rest._in_words]))
 
     @property
     def by_words_or_theirs(self) -> bytes:
-        return b"".join(each.theirs if each.agreed is None else each.agreed for each in self._in_words)
+        merged = ((each._as_word(), each.theirs) for each in self._in_words)
+        return b"".join(theirs if word is None else word for word, theirs in merged)
 
     @functools.cached_property
     def overlap(self) -> Overlap:
@@ -132,11 +131,35 @@ class Piece:
     def _in_words(self) -> list[Piece]:
         return self.split(words)
 
+    def _changed_side(self, key: Callable[[bytes], bytes]) -> bytes | None:
+        ours, base, theirs = map(key, (self.ours, self.base, self.theirs))
+        return self.theirs if ours in (base, theirs) else self.ours if theirs == base else None
+
+    def _after_space(self, merge: Callable[[Piece], bytes | None]) -> bytes | None:
+        """Merges the leading whitespace by itself, and the rest in the given way."""
+        sides = self.ours, self.base, self.theirs
+        space = Piece(*(side[: len(side) - len(side.lstrip())] for side in sides))._changed_side(bytes)
+        if space is None or not all(map(bare, sides)):
+            return merge(self)
+        return _joined_or_none([space, merge(Piece(*(side.lstrip() for side in sides)))])
+
+    def _as_word(self) -> bytes | None:
+        def changed(piece: Piece) -> bytes | None:
+            exact = piece._changed_side(bytes)
+            return piece._changed_side(bare) if exact is None else exact
+
+        word = self._after_space(changed)
+        return self._as_items() if word is None else word
+
     def _as_items(self) -> bytes | None:
         """Gives both sides' new items of a list with commas, if that is what they add."""
         ours, theirs = bare(self.ours), bare(self.theirs)
         are_items = ours[:1] == theirs[:1] == b"," or ours[-1:] == theirs[-1:] == b","
         return self.ours + self.theirs if are_items and not self.base else None
+
+
+def _joined_or_none(texts: list[bytes | None]) -> bytes | None:
+    return None if None in texts else b"".join(filter(None, texts))
 
 
 @functools.lru_cache(256)

@@ -20,6 +20,8 @@ from relbranch.pick.regions import marked_regions
 
 SCHEMA = 1
 SUFFIX = ".resolution"
+OUTSIDE_RESOLVER = "the outside resolver"
+"""All that is said of it. A proposal's source is published, and any word of a command line may be a key."""
 
 # A line that an editor or a checkout could alter is written as a JSON string instead.
 _PLAIN_LINE = re.compile(
@@ -53,8 +55,6 @@ class FileRecord:
     hunks: tuple[Hunk, ...] = ()
     mode: str | None = None
     replacement: Replacement | None = None
-    has_rulers: bool = False
-    """The hunks were made against a text that has its long rows of equals signs. See `replay.py`."""
     proposal: str | None = None
     """Where the resolution came from, if it was an accepted proposal."""
     warnings: tuple[str, ...] = ()
@@ -141,8 +141,6 @@ def _file_lines(file: FileRecord) -> Iterator[str]:
         yield f"sides: {' '.join(map(_entry_text, file.sides))}"
     if file.mode:
         yield f"mode: {file.mode}"
-    if file.has_rulers:
-        yield "rulers: kept"
     if file.proposal:
         yield f"proposal: {json.dumps(file.proposal)}"
     if file.warnings:
@@ -211,6 +209,11 @@ def _string(text: str) -> str:
     return value
 
 
+def publishable_source(source: str) -> str:
+    """A stored source may go on with a word of the resolver's command line."""
+    return OUTSIDE_RESOLVER if source.startswith(OUTSIDE_RESOLVER) else source
+
+
 def _strings(text: str) -> tuple[str, ...]:
     if not isinstance(values := json.loads(text), list) or not all(isinstance(each, str) for each in values):
         raise ValueError(f"{text} is not a list of strings")
@@ -243,8 +246,7 @@ def _file(fields: dict[str, str], hunks: tuple[Hunk, ...]) -> FileRecord:
         path,
         kinds,
         sides,
-        has_rulers="rulers" in fields,
-        proposal=_string(fields["proposal"]) if "proposal" in fields else None,
+        proposal=publishable_source(_string(fields["proposal"])) if "proposal" in fields else None,
         warnings=_strings(fields.get("warnings", "[]")),
     )
     if "becomes" not in fields:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import difflib
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 from relbranch.conflicts.records import FileRecord, Hunk, Record, Replacement
@@ -19,12 +17,11 @@ from relbranch.git.store.objects import SUBMODULE, TreeEntry
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import changes_between, edit_tree, leaf_at
 from relbranch.pick.drafts import Conflict, Draft
-from relbranch.pick.regions import Parts, Region, marked_regions, marked_spans, regions_in, with_markers
+from relbranch.pick.regions import marked_spans, regions_in, with_markers
 from relbranch.pick.series import Entry
 from relbranch.wording import short
 
 _CONTEXT = 3
-_RULER = re.compile(rb"^={61}", re.MULTILINE)
 
 
 class Stale(Exception):
@@ -52,7 +49,7 @@ class Records:
             try:
                 tree = replay(self._store, record, draft)
             except Stale as difference:
-                stale[path] = f"the record {path} is stale: {difference}"
+                stale[path] = f"the record {path.parent.name}/{path.name} is stale: {difference}"
                 continue
             warnings = (*draft.warnings, *record.warnings)
             return replace(
@@ -104,8 +101,7 @@ def _record_file(
             hunks = tuple(
                 hunks_between(store, before, after, list(marked_spans(before)) if has_regions else [])
             )
-            has_rulers = has_regions and bool(_RULER.search(before))
-            return FileRecord(path, kinds, None if has_regions else sides, hunks, mode, has_rulers=has_rulers)
+            return FileRecord(path, kinds, None if has_regions else sides, hunks, mode)
     return FileRecord(path, kinds, sides, replacement=Replacement(old, new.mode, content=store.blob(new.oid)))
 
 
@@ -115,9 +111,9 @@ def hunks_between(
     """Gives an edit context only outside a region, so that the lines around a conflict may change."""
     old, new, edits = split_lines(before), split_lines(after), line_edits(store, before, after)
     groups: list[tuple[int, int, bool]] = []
-    for start, end, anchored in sorted(
-        [*((*span, True) for span in regions), *((*edit[:2], False) for edit in edits)]
-    ):
+    spans = [*((*span, True) for span in regions), *((*edit[:2], False) for edit in edits)]
+    # A region comes before the edits that start with it, or they would take an edit above into it without context.
+    for start, end, anchored in sorted(spans, key=lambda span: span[0]):
         if groups and start - groups[-1][1] <= (0 if anchored or groups[-1][2] else 2 * _CONTEXT):
             first, last, was_anchored = groups.pop()
             start, end, anchored = first, max(last, end), anchored or was_anchored
@@ -187,13 +183,7 @@ def replay_file(store: Store, file: FileRecord, draft: Draft) -> TreeEntry | Non
 
 
 def _resolved_text(file: FileRecord, conflict: Conflict) -> bytes:
-    if (text := conflict.text) and not file.has_rulers and _RULER.search(text.ours + text.theirs):
-        marked = with_markers(list(_without_rulers(text.parts)))
-        with suppress(Stale):
-            resolved = _patched(file, marked) if marked_regions(marked) == file.regions else None
-            agreed = b"".join(part for part in text.parts if isinstance(part, bytes))
-            if resolved is not None and len(_RULER.findall(resolved)) >= len(_RULER.findall(agreed)):
-                return resolved
+    text = conflict.text
     if text and file.regions == conflict.regions:
         return _patched(file, with_markers(text.parts))
     if text and (regions := regions_in(file.regions)) and (parts := text.divided_at(regions)):
@@ -201,23 +191,6 @@ def _resolved_text(file: FileRecord, conflict: Conflict) -> bytes:
     then, now = (decode(each).split("\n") for each in (file.regions, conflict.regions or b""))
     difference = difflib.unified_diff(then, now, "recorded", "now", lineterm="")
     raise Stale("\n".join([f"the conflict in {file.path} has changed:", *difference]))
-
-
-def _without_rulers(parts: Parts) -> Iterator[bytes | Region]:
-    """Gives the text as relbranch 0.1.0 showed it, which took a long row of equals signs for a marker.
-
-    A record that puts those lines back was made against this text, and must give what it gave then.
-    """
-    for part in parts:
-        if isinstance(part, Region):
-            kept, moved = [], b""
-            for side in part.sides:
-                first, *others = re.split(rb"(?m)^={61}.*\n?", side)
-                kept.append(first)
-                moved += (first if len(kept) == 3 else b"") + b"".join(others)
-            yield replace(part, ours=kept[0], base=kept[1], theirs=moved)
-        elif not _RULER.match(part):
-            yield part
 
 
 def _described(entry: TreeEntry | None) -> str:
@@ -237,13 +210,28 @@ def _edited(store: Store, file: FileRecord, entry: TreeEntry | None) -> TreeEntr
     return TreeEntry(file.mode or entry.mode, oid)
 
 
+def _expected(hunk: Hunk) -> list[bytes]:
+    return [line for sign, line in hunk if sign != "+"]
+
+
+def _as_partly_made(hunk: Hunk) -> Iterator[Hunk]:
+    """Gives the hunk, and then its forms for a file that already has one of the insertions, between the same lines."""
+    yield hunk
+    runs = [tuple(run) for _, run in groupby(hunk, key=lambda line: line[0])]
+    for number, run in enumerate(runs[1:], 1):
+        if run[0][0] == "+" and runs[number - 1][0][0] == " ":
+            kept = tuple((" ", line) for _, line in run)
+            yield tuple(line for each in (*runs[:number], kept, *runs[number + 1 :]) for line in each)
+
+
 def _patched(file: FileRecord, text: bytes) -> bytes:
     lines = split_lines(text)
     places_of = _finder(lines)
     removed: set[int] = set()
     added: dict[int, list[bytes]] = {}
     for hunk in file.hunks:
-        expected = [line for sign, line in hunk if sign != "+"]
+        hunk = next((each for each in _as_partly_made(hunk) if places_of(_expected(each))), hunk)
+        expected = _expected(hunk)
         places = places_of(expected)
         if len(places) != 1:
             shown = "".join(f"\n  {decode(line).rstrip()}" for line in expected)

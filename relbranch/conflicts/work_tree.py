@@ -13,6 +13,7 @@ from pathlib import Path
 
 from relbranch.conflicts.losses import losses
 from relbranch.conflicts.pending import PendingPick, Proposal
+from relbranch.conflicts.records import publishable_source
 from relbranch.conflicts.tools import own_config
 from relbranch.errors import Finding, Place, SeveralFaults, UsageError
 from relbranch.files import write_atomically
@@ -71,7 +72,7 @@ class OpenResolution:
         try:
             state = json.loads((work_tree.git_dir / _STATE_FILE).read_text())
             offered = {
-                path: Proposal(source, entry and TreeEntry(*entry), tuple(warnings))
+                path: Proposal(publishable_source(source), entry and TreeEntry(*entry), tuple(warnings))
                 for path, (source, entry, warnings) in state.get("offered", {}).items()
             }
             names = "entry", "source", "tree", "base", "update"
@@ -108,6 +109,15 @@ class OpenResolution:
         changed._save()
         self.work_tree.put(store, {path: each.entry for path, each in proposals.items()})
         return changed
+
+    def with_tree(self, pending: PendingPick, resolved: str) -> None:
+        """Writes a whole resolution into the folder, and marks its files as resolved."""
+        edits = {
+            path: new for path, (_, new) in changes_between(pending.store, pending.tree, resolved).items()
+        }
+        self.work_tree.put(pending.store, edits)
+        for path in {*edits, *pending.conflicts}:
+            self.work_tree.mark_resolved(path)
 
     def file(self, pending: PendingPick, path: str) -> Proposal:
         """Gives a conflicted file as it stands in the folder."""

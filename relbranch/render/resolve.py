@@ -27,9 +27,9 @@ _MOST_LINES = 200
 
 def print_result(manifest: Manifest, result: Result) -> None:
     if isinstance(result, Opened):
-        print_opened(manifest, result)
+        print_opened(result)
     elif isinstance(result, Proposed):
-        _print_proposed(manifest, result)
+        _print_proposed(result)
     elif isinstance(result, Recorded):
         print_recorded(result)
         say(f"Next: {step_after_resolving(manifest, update=result.is_update)}")
@@ -45,8 +45,8 @@ def step_after_resolving(manifest: Manifest, *, update: bool) -> str:
     return command_for("build", manifest, update=update)
 
 
-def print_opened(manifest: Manifest, opened: Opened) -> None:
-    command = command_for("resolve", manifest)
+def print_opened(opened: Opened) -> None:
+    command = opened.command
     for obstacle in opened.obstacles:
         remark("note", obstacle)
     lines = [
@@ -72,7 +72,7 @@ def print_recorded(recorded: Recorded) -> None:
         remark("warning", warning)
 
 
-def _print_proposed(manifest: Manifest, proposed: Proposed) -> None:
+def _print_proposed(proposed: Proposed) -> None:
     console().print(plain(f"{proposed.entry} {proposed.subject}", "bold"), soft_wrap=True)
     print_context(proposed.prerequisites, proposed.obstacles)
     for file in proposed.files:
@@ -85,7 +85,7 @@ def _print_proposed(manifest: Manifest, proposed: Proposed) -> None:
             )
             for warning in each.proposal.warnings:
                 remark("warning", f"it {warning}")
-    command = command_for("resolve", manifest, update=proposed.is_update)
+    command = proposed.command
     if several := next((file for file in proposed.files if len(file.proposals) > 1), None):
         say(f"\nTake each file's first: {command} --accept")
         say(f"Or choose:              {command} --accept {shlex.quote(f'{several.path}=2')}")

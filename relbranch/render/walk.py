@@ -9,7 +9,6 @@ import tty
 from contextlib import suppress
 
 from relbranch.commands.add import Added
-from relbranch.commands.assembly import command_for
 from relbranch.commands.resolve.results import Clean, Recorded
 from relbranch.commands.resolve.walk import Action, Question, Walked
 from relbranch.errors import RelbranchError
@@ -119,10 +118,10 @@ def _read_action(actions: tuple[Action, ...]) -> Action:
 def print_walked(manifest: Manifest, walked: Walked) -> None:
     say("")
     if walked.opened:
-        print_opened(manifest, walked.opened)
+        print_opened(walked.opened)
     elif walked.still_open:
         say(f"Still in conflict: {listed(walked.still_open)}.")
-        say(f"Next: {command_for('resolve', manifest, update=walked.is_update)}")
+        say(f"Next: {walked.command}")
     elif walked.recorded:
         say(f"No conflict is left.\nNext: {step_after_resolving(manifest, update=walked.is_update)}")
     else:

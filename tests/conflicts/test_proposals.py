@@ -1,10 +1,13 @@
 import json
+import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import relbranch
+from relbranch.conflicts.records import load_records, save_record
 from tests.conflicts.support import (
     RESOLVED,
     built_file,
@@ -242,13 +245,55 @@ def test_an_outside_resolver_runs_as_a_merge_tool_and_what_was_listed_is_accepte
 
     assert first["content"].startswith(numbered() + numbered(l10="ours") + numbered(l10="theirs"))
     assert built_file(clash, "f") == first["content"] and len(calls.read_text().split()) == 1
-    assert first["source"] == "the outside resolver cat" and "secret" not in Path(done["record"]).read_text()
+    assert first["source"] == "the outside resolver" and "secret" not in Path(done["record"]).read_text()
+
+
+@pytest.mark.parametrize("start", ['AUTH="Bearer madeup"', "A='x madeup' B=1", "madeup() { :; };"])
+def test_no_word_of_a_command_is_published(clash, start):
+    command = f'{start} cat "$LOCAL" "$REMOTE" > "$MERGED"'
+    refusal = clash.json("resolve", "--accept", "--verify", f"{start} false", code=1)["error"]
+    done = clash.json("resolve", "--accept", "--resolver", command)
+
+    assert done["proposals"] == {"f": "the outside resolver"}
+    assert "madeup" not in Path(done["record"]).read_text() + clash.run("describe").text + refusal["message"]
+
+
+def test_a_key_that_a_stored_record_holds_is_not_published(clash):
+    folder = record(clash, {"f": RESOLVED}).parent
+    (stored,) = load_records(folder).values()
+    save_record(
+        folder, replace(stored, files=(replace(stored.files[0], proposal="the outside resolver madeup"),))
+    )
+
+    description = clash.run("describe").text
+
+    assert "outside resolver" in description and "madeup" not in description
+
+
+def test_a_resolvers_answer_does_not_outlive_the_tool(clash):
+    tool, data = clash.folder / "tool.sh", clash.folder / "data"
+    tool.write_text(f'cat {data} > "$1"')
+    options = "--resolver", f'sh {tool} "$MERGED"'
+    for answer in ("bad\n", "better\n"):
+        data.write_text(answer)
+        assert proposals(clash, *options)["f"][0]["content"] == answer
+
+    tool.write_text('echo corrected > "$1"')
+    clash.run("resolve", "--accept", *options)
+
+    assert built_file(clash, "f") == "corrected\n"
+
+
+def test_a_hint_keeps_the_commands_that_decide_what_is_offered(clash):
+    options = "--verify 'test -f f' --resolver 'echo new > $MERGED'"
+    assert f"{options} --accept f=2" in clash.run("resolve", "--list", *shlex.split(options)).text
+    assert f"{options} --continue" in clash.run("resolve", "--open", *shlex.split(options)).text
 
 
 @pytest.mark.parametrize("command", ["true", 'echo half > "$MERGED"; exit 1', 'rm "$MERGED"'])
 def test_a_resolver_that_fails_or_leaves_markers_proposes_nothing(clash, command):
     outcome = clash.run("resolve", "--list", "--json", "--resolver", command)
-    assert len(outcome.json["files"][0]["proposals"]) == 2 and "gave no proposal" in outcome.err
+    assert len(outcome.json["files"][0]["proposals"]) == 2 and "no proposal for f" in outcome.err
 
 
 def test_no_command_comes_from_the_files_of_a_repository(clash):

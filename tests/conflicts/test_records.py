@@ -1,4 +1,4 @@
-"""Records hold where git draws a conflict differently, and those of relbranch 0.1.0 give what they gave."""
+"""Records hold where git draws a conflict differently, and where the file has a line that they add."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -37,6 +37,14 @@ def test_a_record_of_the_release_that_lost_such_a_row_gives_the_whole_file(world
     old = parse_record((DATA / f"{name}.resolution").read_text(), DATA)
     save_record(world.manifest.with_suffix(".resolutions"), replace(old, source=world.source))
     assert built_file(world, "f") == with_header(l10="both")["f"]
+
+
+def test_a_line_that_the_branch_has_gained_since_is_not_added_again(clash):
+    record(clash, {"f": numbered(l3="line 3\ninclude", l5="five", l20="x", l10="both")})
+    clash.on_release("The same line", {"f": numbered(l3="line 3\ninclude", l10="ours")})
+    assert built_file(clash, "f") == numbered(l3="line 3\ninclude", l5="five", l20="x", l10="both")
+    clash.on_release("Another line", {"f": numbered(l3="line 3\nother", l10="ours")})
+    assert "is stale" in clash.run("check", code=1).text
 
 
 def test_a_new_record_may_add_such_a_row(world):

@@ -333,6 +333,21 @@ def test_a_resolution_is_imported_from_an_earlier_backport(clash):
     assert built_files(clash, "f", "extra", "far") == [RESOLVED, "needed too\n", "far\n"]
 
 
+@pytest.mark.parametrize("option", [["--open"], ["--full"], ["--path", "other"]])
+def test_an_earlier_backport_can_be_opened_and_edited_before_it_is_recorded(clash, option):
+    clash.repo.switch("older", "release")
+    files = {"f": RESOLVED, "extra": "needed too\n", "far": None}
+    clash.repo.commit(f"A fix (#1)\n\n(cherry picked from commit {clash.source})", files)
+
+    folder = opened(clash, "--from", "older", *option)
+
+    assert (folder.path / "f").read_text() == RESOLVED and not folder.git("ls-files", "--unmerged")
+    assert not clash.manifest.with_suffix(".resolutions").exists()
+    folder.write({"extra": "adapted\n"})
+    assert clash.json("resolve", "--continue")["other_edits"] == ["extra", "far"]
+    assert built_files(clash, "f", "extra") == [RESOLVED, "adapted\n"]
+
+
 def test_a_backport_of_another_conflict_is_not_imported(clash):
     clash.repo.switch("older", clash.base)
     clash.repo.commit("Its own drift", {"f": numbered(l10="older")})

@@ -88,6 +88,40 @@ def test_the_first_resolution(merger, name, ending):
     assert lost(text, first) == warnings
 
 
+BOM = "\ufeff"
+BYTES = {
+    "the branch adds a BOM": ("a|b|", BOM + "a|b|", "new|a|b|", BOM + "new|a|b|"),
+    "the pick adds a BOM": ("a|b|", "new|a|b|", BOM + "a|b|", BOM + "new|a|b|"),
+    "both add lines after a BOM": (BOM + "a|", BOM + "x()|a|", BOM + "y()|a|", BOM + "x()|y()|a|"),
+    "the branch turns to CRLF": ("a|b|", "a\r|B\r|", "A|new|b|", "A\r|new\r|B\r|"),
+    "the pick turns to LF": ("a\r|b\r|", "a\r|B\r|new\r|", "A|b|", "A|B|new|"),
+    "mixed line ends stay": ("a|b|c\r|", "A|b|c\r|", "a|B|c\r|", "A|B|c\r|"),
+    "a last CR": ("a|b|end\r", "A|b|end\r", "a|B|end\r", "A|B|end\r"),
+    "the pick removes a space": ("rm -r $A /b|", "rm -rf $A /b|", "rm -r $A/b|", "rm -rf $A/b|"),
+    "the branch adds a space": ("[-f a]|", "[ -f a ]|", "[-f b]|", "[ -f b ]|"),
+    "the pick indents with a tab": ("x:|  cc a|", "x:|  env cc a|", "x:|\tcc a|", "x:|\tenv cc a|"),
+    "the pick dedents one line": (
+        "if a:|  b|  f(1)|",
+        "if a:|  b|  f(2)|",
+        "if a:|  b|f(1)|",
+        "if a:|  b|f(2)|",
+    ),
+    "the pick trims a line": ("a = 1 \\ |b|", "a = 2 \\ |b|", "a = 1 \\|b|", "a = 2 \\|b|"),
+}
+
+
+@pytest.mark.parametrize("name", BYTES)
+def test_a_resolution_keeps_both_sides_bytes(merger, name):
+    *sides, expected = BYTES[name]
+    text = text_of(merger, *sides)
+    found = [each.decode() for _, each in TextMerge(text).resolutions(prefer_theirs=False)]
+
+    assert found[0] == expected.replace("|", "\n")
+    assert not any(BOM in each[1:] for each in found)
+    if "mixed" not in name:
+        assert all(each.count("\r\n") in (0, each.count("\n")) for each in found)
+
+
 @pytest.mark.parametrize(
     ("sides", "resolved", "warning"),
     [

@@ -15,6 +15,7 @@ from relbranch.conflicts.tools import Tools, Verifier
 from relbranch.conflicts.work_tree import OpenResolution
 from relbranch.errors import Finding, UsageError
 from relbranch.files import locked
+from relbranch.git.store.trees import changes_between
 from relbranch.history.changes import Change
 from relbranch.history.revisions import revision
 from relbranch.manifest.model import Manifest
@@ -36,10 +37,10 @@ class Resolving:
 
     def proposals(self) -> Proposed | Clean:
         """Gives the proposals for the first open conflict, and writes nothing."""
-        picks = Picks(self.workspace, update=self.update)
+        picks = Picks(self.workspace, self.tools, update=self.update)
         if not (pending := picks.first_conflict()):
             return Clean()
-        proposals = picks.proposals(pending, self.tools)
+        proposals = picks.proposals(pending)
         files = [review(pending, path, each) for path, each in proposals.items()]
         if self.tools.verify and all(proposals.values()):
             verifier = Verifier(pending, self.tools.verify)
@@ -52,13 +53,13 @@ class Resolving:
                 files[number] = replace(file, proposals=tuple(tried))
         needed = picks.prerequisites(pending)
         return Proposed(
-            pending.entry.ref, pending.title, tuple(files), needed, pending.pick.obstacles, self.update
+            pending.entry.ref, pending.title, tuple(files), needed, pending.pick.obstacles, picks.command
         )
 
     def accept(self, choices: Choices | None = None) -> Recorded | Clean:
         """Records proposals for the first open conflict."""
-        require_none_open(self.workspace.manifest)
-        picks = Picks(self.workspace, update=self.update)
+        require_none_open(self.workspace.manifest, self.tools)
+        picks = Picks(self.workspace, self.tools, update=self.update)
         if not (pending := picks.first_conflict()):
             return Clean()
         proposals = self._narrowed(picks, pending, choices or {})
@@ -82,7 +83,26 @@ class Resolving:
 
     def from_backport(self, commit: str, *, edit: str | None = None) -> Recorded:
         """Records what an earlier backport made of its entry, which `edit` may name."""
-        picks = Picks(self.workspace, update=self.update)
+        picks = Picks(self.workspace, self.tools, update=self.update)
+        pending, resolved = self._as_backported(picks, commit, edit)
+        self._require_passing(pending, resolved, "nothing was recorded")
+        return picks.save(pending, resolved, {})
+
+    def open_backport(
+        self, commit: str, *, edit: str | None = None, full: bool = False, paths: Sequence[str] = ()
+    ) -> Opened:
+        """Opens what `from_backport` would record."""
+        require_none_open(self.workspace.manifest, self.tools)
+        picks = Picks(self.workspace, self.tools, update=self.update)
+        pending, resolved = self._as_backported(picks, commit, edit)
+        edited = [
+            path for path, (old, _) in changes_between(pending.store, pending.tree, resolved).items() if old
+        ]
+        opened = picks.open(pending, None if full else [*paths, *edited])
+        opened.with_tree(pending, resolved)
+        return Opened.of(pending, opened, picks.command)
+
+    def _as_backported(self, picks: Picks, commit: str, edit: str | None) -> tuple[PendingPick, str]:
         backport = revision(self.workspace.repository, commit)
         pending = picks.backported_by(backport, edit)
         try:
@@ -99,8 +119,7 @@ class Resolving:
                 f"resolve it with proposals or by hand: {picks.command}",
                 place=pending.entry.place,
             )
-        self._require_passing(pending, resolved, "nothing was recorded")
-        return picks.save(pending, resolved, {})
+        return pending, resolved
 
     def open(
         self,
@@ -111,14 +130,14 @@ class Resolving:
         choices: Choices | None = None,
     ) -> Opened | Clean:
         """Opens the first conflict, or the pick that `edit` names. With `choices`, files start from their proposals."""
-        require_none_open(self.workspace.manifest)
-        picks = Picks(self.workspace, update=self.update)
+        require_none_open(self.workspace.manifest, self.tools)
+        picks = Picks(self.workspace, self.tools, update=self.update)
         if not (pending := picks.named(edit) if edit else picks.first_conflict()):
             return Clean()
         starts = {} if choices is None else self._narrowed(picks, pending, choices)
         opened = picks.open(pending, None if full else paths)
         opened.with_files(pending, {path: each[0] for path, each in starts.items() if each})
-        return Opened.of(pending, opened)
+        return Opened.of(pending, opened, picks.command)
 
     def finish(self) -> Recorded:
         """Records the open work. If anything is wrong with it, it stays where it is."""
@@ -126,7 +145,7 @@ class Resolving:
         with locked(work_tree_of(manifest).folder):
             opened = OpenResolution.load(require_open(manifest))
             # Without a lock the branch may have moved on. The record still replays if the conflict is the same.
-            picks = Picks(self.workspace, update=opened.update, base=opened.base)
+            picks = Picks(self.workspace, self.tools, update=opened.update, base=opened.base)
             pending = picks.opened_as(opened)
             resolved = opened.resolved_tree(pending)
             self._require_passing(pending, resolved, f"your work is kept in {opened.work_tree.folder}")
@@ -141,7 +160,7 @@ class Resolving:
 
     def _narrowed(self, picks: Picks, pending: PendingPick, choices: Choices) -> Proposals:
         """Gives the proposals, with only the chosen one for each file that has a choice."""
-        proposals = dict(picks.proposals(pending, self.tools))
+        proposals = dict(picks.proposals(pending, is_accepting=True))
         hint = f"see the files and their proposals: {picks.command} --list"
         for path, number in choices.items():
             if path not in proposals:

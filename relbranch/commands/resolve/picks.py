@@ -14,7 +14,7 @@ from relbranch.commands.resolve.results import Recorded
 from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.conflicts.proposals.ranking import Proposals, propose
 from relbranch.conflicts.records import Record, load_records, record_path, save_record
-from relbranch.conflicts.tools import Tools
+from relbranch.conflicts.tools import OutsideResolver, Tools
 from relbranch.conflicts.work_tree import OpenResolution
 from relbranch.environment import state_home
 from relbranch.errors import EnvironmentFault, Finding, ManifestError, UsageError
@@ -33,8 +33,8 @@ from relbranch.workspace import Workspace
 class Picks:
     """A manifest's picks as they stand, with the records that made them."""
 
-    def __init__(self, workspace: Workspace, *, update: bool, base: str | None = None) -> None:
-        self.workspace, self.manifest, self.update = workspace, workspace.manifest, update
+    def __init__(self, workspace: Workspace, tools: Tools, *, update: bool, base: str | None = None) -> None:
+        self.workspace, self.manifest, self.tools, self.update = workspace, workspace.manifest, tools, update
         self.records = load_records(self.manifest.resolutions_path)
         self.assembly = pick_all(workspace, update=update, base=base)
 
@@ -120,7 +120,7 @@ class Picks:
         repository.answers.save()
         return next(iter(advice), None)
 
-    def proposals(self, pending: PendingPick, tools: Tools) -> Proposals:
+    def proposals(self, pending: PendingPick, *, is_accepting: bool = False) -> Proposals:
         """Draws on the records of the other manifests in this one's folder too."""
         others: dict[Path, Record] = {}
         for folder in sorted(self.manifest.folder.glob("*.resolutions")):
@@ -128,7 +128,9 @@ class Picks:
             with suppress(ManifestError):
                 others |= load_records(folder) if folder != self.manifest.resolutions_path else {}
         with self.workspace.progress.task(f"Working out proposals for {pending.entry.ref}"):
-            return propose(pending, others, tools.resolver)
+            command = self.tools.resolver
+            resolver = OutsideResolver(command, is_accepting=is_accepting) if command else None
+            return propose(pending, others, resolver)
 
     def save(self, pending: PendingPick, resolved: str, offered: Mapping[str, Proposal]) -> Recorded:
         record, folder = pending.record(resolved, offered), self.manifest.resolutions_path
@@ -140,6 +142,8 @@ class Picks:
                     f"that one stands; to change it: {self.command} --edit {shlex.quote(pending.entry.ref)}",
                 )
             save_record(folder, record)
+        if self.tools.resolver:
+            OutsideResolver(self.tools.resolver, is_accepting=True).forget(pending)
         warnings = list(record.warnings)
         if dropped := sorted(pending.stale_edits - {file.path for file in record.files}):
             warnings.append(f"a stale record also edited {listed(dropped)}, and this one does not")
@@ -164,12 +168,17 @@ class Picks:
     def open(self, pending: PendingPick, paths: Sequence[str] | None) -> OpenResolution:
         folder = work_tree_of(self.manifest).folder
         with locked(folder):
-            require_none_open(self.manifest)
+            require_none_open(self.manifest, self.tools)
             return OpenResolution.create(folder, pending, paths, update=self.update)
 
     @property
     def command(self) -> str:
-        return command_for("resolve", self.manifest, update=self.update)
+        """Gives `resolve` with the options that it has now, for hints."""
+        return resolve_command(self.manifest, self.tools, update=self.update)
+
+
+def resolve_command(manifest: Manifest, tools: Tools, *, update: bool = False) -> str:
+    return " ".join([command_for("resolve", manifest, update=update), *map(shlex.quote, tools.options)])
 
 
 def work_tree_of(manifest: Manifest) -> WorkTree:
@@ -179,9 +188,9 @@ def work_tree_of(manifest: Manifest) -> WorkTree:
     )
 
 
-def require_none_open(manifest: Manifest) -> None:
+def require_none_open(manifest: Manifest, tools: Tools) -> None:
     if (folder := work_tree_of(manifest).folder).exists():
-        command = command_for("resolve", manifest)
+        command = resolve_command(manifest, tools)
         raise UsageError(
             f"a resolution is already open, in {folder}",
             f"record it: {command} --continue",

@@ -35,12 +35,14 @@ class Opened:
     conflicts: Mapping[str, tuple[str, ...]]
     """Each path with git's words for its conflict."""
     obstacles: tuple[str, ...]
+    command: str
+    """`resolve` with the options that it was given."""
 
     @staticmethod
-    def of(pending: PendingPick, opened: OpenResolution) -> Opened:
+    def of(pending: PendingPick, opened: OpenResolution, command: str) -> Opened:
         redo = (f"a stale record also edits {path}: redo that here" for path in sorted(pending.stale_edits))
         kinds = {path: conflict.kinds for path, conflict in pending.conflicts.items()}
-        return Opened(opened.entry, opened.work_tree.folder, kinds, (*pending.pick.obstacles, *redo))
+        return Opened(opened.entry, opened.work_tree.folder, kinds, (*pending.pick.obstacles, *redo), command)
 
     def to_json(self) -> dict[str, Any]:
         details = {"entry": self.entry, "worktree": str(self.folder), "conflicts": list(self.conflicts)}
@@ -90,7 +92,8 @@ class Proposed:
     files: tuple[FileReview, ...]
     prerequisites: Advice | None
     obstacles: tuple[str, ...]
-    is_update: bool
+    command: str
+    """`resolve` with the options that it was given."""
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -10,7 +10,7 @@ from relbranch.commands.resolve.modes import Resolving
 from relbranch.commands.resolve.picks import Picks, work_tree_of
 from relbranch.commands.resolve.results import FileReview, Opened, Recorded, review
 from relbranch.conflicts.pending import PendingPick, Proposal
-from relbranch.conflicts.tools import Tools, Verifier
+from relbranch.conflicts.tools import Verifier
 from relbranch.conflicts.work_tree import OpenResolution
 from relbranch.errors import Finding, RelbranchError
 from relbranch.files import locked
@@ -51,6 +51,8 @@ class Walked:
     opened: Opened | None
     """The folder, if there is unfinished work in it."""
     is_update: bool
+    command: str
+    """`resolve` with the options that it was given."""
 
 
 def walk(resolving: Resolving, person: Person) -> Walked:
@@ -62,17 +64,17 @@ def walk(resolving: Resolving, person: Person) -> Walked:
     while True:
         opened = OpenResolution.load(work_tree) if work_tree.folder.exists() else None
         update = opened.update if opened else update
-        picks = Picks(workspace, update=update, base=opened.base if opened else None)
+        picks = Picks(workspace, resolving.tools, update=update, base=opened.base if opened else None)
         still_open = tuple(result.entry.ref for result, pick in picks if pick.status == "conflict")
         pending = picks.opened_as(opened) if opened else _next_conflict(picks, skipped, person)
         if not pending:
-            return Walked(tuple(recorded), still_open, None, update)
-        current = _PickInProgress(picks, pending, opened, person, resolving.tools, len(still_open))
+            return Walked(tuple(recorded), still_open, None, update, picks.command)
+        current = _PickInProgress(picks, pending, opened, person, len(still_open))
         outcome = current.run()
         recorded += filter(None, [current.recorded])
         if outcome == "quit" or current.opened:
-            left = Opened.of(pending, current.opened) if current.opened else None
-            return Walked(tuple(recorded), still_open, left, update)
+            left = Opened.of(pending, current.opened, picks.command) if current.opened else None
+            return Walked(tuple(recorded), still_open, left, update, picks.command)
         if outcome == "skip":
             skipped.add(pending.entry.ref)
         workspace = workspace.with_manifest(read_manifest(workspace.manifest.path))
@@ -99,15 +101,14 @@ class _PickInProgress:
         pending: PendingPick,
         opened: OpenResolution | None,
         person: Person,
-        tools: Tools,
         open_conflicts: int,
     ) -> None:
         self._picks, self._pending, self._person = picks, pending, person
         self.opened, self._open_conflicts = opened, open_conflicts
         self.recorded: Recorded | None = None
-        self._proposals = {path: list(each) for path, each in picks.proposals(pending, tools).items()}
+        self._proposals = {path: list(each) for path, each in picks.proposals(pending).items()}
         self._prerequisites = picks.prerequisites(pending) if pending.conflicts else None
-        self._verifier = Verifier(pending, tools.verify)
+        self._verifier = Verifier(pending, picks.tools.verify)
         self._chosen: dict[str, Proposal] = {}
         self._shown = dict.fromkeys(self._proposals, 0)
 

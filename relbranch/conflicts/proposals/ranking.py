@@ -10,12 +10,11 @@ from pathlib import Path
 
 from relbranch.conflicts.losses import losses
 from relbranch.conflicts.pending import PendingPick, Proposal
-from relbranch.conflicts.pieces import bare
 from relbranch.conflicts.proposals.precedents import Precedents
 from relbranch.conflicts.proposals.syntax import syntax_check
 from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.conflicts.records import Record
-from relbranch.conflicts.tools import from_resolver
+from relbranch.conflicts.tools import OutsideResolver
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import leaf_at
 from relbranch.history.blame import MOST_CAUSES
@@ -29,13 +28,15 @@ _GITS_MARKER = re.compile(rb"^<{7,9} branch\b", re.MULTILINE)
 Proposals = Mapping[str, list[Proposal]]
 
 
-def propose(pending: PendingPick, records: Mapping[Path, Record], resolver: str | None = None) -> Proposals:
-    """`records` are those of other releases, and `resolver` is the user's merge tool."""
+def propose(
+    pending: PendingPick, records: Mapping[Path, Record], resolver: OutsideResolver | None = None
+) -> Proposals:
+    """`records` are those of other releases."""
     precedents, found = Precedents(pending, records), {}
     for path, conflict in sorted(pending.conflicts.items()):
         candidates = chain(
             (each for each in precedents.proposals(path) if not pending.marker_in(path, each.entry)),
-            from_resolver(pending, path, resolver) if resolver else (),
+            resolver.proposals(pending, path) if resolver else (),
             _of_lines(pending, path) if conflict.text else _of_whole_file(pending, path),
         )
         found[path] = [
@@ -55,20 +56,24 @@ def combinations(proposals: Proposals) -> Iterator[dict[str, Proposal]]:
 
 
 def _usable(pending: PendingPick, path: str, candidates: Iterator[Proposal]) -> Iterator[Proposal]:
-    """Leaves out what does not parse, and what differs from an earlier one in whitespace alone."""
+    """Leaves out what does not parse, and what differs from an earlier one in blank lines alone."""
     store, text = pending.store, pending.conflicts[path].text
     parses = syntax_check(path, text.base, text.ours, text.theirs) if text else None
     seen: set[object] = set()
     for proposal in candidates:
         entry = proposal.entry
         content = store.blob(entry.oid) if entry and entry.is_file and store.has(entry.oid) else None
-        # Where the sides differ in whitespace alone, that is what there is to choose.
-        is_loose = text and content is not None and bare(text.ours) != bare(text.theirs)
-        key = bare(content or b"") if is_loose else entry
+        # Where the sides differ in blank lines alone, that is what there is to choose.
+        is_loose = text and content is not None and _filled_lines(text.ours) != _filled_lines(text.theirs)
+        key = _filled_lines(content or b"") if is_loose else entry
         if key in seen or (content and (not parses(content) if parses else _GITS_MARKER.search(content))):
             continue
         seen.add(key)
         yield proposal
+
+
+def _filled_lines(text: bytes) -> tuple[bytes, ...]:
+    return tuple(line for line in text.split(b"\n") if line.strip())
 
 
 def _of_lines(pending: PendingPick, path: str) -> Iterator[Proposal]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from relbranch.conflicts.pieces import Overlap, Piece, bare, edits_between, pieces_of
+from relbranch.conflicts.proposals.file_form import FileForm
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
 
@@ -85,8 +87,9 @@ _DECISIONS: Mapping[Overlap, str] = {
 
 class TextMerge:
     def __init__(self, text: ConflictedText) -> None:
-        self._source = text
-        self._regions = [part for part in text.parts if isinstance(part, Region)]
+        self._files, self._form = text, FileForm.merged(text)
+        self._source = self._form.lines_of(text)
+        self._regions = [part for part in self._source.parts if isinstance(part, Region)]
         self._pieces = list(map(pieces_of, self._regions))
         self._overlaps = {piece.overlap for region in self._pieces for piece in region}
 
@@ -114,12 +117,12 @@ class TextMerge:
             "both sides' edits, merged by words; the pick wins where both change a word",
             self._with({"both change": lambda piece: piece.by_words_or_theirs}),
         )
-        yield "the whole file as the pick has it", self._source.theirs
+        yield "the whole file as the pick has it", self._files.theirs
         yield (
             "the pick's own lines, without those of its missing prerequisites",
             self._with({"branch lacks": _added_lines, "both change": _added_lines}),
         )
-        yield "the whole file as the branch has it", self._source.ours
+        yield "the whole file as the branch has it", self._files.ours
 
     def _description(self) -> str:
         way = "words" if "words merge" in self._overlaps else "lines"
@@ -135,14 +138,9 @@ class TextMerge:
         )
 
     def _text(self, resolved: Sequence[bytes]) -> bytes:
-        source, regions = self._source, iter(resolved)
-        text = b"".join(part if isinstance(part, bytes) else next(regions) for part in source.parts)
-        base, ours, theirs = (
-            each.endswith(b"\n") or not each for each in (source.base, source.ours, source.theirs)
-        )
-        # Merged lines all end in a newline, even where the file does not.
-        keeps_newline = theirs if ours == base else ours
-        return text if keeps_newline else text.removesuffix(b"\n").removesuffix(b"\r")
+        regions = iter(resolved)
+        parts = (part if isinstance(part, bytes) else next(regions) for part in self._source.parts)
+        return self._form.file_of(b"".join(parts))
 
     def _where_moved(self) -> bytes | None:
         """Applies the edits that found no lines in their region to the one other place that has those lines."""
@@ -154,7 +152,7 @@ class TextMerge:
         ]
         if not unplaced:
             return None
-        lines = split_lines(self._with({"both change": _ours}))
+        lines = split_lines(self._with({"both change": _ours}).removeprefix(BOM_UTF8))
         in_base, in_ours = (
             Counter(map(bare, split_lines(text))) for text in (self._source.base, self._source.ours)
         )
@@ -174,4 +172,6 @@ class TextMerge:
                 if found < 0 or keys[found : found + len(old)] != old:
                     return None
                 lines[found + edit.start - start : found + edit.end - start] = split_lines(new)
-        return b"".join(lines) if all(line.endswith(b"\n") for line in lines[:-1]) else None
+        return (
+            self._form.file_of(b"".join(lines)) if all(line.endswith(b"\n") for line in lines[:-1]) else None
+        )
