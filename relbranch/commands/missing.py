@@ -2,49 +2,33 @@
 
 from __future__ import annotations
 
-import calendar
-import fnmatch
-import posixpath
-import re
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
 from relbranch.commands.add import add
 from relbranch.errors import UsageError
-from relbranch.forge.github.client import GitHub
 from relbranch.forge.github.labels import pulls_with
 from relbranch.git.store.graph import commits_between
 from relbranch.history.copies.sources import upstream_landings
-from relbranch.history.followups import follow_ups
-from relbranch.history.index.references import lands_key
+from relbranch.history.dates import landed_since, typed_date
+from relbranch.history.filters import Filters as Filters
+from relbranch.history.filters import filtered
+from relbranch.history.followups import cited_on, follow_ups
+from relbranch.history.inherited import Merged, is_left_out, merged_into, reverted_on
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
-from relbranch.history.pulls.ranges import NamedChange, authors_of, by_pull_request
+from relbranch.history.pulls.ranges import NamedChange, by_pull_request
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.history.revisions import branch_or_revision, revision_range
 from relbranch.manifest.reader import read_manifest
 from relbranch.names import PullRef
 from relbranch.pick.result import Advice
-from relbranch.wording import short_ids
+from relbranch.wording import short, short_ids
 from relbranch.working_copy import WorkingCopy
-
-
-@dataclass(frozen=True)
-class Filters:
-    """A change must pass each filter that is given. Of several paths, authors or patterns, one is enough."""
-
-    paths: Sequence[str] = ()
-    authors: Sequence[str] = ()
-    patterns: Sequence[str] = ()
-    since: str | None = None
-    labels: Sequence[str] = ()
-    milestone: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +59,8 @@ class Missing:
     """How many changes passed the filters, and are on the branch."""
     added: tuple[str, ...] | None = None
     """What was appended to a manifest, if that was asked for."""
+    not_compared: int = 0
+    """How many later changes passed the filters, and were left alone because the limit was reached."""
     ok: ClassVar = True
 
     def worth_adding(self) -> list[NamedChange]:
@@ -101,6 +87,7 @@ class Missing:
             "ok": True,
             "changes": [each.to_json() for each in self.changes],
             "present": self.present,
+            "not_compared": self.not_compared,
         } | added
 
 
@@ -112,22 +99,36 @@ def missing(
     *,
     trying: bool = False,
     add_to: Path | None = None,
+    limit: int | None = None,
 ) -> Missing:
+    if limit is not None and limit < 1:
+        raise UsageError(f"--limit: {limit} would list nothing", "give 1 or more")
     repository = copy.repository()
     if add_to and not f"/{to}".endswith(f"/{(other := read_manifest(add_to).branch)}"):
         repository.progress.note(f"{add_to} is for {other}, and gets what {to} lacks")
     branch = Branch(repository, branch_or_revision(repository, to))
     since, tip = _span(repository, source)
-    candidates = _candidates(repository, copy.github, branch, since, tip, filters)
+    candidates = _candidates(copy, branch, since, tip, filters)
     found: list[MissingChange] = []
+    present = compared = 0
     with repository.progress.task(f"Comparing with {to}", len(candidates)) as advance:
-        for change in candidates:
-            if (verdict := _verdict(branch, change, found)).status != "present":
-                applies = _applies(branch, change) if trying else None
-                found.append(MissingChange(change, verdict, applies, tuple(_advice(repository, change, tip))))
+        for change, merged in candidates:
+            if len(found) == limit:
+                break
+            compared += 1
             advance(1)
+            if merged and not is_left_out(repository, change.changes, merged):
+                continue
+            if (verdict := _verdict(branch, change, found)).status == "present":
+                present += 1
+                continue
+            if merged:
+                evidence = f"the merge {short(merged.merge)} brought its commit, but not all of its change"
+                verdict = replace(verdict, evidence=evidence, commit=merged.merge)
+            applies = _applies(branch, change) if trying else None
+            found.append(MissingChange(change, verdict, applies, tuple(_advice(branch, change, tip))))
     repository.answers.save()
-    result = Missing(to, tuple(found), len(candidates) - len(found))
+    result = Missing(to, tuple(found), present, not_compared=len(candidates) - compared)
     return replace(result, added=_append(copy, add_to, result)) if add_to else result
 
 
@@ -147,24 +148,6 @@ def _verdict(branch: Branch, change: NamedChange, earlier: Sequence[MissingChang
     return verdict
 
 
-def _reverted_on(branch: Branch, since: list[str], tip: str) -> list[str]:
-    """Gives what the branch inherited from `tip`'s line, and one of its own commits says that it reverts."""
-    repository, index, found = branch.repository, branch.repository.index, set()
-    for commit in commits_between(repository.store, [tip], branch.base):
-        said = repository.references(commit)
-        named = filter(None, map(repository.store.only_commit_starting, said.reverted_commits))
-        keys = [*said.reverted_ids, *(lands_key(pull.number) for pull in said.reverted_pulls)]
-        found |= {
-            each
-            for each in (*named, *(index.find(keys, tip) if keys else ()))
-            if branch.has(each) and index.contains(tip, each)
-        }
-    inherited = {
-        index.merge_of(each, tip) for each in found if not any(index.contains(old, each) for old in since)
-    }
-    return sorted(inherited, key=lambda each: (repository.store.commit(each).committer.time, each))
-
-
 def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
     if source and ".." in source:
         since, tip = revision_range(repository, source)
@@ -173,90 +156,33 @@ def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
 
 
 def _candidates(
-    repository: Repository, github: GitHub, branch: Branch, since: list[str], tip: str, filters: Filters
-) -> list[NamedChange]:
-    """A PR passes a filter if any of its commits does."""
-    store = repository.store
+    copy: WorkingCopy, branch: Branch, since: list[str], tip: str, filters: Filters
+) -> list[tuple[NamedChange, Merged | None]]:
+    """Gives the changes to compare, oldest first. One that a merge brought to the branch comes with that merge."""
+    repository = branch.repository
     repository.project.shallow_boundary()
-
-    oldest = _since(repository, filters.since)
-    reverted = (
-        each for each in _reverted_on(branch, since, tip) if store.commit(each).committer.time >= oldest
-    )
-    chosen = everything = [
-        *reverted,
-        *commits_between(store, [branch.base, *since], tip, "--first-parent", f"--max-age={oldest}"),
+    oldest = typed_date(repository, filters.since) if filters.since else None
+    reverted, merged = reverted_on(branch, since, tip), merged_into(branch, since, tip)
+    commits = [
+        *repository.index.oldest_first({*reverted, *merged}),
+        *commits_between(repository.store, [branch.base, *since], tip, "--first-parent"),
     ]
-    if filters.patterns:
-        patterns = [_pattern(each, "--grep") for each in filters.patterns]
-        chosen = [oid for oid in chosen if any(each.search(store.commit(oid).message) for each in patterns)]
+    if oldest is not None:
+        commits = landed_since(repository, tip, commits, oldest)
+    changes = by_pull_request(repository, commits)
     if filters.labels or filters.milestone:
         numbers = pulls_with(
-            github, repository.upstream.name, labels=filters.labels, milestone=filters.milestone
+            copy.github, repository.upstream.name, labels=filters.labels, milestone=filters.milestone
         )
-        chosen = [oid for oid in chosen if not numbers.isdisjoint(_pull_numbers(repository, oid))]
-    touching = repository.index.touched.commits_changing(chosen, lambda path: _matches(path, filters.paths))
-    chosen = [oid for oid in chosen if oid in touching]
-    if filters.authors:
-        authors = [_pattern(each, "--author") for each in filters.authors]
-        chosen = [
-            oid
-            for oid in chosen
-            if any(each.search(one.identity) for each in authors for one in authors_of(repository, oid))
+        changes = [
+            change
+            for change in changes
+            if any(not numbers.isdisjoint(_pull_numbers(repository, each)) for each in change.sources)
         ]
-    return by_pull_request(repository, _whole_pulls(repository, everything, set(chosen)))
-
-
-def _whole_pulls(repository: Repository, commits: list[str], chosen: set[str]) -> list[str]:
-    """Adds to the chosen commits their neighbours that landed the same PR."""
-    whole = set(chosen)
-    for order in (commits, commits[::-1]):
-        for one, other in pairwise(order):
-            if (
-                one in whole
-                and other not in whole
-                and (pull := repository.pull_of(one))
-                and pull == repository.pull_of(other)
-            ):
-                whole.add(other)
-    return [oid for oid in commits if oid in whole]
-
-
-def _since(repository: Repository, date: str | None) -> int:
-    if not date:
-        return 0
-    hint = "write 2026-03-01, or '2 weeks ago'"
-    if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", date):
-        try:
-            seconds = calendar.timegm(time.strptime(date, "%Y-%m-%d"))
-        except ValueError:
-            raise UsageError(f"--since: there is no day {date}", hint) from None
-        return max(seconds, 0)
-    seconds = int(repository.store.git.text("rev-parse", f"--since={date}").partition("=")[2])
-    # Git skips the words that it cannot read, and takes what is left out from the present moment.
-    if abs(seconds - time.time()) < 5:
-        raise UsageError(f"--since: {date!r} is not a date", hint)
-    repository.progress.note(
-        f"--since is read as {time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(seconds))}"
-    )
-    return seconds
-
-
-def _pattern(text: str, option: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text, re.MULTILINE)
-    except re.error as error:
-        raise UsageError(
-            f"{option}: {text!r} is not a regular expression: {error}",
-            "put a backslash before ( or [ to match it",
-        ) from None
-
-
-def _matches(path: str, globs: Sequence[str]) -> bool:
-    return not globs or any(
-        each == "." or fnmatch.fnmatchcase(path, each) or fnmatch.fnmatchcase(path, f"{each}/*")
-        for each in map(posixpath.normpath, globs)
-    )
+    return [
+        (change, merged.get(change.sources[-1]) if reverted.isdisjoint(change.sources) else None)
+        for change in filtered(repository, changes, filters)
+    ]
 
 
 def _pull_numbers(repository: Repository, commit: str) -> set[int]:
@@ -272,7 +198,11 @@ def _applies(branch: Branch, change: NamedChange) -> bool:
     return bool(tree)
 
 
-def _advice(repository: Repository, change: NamedChange, tip: str) -> Iterator[Advice]:
+def _advice(branch: Branch, change: NamedChange, tip: str) -> Iterator[Advice]:
+    repository = branch.repository
+    for commit in cited_on(branch, change.sources):
+        how = "is in the branch's history" if branch.has(commit) else "the branch has as a backport"
+        yield Advice("cites", (commit,), f"it cites {repository.label_and_title(commit)}, which {how}")
     for each in change.changes:
         status = revert_status(repository, each, tip)
         if status.revert:

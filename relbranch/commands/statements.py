@@ -12,7 +12,7 @@ from relbranch.commands.series import step_of
 from relbranch.commands.where import branch_tips, search
 from relbranch.conflicts.records import load_records
 from relbranch.errors import RelbranchError
-from relbranch.history.presence.where import Where, Whereabouts
+from relbranch.history.presence.where import Where, WhereRow
 from relbranch.manifest.lock import read_lock
 from relbranch.manifest.model import Manifest
 from relbranch.pick.engine import Picker
@@ -58,12 +58,12 @@ def _steps(workspace: Workspace, manifest: Manifest) -> list[Step]:
     return steps
 
 
-def _lists(step: Step, found: Whereabouts) -> bool:
+def _lists(step: Step, found: WhereRow) -> bool:
     has_its_commits = step.origin and set(found.change.changes) <= set(step.origin.changes)
     return not step.entry.is_revert and (step.entry.change == found.change.ref or bool(has_its_commits))
 
 
-def _add_what_is_known(picker: Picker, step: Step, found: Whereabouts, manifest: Manifest) -> None:
+def _add_what_is_known(picker: Picker, step: Step, found: WhereRow, manifest: Manifest) -> None:
     entry = step.entry
     verdict = found.branches[manifest.branch]
     if entry.skip:

@@ -29,9 +29,9 @@ def where_in_clone(
 
 
 def branch_tips(
-    repository: Repository, globs: Sequence[str], homes: Sequence[RepoName] = ()
+    repository: Repository, globs: Sequence[str], repositories: Sequence[RepoName] = ()
 ) -> dict[str, str]:
-    return {name: each.tip for name, each in matching_branches(repository, globs, homes).items()}
+    return {name: each.tip for name, each in matching_branches(repository, globs, repositories).items()}
 
 
 def search(

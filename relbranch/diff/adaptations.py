@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from relbranch.diff.hunks import Hunk, Lines, Place, position_of, stripped
+from relbranch.diff.hunks import Hunk, HunkPlace, Lines, position_of, stripped
 
 _TOKEN = re.compile(rb"[\w\x80-\xff]+(?:\.[0-9]\w*)*|\S")
 _WORD = re.compile(rb"[\w\x80-\xff]")
@@ -74,7 +74,7 @@ def shares_a_word(one: Lines, other: Lines) -> bool:
     return any(map(has_words, _tokens(one) & _tokens(other)))
 
 
-def keeps_old_lines(hunk: Hunk, place: Place, made: Sequence[Hunk]) -> bool:
+def keeps_old_lines(hunk: Hunk, place: HunkPlace, made: Sequence[Hunk]) -> bool:
     """Tells whether a line that the hunk takes out of its file still stands at its place."""
     kept = set(hunk.old).intersection(place.lines).difference(old_lines(made))
     return bool(kept and kept.difference(hunk.diff.new.lines))
@@ -106,7 +106,7 @@ def may_be_astray(hunk: Hunk, other: Hunk) -> bool:
     return _heading(hunk) != _heading(other) or hunk.neighbours == other.neighbours
 
 
-def is_in_block(hunk: Hunk, place: Place) -> bool:
+def is_in_block(hunk: Hunk, place: HunkPlace) -> bool:
     """Tells whether the hunk is indented, and no line between it and the place is indented less."""
     depth, ends = min(map(_indentation, hunk.new)), (hunk.edit.new_start, place.start)
     between = place.text.lines[min(ends) : max(ends)]

@@ -36,7 +36,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Place:
+class HunkPlace:
     """The lines of a text that stand between the nearest surviving neighbours of a hunk."""
 
     state: State
@@ -58,12 +58,12 @@ class Place:
         """Gives the lines from one above the place that stands only once to a little past the place."""
         return self.text.lines[self._anchor : self.end + _CONTEXT]
 
-    def unchanged_in(self, text: Text) -> Place | None:
+    def unchanged_in(self, text: Text) -> HunkPlace | None:
         """Gives the same place in another version, if its passage is unchanged."""
         found = text.find_only(self.passage[0])
         if found is None or text.lines[found : found + len(self.passage)] != self.passage:
             return None
-        return Place(self.state, text, self.start - self._anchor + found, self.end - self._anchor + found)
+        return HunkPlace(self.state, text, self.start - self._anchor + found, self.end - self._anchor + found)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Hunk:
     def neighbours(self) -> Lines:
         return self.diff.old.lines[self.edit.start - 1], self.diff.old.lines[self.edit.end]
 
-    def place_in(self, text: Text) -> Place:
+    def place_in(self, text: Text) -> HunkPlace:
         return self.diff.places(text)[self.edit]
 
     def narrowed_to(self, other: Hunk) -> Hunk | None:
@@ -105,13 +105,13 @@ class Diff:
         self.hunks = [Hunk(self, edit) for edit in edits or edits_between(old.lines, new.lines)]
         self.places = functools.cache(self._places)
 
-    def _places(self, text: Text) -> dict[Edit, Place]:
+    def _places(self, text: Text) -> dict[Edit, HunkPlace]:
         """Aligns the text by the context alone, so that a hunk's own lines cannot draw it to another place."""
         edits = [hunk.edit for hunk in self.hunks]
         if text is self.new:
-            return {edit: Place("applied", text, *edit[2:]) for edit in edits}
+            return {edit: HunkPlace("applied", text, *edit[2:]) for edit in edits}
         if text is self.old:
-            return {edit: Place("unapplied", text, *edit[:2]) for edit in edits}
+            return {edit: HunkPlace("unapplied", text, *edit[:2]) for edit in edits}
         lines: list[bytes] = []
         context: list[bytes | None] = []
         starts, done = [], 0
@@ -129,13 +129,16 @@ class Diff:
             if inside := self.hunks[first:last]:
                 margins = starts[first] - gap.start, gap.end - starts[last - 1] - inside[-1].size
                 for hunk in inside:
-                    place = Place(_state(hunk, inside, margins, text.lines, *gap[2:]), text, *gap[2:])
+                    place = HunkPlace(_state(hunk, inside, margins, text.lines, *gap[2:]), text, *gap[2:])
                     places[hunk.edit] = (place.state == "changed" and self._moved(hunk, text)) or place
         return places
 
-    def _moved(self, hunk: Hunk, text: Text) -> Place | None:
+    def _moved(self, hunk: Hunk, text: Text) -> HunkPlace | None:
         """Finds a hunk whose whole block stands in another order, which no alignment can follow."""
-        sides = Place("unapplied", self.old, *hunk.edit[:2]), Place("applied", self.new, *hunk.edit[2:])
+        sides = (
+            HunkPlace("unapplied", self.old, *hunk.edit[:2]),
+            HunkPlace("applied", self.new, *hunk.edit[2:]),
+        )
         return next(filter(None, (side.unchanged_in(text) for side in sides)), None)
 
 
@@ -166,8 +169,8 @@ def _state(
     framed, (above, below) = text[start - 1 : end + 1], hunk.neighbours
     if gain == whole and _stands(hunk.new, above, below, framed):
         return "applied"
-    is_telling = not set(hunk.old).issubset(new) and position_of(hunk.old, found) is not None
-    if gain == -whole and (is_telling or _stands(hunk.old, above, below, framed)):
+    is_distinctive = not set(hunk.old).issubset(new) and position_of(hunk.old, found) is not None
+    if gain == -whole and (is_distinctive or _stands(hunk.old, above, below, framed)):
         return "unapplied"
     return "changed"
 
@@ -179,7 +182,7 @@ def _stands(lines: Lines, above: bytes, below: bytes, text: Lines) -> bool:
 
 
 def has_passage(data: bytes, passage: Lines) -> bool:
-    """Tells what `Place.unchanged_in` would for a file's text, without splitting all of it into lines."""
+    """Tells what `HunkPlace.unchanged_in` would for a file's text, without splitting all of it into lines."""
     data, first = b"\n%s\n%s\n%s\n" % (_START, data, _END), b"\n%s\n" % passage[0]
     start = data.find(first)
     if start < 0 or data.find(first, start + 1) >= 0:

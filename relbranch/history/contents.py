@@ -19,7 +19,7 @@ from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import Changes, changes_between
 
-Aspect = Literal["lines", "blank lines", "existence", "mode", "id"]
+DiffKind = Literal["lines", "blank lines", "existence", "mode", "id"]
 """What is read from a file. Each is given as lines, so one mechanism follows them all."""
 
 _FEW_LINES = 8
@@ -31,13 +31,13 @@ _MOST_HELD_BYTES = 100 * 2**20
 class FileDiff:
     path: str
     """The file's name after the change."""
-    aspect: Aspect
+    kind: DiffKind
     diff: Diff
     old_path: str | None
     """Its name before, or None for a new file."""
 
     @functools.cached_property
-    def telling_lines(self) -> dict[Hunk, tuple[set[bytes], set[bytes]]]:
+    def significant_lines(self) -> dict[Hunk, tuple[set[bytes], set[bytes]]]:
         """Gives the lines that each hunk adds and removes, less bare punctuation and those that only move."""
         old, new = Counter(old_lines(self.diff.hunks)), Counter(new_lines(self.diff.hunks))
         added, removed = set(filter(has_words, new - old)), set(filter(has_words, old - new))
@@ -112,13 +112,13 @@ class Contents:
     def _has_passage(self, entry: TreeEntry | None, passage: Lines) -> bool:
         return has_passage(self._data(entry) if entry else b"", passage)
 
-    def _text(self, entry: TreeEntry | None, aspect: Aspect) -> Text:
+    def _text(self, entry: TreeEntry | None, kind: DiffKind) -> Text:
         if entry is None:
             return Text()
-        if aspect in ("lines", "blank lines"):
+        if kind in ("lines", "blank lines"):
             lines = self._data(entry).split(b"\n")
-            return self._shared(lines if aspect == "blank lines" else list(filter(bytes.strip, lines)))
-        return Text([b"\0" + {"existence": "exists", "mode": entry.mode, "id": entry.oid}[aspect].encode()])
+            return self._shared(lines if kind == "blank lines" else list(filter(bytes.strip, lines)))
+        return Text([b"\0" + {"existence": "exists", "mode": entry.mode, "id": entry.oid}[kind].encode()])
 
     def _shared(self, lines: list[bytes]) -> Text:
         if self._held_bytes + len(self._lines) * _LINE_BYTES > _MOST_HELD_BYTES:
@@ -130,8 +130,8 @@ class Contents:
         self._held_bytes += 8 * len(lines)
         return Text(list(map(self._lines.setdefault, lines, lines)))
 
-    def _diff(self, before: TreeEntry | None, after: TreeEntry | None, aspect: Aspect) -> Diff:
-        return Diff(self.text(before, aspect), self.text(after, aspect))
+    def _diff(self, before: TreeEntry | None, after: TreeEntry | None, kind: DiffKind) -> Diff:
+        return Diff(self.text(before, kind), self.text(after, kind))
 
     def _renames(self, old: str, new: str) -> dict[str, str]:
         """Gives each renamed file's new path by its old one, as git pairs them."""
@@ -151,8 +151,8 @@ class Contents:
         for path, (before, after) in changes.items():
             source = sources.get(path, before and path)
             if not (before and after and before.mode == after.mode):
-                aspect: Aspect = "mode" if after and not (source and not before) else "existence"
-                found.append(FileDiff(path, aspect, self.diff(before, after, aspect), before and path))
+                kind: DiffKind = "mode" if after and not (source and not before) else "existence"
+                found.append(FileDiff(path, kind, self.diff(before, after, kind), before and path))
             if (
                 not before
                 and source

@@ -1,29 +1,43 @@
-"""Later upstream commits that fix or cite a change."""
+"""Later upstream commits that fix or cite a change, and the earlier ones that a change cites."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from relbranch.history.changes import Change
 from relbranch.history.index.references import Pull, cites_key, names
+from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.backports import match_of, originals
-from relbranch.history.repository import Repository
+from relbranch.history.presence.branches import Branch
+from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status, says_it_reverts
+
+_ABOUT_A_FAULT = re.compile(
+    r"\b(?:fix|regress|introduc|br(?:eak|oke)|caus|follow[ -]?up|revert|roll(?:s|ed|ing)?[ -]?back)"
+    r"(?:(?!\.\s|\n\s*\n).){0,200}",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def follow_ups(repository: Repository, commits: Sequence[str], pull: Pull | None) -> list[str]:
     """Gives the follow-ups that stand, for the forms of one change, in order, and its PR."""
     if not (main := repository.main):
         return []
-    ids = [oid for commit in commits for oid in (commit, *repository.references(commit).copies)]
+    own = _with_merged(repository, commits)
+    ids = [oid for commit in own for oid in (commit, *repository.references(commit).copies)]
+    change_ids = [each for commit in own for each in _gerrit_ids(repository, commit)]
     found = []
-    keys = [*map(cites_key, ids), *([cites_key(pull)] if pull else [])]
+    keys = [*map(cites_key, ids), *(cites_key(each[1:]) for each in change_ids)]
+    keys += [cites_key(pull)] if pull else []
     for commit in repository.index.find(keys, main, after=commits[0]):
         said = repository.references(commit)
-        cites_it = any(names(said.cited_commits, oid) for oid in ids) or bool(
-            pull and any(map(pull.may_be, said.cited_pulls))
+        cites_it = (
+            any(names(said.cited_commits, oid) for oid in ids)
+            or any(names(said.cited_changes, each) for each in change_ids)
+            or bool(pull and any(map(pull.may_be, said.cited_pulls)))
         )
-        is_later = cites_it and commit not in commits and not repository.index.contains(commits[0], commit)
+        is_later = cites_it and commit not in own and not repository.index.contains(commits[0], commit)
         if is_later and not _belongs_to_a_release(repository, commit, Change(commits[0])):
             found.append(commit)
     if not found:
@@ -34,6 +48,53 @@ def follow_ups(repository: Repository, commits: Sequence[str], pull: Pull | None
         for commit in found
         if commit not in reverts and not revert_status(repository, Change(commit), main).revert
     ]
+
+
+def cited_on(branch: Branch, commits: Sequence[str]) -> list[str]:
+    """Gives the commits that a change cites, and that the branch has in its history or as a backport."""
+    repository, own = branch.repository, _with_merged(branch.repository, commits)
+    cited = dict.fromkeys(each for commit in own for each in _cited(repository, commit, branch.base))
+    return [
+        each
+        for each in cited
+        if each not in own
+        and (
+            branch.has(each)
+            or (repository.is_upstream(each) and presence_of_all(branch, [Change(each)]).status == "present")
+        )
+    ]
+
+
+def _cited(repository: Repository, commit: str, tip: str) -> Iterator[str]:
+    said, found = repository.references(commit), repository.store.commit(commit)
+    # A merge's message may name what it merges.
+    named = filter(None, map(repository.store.only_commit_starting, said.cited_commits))
+    yield from (each for each in named if each not in found.parents[1:])
+    yield from repository.index.find([f"Change-Id {each}" for each in said.cited_changes], tip)
+    # Numbers are cited for many reasons, so one counts only in a sentence about a fault.
+    sentences = (
+        " ".join(_ABOUT_A_FAULT.findall(found.message)) if said.cited_pulls and repository.main else ""
+    )
+    for pull in said.cited_pulls:
+        if re.search(rf"\b{pull.number}\b", sentences):
+            for each in repository.landings(pull.number):
+                if (landed := repository.pull_of(each)) and pull.may_be(own := as_reference(landed)):
+                    # An upstream that is given by its path is the project that its imports name.
+                    is_its_own = (
+                        not pull.project or own.project or pull.project == repository.imported_project
+                    )
+                    yield from [each] * bool(is_its_own)
+
+
+def _with_merged(repository: Repository, commits: Sequence[str]) -> list[str]:
+    """Adds the commits of each merge, which are the ones that later fixes cite."""
+    merges = (commit for commit in commits if len(repository.store.commit(commit).parents) > 1)
+    return [*commits, *(each for merge in merges for each in repository.own_commits(Change(merge)))]
+
+
+def _gerrit_ids(repository: Repository, commit: str) -> list[str]:
+    ids = repository.references(commit).change_ids
+    return [each.removeprefix("Change-Id ") for each in ids if each.startswith("Change-Id ")]
 
 
 def _belongs_to_a_release(repository: Repository, commit: str, change: Change) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from relbranch.diff.deltas import MOSTLY
 from relbranch.git.store.trees import leaf_at
 from relbranch.history.changes import Change
+from relbranch.history.copies.relation import Relation
+from relbranch.history.copies.thresholds import MOSTLY
 from relbranch.history.index.references import Pull, names, reverts_key
 from relbranch.history.repository import Repository
 
@@ -86,7 +87,7 @@ def _was_replaced(repository: Repository, first: str, change: Change) -> bool:
     status, said = revert_status(repository, Change(first), change.commit), repository.references(first)
     if not status.chain:
         return False
-    if repository.delta(change).share_in(repository.delta(Change(first))) >= MOSTLY:
+    if Relation(repository, change, Change(first)).resembles:
         return True
     # A PR can land again in quite another form.
     is_same_pull = not said.lands.keys().isdisjoint(repository.references(change.commit).lands)
@@ -107,7 +108,7 @@ def _names_of(
     commits = {
         change.commit,
         *backports,
-        *repository.parts(change),
+        *repository.own_commits(change),
         *(oid for form in forms for oid in form.copies),
     }
     commits.update(repository.store.commit(change.commit).parents[1:2])
@@ -138,14 +139,17 @@ def _share_undone(repository: Repository, change: Change, commit: str) -> float:
     files, later = repository.files(change), repository.files(Change(commit))
     if files and all(later.get(path) == sides[::-1] for path, sides in files.items()):
         return 1
-    undone, made = repository.delta(change).inverse, repository.delta_near(commit, change)
+    undone = repository.delta(change).inverse
     if undone.added == undone.removed:
         # It only moves lines, so counting them shows nothing.
         before, after = (
             _unapplied_share(repository, change, tree) for tree in repository.trees(Change(commit))
         )
         return max(after - before, 0)
-    share = undone.share_in(made)
+    share, made = (
+        Relation(repository, change, Change(commit)).undone_share,
+        repository.delta_near(commit, change),
+    )
     # A revert of a PR names all its parts, and a quoted one names what it never touched.
     return share if share >= MOSTLY or (share and made.share_in(undone) >= MOSTLY) else 0
 
@@ -153,7 +157,7 @@ def _share_undone(repository: Repository, change: Change, commit: str) -> float:
 def _unapplied_share(repository: Repository, change: Change, tree: str) -> float:
     contents = repository.contents
     states = [
-        hunk.place_in(contents.text(leaf_at(repository.store, tree, file.path), file.aspect)).state
+        hunk.place_in(contents.text(leaf_at(repository.store, tree, file.path), file.kind)).state
         for file in contents.file_diffs(*repository.trees(change))
         for hunk in file.diff.hunks
     ]

@@ -31,6 +31,8 @@ def print_missing(missing: Missing) -> None:
     unknown = sum(each.verdict.status == "unknown" for each in missing.changes)
     doubt = f" may lack {unknown} more," if unknown else ""
     say(f"{missing.branch} lacks {counted(len(rows) - unknown, 'change')},{doubt} and has {missing.present}.")
+    if missing.not_compared:
+        say(f"{counted(missing.not_compared, 'later change is', 'later changes are')} beyond --limit.")
     if missing.added is not None:
         left_out = len(missing.changes) - len(missing.added)
         rest = f" {left_out} were listed already or have been reverted." if left_out else ""

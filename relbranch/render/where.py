@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from relbranch import markdown
-from relbranch.history.presence.where import FirstTag, Where, Whereabouts
+from relbranch.history.presence.where import FirstTag, Where, WhereRow
 from relbranch.render.terminal import console, plain, print_table, remark
 from relbranch.wording import listed, short_ids
 
@@ -25,12 +25,12 @@ def _shipped(tag: FirstTag) -> str:
     return f"{tag.name or 'none'} ({tag.evidence}){doubt}"
 
 
-def _cell(change: Whereabouts, branch: str) -> str:
+def _cell(change: WhereRow, branch: str) -> str:
     status, evidence = change.branches[branch].status, _evidence(change, branch)
     return f"**{status}**: {markdown.prose(evidence)}" if evidence else status
 
 
-def _evidence(change: Whereabouts, branch: str) -> str:
+def _evidence(change: WhereRow, branch: str) -> str:
     verdict, statement = change.branches[branch], change.statements.get(branch)
     evidence = "" if verdict.status == "absent" else verdict.evidence
     if not statement or evidence.startswith("the manifest says"):

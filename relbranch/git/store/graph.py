@@ -35,6 +35,18 @@ def last_commit_before(store: Store, tip: str, time: int) -> str:
     )
 
 
+def first_parent_times(store: Store, tip: str, end: str) -> list[tuple[str, int]]:
+    """Gives `tip`'s first parents above `end`, which may lie past the root, oldest first and with their dates."""
+    options = ("--first-parent", "--timestamp", "--ignore-missing", "--stdin")
+    rows = map(str.split, store.git.text("rev-list", *options, stdin=as_lines([tip, f"^{end}"])).splitlines())
+    return [(commit, int(time)) for time, commit in rows][::-1]
+
+
+def git_date(store: Store, text: str) -> int:
+    """Reads a date as `git log --since` does."""
+    return int(store.git.text("rev-parse", f"--since={text}").partition("=")[2])
+
+
 def log_records(store: Store, revisions: Iterable[str], log_format: str) -> list[bytes]:
     """Gives a record for each commit. A revision such as `^TIP~100` may reach past the root."""
     options = ("--no-commit-header", f"--format={log_format}%x00", "--ignore-missing", "--stdin")

@@ -98,7 +98,7 @@ class Index:
             return []
         found = {commit for key in keys for commit in self._by_key.get(key, ())}
         found.update(*(self._may_have(key, len(self._batches)) for key in keys))
-        return self._oldest_first(
+        return self.oldest_first(
             commit
             for commit in found
             if (commit in ancestors.off_line or self._is_between(commit, ancestors.depth, end))
@@ -122,7 +122,7 @@ class Index:
         return self._line[self._pulls[position][0]]
 
     def newest(self, commits: Collection[str]) -> str:
-        return self._oldest_first(commits)[-1]
+        return self.oldest_first(commits)[-1]
 
     def is_shallow(self, tip: str) -> bool:
         return any(self.contains(tip, commit) for commit in self.shallow_boundary)
@@ -175,7 +175,7 @@ class Index:
         rows = [row for path in paths for row in self.touched.versions(path) if row[0] in positions]
         if merged:
             rows = [row for row in rows if not (since and self.contains(since, row[0]))]
-            positions = {commit: place for place, commit in enumerate(self._oldest_first(dict(rows)))}
+            positions = {commit: place for place, commit in enumerate(self.oldest_first(dict(rows)))}
         return sorted(rows, key=lambda row: positions[row[0]])
 
     def _find_positions(self, tip: str, since: str | None, merged: bool) -> dict[str, int]:
@@ -208,7 +208,7 @@ class Index:
     def _is_between(self, commit: str, start: float, end: float) -> bool:
         return (depth := self._depth(commit)) is not None and start <= depth < end
 
-    def _oldest_first(self, commits: Iterable[str]) -> list[str]:
+    def oldest_first(self, commits: Iterable[str]) -> list[str]:
         def place(commit: str) -> tuple[int, float]:
             depth = self._depth(commit)
             return 1 if depth is None else -depth, self._order.get(commit, math.inf)

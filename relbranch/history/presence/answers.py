@@ -8,14 +8,15 @@ from dataclasses import astuple, replace
 from itertools import pairwise
 from typing import get_args
 
-from relbranch.diff.deltas import MOSTLY
 from relbranch.errors import MissingObject
 from relbranch.history.changes import Change
+from relbranch.history.copies.relation import Relation
+from relbranch.history.copies.thresholds import ADAPTED_SHARE, MOSTLY
 from relbranch.history.presence.backports import Match, earlier_revisions, originals
 from relbranch.history.presence.branches import Branch
-from relbranch.history.presence.check import ADAPTED_SHARE, Inquiry, Status, Verdict
+from relbranch.history.presence.check import PresenceCheck, Status, Verdict
 from relbranch.history.reverts import earlier_landings
-from relbranch.wording import counted, short
+from relbranch.wording import counted, listed, short
 
 
 def presence(branch: Branch, change: Change) -> Verdict:
@@ -25,35 +26,36 @@ def presence(branch: Branch, change: Change) -> Verdict:
 
 def _presence(branch: Branch, change: Change) -> Verdict:
     """Looks for the change itself, and then for its original, an earlier revision or an earlier landing."""
-    repository, inquiry = branch.repository, Inquiry(branch, change)
-    verdict = inquiry.verdict()
+    repository, check = branch.repository, PresenceCheck(branch, change)
+    verdict = check.verdict()
     if verdict.status in ("present", "reverted") or change.since:
         return verdict
     for original in () if change.patch else originals(repository, change.commit):
-        if (theirs := Inquiry(branch, original).verdict()).status == "present":
+        if (theirs := PresenceCheck(branch, original).verdict()).status == "present":
             evidence = f"it is a copy of {short(original.commit)}, and {theirs.evidence}"
-            if not inquiry.has_unapplied_hunk():
+            if not check.has_unapplied_hunk():
                 return replace(theirs, evidence=evidence)
-            if not repository.files(original).keys().isdisjoint(inquiry.paths):
+            if not repository.files(original).keys().isdisjoint(check.paths):
                 return Verdict("unknown", f"{evidence}, but the copy does more", theirs.commit)
     for revision in earlier_revisions(branch, change):
-        share = repository.delta(change).share_in(repository.delta(revision))
-        if share >= MOSTLY and (theirs := Inquiry(branch, revision).verdict()).commit:
-            evidence = f"it has an earlier revision of the PR ({int(share * 100)}% of what landed): {theirs.evidence}"
+        share = Relation(repository, change, revision).share
+        if share >= MOSTLY and (theirs := PresenceCheck(branch, revision).verdict()).commit:
             is_whole = (
-                theirs.status == "present" and share >= ADAPTED_SHARE and not inquiry.has_unapplied_hunk()
+                theirs.status == "present" and share >= ADAPTED_SHARE and not check.has_unapplied_hunk()
             )
+            lack = " that lacks a part of what landed" * (theirs.status == "present" and not is_whole)
+            evidence = f"it has an earlier revision of the PR{lack}: {theirs.evidence}"
             return Verdict("present" if is_whole else "unknown", evidence, theirs.commit, is_whole)
     for first in (landings := earlier_landings(repository, change)):
-        earlier = Inquiry(branch, first).verdict()
+        earlier = PresenceCheck(branch, first).verdict()
         if earlier.status == "present" and repository.delta(first) != repository.delta(change):
             evidence = f"{earlier.evidence}, but upstream reverted that and landed it again with changes"
             return Verdict("unknown", evidence, earlier.commit)
         if earlier.status != "absent" and verdict.status == "absent":
             return earlier
     # A copy of an earlier landing would look like an adapted copy of this one.
-    if verdict.commit and not landings and (unnamed := inquiry.unnamed_backport()):
-        adapted = Inquiry(branch, change, unnamed=unnamed).verdict()
+    if verdict.commit and not landings and (unnamed := check.unnamed_backport()):
+        adapted = PresenceCheck(branch, change, unnamed=unnamed).verdict()
         return adapted if adapted.status == "present" else verdict
     return verdict
 
@@ -62,8 +64,8 @@ def is_present(branch: Branch, change: Change) -> bool:
     """Tells whether `presence` would say present, which is often cheaper to rule out."""
 
     def work_out() -> bool:
-        inquiry = Inquiry(branch, change)
-        is_ruled_out = inquiry.paths and inquiry.is_untouched() and inquiry.has_unapplied_hunk()
+        check = PresenceCheck(branch, change)
+        is_ruled_out = check.paths and check.is_untouched() and check.has_unapplied_hunk()
         return not is_ruled_out and presence(branch, change).status == "present"
 
     return bool(branch.repository.answers.get(f"{branch.base} {branch.head} holds {change}", work_out))
@@ -71,7 +73,7 @@ def is_present(branch: Branch, change: Change) -> bool:
 
 def presence_since(branch: Branch, change: Change, known: Match) -> Verdict:
     """Judges what later commits did to a change that a commit of the branch's first parents is known to hold."""
-    return Inquiry(branch, change, known).verdict()
+    return PresenceCheck(branch, change, known).verdict()
 
 
 def presence_together(branch: Branch, changes: Sequence[Change]) -> Verdict | None:
@@ -99,9 +101,16 @@ def presence_of_all(branch: Branch, changes: Sequence[Change]) -> Verdict:
         return Verdict("unknown", error.message)
     counts = Counter(verdict.status for verdict in verdicts)
     if len(counts) > 1:
-        tally = ", ".join(f"{counts[status]} {status}" for status in get_args(Status) if counts[status])
+        tally = listed(
+            f"{counted(counts[status], 'is', 'are')} {status}"
+            for status in get_args(Status)
+            if counts[status]
+        )
         return Verdict("unknown", f"of its {counted(len(verdicts), 'commit')}, {tally}")
-    evidence = "; ".join(dict.fromkeys(verdict.evidence for verdict in verdicts))
+    evidence = verdicts[-1].evidence
+    if any(verdict.evidence != evidence for verdict in verdicts):
+        others = "commit is" if len(verdicts) == 2 else "commits are"
+        evidence += f", and its other {others} {verdicts[-1].status} too"
     return replace(
         verdicts[-1], evidence=evidence, other_revision=any(each.other_revision for each in verdicts)
     )

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from relbranch.diff.deltas import MOSTLY
 from relbranch.history.changes import Change
+from relbranch.history.copies.relation import Relation
+from relbranch.history.copies.thresholds import A_TRACE
 from relbranch.history.index.references import authored_key, cites_key, copies_key, lands_key, names
 from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import Repository
@@ -38,7 +39,7 @@ class Match:
 
     def overwritten(self, repository: Repository, change: Change) -> Iterator[bytes]:
         """Gives the lines that other picks in the same squash replaced. A pick's own revert excuses nothing."""
-        for other in _at_hand(repository, repository.references(self.commit).copies):
+        for other in _in_store(repository, repository.references(self.commit).copies):
             made = repository.delta_near(other, change)
             if other != change.commit and made.added and made.share_in(repository.delta(change).inverse) < 1:
                 yield from made.removed
@@ -48,21 +49,21 @@ def matches(branch: Branch, change: Change) -> list[Match]:
     """Gives the branch's commits that name the change, those that claim to be its copy first."""
     repository = branch.repository
     own, store = repository.references(change.commit), repository.store
-    parts = [] if branch.has(change.commit) else repository.parts(change)
-    ids, at_hand = (*_ids(change), *own.copies), _at_hand(repository, parts)
+    parts = [] if branch.has(change.commit) else repository.own_commits(change)
+    ids, stored = (*_ids(change), *own.copies), _in_store(repository, parts)
     keys = [
         *map(copies_key, (*ids, *parts)),
         *own.change_ids[-1:],
         *map(cites_key, ids),
         *map(cites_key, own.lands),
         *(lands_key(pull.number) for pull in own.lands),
-        *(authored_key(store.commit(oid).author.time) for oid in (change.commit, *at_hand)),
+        *(authored_key(store.commit(oid).author.time) for oid in (change.commit, *stored)),
     ]
-    named = list(filter(branch.has, _at_hand(repository, own.copies)))
+    named = list(filter(branch.has, _in_store(repository, own.copies)))
     named += repository.index.find(keys, branch.base, after=branch.fork_point(repository.start_of(change)))
     named += _touching(branch, change) if change.patch else []
     picked = {
-        commit: _picked_among(repository, commit, parts, at_hand)
+        commit: _picked_among(repository, commit, parts, stored)
         for commit in named
         if commit != change.commit and not _precedes(branch, commit, change)
     }
@@ -110,9 +111,7 @@ def _by_citation(repository: Repository, commit: str, change: Change) -> Match |
     own, theirs = repository.references(change.commit), repository.references(commit)
     found = repository.store.commit(commit)
     pulls = [pull for pull in own.lands if any(map(pull.may_be, (*theirs.lands, *theirs.cited_pulls)))]
-    cited = [f"#{pull.number}" for pull in pulls] + [
-        oid for oid in theirs.cited_commits if names([oid], change.commit)
-    ]
+    cited = list(map(str, pulls)) + [oid for oid in theirs.cited_commits if names([oid], change.commit)]
     if not cited:
         return None
     if own.imported and theirs.imported == own.imported:
@@ -121,7 +120,7 @@ def _by_citation(repository: Repository, commit: str, change: Change) -> Match |
     said = " ".join(_SAYS_BACKPORT.findall(found.message))
     said += found.subject if _SAYS_BACKPORT.search(found.subject) else ""
     has_title = _has_title(repository, commit, change.commit)
-    says_backport = (has_title or any(each.lstrip("#") in said for each in cited)) and (
+    says_backport = (has_title or any(each.lstrip("#!") in said for each in cited)) and (
         "revert" in repository.title(change.commit).lower() or "revert" not in found.subject.lower()
     )
     # A PR's number does not say which revision is meant, unless the PR had landed by then.
@@ -135,14 +134,14 @@ def _by_citation(repository: Repository, commit: str, change: Change) -> Match |
 
 
 def originals(repository: Repository, commit: str) -> list[Change]:
-    """Gives the commits at hand that this one is a copy of, the first original first. A squash is a copy of none."""
+    """Gives the stored commits that this one is a copy of, the first original first. A squash is a copy of none."""
     store, own = repository.store, repository.references(commit)
-    named = _at_hand(repository, own.copies)
+    named = _in_store(repository, own.copies)
     if repository.main and not own.copies and not repository.is_on_main_line(commit):
         keys = [*own.change_ids, *(lands_key(pull.number) for pull in (*own.cited_pulls, *own.lands))]
         keys.append(authored_key(store.commit(commit).author.time))
         found = [
-            *filter(repository.is_upstream, _at_hand(repository, own.cited_commits)),
+            *filter(repository.is_upstream, _in_store(repository, own.cited_commits)),
             # Only an id that survives copying is worth a search through the commit's own ancestors.
             *repository.index.find(keys, repository.main, after=None if own.change_ids else commit),
         ]
@@ -164,7 +163,7 @@ def originals(repository: Repository, commit: str) -> list[Change]:
 
 def upstream_twin(repository: Repository, change: Change) -> str | None:
     """Gives the upstream commit that a patch names as its source, if that has the very same lines and no revert."""
-    for commit in _at_hand(repository, (*_ids(change)[1:], *repository.references(change.commit).copies)):
+    for commit in _in_store(repository, (*_ids(change)[1:], *repository.references(change.commit).copies)):
         if (
             repository.is_upstream(commit)
             and repository.files(Change(commit)).keys() == repository.files(change).keys()
@@ -181,10 +180,10 @@ def earlier_revisions(branch: Branch, change: Change) -> Iterator[Change]:
     own = repository.references(change.commit)
     if not own.lands:
         return
-    parts = list(map(store.commit, _at_hand(repository, (change.commit, *repository.parts(change)))))
+    parts = list(map(store.commit, _in_store(repository, (change.commit, *repository.own_commits(change)))))
     titles = {*own.listed.values(), *(part.subject for part in parts)}
     for commit in _touching(branch, change):
-        for source in map(store.commit, _at_hand(repository, repository.references(commit).copies)):
+        for source in map(store.commit, _in_store(repository, repository.references(commit).copies)):
             if (
                 (source.subject in titles or _has_title(repository, change.commit, source.oid))
                 and source.author.name in {part.author.name for part in parts}
@@ -197,26 +196,27 @@ def titled_alike(branch: Branch, change: Change) -> Iterator[Match]:
     """Gives the commits since the change was written that have its title and some of its lines."""
     repository, written = branch.repository, branch.repository.store.commit(change.commit).author.time
     for commit in _touching(branch, change):
-        if _has_title(repository, commit, change.commit) and _committed(repository, commit) >= written:
-            share = repository.delta(change).share_in(repository.delta_near(commit, change))
-            if share >= MOSTLY / 2:
-                yield Match(
-                    commit, f"{short(commit)} has its title and {int(share * 100)}% of its lines", False
-                )
+        if (
+            _has_title(repository, commit, change.commit)
+            and _committed(repository, commit) >= written
+            and Relation(repository, change, Change(commit)).share >= A_TRACE
+        ):
+            yield Match(commit, f"{short(commit)} has its title and some of its lines", False)
 
 
 def is_backport(repository: Repository, commit: str, change: Change) -> bool:
     """Tells whether the commit was made from the change, however much was altered on the way."""
     match = match_of(repository, commit, change)
-    parts = repository.parts(change)
+    parts = repository.own_commits(change)
     if (match and match.says_backport) or _picked_among(
-        repository, commit, parts, _at_hand(repository, parts)
+        repository, commit, parts, _in_store(repository, parts)
     ):
         return True
     if _has_title(repository, commit, change.commit):
         return not repository.files(change).keys().isdisjoint(repository.files(Change(commit)))
-    made = repository.delta_near(commit, change)
-    return bool(made.size) and repository.delta(change).share_in(made) >= MOSTLY / 2
+    return (
+        bool(repository.delta(change).size) and Relation(repository, change, Change(commit)).share >= A_TRACE
+    )
 
 
 def _touching(branch: Branch, change: Change) -> list[str]:
@@ -234,13 +234,13 @@ def _ids(change: Change) -> tuple[str, ...]:
     return (change.commit, change.made_from) if change.made_from else (change.commit,)
 
 
-def _at_hand(repository: Repository, ids: Iterable[str]) -> list[str]:
+def _in_store(repository: Repository, ids: Iterable[str]) -> list[str]:
     return list(filter(None, map(repository.store.only_commit_starting, ids)))
 
 
-def _picked_among(repository: Repository, commit: str, sources: list[str], at_hand: list[str]) -> list[str]:
+def _picked_among(repository: Repository, commit: str, sources: list[str], stored: list[str]) -> list[str]:
     copies = repository.references(commit).copies
-    alike = {source for source in at_hand if has_authorship(repository, commit, source)}
+    alike = {source for source in stored if has_authorship(repository, commit, source)}
     return [source for source in sources if source in alike or names(copies, source)]
 
 

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from relbranch.diff.adaptations import new_lines, shares_a_word
-from relbranch.diff.deltas import MOSTLY, NEARLY_ALL
 from relbranch.diff.hunks import Hunk
 from relbranch.errors import MissingObject
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.contents import FileDiff
+from relbranch.history.copies.thresholds import ADAPTED_SHARE, MOSTLY, NEARLY_ALL
 from relbranch.history.presence.backports import Match, matches, titled_alike
 from relbranch.history.presence.branches import Branch, Version
 from relbranch.history.presence.traces import Trace, Tracer
@@ -34,8 +34,6 @@ _NEWS_FRAGMENT = re.compile(
     re.IGNORECASE,
 )
 _TEST_OR_PROSE = re.compile(r"(?:^|[/_.-])test(?:s|ing|data)?(?:$|[/_.-])|\.(?:md|rst)$", re.IGNORECASE)
-ADAPTED_SHARE = 0.75
-"""A named backport with less of the change than this is a part of it, and no adaptation."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class _Traced(NamedTuple):
     trace: Trace
 
 
-class Inquiry:
+class PresenceCheck:
     """One change on one branch."""
 
     def __init__(
@@ -88,12 +86,12 @@ class Inquiry:
         with suppress(MissingObject):
             if self._is_mostly_untouched():
                 return self._not_brought()
-        placeless = self._placeless(self._traced)
-        traced = [each for each in self._traced if each not in placeless]
+        inapplicable = self._inapplicable(self._traced)
+        traced = [each for each in self._traced if each not in inapplicable]
         applied = [each for each in traced if each.trace.outcome == "applied"]
         brought = [each for each in traced if each.trace.applied_by]
         if self._is_only_trimmed(traced) and (brought or self.backports or self._stands_at_tip()):
-            return self._present(traced, placeless)
+            return self._present(traced, inapplicable)
         if unread := [each.file.path for each in traced if each.trace.outcome == "unreadable"]:
             return Verdict("unknown", f"the content of {unread[0]} is missing from every copy at hand")
         if not self.backports and _size(brought) < _size(traced) * MOSTLY:
@@ -122,7 +120,7 @@ class Inquiry:
         return Match(source.commit, source.evidence, is_named=False)
 
     def has_unapplied_hunk(self) -> bool:
-        return self._files[0].aspect != "blank lines" and "unapplied" in self._states_at_tip()
+        return self._files[0].kind != "blank lines" and "unapplied" in self._states_at_tip()
 
     def _counts(self, path: str, *, is_new: bool) -> bool:
         patterns = (pattern for glob in self.repository.ignore for pattern in (glob, f"{glob.rstrip('/')}/*"))
@@ -166,9 +164,9 @@ class Inquiry:
             sum(hunk.size for file in files for hunk in file.diff.hunks) for files in (idle, self._files)
         )
         return whole - part < whole * MOSTLY and any(
-            set(new_lines(file.diff.hunks)).difference(text(tracer.log(file)[0].entry, file.aspect).lines)
+            set(new_lines(file.diff.hunks)).difference(text(tracer.log(file)[0].entry, file.kind).lines)
             for file in idle
-            if file.aspect != "id"
+            if file.kind != "id"
         )
 
     def _lacks_a_line(self, path: str, tip: TreeEntry | None) -> bool:
@@ -218,7 +216,7 @@ class Inquiry:
             traces = dict.fromkeys(hunks, Trace("unreadable")) | traces
         return [_Traced(file, hunk, trace) for hunk, trace in traces.items()]
 
-    def _placeless(self, traced: list[_Traced]) -> list[_Traced]:
+    def _inapplicable(self, traced: list[_Traced]) -> list[_Traced]:
         """Gives the edits to code that the branch never had, if a named backport lacks only those and they are few."""
         if self.is_ancestor or not any(match.is_exact for match in self.backports):
             return []
@@ -228,7 +226,7 @@ class Inquiry:
             place = self.tracer.place(each.file, each.hunk, tip)
             hunk, lines = each.hunk, set(place.text.lines)
             if hunk.old:
-                is_gone = lines.isdisjoint(each.file.telling_lines[hunk][1])
+                is_gone = lines.isdisjoint(each.file.significant_lines[hunk][1])
             else:
                 is_gone = lines.isdisjoint(hunk.neighbours)
             if not tip.entry or (is_gone and not shares_a_word(hunk.old or hunk.neighbours, place.lines)):
@@ -279,15 +277,15 @@ class Inquiry:
         named = (match for match in self.matches if match.came_with(self.branch, commit))
         return next(named, Match(commit, f"{short(commit)} brought the same content", says_backport=False))
 
-    def _present(self, traced: list[_Traced], placeless: list[_Traced]) -> Verdict:
+    def _present(self, traced: list[_Traced], inapplicable: list[_Traced]) -> Verdict:
         if not self.backports and not any(each.trace.applied_by for each in traced):
             return Verdict("present", "the branch already has its content")
         source = self._source(traced)
         adapted = (
             ", adapted" if any(each.trace.is_adapted for each in traced) and not self.is_ancestor else ""
         )
-        if placeless:
-            paths = listed(dict.fromkeys(each.file.path for each in placeless), most=3)
+        if inapplicable:
+            paths = listed(dict.fromkeys(each.file.path for each in inapplicable), most=3)
             adapted += f", without its edits to code that the branch never had in {paths}"
         return Verdict("present", source.evidence + adapted, source.commit)
 
@@ -350,9 +348,7 @@ class Inquiry:
         new = applied = 0
         for file in self._files:
             lines = {line for hunk in file.diff.hunks for line in hunk.new}.difference(file.diff.old.lines)
-            tip = self.repository.contents.text(
-                self.branch.entry_at(self.branch.head, file.path), file.aspect
-            )
+            tip = self.repository.contents.text(self.branch.entry_at(self.branch.head, file.path), file.kind)
             new, applied = new + len(lines), applied + len(lines.intersection(tip.lines))
         if new and applied >= new * NEARLY_ALL:
             return Verdict(

@@ -10,7 +10,7 @@ from typing import Literal
 
 from relbranch.diff import adaptations
 from relbranch.diff.adaptations import has_words, new_lines, old_lines
-from relbranch.diff.hunks import Diff, Hunk, Place, Text, position_of, stripped
+from relbranch.diff.hunks import Diff, Hunk, HunkPlace, Text, position_of, stripped
 from relbranch.errors import MissingObject
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
@@ -54,7 +54,7 @@ class Tracer:
         }
 
     def log(self, file: FileDiff) -> list[Version]:
-        if (key := (file.path, file.old_path, file.aspect)) not in self._logs:
+        if (key := (file.path, file.old_path, file.kind)) not in self._logs:
             self._logs[key] = self._log(file)
         return self._logs[key]
 
@@ -69,9 +69,9 @@ class Tracer:
             return log
         return self.branch.log_of(file.path, start)
 
-    def place(self, file: FileDiff, hunk: Hunk, version: Version) -> Place:
-        place = hunk.place_in(self.contents.text(version.entry, file.aspect))
-        if file.aspect == "id" and place.state == "changed" and version.entry:
+    def place(self, file: FileDiff, hunk: Hunk, version: Version) -> HunkPlace:
+        place = hunk.place_in(self.contents.text(version.entry, file.kind))
+        if file.kind == "id" and place.state == "changed" and version.entry:
             raise MissingObject(version.entry.oid)
         return place
 
@@ -97,11 +97,11 @@ class Tracer:
     def may_apply(
         self, file: FileDiff, hunk: Hunk, before: TreeEntry | None, after: TreeEntry | None
     ) -> bool:
-        """Tells cheaply whether an edit adds, and removes, half of the hunk's telling lines. Most commits fail this."""
-        added, removed = file.telling_lines[hunk]
-        if file.aspect != "lines" or not (added or removed):
+        """Tells cheaply whether an edit adds, or removes, half of the hunk's significant lines. Most commits do not."""
+        added, removed = file.significant_lines[hunk]
+        if file.kind != "lines" or not (added or removed):
             old, new = (
-                hunk.place_in(self.contents.text(entry, file.aspect)).state for entry in (before, after)
+                hunk.place_in(self.contents.text(entry, file.kind)).state for entry in (before, after)
             )
             return old != new
         delta = self.contents.file_delta(before, after)
@@ -114,7 +114,7 @@ class Tracer:
         self, file: FileDiff, hunks: Sequence[Hunk], log: list[Version], start: Trace | None = None
     ) -> dict[Hunk, Trace]:
         """Traces the hunks along a log. `start` is what is known of them beyond what its first version shows."""
-        self.contents.prefetch(version.entry for version in log if file.aspect == "lines")
+        self.contents.prefetch(version.entry for version in log if file.kind == "lines")
         followers = [_Follower(self, file, hunk, log[0], start) for hunk in hunks]
         for earlier, version in pairwise(log):
             for follower in followers:
@@ -128,17 +128,15 @@ class Tracer:
         if len(changes) <= _MOST_SEARCHED_FILES:
             files = self.contents.file_diffs(*trees)
         else:
-            files = [
-                replace(like, diff=self.contents.diff(*changes.get(like.path, (None, None)), like.aspect))
-            ]
+            files = [replace(like, diff=self.contents.diff(*changes.get(like.path, (None, None)), like.kind))]
         for file in sorted(files, key=lambda file: file.path != like.path):
             is_namesake = file.path.rpartition("/")[2] == like.path.rpartition("/")[2]
-            if file.aspect == like.aspect and (like.aspect == "lines" or is_namesake):
+            if file.kind == like.kind and (like.kind == "lines" or is_namesake):
                 yield from ((file, hunk) for hunk in file.diff.hunks)
 
     def _other_names(self, file: FileDiff) -> set[str]:
         """Gives the names that a log must not follow a file into, because the change's own rename is in question."""
-        is_of_lines = file.aspect not in ("existence", "mode")
+        is_of_lines = file.kind not in ("existence", "mode")
         return set() if is_of_lines else self.repository.files(self.change).keys() - {file.path}
 
     def _made_elsewhere(self, file: FileDiff, hunk: Hunk, log: list[Version]) -> Iterator[Trace]:
@@ -168,7 +166,7 @@ class Tracer:
         return any(
             (place := hunk.place_in(made.diff.old)).start <= made.edit.end and made.edit.start <= place.end
             for each in self.contents.file_diffs(*self.repository.trees(self.change))
-            if (each.path, each.aspect) == (file.path, file.aspect)
+            if (each.path, each.kind) == (file.path, file.kind)
             for hunk in each.diff.hunks
             if (each.path, hunk.edit) != (path, wanted.edit)
             and adaptations.makes_adapted([hunk], wanted.old, wanted.new)
@@ -215,7 +213,7 @@ class _Follower:
 
     def _can_pass(self, earlier: Version, version: Version) -> bool:
         tracer, contents = self.tracer, self.tracer.contents
-        if self.file.aspect != "lines" or version.is_merge:
+        if self.file.kind != "lines" or version.is_merge:
             return False
         if self.trace.outcome != "missing" and not self.has_moved:
             is_same = contents.has_passage(version.entry, self.place.passage)
@@ -228,15 +226,15 @@ class _Follower:
         self.since_read = "anything"
         return True
 
-    def _place_before(self, earlier: Version) -> Place:
+    def _place_before(self, earlier: Version) -> HunkPlace:
         if self.since_read == "nothing":
             return self.place
-        text = self.tracer.contents.text(earlier.entry, self.file.aspect)
+        text = self.tracer.contents.text(earlier.entry, self.file.kind)
         same = self.place.unchanged_in(text) if self.since_read == "edits elsewhere" else None
         return same or self.hunk.place_in(text)
 
-    def _hunks_here(self, earlier: Version, version: Version, before: Place) -> list[Hunk]:
-        diff = self.tracer.contents.diff(earlier.entry, version.entry, self.file.aspect)
+    def _hunks_here(self, earlier: Version, version: Version, before: HunkPlace) -> list[Hunk]:
+        diff = self.tracer.contents.diff(earlier.entry, version.entry, self.file.kind)
         return [
             each for each in diff.hunks if each.edit.start <= before.end and before.start <= each.edit.end
         ]
@@ -251,7 +249,7 @@ class _Follower:
             and self.tracer.place(self.file, self.hunk, ours).lines == self.place.lines
         )
 
-    def _gain(self, commit: str, made: list[Hunk], before: Place) -> None:
+    def _gain(self, commit: str, made: list[Hunk], before: HunkPlace) -> None:
         """Judges a commit that changed the place into something that is neither side of the hunk."""
         tracer, hunk = self.tracer, self.hunk
         if adaptations.keeps_old_lines(hunk, self.place, made):
@@ -310,7 +308,7 @@ class _Follower:
         candidates = list(tracer.hunks_of(commit, self.file))
         if any(
             self.place.text.find_only(line) and hunk.diff.new.find_only(line)
-            for line in self.file.telling_lines[hunk][0]
+            for line in self.file.significant_lines[hunk][0]
         ):
             # A diff may show the neighbours as moved, and these lines as staying.
             candidates += [

@@ -15,9 +15,6 @@ from relbranch.history.repository import Repository
 from relbranch.history.revisions import as_version
 from relbranch.names import CommitRef, PullRef
 
-# A change can be on a release branch well before upstream gives its own commit a date.
-_LEAD_SECONDS = 180 * 24 * 3600
-
 
 @dataclass(frozen=True)
 class FirstTag:
@@ -28,7 +25,7 @@ class FirstTag:
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class WhereRow:
     change: NamedChange
     branches: dict[str, Verdict]
     tag: FirstTag | None
@@ -62,7 +59,7 @@ class Whereabouts:
 
 @dataclass(frozen=True)
 class Where:
-    changes: tuple[Whereabouts, ...]
+    changes: tuple[WhereRow, ...]
     ok: ClassVar = True
 
     def to_json(self) -> dict[str, Any]:
@@ -77,7 +74,7 @@ def where(
 ) -> Where:
     """`branches` and `tags` give each name's commit."""
     changes = [change for ref in refs for change in _changes(repository, ref)]
-    repository.index.add(branches.values())
+    repository.index.add([*branches.values(), *(tags or {}).values()])
     found = []
     # Change by change, since branches share many versions of its files.
     with repository.progress.task("Searching branches", len(changes) * len(branches)) as advance:
@@ -86,9 +83,7 @@ def where(
             for name, tip in branches.items():
                 verdicts[name] = presence_of_all(Branch(repository, tip), change.changes)
                 advance(1)
-            found.append(
-                Whereabouts(change, verdicts, _first_tag(repository, change, tags) if tags else None)
-            )
+            found.append(WhereRow(change, verdicts, _first_tag(repository, change, tags) if tags else None))
     repository.answers.save()
     return Where(tuple(found))
 
@@ -102,16 +97,15 @@ def _changes(repository: Repository, ref: PullRef | CommitRef) -> Iterator[Named
 
 
 def _first_tag(repository: Repository, change: NamedChange, tags: Mapping[str, str]) -> FirstTag:
-    """Tags are tried in the order of their commits' dates, from when the change was first written."""
+    """Tries every tag, in the order of their commits' dates: a fix can ship years before upstream gets it."""
     commit = repository.store.commit
-    own = [oid for each in change.changes for oid in (each.commit, *repository.parts(each))]
-    written = min(commit(oid).author.time for oid in own if repository.store.has(oid))
     doubtful: list[str] = []
-    for name in sorted(tags, key=lambda name: (commit(tags[name]).committer.time, as_version(name))):
-        if commit(tags[name]).committer.time >= written - _LEAD_SECONDS:
+    with repository.progress.task("Searching tags", len(tags)) as advance:
+        for name in sorted(tags, key=lambda name: (commit(tags[name]).committer.time, as_version(name))):
             verdict = presence_of_all(Branch(repository, tags[name]), change.changes)
             # With no commit that brought it, a revert looks present on a tag from before what it reverts.
             if verdict.status == "present" and verdict.commit:
                 return FirstTag(name, verdict.evidence, tuple(doubtful))
             doubtful += [name] * (verdict.status == "unknown")
+            advance(1)
     return FirstTag(None, "no tag is known to have it", tuple(doubtful))

@@ -1,0 +1,69 @@
+"""Commits that are in a branch's history, and whose changes the branch may lack all the same."""
+
+from __future__ import annotations
+
+from bisect import bisect
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from relbranch.git.store.graph import commits_between
+from relbranch.history.changes import Change
+from relbranch.history.index.references import lands_key
+from relbranch.history.presence.answers import presence_of_all
+from relbranch.history.presence.branches import Branch
+from relbranch.history.repository import Repository
+
+
+class Merged(NamedTuple):
+    merge: str
+    """The merge, among the branch's first parents, that brought a commit."""
+    tip: str
+    """The newest commit that it brought from the same line of first parents."""
+
+
+def reverted_on(branch: Branch, since: Sequence[str], tip: str) -> set[str]:
+    """Gives the first parents of `tip` that the branch inherited, and one of its own commits says that it reverts."""
+    repository, index, found = branch.repository, branch.repository.index, set()
+    for commit in commits_between(repository.store, [tip], branch.base):
+        said = repository.references(commit)
+        named = filter(None, map(repository.store.only_commit_starting, said.reverted_commits))
+        keys = [*said.reverted_ids, *(lands_key(pull.number) for pull in said.reverted_pulls)]
+        found |= {
+            each
+            for each in (*named, *(index.find(keys, tip) if keys else ()))
+            if branch.has(each) and index.contains(tip, each)
+        }
+    return {
+        index.merge_of(each, tip) for each in found if not any(index.contains(old, each) for old in since)
+    }
+
+
+def merged_into(branch: Branch, since: Sequence[str], tip: str) -> dict[str, Merged]:
+    """Gives the first parents of `tip` that merges brought to the branch."""
+    index = branch.repository.index
+    fork = index.fork_point(tip, branch.base)
+    line = index.first_parents(tip, fork)
+    had = line[: bisect(line, False, key=lambda commit: not branch.has(commit))]
+    merges = {commit: index.merge_of(commit, branch.base) for commit in had}
+    newest = {merge: commit for commit, merge in merges.items()}
+    return {
+        commit: Merged(merge, newest[merge])
+        for commit, merge in merges.items()
+        if not any(index.contains(old, commit) for old in since)
+    }
+
+
+def is_left_out(repository: Repository, changes: Sequence[Change], merged: Merged) -> bool:
+    """Tells whether the merged commits have the changes, and their merge does not, as after `git merge -s ours`."""
+
+    def is_present_at(commit: str) -> bool:
+        return presence_of_all(Branch(repository, commit), changes).status == "present"
+
+    paths = (path for change in changes for path in repository.files(change))
+    return (
+        any(
+            repository.entry_at(merged.tip, path) != repository.entry_at(merged.merge, path) for path in paths
+        )
+        and not is_present_at(merged.merge)
+        and is_present_at(merged.tip)
+    )
