@@ -1,18 +1,25 @@
 from __future__ import annotations
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import ManifestPath, Shared
+from relbranch.cli.options import Shared
 
 
 def pin(
-    manifest: ManifestPath,
+    manifests: Annotated[
+        list[Path],
+        typer.Argument(metavar="MANIFEST...", help="The pins of several manifests move in one commit."),
+    ],
     commit: Annotated[
-        str | None,
-        typer.Option(metavar="SHA", help="Pin this commit, with no build. With --check: expect it."),
+        list[str] | None,
+        typer.Option(
+            metavar="SHA",
+            help="Pin this commit, with no build. With --check: expect it. One for each manifest.",
+        ),
     ] = None,
     sha256: Annotated[
         list[str] | None,
@@ -40,6 +47,9 @@ def pin(
         bool,
         typer.Option("--trust-patches", help="Go on if the sources to try the patches on are not available."),
     ] = False,
+    allow_lost: Annotated[
+        bool, typer.Option("--allow-lost", help="Go on if the new commit lacks changes that the old pin has.")
+    ] = False,
     consumer: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this consumer. Repeatable.")
     ] = None,
@@ -51,11 +61,15 @@ def pin(
     shared: Shared,
 ) -> int:
     """Move the consumers' pins to the release, and verify their patches."""
+    from relbranch.commands.pin import pin as move_pins
+    from relbranch.pins.model import PinOptions
     from relbranch.render.pins import print_report
 
-    with shared.release(manifest) as release:
-        report = release.pin(
-            commit=commit,
+    with ExitStack() as opened:
+        release, *others = (opened.enter_context(shared.release(manifest)) for manifest in manifests)
+        options = PinOptions(
+            commit=commit or (),
+            allow_lost=allow_lost,
             sha256=sha256 or (),
             in_place=in_place,
             check=check,
@@ -65,5 +79,6 @@ def pin(
             consumers=consumer or (),
             consumer_repo=consumer_repo,
         )
+        report = move_pins([each.workspace for each in (release, *others)], options)
     shared.show(report, lambda result: print_report(result, is_check=check))
     return report.exit_code

@@ -2,13 +2,14 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from relbranch.errors import Place
 from relbranch.manifest import keys
 from relbranch.manifest.keys import TEXT, TEXTS, Keys, key
 from relbranch.manifest.nodes import Value
-from relbranch.names import BadName, RepoName, parse_branch, parse_repo
+from relbranch.names import BadName, RepoName, parse_branch, parse_commit_id, parse_repo
 
 PLACEHOLDER = re.compile(r"\{(commit|sha256|branch)\}")
 
@@ -29,6 +30,7 @@ CONSUMER_KEYS: Keys = {
     "folder": key(TEXT, "Look for the pin only below this folder."),
     "patches": key(TEXT, "The folder of a submodule's patches."),
     "tolerate": key(TEXTS, "Patches that may misapply."),
+    "allow-lost": key(TEXTS, "Commits of the old pin that a bump may lose."),
 }
 _REQUIRED_KEYS = ("repo", "branch")
 CONSUMER = keys.section(CONSUMER_KEYS, _REQUIRED_KEYS) | keys.either(
@@ -61,6 +63,7 @@ class Consumer:
     files: tuple[PinFile, ...] = ()
     released: str = ""
     """The last part of the released repository's name."""
+    allow_lost: tuple[str, ...] = ()
 
     @property
     def pinned_name(self) -> str:
@@ -98,8 +101,10 @@ def _consumer(name: str, value: Value, released: str) -> Consumer | None:
         fields["work-branch"].fault("the work branch is the consumer's branch itself", "name another")
     folder, patches = fields["folder"].parsed(_parse_path), fields["patches"].parsed(_parse_path)
     tolerate = tuple(map(posixpath.normpath, fields["tolerate"].texts()))
-    listing = fields["files"]
-    items = listing.items() if listing.is_list else [listing] if listing else []
+    allow_lost = tuple(
+        filter(None, (item.parsed(parse_commit_id) for item in _one_or_more(fields["allow-lost"])))
+    )
+    items = _one_or_more(fields["files"])
     files = tuple(filter(None, map(_pin_file, items)))
     if value.is_mapping and not (fields["dependency"] or items or fields.misspelt):
         value.fault(
@@ -121,7 +126,12 @@ def _consumer(name: str, value: Value, released: str) -> Consumer | None:
         tolerate,
         files,
         released,
+        allow_lost,
     )
+
+
+def _one_or_more(value: Value) -> Sequence[Value]:
+    return value.items() if value.is_list else [value] if value else []
 
 
 def _pin_file(item: Value) -> PinFile | None:

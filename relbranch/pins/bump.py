@@ -2,31 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
-from relbranch.errors import EnvironmentFault, UsageError
+from relbranch.errors import EnvironmentFault, Finding, UsageError
 from relbranch.git.store.graph import commits_between, is_ancestor, merge_base
 from relbranch.history.changes import Change
 from relbranch.history.presence.answers import is_present
 from relbranch.history.presence.branches import Branch
-from relbranch.names import BadName, parse_branch
-from relbranch.pins.archives.urls import is_commit_id
+from relbranch.names import BadName, CommitRef, RepoName, parse_branch, parse_repo
+from relbranch.pins.archives.urls import is_commit_id, remote_identity
 from relbranch.pins.model import Copy
+from relbranch.pins.request import PinRequest
 from relbranch.pins.result import Bump
 from relbranch.pins.target import Target
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
 _MOST_TRACED_COMMITS = 200
+_MOST_HINTED_COMMITS = 20
 
 
 def pinned_commit(workspace: Workspace, copy: Copy) -> str | None:
-    """Gives the commit that a copy names now, if it can be had."""
-    try:
+    """Gives the commit that a copy names now, if it can be had. It may be another fork's."""
+    with suppress(EnvironmentFault, UsageError, BadName):
         return workspace.project.find_revision(workspace.manifest.repo, parse_branch(copy.revision))
-    except (EnvironmentFault, UsageError, BadName):
-        return None
+    with suppress(EnvironmentFault, UsageError):
+        if is_commit_id(copy.revision) and (fork := other_fork(workspace, copy)):
+            project = workspace.other_project(fork)
+            commit = project.find_commit(copy.revision)
+            workspace.store.borrow(*project.store.borrowed)
+            return commit
+    return None
+
+
+def other_fork(workspace: Workspace, copy: Copy) -> RepoName | None:
+    """Gives the repository that a copy fetches from, if it is not the manifest's but is on the same server."""
+    repo = workspace.manifest.repo
+    server = remote_identity(repo.location).rsplit("/", 2)[0]
+    slug = (copy.repository or "").removeprefix(f"{server}/")
+    with suppress(BadName):
+        if repo.slug and slug != copy.repository and (fork := parse_repo(slug, Path(os.devnull))).slug:
+            return None if fork == repo else fork
+    return None
 
 
 def commits_since_pin(workspace: Workspace, copies: Sequence[Copy], commit: str) -> list[str]:
@@ -64,7 +84,9 @@ def _lost(workspace: Workspace, old: str, target: Target) -> list[str]:
         branch = Branch(workspace.repository, assembly.base, tuple(assembly.commits))
     else:
         branch = Branch(workspace.repository, target.commit)
-    kept = set()
+    kept = {
+        commit for commit in lacking if store.tree_of(commit) == store.tree_of(store.commit(commit).parent)
+    }
     with suppress(EnvironmentFault, UsageError):
         workspace.repository.index.add([branch.base, old])
         for commit in lacking[:_MOST_TRACED_COMMITS]:
@@ -73,25 +95,31 @@ def _lost(workspace: Workspace, old: str, target: Target) -> list[str]:
     return [commit for commit in lacking if commit not in kept]
 
 
-def bump_warnings(
-    workspace: Workspace, copies: Sequence[Copy], target: Target, bump: Bump | None
-) -> Iterator[str]:
-    if bump and bump.lost:
-        subjects = listed((f"{short(commit)} ({subject})" for commit, subject in bump.lost), 4)
-        count = counted(len(bump.lost), "commit")
-        yield f"the bump loses {count} of the old pin, which {short(target.commit)} lacks: {subjects}"
-    release_branch = workspace.manifest.branch
-    for copy in copies:
-        tracked = copy.tracked_branch
-        if tracked and tracked != release_branch and not _is_on(workspace, tracked, target.commit):
-            yield (
-                f"{copy.place}: the submodule's `branch` is still {tracked}, which is not known to have "
-                f"{short(target.commit)}. `git submodule update --remote` would undo the pin: "
-                f"set it to {release_branch}"
-            )
+def loss_findings(request: PinRequest, bump: Bump | None) -> list[Finding]:
+    """Leaves out the commits that the user has given up: with --allow-lost, the consumer's key, or `skip`."""
+    if not bump or request.options.allow_lost:
+        return []
+    consumer, manifest = request.consumer, request.workspace.manifest
+    skipped = (entry.change for entry in manifest.entries if entry.skip)
+    given_up = (*consumer.allow_lost, *(each.commit for each in skipped if isinstance(each, CommitRef)))
+    if not (lost := [pair for pair in bump.lost if not pair[0].startswith(given_up)]):
+        return []
+    subjects = listed((f"{short(commit)} ({subject})" for commit, subject in lost), 4)
+    ids = [short(commit) for commit, _ in reversed(lost)]
+    hints = [f"if that is meant: {request.command('--allow-lost')}"]
+    if len(ids) <= _MOST_HINTED_COMMITS:
+        hints.append(
+            f"or say so for good, under the consumer {consumer.name}: `allow-lost: [{', '.join(ids)}]`"
+        )
+    hints.append("to keep a change, add it to the release, and pin again")
+    message = (
+        f"the bump loses {counted(len(lost), 'commit')} of {consumer.name}'s old pin, "
+        f"which {short(request.target.commit)} is not known to have: {subjects}"
+    )
+    return [Finding(message, *hints, place=consumer.place)]
 
 
-def _is_on(workspace: Workspace, branch: str, commit: str) -> bool:
+def is_on_branch(workspace: Workspace, branch: str, commit: str) -> bool:
     with suppress(EnvironmentFault, BadName):
         tip = workspace.project.source(workspace.manifest.repo).branch(parse_branch(branch))
         return bool(tip and is_ancestor(workspace.store, commit, tip))

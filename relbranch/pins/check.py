@@ -1,4 +1,4 @@
-"""Checks a pin as it stands: its copies must agree, its digest must be right and its patches must apply."""
+"""Checks a pin as it stands: its copies agree, the server holds its commit, its digest is right, its patches apply."""
 
 from __future__ import annotations
 
@@ -8,62 +8,102 @@ from dataclasses import replace
 from relbranch.errors import Finding, OutOfReach, UsageError
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.archives.digests import Unpredictable, digest_of, given_digests
+from relbranch.pins.archives.urls import remote_identity
+from relbranch.pins.bump import other_fork, pinned_commit
 from relbranch.pins.files import ConsumerFiles
-from relbranch.pins.model import NO_OPTIONS, Copy, Digest
+from relbranch.pins.model import Copy, Digest, PinOptions
 from relbranch.pins.pin import find_pin
+from relbranch.pins.request import PinRequest
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult
-from relbranch.pins.target import Target
+from relbranch.pins.target import Target, is_held
 from relbranch.pins.verify import untried, verify_patches
+from relbranch.wording import short
 from relbranch.workspace import Workspace
 
-_HINT = "`relbranch pin` moves every copy together, with the right digest"
+_PUSH_HINT = "push a branch or a tag that has it, or pin the commit that it landed as"
 
 
 def check_pin(
-    workspace: Workspace, consumer: Consumer, files: ConsumerFiles, commit: str | None, sha256: Sequence[str]
+    workspace: Workspace, consumer: Consumer, files: ConsumerFiles, commit: str | None, options: PinOptions
 ) -> ConsumerResult:
-    """`commit` and `sha256`, if given, are what the pin must say."""
-    pin = find_pin(files, consumer, workspace.project)
+    """`commit` and the options' `sha256`, if given, are what the pin must say."""
+    pin, sha256 = find_pin(files, consumer, workspace.project), options.sha256
     copies, first = pin.copies, pin.copies[0]
-    findings = list(_disagreements(consumer, copies, commit))
+    mending = replace(options, check=False, commit=[commit or first.revision])
+    command = PinRequest(workspace, consumer, Target(first.revision), mending).command()
+    hint = f"to move every copy together, with the right digest: {command}"
+    findings = list(_disagreements(consumer, copies, commit, hint))
     pinned = ""
     try:
-        pinned = workspace.project.find_revision(workspace.manifest.repo, first.revision)
+        pinned = pinned_commit(workspace, first) or workspace.project.find_revision(
+            workspace.manifest.repo, first.revision
+        )
     except (OutOfReach, UsageError) as error:
         result = ConsumerResult(consumer, first.revision, copies, patches=untried(copies, error.message))
         if isinstance(error, OutOfReach):
             result = replace(result, not_checked=f"the digest and the patches: {error.message}")
         else:
-            findings.append(Finding(error.message, _HINT, place=first.place))
+            findings.append(Finding(error.message, _PUSH_HINT, place=first.place))
     else:
         if first.names_branch and commit and pinned != commit:
             findings.append(
                 Finding(f"the branch {first.revision} is at {pinned}, not {commit}", place=first.place)
             )
-        result = verify_patches(workspace, pin, Target(pinned), NO_OPTIONS)
+        request = PinRequest(workspace, consumer, Target(pinned), replace(mending, commit=[pinned]))
+        result = _with_server_checked(workspace, verify_patches(request, pin), pinned)
     # A copy that names another commit has been reported, and must move anyway.
     hashed = [copy for copy in copies if copy.sha256 is not None and copy.revision == first.revision]
     archives = list(dict.fromkeys(copy.archive for copy in hashed if copy.archive))
     digests = list(given_digests(archives, sha256).values())
     for archive in archives if pinned and not sha256 else ():
         if not archive.server:
-            result = replace(result, not_checked="the digest: nothing says which archive it is of")
+            result = _with_unchecked(result, "the digest: nothing says which archive it is of")
             continue
         try:
             digests.append(digest_of(archive, workspace.store, pinned, workspace.access))
         except Unpredictable as error:
-            result = replace(result, not_checked=error.message)
-    findings += _wrong_digests(hashed, digests)
+            result = _with_unchecked(result, error.message)
+    findings += _wrong_digests(hashed, digests, hint)
     return replace(result, digests=tuple(digests), findings=(*findings, *result.findings))
 
 
-def _disagreements(consumer: Consumer, copies: Sequence[Copy], commit: str | None) -> Iterator[Finding]:
+def _with_server_checked(workspace: Workspace, result: ConsumerResult, commit: str) -> ConsumerResult:
+    """A server may still give out a commit that nothing leads to, until it collects its garbage."""
+    manifest, first = workspace.manifest, result.copies[0]
+    own = dict.fromkeys([manifest.repo, manifest.upstream])
+    named = [repo for repo in own if remote_identity(repo.location) == first.repository]
+    repos = named or list(filter(None, [other_fork(workspace, first)])) or list(own)
+    is_certain = True
+    for repo in repos:
+        project = workspace.project if repo in own else workspace.other_project(repo)
+        try:
+            if is_held(workspace, project, repo, commit):
+                return result
+            is_certain &= project.source(repo).is_current and not project.shallow_boundary()
+        except OutOfReach:
+            is_certain = False
+    repo = repos[0]
+    if not is_certain:
+        return _with_unchecked(
+            result, f"whether {repo} holds {short(commit)}: no branch or tag that was fetched does"
+        )
+    message = f"no branch or tag of {repo} holds {short(commit)}, so the server may drop it at any time"
+    return replace(result, findings=(Finding(message, _PUSH_HINT, place=first.place), *result.findings))
+
+
+def _with_unchecked(result: ConsumerResult, reason: str) -> ConsumerResult:
+    return replace(result, not_checked="; ".join(filter(None, [result.not_checked, reason])))
+
+
+def _disagreements(
+    consumer: Consumer, copies: Sequence[Copy], commit: str | None, hint: str
+) -> Iterator[Finding]:
     subject, first = f"{consumer.name}'s pin of {consumer.pinned_name}", copies[0]
     if commit and first.revision != commit and not first.names_branch:
-        yield Finding(f"{subject} names {first.revision}, not {commit}", _HINT, place=first.place)
+        yield Finding(f"{subject} names {first.revision}, not {commit}", hint, place=first.place)
     for copy in copies:
         for contradiction in copy.contradictions:
-            yield Finding(f"{subject} disagrees with itself: {contradiction}", _HINT, place=copy.place)
+            yield Finding(f"{subject} disagrees with itself: {contradiction}", hint, place=copy.place)
         pairs = [
             ("commits", first.revision, copy.revision if copy.names_branch == first.names_branch else None),
             ("repositories", first.repository, copy.repository),
@@ -73,11 +113,11 @@ def _disagreements(consumer: Consumer, copies: Sequence[Copy], commit: str | Non
             if one and other and one != other:
                 message = f"the copies of {subject} name different {what}"
                 yield Finding(
-                    f"{message}: {one} in {first.place}, {other} in {copy.place}", _HINT, place=copy.place
+                    f"{message}: {one} in {first.place}, {other} in {copy.place}", hint, place=copy.place
                 )
 
 
-def _wrong_digests(copies: Sequence[Copy], digests: Sequence[Digest]) -> Iterator[Finding]:
+def _wrong_digests(copies: Sequence[Copy], digests: Sequence[Digest], hint: str) -> Iterator[Finding]:
     served = {digest.archive: digest for digest in digests}
     for copy in copies:
         if not ((archive := copy.archive) and (digest := served.get(archive))):
@@ -88,11 +128,11 @@ def _wrong_digests(copies: Sequence[Copy], digests: Sequence[Digest]) -> Iterato
                 f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})",
                 "no URL stands beside it: if it is another archive's, give --sha256"
                 if archive.is_assumed
-                else _HINT,
+                else hint,
                 place=copy.place,
             )
         elif archive.may_hold(archive.spelt_folder) and archive.top_folder != (
             top := digest.archive.top_folder
         ):
             message = f"the `strip_prefix` is {archive.top_folder}, but the archive holds {top}"
-            yield Finding(message, _HINT, place=copy.place)
+            yield Finding(message, hint, place=copy.place)

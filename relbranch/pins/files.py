@@ -226,18 +226,28 @@ class FolderFiles(ConsumerFiles):
 
 
 class EditedFiles(ConsumerFiles):
-    def __init__(self, original: ConsumerFiles, contents: Mapping[str, bytes]) -> None:
-        self._original, self._contents = original, contents
+    def __init__(self, original: ConsumerFiles, edits: Edits) -> None:
+        self._original, self._edits = original, edits
 
-    @property
+    @functools.cached_property
     def paths(self) -> Collection[str]:
-        return self._original.paths
+        removed = {path for path, content in self._edits.items() if content is None}
+        return {*self._original.paths, *self._edits} - removed
 
     def read(self, path: str) -> bytes | None:
-        return self._contents[path] if path in self._contents else self._original.read(path)
+        if path not in self._edits:
+            return self._original.read(path)
+        return content if isinstance(content := self._edits[path], bytes) else None
 
     def gitlink(self, path: str) -> str | None:
-        return self._original.gitlink(path)
+        link = self._edits.get(path)
+        return link.commit if isinstance(link, Gitlink) else self._original.gitlink(path)
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        self._original.prefetch(paths)
 
     def shown(self, path: str) -> Path:
         return self._original.shown(path)
+
+    def _read_once(self, path: str) -> bytes | None:
+        return self.read(path) if path in self._edits else self._original._read_once(path)

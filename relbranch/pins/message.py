@@ -4,49 +4,65 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
+from relbranch.git.process import without_credentials
 from relbranch.pins.bump import commits_since_pin
+from relbranch.pins.request import PinRequest
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult, PatchResult
 from relbranch.pins.target import Target
-from relbranch.wording import counted, short
+from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
 _MOST_LISTED = 50
 
 
-def pin_message(workspace: Workspace, result: ConsumerResult, target: Target) -> str:
-    return "\n\n".join(_paragraphs(workspace, result, target)) + "\n"
+def pin_message(results: Mapping[PinRequest, ConsumerResult]) -> str:
+    """The message is pushed and posted, so it holds no local path."""
+    paragraphs = [_subject(list(results))]
+    for request in results:
+        if request.target.provisional:
+            manifest = request.workspace.manifest
+            text = (
+                f"Do not merge. This pins the work branch {manifest.work_branch} for testing; the final pin "
+                f"will name the commit that lands on {manifest.branch}."
+            )
+            paragraphs.append(textwrap.fill(text, 72, break_on_hyphens=False))
+    for request, result in results.items():
+        paragraphs += _paragraphs(request.workspace, result, request.target)
+    return "\n\n".join([*paragraphs, "\n".join(map(pin_trailer, results))]) + "\n"
 
 
-def pin_trailer(commit: str) -> str:
-    return f"Pinned-commit: {commit}"
+def pin_trailer(request: PinRequest) -> str:
+    return f"Pinned-commit: {request.target.commit}"
+
+
+def _subject(requests: Sequence[PinRequest]) -> str:
+    first, *others = requests
+    moves = (f"{each.consumer.pinned_name} to {short(each.target.commit)}" for each in requests)
+    subject = f"Pin {listed(moves, len(requests))}"
+    if any(request.target.provisional for request in requests):
+        return f"[provisional] {subject}"
+    return (
+        f"{subject} ({first.workspace.manifest.branch})" if first.target.assembly and not others else subject
+    )
 
 
 def _paragraphs(workspace: Workspace, result: ConsumerResult, target: Target) -> Iterator[str]:
-    manifest, old = workspace.manifest, result.copies[0]
-    subject = f"Pin {result.consumer.pinned_name} to {short(target.commit)}"
-    if target.provisional:
-        yield f"[provisional] {subject}"
-        yield textwrap.fill(
-            f"Do not merge. This pins the work branch {manifest.work_branch} for testing; the final pin "
-            f"will name the commit that lands on {manifest.branch}.",
-            72,
-            break_on_hyphens=False,
-        )
-    else:
-        yield f"{subject} ({manifest.branch})" if target.assembly else subject
-    yield f"From: {old.repository or manifest.repo} {old.revision}\nTo:   {manifest.repo} {target.commit}"
+    repo, old = workspace.manifest.repo, result.copies[0]
+    name = result.consumer.released if repo.path else str(repo)
+    is_remote = old.repository and not old.repository.startswith(("/", ".", "~"))
+    yield f"From: {old.repository if is_remote else name} {old.revision}\nTo:   {name} {target.commit}"
     yield from _gains(workspace, result, target)
     if lost := result.bump and result.bump.lost:
         shown = [f"{short(commit)} {_as_text(subject)}" for commit, subject in lost[:_MOST_LISTED]]
         suffix = f", of which these are the newest {len(shown)}" if len(shown) < len(lost) else ""
         yield "\n- ".join([f"It loses {counted(len(lost), 'commit')} of the old pin{suffix}:", *shown])
     for digest in result.digests:
-        yield f"The SHA-256 was {DIGEST_SOURCES[digest.source].removeprefix('as ')}:\n{digest.archive.url}"
+        url = f":\n{without_credentials(digest.archive.url)}" if digest.archive.server else "."
+        yield f"The SHA-256 was {DIGEST_SOURCES[digest.source].removeprefix('as ')}{url}"
     if result.patches:
         yield "\n".join(["Patches, in order:", *map(_patch_line, result.patches)])
-    yield pin_trailer(target.commit)
 
 
 def _gains(workspace: Workspace, result: ConsumerResult, target: Target) -> Iterator[str]:

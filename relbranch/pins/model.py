@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from relbranch.errors import Place
 from relbranch.names import RepoName
@@ -20,15 +20,31 @@ DigestSource = Literal["download", "local", "given"]
 class PinOptions:
     """The options of `relbranch pin`, under their own names."""
 
-    commit: str | None = None
+    commit: Any = ()
+    """Has one for each manifest, or none."""
     sha256: Sequence[str] = ()
     in_place: Path | None = None
     check: bool = False
     drop_applied: bool = False
     refresh_patches: bool = False
     trust_patches: bool = False
+    allow_lost: bool = False
     consumers: Sequence[str] = ()
     consumer_repo: Path | None = None
+
+    @property
+    def arguments(self) -> list[str]:
+        """Gives the options as they are typed."""
+        typed = []
+        for each in fields(self):
+            option = "--consumer" if each.name == "consumers" else f"--{each.name.replace('_', '-')}"
+            value = getattr(self, each.name)
+            if value is True:
+                typed.append(option)
+            elif value:
+                values = [value] if isinstance(value, Path) else value
+                typed += [word for one in values for word in (option, str(one))]
+        return typed
 
 
 NO_OPTIONS = PinOptions()
@@ -109,7 +125,7 @@ class Copy:
     names_branch: bool = False
     """The revision is a branch by design, and stays one."""
     tracked_branch: str | None = None
-    """A branch that the copy names beside its commit, and that a move leaves alone."""
+    """A branch that the copy names beside its commit, as a submodule does."""
     is_secondary: bool = False
     """It is a mention in a text file or another dependency's rule, so its patches need not be the same."""
 
@@ -132,6 +148,7 @@ class Move:
     """Has an entry for the moved archive of each copy that holds a digest."""
     dropped: Collection[str] = ()
     """The patches to take off their lists."""
+    moves_tracked_branch: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from relbranch.errors import (
     fault_json,
 )
 from relbranch.git.remotes.project import Project
+from relbranch.git.store.objects import Commit
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.model import Copy, Digest, DigestSource, Patcher, PatchFile, Rejected
 
@@ -89,23 +91,49 @@ class PatchResult:
         }
 
 
+def pin_trailers(message: str) -> list[str]:
+    """Gives a line for each pin that a commit of `pin` writes."""
+    return re.findall(r"(?m)^Pinned-commit: .+", message)
+
+
 @dataclass(frozen=True)
 class PinCommit:
     """The consumer's commit that holds a pin."""
 
     project: Project
-    commit: str
     base: str
     """The commit of the consumer's branch that it was made on."""
+    commits: tuple[str, ...]
+    """All that the work branch holds on top of `base`, oldest first: other pins and people's commits too."""
     branch: str
     """The consumer's work branch; or its candidate branch, if the pin is provisional."""
     pinned: str
     provisional: bool
 
     @property
+    def commit(self) -> str:
+        return self.commits[-1] if self.commits else self.base
+
+    @property
     def landed(self) -> bool:
         """Tells whether the consumer's branch has the pin already."""
-        return self.commit == self.base
+        return not self.commits
+
+    @property
+    def title(self) -> str:
+        return "; ".join(commit.subject for commit in self._made_by_pin)
+
+    @property
+    def body(self) -> str:
+        """Gives the messages without their subjects."""
+        return "\n\n".join(commit.message.partition("\n")[2].strip() for commit in self._made_by_pin)
+
+    @property
+    def _made_by_pin(self) -> list[Commit]:
+        commits = map(self.project.store.commit, self.commits)
+        return [each for each in commits if pin_trailers(each.message)] or [
+            self.project.store.commit(self.commit)
+        ]
 
 
 @dataclass(frozen=True)
@@ -146,6 +174,8 @@ class ConsumerResult:
     bump: Bump | None = None
     """None unless both commits are available."""
     leftovers: tuple[Leftover, ...] = ()
+    kept: tuple[tuple[str, str], ...] = ()
+    """The id and the subject of each commit of the work branch that the pin was put on top of."""
 
     @property
     def errors(self) -> tuple[RelbranchError, ...]:
@@ -176,6 +206,7 @@ class ConsumerResult:
             "leftovers": [_place_json(each.place) | {"what": each.what} for each in self.leftovers],
             "branch": pin.branch if pin and not pin.landed else None,
             "head": pin and pin.commit,
+            "kept": [{"commit": commit, "subject": subject} for commit, subject in self.kept],
             "written_to": self.written_to,
             "not_checked": self.not_checked,
             "warnings": list(self.warnings),

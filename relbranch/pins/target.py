@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from relbranch.errors import EnvironmentFault, Finding, OutOfReach
 from relbranch.git.clone.landed import landed_commit
+from relbranch.git.remotes.project import Project
 from relbranch.git.store.graph import commits_between, is_ancestor
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import changes_between, leaf_at
+from relbranch.hints import manifest_command
+from relbranch.names import RepoName
 from relbranch.pick.result import PickResult
 from relbranch.pins.archives.urls import is_commit_id
 from relbranch.wording import listed, short
@@ -37,28 +40,45 @@ def named_target(workspace: Workspace, revision: str) -> Target:
 
 
 def branch_doubts(workspace: Workspace, commit: str) -> list[str]:
-    """Says if a commit that the user named is not on the release branch, or is on no branch at all."""
+    """Says if a commit that the user named is not on the release branch, or is on no branch or tag at all."""
     manifest, store = workspace.manifest, workspace.store
     with suppress(EnvironmentFault):
-        tip, source = workspace.release_tip(), workspace.project.source(manifest.repo)
+        tip = workspace.release_tip()
         workspace.project.shallow_boundary()
         if not store.has(commit) or (tip and is_ancestor(store, commit, tip)):
             return []
-        # Fetching every branch is slow, so the likely ones come first.
-        for globs in ([manifest.work_branch, manifest.upstream_branch or "main"], ["*"]):
-            if not commits_between(store, filter(store.has, source.branches(*globs).values()), commit, "-1"):
-                return [f"{short(commit)} is not on {manifest.branch}, the release branch of {manifest.repo}"]
-        where = manifest.repo if source.is_current else f"the local copy of {manifest.repo}"
+        if is_held(workspace, workspace.project, manifest.repo, commit):
+            return [f"{short(commit)} is not on {manifest.branch}, the release branch of {manifest.repo}"]
+        is_current = workspace.project.source(manifest.repo).is_current
+        where = manifest.repo if is_current else f"the local copy of {manifest.repo}"
         return [
-            f"{short(commit)} is not on {manifest.branch} or on any other branch of {where}, "
-            "so the consumer may not be able to fetch it"
+            f"{short(commit)} is not on {manifest.branch} or on any other branch or tag of {where}: "
+            "push it, or `pin --check` will fail"
         ]
     return []
 
 
-def release_target(workspace: Workspace, assembly: PickResult) -> Target:
+def is_held(workspace: Workspace, project: Project, repo: RepoName, commit: str) -> bool:
+    """Tells whether a branch or a tag of the repository leads to the commit. Any other may vanish from a server."""
+    manifest, store, source = workspace.manifest, project.store, project.source(repo)
+    likeliest = [manifest.branch, manifest.work_branch, manifest.upstream_branch or "main"]
+    # Offline, a clone's own branches stand in for the server's, though they may never have been pushed.
+    clone = None if source.is_current else project.user_clone
+    pushed = set(clone.repository.refs("refs/remotes").values()) if clone else set()
+    unpushed = set(clone.repository.refs("refs/heads").values()) - pushed if clone and pushed else set()
+    # Fetching every branch is slow, so the likely ones come first.
+    for tips_of, globs in ((source.branches, likeliest), (source.branches, ["*"]), (source.tags, ["*"])):
+        tips = set(tips_of(*globs).values()) - (set() if tips_of == source.tags else unpushed)
+        project.shallow_boundary()
+        if store.has(commit) and not commits_between(store, filter(store.has, tips), commit, "-1"):
+            return True
+    return False
+
+
+def release_target(workspace: Workspace, assembly: PickResult, typed: Sequence[str] = ()) -> Target:
+    """`typed` are the options of `pin` that a hint keeps."""
     manifest, store = workspace.manifest, workspace.store
-    if landed := _landed_as_built(workspace, assembly):
+    if landed := _landed_as_built(workspace, assembly, typed):
         later = f"{manifest.branch} has moved on since {short(landed)}, and the pin leaves the rest out"
         return Target(landed, False, assembly, () if landed == workspace.release_tip() else (later,))
     # Signing gives the published commits other ids than the built ones.
@@ -68,7 +88,7 @@ def release_target(workspace: Workspace, assembly: PickResult) -> Target:
     return Target(assembly.head, True, assembly)
 
 
-def _landed_as_built(workspace: Workspace, assembly: PickResult) -> str | None:
+def _landed_as_built(workspace: Workspace, assembly: PickResult, typed: Sequence[str]) -> str | None:
     """Gives the squash, merge or last pick on the release branch. Raises a Finding if its tree is not as built."""
     store, tip = workspace.store, workspace.release_tip()
     if tip is None:
@@ -81,7 +101,7 @@ def _landed_as_built(workspace: Workspace, assembly: PickResult) -> str | None:
             f"the picks landed on {workspace.manifest.branch} as {short(landed)}, "
             f"whose tree is not the one built: it differs in {listed(paths, 3)}",
             "the branch moved before the merge, or the pull request was edited, so that tree was not tested",
-            f"to pin it all the same: relbranch pin {shlex.quote(str(workspace.manifest.path))} --commit {landed}",
+            f"to pin it all the same: {manifest_command('pin', workspace.manifest.path, '--commit', landed, *typed)}",
         )
     return landed
 

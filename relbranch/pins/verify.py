@@ -8,13 +8,14 @@ from dataclasses import replace
 from relbranch.errors import Finding, ManifestError, MissingObject, OutOfReach
 from relbranch.manifest.consumers import Consumer
 from relbranch.pick.result import PickResult
-from relbranch.pins.bump import bump_to, bump_warnings, commits_since_pin, pinned_commit
-from relbranch.pins.model import NO_OPTIONS, Copy, PinOptions, Rejected
+from relbranch.pins.bump import bump_to, commits_since_pin, loss_findings, pinned_commit
+from relbranch.pins.model import Copy, Rejected
 from relbranch.pins.patches.verdicts import check_patches, first_unsound
 from relbranch.pins.pin import Pin, branch_files, find_pin
+from relbranch.pins.request import PinRequest
 from relbranch.pins.result import ConsumerResult, PatchResult
 from relbranch.pins.target import Target
-from relbranch.wording import counted, listed, short
+from relbranch.wording import counted, listed, short, short_ids
 from relbranch.workspace import Workspace
 
 
@@ -35,17 +36,25 @@ def _verify(workspace: Workspace, consumer: Consumer, assembly: PickResult) -> C
         return ConsumerResult(
             consumer, None, pin.copies, patches=untried(pin.copies, reason), not_checked=reason
         )
-    return verify_bump(workspace, pin, Target(assembly.head, assembly=assembly), NO_OPTIONS)
+    request = PinRequest(workspace, consumer, Target(assembly.head, assembly=assembly))
+    result = verify_bump(request, pin, pin.copies)
+    # The consumer may long have moved past this release, which is no fault of the manifest.
+    losses = (f"`pin` would stop: {finding.message}" for finding in loss_findings(request, result.bump))
+    return replace(result, warnings=(*result.warnings, *losses))
 
 
-def verify_bump(workspace: Workspace, pin: Pin, target: Target, options: PinOptions) -> ConsumerResult:
-    result = verify_patches(workspace, pin, target, options)
-    bump = bump_to(workspace, pin.copies, target)
-    warnings = (*result.warnings, *bump_warnings(workspace, pin.copies, target, bump))
-    return replace(result, bump=bump, warnings=warnings)
+def verify_bump(request: PinRequest, pin: Pin, olds: Sequence[Copy]) -> ConsumerResult:
+    """`olds` are the pins whose changes the target should have."""
+    workspace, target = request.workspace, request.target
+    result, bump = verify_patches(request, pin), bump_to(workspace, olds, target)
+    if not bump and (old := next((copy for copy in olds if copy.revision != target.commit), None)):
+        doubt = f"what the bump loses is not known: the history of {short_ids(old.revision)} is not available"
+        result = replace(result, warnings=(*result.warnings, doubt))
+    return replace(result, bump=bump)
 
 
-def verify_patches(workspace: Workspace, pin: Pin, target: Target, options: PinOptions) -> ConsumerResult:
+def verify_patches(request: PinRequest, pin: Pin) -> ConsumerResult:
+    target = request.target
     copies = pin.copies
     # A stopped run may have moved one copy already. Another then still says what the patches were made for.
     lists = {copy.patch_list: copy for copy in copies if copy.patch_list.patches}
@@ -54,20 +63,17 @@ def verify_patches(workspace: Workspace, pin: Pin, target: Target, options: PinO
         for copy in reversed(copies)
         if copy.patch_list in lists and copy.revision != target.commit
     }
-    results = (
-        result for copy in lists.values() for result in _verdicts(workspace, pin, copy, target, options)
-    )
+    results = (result for copy in lists.values() for result in _verdicts(request, pin, copy))
     patches = tuple(dict.fromkeys(results))
-    findings = tuple(_finding(pin, result, options) for result in patches if result.is_finding)
+    findings = tuple(_finding(request, pin, result) for result in patches if result.is_finding)
     remarks = (f"{copy.place}: {each}" for copy in copies for each in copy.remarks)
     warnings = (*_differing_lists(copies), *remarks, *pin.warnings)
     return ConsumerResult(pin.consumer, target.commit, copies, (), patches, (), findings, warnings)
 
 
-def _verdicts(
-    workspace: Workspace, pin: Pin, copy: Copy, target: Target, options: PinOptions
-) -> Iterator[PatchResult]:
+def _verdicts(request: PinRequest, pin: Pin, copy: Copy) -> Iterator[PatchResult]:
     """Adds to the verdict of an unsound patch which commit broke it, and what the user lets happen to it."""
+    workspace, target, options = request.workspace, request.target, request.options
     old, merger = pinned_commit(workspace, copy), workspace.repository.merger
     results = check_patches(
         merger, old, target.commit, copy.patch_list, pin.files, refresh=options.refresh_patches
@@ -108,8 +114,8 @@ def _name_of(workspace: Workspace, target: Target, commit: str) -> str:
     return f"{short(commit)} ({workspace.store.commit(commit).subject})"
 
 
-def _finding(pin: Pin, result: PatchResult, options: PinOptions) -> Finding:
-    consumer, copies = pin.consumer, pin.copies
+def _finding(request: PinRequest, pin: Pin, result: PatchResult) -> Finding:
+    consumer, copies, options = pin.consumer, pin.copies, request.options
     verb, detail = result.status.replace("already-", "is already "), result.detail
     hints = [f"it applied until {result.cause_name}"] if result.cause_name else []
     if result.is_redundant:
@@ -117,9 +123,9 @@ def _finding(pin: Pin, result: PatchResult, options: PinOptions) -> Finding:
             patch.listed_at for copy in copies for patch in copy.patch_list.patches if patch == result.patch
         )
         lines = listed(dict.fromkeys(map(str, listings)))
-        hints.append(f"remove {lines} in {consumer.name}, or let `relbranch pin --drop-applied` do it")
+        hints.append(f"remove {lines} in {consumer.name}, or run: {request.command('--drop-applied')}")
     elif result.can_be_refreshed:
-        hints.append("`relbranch pin --refresh-patches` can rewrite it for the new commit")
+        hints.append(f"to rewrite it for the new commit: {request.command('--refresh-patches')}")
     elif result.status == "misapplies":
         hints.append("rewrite the patch; or if this is harmless, list it under the consumer's `tolerate`")
     elif result.conflicts and options.refresh_patches:

@@ -60,14 +60,23 @@ def _print_outcome(result: ConsumerResult, *, is_stopped: bool) -> None:
     ):
         lines = (plain(line.rstrip("\r"), _DIFF_STYLES.get(line[:1], "")) for line in diff.split("\n")[:-1])
         console().print(plain("\n").join(lines), soft_wrap=True)
+    if result.bump and result.bump.lost:
+        remark("loses", _commits(result.bump.lost), style="bold yellow")
+    if result.kept:
+        remark("kept", _commits(result.kept))
+    pin = result.pin_commit
     if result.files:
-        pin = result.pin_commit
         remark("pinned", listed(result.files, 10), style="bold green")
         remark("written", f"{f'{pin.branch} at {short(pin.commit)}, in ' if pin else ''}{result.written_to}")
     else:
-        remark("unchanged", "the pin names this commit already", style="bold green")
+        where = f", on {pin.branch}" if pin and not pin.landed else ""
+        remark("unchanged", f"the pin names this commit already{where}", style="bold green")
     if result.provisional:
         remark("provisional", "the release is not merged yet; pin again once it is", style="bold yellow")
+
+
+def _commits(commits: Iterable[tuple[str, str]]) -> str:
+    return listed((f"{short(commit)} ({subject})" for commit, subject in commits), 4)
 
 
 def _print_patches(patches: Iterable[PatchResult]) -> None:

@@ -68,7 +68,7 @@ def test_the_loser_of_two_runs_names_the_race(lib, is_same_commit, monkeypatch):
     real_write, won = FolderFiles.write, {}
 
     def write_after_the_other_run(files, *arguments, **options):
-        other = start(lib, *lib.in_place, "--commit", theirs)
+        other = start(lib, *(theirs if word == lib.new else word for word in lib.in_place))
         assert other.finish()[0] == 0
         won.update(files_in(lib.app.path))
         real_write(files, *arguments, **options)

@@ -9,8 +9,8 @@ import pytest
 from relbranch.commands.build import built
 from relbranch.git.remotes.project import Access
 from relbranch.manifest.reader import read_manifest
-from relbranch.pins.pinning import written_pin
 from relbranch.pins.target import release_target
+from relbranch.pins.written import written_pin
 from relbranch.progress import Progress
 from relbranch.workspace import open_workspace
 from tests.pins.consumers import (
@@ -63,7 +63,7 @@ def test_in_place_moves_every_copy_with_a_predicted_digest(world, fix):
     assert files_in(app.path) == with_patches(a=OTHER_EDIT) | three_files(
         fix, digest, "fork/lib", ["a.patch"]
     )
-    assert "patch lists differ" in result["warnings"][0]
+    assert "patch lists differ" in result["warnings"][1]
     assert "names this commit already" in world.run("pin", "--commit", fix, "--in-place", app).text
 
 
@@ -137,15 +137,6 @@ def test_the_pin_commit_is_read_back_from_git(world, fix):
     assert ask().commit == given["head"]
     app.git("pull", "-q", "--no-rebase", given["written_to"], WORK)
     assert ask().landed
-
-
-def test_a_colleagues_commit_on_the_work_branch_is_kept(world, fix):
-    app = add_consumer(world, three_files())
-    app.switch(WORK, "main")
-    theirs = app.commit("Theirs", {"x": "x"})
-    app.switch("main")
-    assert "Theirs" in world.run("pin", "--commit", fix, "--consumer-repo", app, code=1).text
-    assert app.rev(WORK) == theirs
 
 
 def test_the_clone_of_the_dependency_is_not_taken_for_the_consumers(world, fix):

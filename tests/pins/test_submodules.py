@@ -61,12 +61,19 @@ def test_two_folders_of_patches_are_not_guessed_between(world, fix):
     assert "no folder patches/our" in world.run("pin", "--commit", fix, code=2).text
 
 
-@pytest.mark.parametrize(("branch", "is_left"), [("stable-old", True), ("release", False), ("main", False)])
-def test_a_branch_that_would_move_the_submodule_back_is_named(world, fix, branch, is_left):
+@pytest.mark.parametrize(("branch", "after"), [("stable-old", "release"), (".", "."), ("main", "main")])
+def test_a_branch_that_would_move_the_submodule_back_becomes_the_release_branch(world, fix, branch, after):
     world.repo.git("branch", "stable-old", world.base)
+    world.repo.git("branch", "-f", "release", fix)
     app = with_submodule(world, {}, f"https://github.com/fork/lib.git\n\tbranch = {branch}")
-    warnings = world.json("pin", "--commit", fix, "--in-place", app)["consumers"][0]["warnings"]
-    assert any(f"`branch` is still {branch}" in warning for warning in warnings) == is_left
+    world.run("pin", "--commit", fix, "--in-place", app)
+    assert app.git("config", "-f", ".gitmodules", "--get-regexp", "branch").split()[1:] == [after]
+
+
+def test_a_branch_that_no_other_can_replace_is_named(world, fix):
+    world.repo.git("branch", "stable-old", world.base)
+    app = with_submodule(world, {}, "https://github.com/fork/lib.git\n\tbranch = stable-old")
+    assert "`branch` is still stable-old" in world.run("pin", "--commit", fix, "--in-place", app).text
 
 
 def test_mails_are_refreshed_for_git_am(world, fix):

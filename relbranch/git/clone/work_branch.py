@@ -62,6 +62,13 @@ def write_work_branch(
     return old != head
 
 
+def require_writable(project: Project, branch: str, head: str, base: str, earlier: Collection[str]) -> None:
+    """Raises what `write_work_branch` would, for a caller that moves several branches or none."""
+    if (old := project.clone.branch_tip(branch)) != head:
+        _require_replaceable(project, branch, old, [head, *earlier], [*earlier], base)
+        _require_related(project, base)
+
+
 def _require_replaceable(
     project: Project, branch: str, old: str | None, tips: list[str], twins: list[str], base: str
 ) -> None:

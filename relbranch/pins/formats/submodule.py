@@ -30,7 +30,7 @@ class Submodule:
     path: str
     url: re.Match[str]
     commit: str
-    branch: str | None
+    branch: re.Match[str] | None
 
 
 def submodules_of(files: ConsumerFiles) -> Iterator[Submodule]:
@@ -43,8 +43,7 @@ def submodules_of(files: ConsumerFiles) -> Iterator[Submodule]:
             name = line["name"]
     for name, keys in sections.items():
         if name and keys.keys() >= {"path", "url"} and (commit := files.gitlink(keys["path"]["value"])):
-            branch = keys["branch"]["value"] if "branch" in keys else None
-            yield Submodule(name, keys["path"]["value"], keys["url"], commit, branch)
+            yield Submodule(name, keys["path"]["value"], keys["url"], commit, keys.get("branch"))
 
 
 class SubmodulePin:
@@ -55,28 +54,34 @@ class SubmodulePin:
             # Git reads such a URL as relative to the consumer's own.
             scheme, _, rest = consumer.repo.location.rpartition("://")
             self._url = f"{scheme}://".lstrip(":/") + posixpath.normpath(f"{rest}/{self._url}")
-        line = submodule.url
-        start, stop = (len(encode(line.string[:end])) for end in line.span("value"))
-        self._url_span = Span(GITMODULES, start, stop)
+        branch = submodule.branch["value"] if submodule.branch else None
         paths = _patch_paths(files, consumer, submodule)
         patches = tuple(PatchFile(path, Place(files.shown(path))) for path in paths)
         self.copies = [
             Copy(
-                files.place(GITMODULES, start),
+                files.place(GITMODULES, _value_span(submodule.url).start),
                 submodule.commit,
                 remote_identity(self._url),
                 PatchList(patches, Patcher("git-am"), is_folder=True),
                 # A dot stands for the consumer's own branch.
-                tracked_branch=consumer.branch if submodule.branch == "." else submodule.branch,
+                tracked_branch=consumer.branch if branch == "." else branch,
             )
         ]
 
     def rewrite(self, move: Move) -> Rewrite:
-        fields = remote_fields(self._url, move.repo)
+        submodule, spans = self._submodule, {}
+        if fields := remote_fields(self._url, move.repo):
+            spans[_value_span(submodule.url)] = encode(with_fields(self._url, fields))
+        if submodule.branch and move.moves_tracked_branch:
+            spans[_value_span(submodule.branch)] = encode(move.branch)
         return Rewrite(
-            {self._url_span: encode(with_fields(self._url, fields))} if fields else {},
-            {self._submodule.path: Gitlink(move.commit)} if move.commit != self._submodule.commit else {},
+            spans, {submodule.path: Gitlink(move.commit)} if move.commit != submodule.commit else {}
         )
+
+
+def _value_span(line: re.Match[str]) -> Span:
+    start, stop = (len(encode(line.string[:end])) for end in line.span("value"))
+    return Span(GITMODULES, start, stop)
 
 
 def _patch_paths(files: ConsumerFiles, consumer: Consumer, submodule: Submodule) -> list[str]:
