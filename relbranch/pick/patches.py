@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from relbranch.git.mailbox import Mail
-from relbranch.git.store.apply import apply_diff, original_files
-from relbranch.git.store.graph import last_commit_before
+from relbranch.git.patch_targets import TargetedDiff, target_diff
+from relbranch.git.store.apply import original_files
+from relbranch.git.store.graph import commits_between, is_ancestor, last_commit_before
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import changes_between, edit_tree, entry_at, leaf_at, list_tree
 from relbranch.history.changes import Change
 from relbranch.history.presence.branches import Branch
+
+# How many of its files' past versions a patch is tried on. Each try starts git.
+_MOST_VERSIONS = 100
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,20 @@ class PlacedPatch:
     """The branch's tree with the patch applied as it is, if it applies."""
     can_be_picked: bool = True
     warning: str | None = None
+    doubt: str | None = None
+    """Why picking it may give a wrong result."""
 
 
 def place_patch(branch: Branch, mail: Mail) -> PlacedPatch:
+    store = branch.repository.store
+    if not mail.is_dated:
+        # No clock is read, so every machine makes the same commit.
+        mail = replace(mail, author=replace(mail.author, time=store.commit(branch.head).committer.time))
+    placed = _place(branch, mail, target_diff(store, branch.tree, mail))
+    return replace(placed, warning="; ".join(filter(None, [mail.warning, placed.doubt])) or None)
+
+
+def _place(branch: Branch, mail: Mail, diff: TargetedDiff) -> PlacedPatch:
     """Places the hunks by the files that the patch was made against, or else by their context."""
     repository, store, tree = branch.repository, branch.repository.store, branch.tree
 
@@ -31,42 +45,53 @@ def place_patch(branch: Branch, mail: Mail) -> PlacedPatch:
         commit = store.write_commit(after, [parent], mail.author, mail.author, mail.message)
         return Change(commit, patch=store.write("blob", mail.diff), made_from=mail.commit)
 
-    @functools.cache
-    def written_on() -> str:
-        """Gives the last shared commit before the patch was written. Only what came after is searched for it."""
-        return last_commit_before(store, branch.fork_point(repository.main) or branch.base, mail.author.time)
-
-    def between(before: str, after: str) -> Change:
-        return as_change(store.write_commit(before, [written_on()], mail.author, mail.author, ""), after)
-
-    def apply(onto: str, *, reverse: bool = False) -> str | None:
-        return apply_diff(store, onto, mail.diff, mail.paths, reverse=reverse)
+    def between(start: str, before: str, after: str) -> Change:
+        """Only what came after `start` is searched for the change."""
+        return as_change(store.write_commit(before, [start], mail.author, mail.author, ""), after)
 
     if (source := mail.commit and store.only_commit_starting(mail.commit)) and (
         parent := store.commit(source).parent
     ):
         after = store.tree_of(source)
-        if store.has(parent) and apply(store.tree_of(parent)) == after:
+        if store.has(parent) and diff.apply(store.tree_of(parent)) == after:
             changes = repository.files(Change(source))
             has_its_files = all(entry_at(store, tree, path) == old for path, (old, _) in changes.items())
             edits = {path: new for path, (_, new) in changes.items()}
-            applied = edit_tree(store, tree, edits) if has_its_files else apply(tree)
+            applied = edit_tree(store, tree, edits) if has_its_files else diff.apply(tree)
             return PlacedPatch(as_change(parent, after), applied)
-    applied = apply(tree)
-    if (originals := original_files(store, mail.diff)) and (patched := apply(originals)):
-        return PlacedPatch(
-            between(*_among_the_branchs_files(store, tree, store.tree_of(written_on()), originals, patched)),
-            applied,
-        )
-    undone = apply(tree, reverse=True)
-    if not applied:
-        return PlacedPatch(between(undone or tree, tree), None, can_be_picked=bool(undone))
-    warning = None
-    if undone:
-        warning = "it may be there already: the patch applies in reverse too"
-    elif apply(applied):
-        warning = "the patch fits more than one place, and the files that it was made against are not at hand"
-    return PlacedPatch(between(tree, applied), applied, warning=warning)
+    applied = diff.apply(tree)
+    start = last_commit_before(store, branch.fork_point(repository.main) or branch.base, mail.author.time)
+    # A patch may have been written, or dated, after upstream took the change.
+    repeated = diff.repeated_lines(tree) if applied else None
+    fitting = None if repeated == 0 else _last_commit_that_fits(branch, diff, repeated)
+    if fitting and is_ancestor(store, fitting, start):
+        start = fitting
+    if (originals := original_files(store, diff.diff, diff.strip)) and (patched := diff.apply(originals)):
+        sides = _among_the_branchs_files(store, tree, store.tree_of(start), originals, patched)
+        return PlacedPatch(between(start, *sides), applied)
+    undone = diff.apply(tree, reverse=True)
+    if applied:
+        doubt = "it may be there already: the patch applies in reverse too" if undone else None
+        return PlacedPatch(between(start, tree, applied), applied, doubt=doubt or diff.ambiguous_place(tree))
+    if fitting and not undone and (patched := diff.apply(then := store.tree_of(fitting))):
+        return PlacedPatch(as_change(fitting, patched), None, doubt=diff.ambiguous_place(then))
+    return PlacedPatch(between(start, undone or tree, tree), None, can_be_picked=bool(undone))
+
+
+def _last_commit_that_fits(branch: Branch, diff: TargetedDiff, repeated: int | None) -> str | None:
+    """Gives the newest first parent of the base to which the diff applies, and repeats fewer lines than now."""
+    store = branch.repository.store
+    options = ("--first-parent", f"--max-count={_MOST_VERSIONS}")
+    edits = commits_between(store, [], branch.base, *options, paths=diff.paths)
+    parents = (store.commit(commit).parent for commit in reversed(edits))
+    commits = [branch.base, *(parent for parent in parents if parent and store.has(parent))]
+    entries = [leaf_at(store, store.tree_of(commit), path) for commit in commits for path in diff.paths]
+    store.prefetch(entry.oid for entry in entries if entry and entry.is_file)
+    for commit in commits:
+        tree = store.tree_of(commit)
+        if (repeated is None or diff.repeated_lines(tree) < repeated) and diff.apply(tree):
+            return commit
+    return None
 
 
 def _among_the_branchs_files(

@@ -1,5 +1,6 @@
 """A `patch` entry is as safe as a `commit` entry."""
 
+import codecs
 import re
 
 import pytest
@@ -23,6 +24,11 @@ def write_patch(world, *commits, options=(), repo=None):
     path.write_bytes(b"\n".join(mails))
     world.write_manifest({"patch": path.name})
     return path
+
+
+def save(world, text):
+    world.manifest.with_name("fix-it.patch").write_bytes(text.encode() if isinstance(text, str) else text)
+    world.write_manifest({"patch": "fix-it.patch"})
 
 
 def block(name, guard=""):
@@ -78,13 +84,29 @@ def test_a_patch_goes_to_the_block_that_it_was_written_for(lib, options):
     assert lib.clone.show("picks/release", "io.py").decode().endswith(top + block("read", "    check(x)\n"))
 
 
-def test_a_patch_that_fits_two_places_is_a_warning_without_its_original_files(lib):
+@pytest.mark.parametrize(
+    ("header", "is_clear"),
+    [
+        ("-10,6 +10,7 @@", True),
+        ("-11,6 +11,7 @@ def read(x):", True),
+        ("-11,6 +11,7 @@", False),
+        ("-2,6 +2,7 @@ def read(x):", False),
+    ],
+)
+def test_a_hunk_that_fits_two_places_needs_its_line_or_its_function(lib, header, is_clear):
     lib.on_release("Add a file", {"io.py": block("write") + block("read")})
-    private = lib.repo.clone(lib.folder / "private")
-    private.commit("Unshared", {"io.py": "# top\n" + block("write") + block("read")})
-    own = private.commit("Check", {"io.py": "# top\n" + block("write") + block("read", "    check(x)\n")})
-    write_patch(lib, own, repo=private)
-    assert "fits more than one place" in lib.json("check")["entries"][0]["warnings"][0]
+    hunk = "".join(
+        f"{'+' if 'check' in line else ' '}{line}\n" for line in block("", "    check(x)\n").split("\n")[1:8]
+    )
+    save(lib, f"--- a/io.py\n+++ b/io.py\n@@ {header}\n{hunk}")
+
+    (entry,) = lib.json("build", code=None)["entries"]
+
+    assert ("fits more than one place" in str(entry)) != is_clear
+    if is_clear:
+        assert lib.clone.show("picks/release", "io.py").decode() == block("write") + block(
+            "read", "    check(x)\n"
+        )
 
 
 @pytest.mark.parametrize("options", [(), ("--no-stat",)])
@@ -132,6 +154,10 @@ def test_a_patch_of_an_upstream_commit_has_landed_until_that_is_reverted(lib):
     assert "landed" not in [each["kind"] for each in lib.json("check", code=None)["entries"][0]["advice"]]
 
 
+def mails_of(mbox):
+    return re.split(rb"(?m)^(?=From [0-9a-f]{40} )", mbox)[1:]
+
+
 SAVED_SERIES = {
     "with an interdiff in its cover letter": lambda make: make("--cover-letter", "--interdiff=main"),
     "numbered from 0": lambda make: make("--start-number=0", "-n"),
@@ -140,7 +166,9 @@ SAVED_SERIES = {
     "with CRLF in one mail": lambda make: make().replace(
         b"\n", b"\r\n", make().partition(b"\nFrom ")[0].count(b"\n")
     ),
-    "as UTF-16": lambda make: make().decode().replace("\n", "\r\n").encode("utf-16"),
+    "with a BOM and CRLF": lambda make: codecs.BOM_UTF8 + make().replace(b"\n", b"\r\n"),
+    "in the order of arrival": lambda make: b"".join(reversed(mails_of(make("--cover-letter")))),
+    "with a mail that came twice": lambda make: make() + mails_of(make())[0],
 }
 
 
@@ -205,3 +233,183 @@ def test_advice_names_the_pull_request_as_which_it_has_landed(lib, kind):
     (advice,) = lib.json("check")["entries"][0]["advice"]
     assert (advice["kind"], advice["commits"]) == ("landed", [landed]) and "acme/lib#9" in advice["message"]
     assert "Release-only" not in lib.json("describe")["body"]
+
+
+HUNK = "@@ -2,7 +2,7 @@\n line 2\n line 3\n line 4\n-line 5\n+fixed\n line 6\n line 7\n line 8\n"
+DIFF = f"--- a/f\n+++ b/f\n{HUNK}"
+ADA = "Ada Writer <ada@example.com>"
+HEADERS = {
+    "DEP-3": (
+        f"Description: Check it\n It overran.\n .\n Twice.\nAuthor: {ADA}\nOrigin: vendor\n"
+        "Last-Update: 2026-01-05\n---\nThis patch header follows DEP-3\n",
+        (
+            ADA,
+            "2026-01-05T00:00",
+            "Check it\n\nIt overran.\n\nTwice.\n\nOrigin: vendor\nLast-Update: 2026-01-05",
+        ),
+    ),
+    "a mail with no date": (
+        "From: =?UTF-8?q?Ad=C3=A0?= <ada@example.com>\nSubject: [PATCH] Check\n it\nBug-Debian: 7\n\nIt overran.\n",
+        ("Adà <ada@example.com>", None, "Check it\n\nIt overran.\n\nBug-Debian: 7"),
+    ),
+    "Yocto's and Buildroot's": (
+        f"Upstream-Status: Pending\n\nlib: check it\n\nSigned-off-by: {ADA}\n\n",
+        (ADA, None, f"lib: check it\n\nUpstream-Status: Pending\nSigned-off-by: {ADA}"),
+    ),
+    "comments": ("# DP: Check it\n# Author: ada@example.com (Ada Writer)\n\n", (ADA, None, "Check it")),
+    "git show": (
+        f"commit {'1' * 40}\nAuthor: {ADA}\nDate:   Mon Jan 5 10:30:00 2026 +0100\n\n    Check it\n    \n    Why.\n\n",
+        (ADA, "2026-01-05T10:30", "Check it\n\nWhy."),
+    ),
+    "hg export": (
+        f"# HG changeset patch\n# User {ADA}\n# Date 1767605400 -3600\n# Node ID 12\nCheck it\nWhy.\n\n",
+        (ADA, "2026-01-05T10:30", "Check it\n\nWhy."),
+    ),
+    "none": ("", (None, None, "fix-it")),
+}
+
+
+@pytest.mark.parametrize("kind", HEADERS)
+def test_a_patch_that_is_no_mail_is_read_with_its_header(lib, kind):
+    header, (author, date, message) = HEADERS[kind]
+    save(lib, header + DIFF)
+
+    head = lib.json("build")["head"]
+
+    made = lib.clone.git("log", "-1", "--format=%an <%ae>%n%aI%n%B", head).split("\n", 2)
+    assert made[0] == author or not author
+    assert made[1].startswith(
+        date or lib.repo.git("log", "-1", "--format=%cd", "--date=format-local:%FT%T", TZ="UTC")
+    )
+    assert made[2] == f"{message}\n"
+    assert lib.clone.show(head, "f").decode() == numbered(l5="fixed")
+    save(lib, codecs.BOM_UTF8 + (header + DIFF).replace("\n", "\r\n").rstrip().encode())
+    assert lib.json("check", clone=lib.fresh_clone("other.git"))["head"] == head
+
+
+NEW = "@@ -0,0 +1 @@\n+fixed\n"
+NAMES = {
+    "quilt": (f"Index: lib/src/a\n{'=' * 67}\n--- lib.orig/src/a\n+++ lib/src/a\n{HUNK}", "src/a"),
+    "Fedora": (
+        f"diff -up l-1/src/a.fix l-1/src/a\n--- l-1/src/a.fix\t2026-01-05 10:00:00 +0100\n+++ l-1/src/a\n{HUNK}",
+        "src/a",
+    ),
+    "-p0": (f"--- src/a\n+++ src/a\n{HUNK}", "src/a"),
+    "-p0 at the root": (f"--- f.orig\n+++ f\n{HUNK}", "f"),
+    "git without prefixes": (f"diff --git src/f src/f\n--- src/f\n+++ src/f\n{HUNK}", "src/f"),
+    "git without prefixes, at the root": (f"diff --git f f\n--- f\n+++ f\n{HUNK}", "f"),
+    "a new file, -p0": (f"--- /dev/null\n+++ src/BUILD\n{NEW}", "src/BUILD"),
+    "a new file at the root": (f"--- /dev/null\n+++ BUILD\n{NEW}", "BUILD"),
+    "a new file of quilt's": (f"Index: lib/n\n{'=' * 67}\n--- /dev/null\n+++ lib/n\n{NEW}", "n"),
+    "a new file of diff -N": (f"--- old/d/n\t1970-01-01 00:00:00 +0000\n+++ new/d/n\n{NEW}", "d/n"),
+}
+
+
+def test_a_patch_finds_its_file_with_any_prefix(lib):
+    lib.on_release("More", {"src/a": numbered(), "src/f": numbered()})
+    for kind, (patch, path) in NAMES.items():
+        save(lib, patch)
+        head = lib.json("build")["head"]
+        assert lib.clone.git("diff", "--name-only", f"{head}~", head) == path, kind
+        assert b"fixed" in lib.clone.show(head, path), kind
+
+
+def test_a_patch_that_git_would_misread_is_refused(lib):
+    lib.on_release("More", {"src/f": numbered()})
+    refusals = {
+        f"--- src/f\n+++ src/f\n{HUNK}": "may be for src/f or for f",
+        f"--- /dev/null\n+++ tools/BUILD\n{NEW}": "may be for tools/BUILD or for BUILD",
+        "--- a/f\n+++ b/f\n@@ -5,0 +6 @@\n+fixed\n": "has no context",
+        f"--- /dev/null\n+++ b/n\n{NEW}+and more\n": "more lines than",
+        f"{DIFF}*** a/g\n--- b/g\n{'*' * 15}\n*** 1 ****\n! line 1\n--- 1 ----\n! one\n": "context diff",
+        f"{DIFF}Binary files a/logo and b/logo differ\n": "binary file b/logo",
+        DIFF.encode("utf-16"): "save it as UTF-8",
+        "Description: Nothing\n": "holds no diff",
+        "": "holds no diff",
+    }
+    for patch, cause in refusals.items():
+        save(lib, patch)
+        assert cause in lib.run("check", code=2).text
+
+
+def test_a_patch_survives_an_editor_that_trims_its_end_or_changes_its_line_ends(lib):
+    lib.on_release("More", {"w": "a\r\nb\r\n", "z": "a\nb\n\n"})
+    patch = "--- a/w\n+++ b/w\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n--- a/z\n+++ b/z\n@@ -1,3 +1,3 @@\n a\n-b\n+c\n"
+    save(lib, patch.replace("\n", "\r\n"))
+    head = lib.json("build")["head"]
+    assert [lib.clone.show(head, name) for name in "wz"] == [b"a\r\nc\r\n", b"a\nc\n\n"]
+
+
+def test_a_patch_with_no_ids_is_merged_from_the_version_that_it_fits(lib):
+    lib.on_release("Drift", {"f": numbered(l2="drift")})
+    save(lib, DIFF)
+    assert lib.clone.show(lib.json("build")["head"], "f").decode() == numbered(l2="drift", l5="fixed")
+
+
+def test_a_patch_is_merged_from_the_files_that_it_led_to(lib):
+    private = lib.repo.clone(lib.folder / "private")
+    private.commit("Unshared", {"f": numbered(l8="ours")})
+    write_patch(lib, private.commit("Fix", {"f": numbered(l5="fixed", l8="ours")}), repo=private)
+    lib.repo.commit("The result", {"copy": numbered(l5="fixed", l8="ours")})
+    assert lib.clone.show(lib.json("build")["head"], "f").decode() == numbered(l5="fixed")
+
+
+def mbox(*subjects):
+    """Each mail adds the file that its title's last word names."""
+    return "".join(
+        f"From git@z Thu Jan  1 00:00:00 1970\nFrom: {ADA}\nDate: Mon, 5 Jan 2026 10:00:00 +0000\n"
+        f"Subject: {subject}\n\n"
+        + ("" if " 0/" in subject else f"---\n--- /dev/null\n+++ b/{subject.split()[-1]}\n{NEW}")
+        for subject in subjects
+    )
+
+
+@pytest.mark.parametrize(
+    ("subjects", "order", "gap"),
+    [
+        (["[PATCH 3/3] c", "[PATCH net\n 1/3] a", "[PATCH v2 2/3] b"], "abc", None),
+        (["[PATCH 1/2] a", "[PATCH 2/2] b", "[PATCH v3 1/2] c", "[PATCH v3 2/2] d"], "abcd", None),
+        (["[PATCH 3/7] b", "[PATCH 1/2] a", "[PATCH] c"], "bac", None),
+        (["[PATCH 1/3] a", "[PATCH 3/3] c"], "ac", "2/3"),
+        (["[PATCH 01/04] a", "[PATCH 02/04] b"], "ab", "3/4 and 4/4"),
+        (["[PATCH 0/2] cover", "[PATCH 2/2] b"], "b", "1/2"),
+    ],
+)
+def test_a_series_is_applied_in_its_order_and_a_gap_is_said(lib, subjects, order, gap):
+    save(lib, mbox(*subjects))
+    answer = lib.json("build")
+    assert (
+        "".join(lib.clone.git("log", "--reverse", "--format=%s", f"{lib.base}..{answer['head']}").split())
+        == order
+    )
+    assert answer["entries"][0]["warnings"] == ([f"the file lacks {gap} of its series"] if gap else [])
+
+
+def test_a_file_whose_series_is_in_doubt_is_refused(lib):
+    refusals = {
+        ("[PATCH 3/3] c", "[PATCH 1/3] a"): "comes after 3/3",
+        ("[PATCH 1/2] a", "[PATCH 2/2] b", "[PATCH 2/2] d", "[PATCH 1/2] c"): "comes after 2/2",
+        ("[PATCH 1/2] a", "[PATCH 2/2] b", "[PATCH v2 2/2] b"): "two versions",
+        ("[PATCH] Add a", "[PATCHv2] Make a"): "two versions",
+        ("[PATCH] a", "[PATCH RESEND] a"): "two versions",
+        ("[PATCH] a", "Re: [PATCH] b"): "is a reply",
+    }
+    for subjects, cause in refusals.items():
+        save(lib, mbox(*subjects))
+        assert cause in lib.run("check", code=2).text, subjects
+
+
+@pytest.mark.parametrize("later", ["reworded", "imported lower"])
+def test_a_patch_is_found_upstream_whatever_its_date(lib, later):
+    fix = "take the lock before the table is read"
+    hunk = HUNK.replace("+2,7", "+2,8").replace("-line 5\n+fixed", f" line 5\n+{fix}")
+    if later == "reworded":
+        lib.repo.commit("Take the lock", {"f": numbered(l5=f"line 5\n{fix}")})
+        lib.repo.commit("Reword", {"f": numbered(l5=f"line 5\n{fix.replace('the lock', 'both locks')}")})
+    else:
+        copybara(lib.repo, 7, {"f": numbered(l8=f"line 8\n{fix}")}, listed=[("1" * 40, "Take the lock")])
+    cut_release(lib)
+    for date in ("Last-Update: 2001-01-01\n", "Last-Update: 2040-01-01\n", ""):
+        save(lib, f"Description: Take the lock\n{date}--- a/f\n+++ b/f\n{hunk}")
+        answer = lib.json("check", code=None)
+        assert answer["entries"][0]["status"] == "present", date

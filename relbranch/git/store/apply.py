@@ -22,26 +22,59 @@ _MODE = struct.Struct(">24xI12x")
 _NOT_IN_INDEX = re.compile(r"^error: (.*): does not exist in index$", re.MULTILINE)
 
 
+def changed_paths(store: Store, diff: bytes, strip: int | None = None) -> tuple[str, ...]:
+    """Gives the paths that the diff writes, or raises ValueError with git's reason. `strip` is git's -p."""
+    listing = store.git.run("apply", "--numstat", "-z", *_strip_option(strip), stdin=diff, ok=None)
+    if not listing.returncode:
+        return tuple(row.split("\t", 2)[-1] for row in decode(listing.stdout).split("\0") if row)
+    if strip is None and b"leading pathname" in listing.stderr:
+        return changed_paths(store, diff, 0)
+    raise ValueError(decode(listing.stderr).strip().removeprefix("error: "))
+
+
+def _strip_option(strip: int | None) -> list[str]:
+    return [] if strip is None else [f"-p{strip}"]
+
+
 def apply_diff(
-    store: Store, tree: str, diff: bytes, paths: Collection[str], *, reverse: bool = False
+    store: Store,
+    tree: str,
+    diff: bytes,
+    paths: Collection[str],
+    *,
+    reverse: bool = False,
+    strip: int | None = None,
 ) -> str | None:
     """Gives the tree with the diff applied, or None if it does not apply. `paths` are those that the diff writes."""
     index, before = store.folder / "patch-index", _files_around(store, tree, paths)
     _write_index(store, index, before)
-    options = ["--cached", "--whitespace=nowarn", *(["--reverse"] if reverse else [])]
+    options = ["--cached", "--whitespace=nowarn", *_strip_option(strip), *(["--reverse"] if reverse else [])]
     answer = store.git.with_(GIT_INDEX_FILE=str(index)).run("apply", *options, stdin=diff, ok=None)
     if not answer.returncode:
         return edit_tree(store, tree, dict.fromkeys(before) | _read_index(store, index))
     # A rename or a copy also reads its source.
     named = _NOT_IN_INDEX.findall(decode(answer.stderr))
     sources = [path for path in named if path not in before and leaf_at(store, tree, path)]
-    return apply_diff(store, tree, diff, [*paths, *sources], reverse=reverse) if sources else None
+    return (
+        apply_diff(store, tree, diff, [*paths, *sources], reverse=reverse, strip=strip) if sources else None
+    )
 
 
-def original_files(store: Store, diff: bytes) -> str | None:
-    """Gives a tree of just the files that the diff was made against, if the ids that it names are at hand."""
+def original_files(store: Store, diff: bytes, strip: int | None = None) -> str | None:
+    """Gives a tree of just the files that the diff was made against, by the ids on its `index` lines."""
+    options = _strip_option(strip)
+    if originals := _named_files(store, diff, *options):
+        return originals
+    # Undoing the diff on the files that it led to writes the old ones. Asking again checks their ids.
+    results = _named_files(store, diff, "--reverse", *options)
+    if results and apply_diff(store, results, diff, list_tree(store, results), reverse=True, strip=strip):
+        return _named_files(store, diff, *options)
+    return None
+
+
+def _named_files(store: Store, diff: bytes, *options: str) -> str | None:
     index = store.folder / "patch-index"
-    if store.git.run("apply", f"--build-fake-ancestor={index}", stdin=diff, ok=None).returncode:
+    if store.git.run("apply", f"--build-fake-ancestor={index}", *options, stdin=diff, ok=None).returncode:
         return None
     return edit_tree(store, store.empty_tree, _read_index(store, index))
 
