@@ -112,11 +112,16 @@ class Repository:
         since: str | date | None = None,
         labels: Names = (),
         milestone: str | None = None,
+        exclude_paths: Names = (),
+        exclude_authors: Names = (),
+        exclude_grep: Names = (),
+        limit: int | None = None,
         trying: bool = False,
         add_to: str | Path | None = None,
     ) -> Missing:
         """Lists, oldest first, what upstream or `source` has and the branch `to` lacks."""
-        from relbranch.commands.missing import Filters, missing
+        from relbranch.commands.missing import missing
+        from relbranch.history.filters import Filters
 
         filters = Filters(
             _names(paths),
@@ -125,8 +130,13 @@ class Repository:
             str(since) if since else None,
             _names(labels),
             milestone,
+            _names(exclude_paths),
+            _names(exclude_authors),
+            _names(exclude_grep),
         )
-        return missing(self.working_copy, to, source, filters, trying=trying, add_to=_path(add_to))
+        return missing(
+            self.working_copy, to, source, filters, trying=trying, add_to=_path(add_to), limit=limit
+        )
 
     def init(self, manifest: str | Path, *, source: str | None = None, branch: str | None = None) -> Started:
         """Writes a new manifest: a starter, or one that rebuilds the hand-made picks of `source`."""
@@ -262,13 +272,15 @@ class Release:
     def pin(
         self,
         *,
-        commit: str | None = None,
+        together_with: Sequence[Release] = (),
+        commit: Names | None = None,
         sha256: Names = (),
         in_place: str | Path | None = None,
         check: bool = False,
         drop_applied: bool = False,
         refresh_patches: bool = False,
         trust_patches: bool = False,
+        allow_lost: bool = False,
         consumers: Names = (),
         consumer_repo: str | Path | None = None,
     ) -> PinReport:
@@ -277,17 +289,18 @@ class Release:
         from relbranch.pins.model import PinOptions
 
         options = PinOptions(
-            commit=commit,
+            commit=() if commit is None else _names(commit),
             sha256=_names(sha256),
             in_place=_path(in_place),
             check=check,
             drop_applied=drop_applied,
             refresh_patches=refresh_patches,
             trust_patches=trust_patches,
+            allow_lost=allow_lost,
             consumers=_names(consumers),
             consumer_repo=_path(consumer_repo),
         )
-        return pin(self.workspace, options)
+        return pin([each.workspace for each in (self, *together_with)], options)
 
     def status(self, *, fork: str | None = None) -> ReleaseStatus:
         """Tells where the release stands, and writes only the cache."""
