@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -15,11 +16,12 @@ from relbranch.environment import state_home
 from relbranch.errors import EnvironmentFault, Place
 from relbranch.files import folder_name, write_atomically
 from relbranch.gates.locks import locked
-from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey
+from relbranch.gates.parsers.crashes import without_command
+from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey, Upload
 from relbranch.names import RepoName
 
-FORMAT = 2
-"""Format 2 adds `details` and `doubts` to a log. Format 1 is read as it is."""
+FORMAT = 3
+"""Format 2 added `details` and `doubts`, and 3 `uploads`, `exit_code`, `lacks_reports`, `programs` and `candidates`."""
 RECORD_FILE = "result.json"
 
 Conclusion = Literal["success", "failure", "skipped", "unfinished"]
@@ -38,6 +40,9 @@ class Attempt:
     """Tells it from the job's other attempts on GitHub."""
     log_error: str | None = None
     """Why its log, or one of its reports, could not be read."""
+    lacks_reports: bool = False
+    """It may have uploaded reports that could not be read. A later attempt does not make up for them."""
+    exit_code: int | None = None
 
 
 Jobs = Mapping[str, Sequence[Attempt]]
@@ -63,6 +68,8 @@ class Dispatch:
     """The attempt whose jobs were last read."""
     rerun_of: int = 0
     """The attempt whose failed jobs we asked to have run again."""
+    candidates: list[int] = field(default_factory=list)
+    """The runs among which a person must say which is ours."""
 
 
 @dataclass
@@ -82,6 +89,8 @@ class Record:
     """Changes with every run of a command."""
     used_artifacts: str = ""
     """The `artifacts_id` of each needed gate whose files its last run used."""
+    programs: dict[str, str] = field(default_factory=dict)
+    """The digest of each program outside the tree that its command names."""
 
 
 def _names(unchanged: str, **renamed: str) -> dict[str, str]:
@@ -89,9 +98,11 @@ def _names(unchanged: str, **renamed: str) -> dict[str, str]:
 
 
 # The stored format: each key in the file, with the attribute that holds it.
-_RECORD = _names("commit url waiting doubt first_asked artifacts_id used_artifacts")
-_DISPATCH = _names("after sent_at ref accepted run inferred branches read rerun_of", telltales="own_inputs")
-_ATTEMPT = _names("detail log identity", ending="conclusion", unread="log_error")
+_RECORD = _names("commit url waiting doubt first_asked artifacts_id used_artifacts programs")
+_DISPATCH = _names(
+    "after sent_at ref accepted run inferred branches read rerun_of candidates", telltales="own_inputs"
+)
+_ATTEMPT = _names("detail log identity lacks_reports exit_code", ending="conclusion", unread="log_error")
 _LOG = _names("unnamed_failures gaps doubts ci_error", sightings="matches")
 
 
@@ -135,6 +146,7 @@ def _dump_attempt(attempt: Attempt) -> dict[str, Any]:
         log["details"].append([key.number, test.reported, *(test.origin or ())])
     log["unnamed_passes"] = [[*suite, passes] for suite, passes in attempt.parsed.unnamed_passes.items()]
     log["partly_shown"] = sorted(attempt.parsed.partly_shown)
+    log["uploads"] = attempt.parsed.uploads
     return {"reading": log, **_dump(attempt, _ATTEMPT)}
 
 
@@ -144,13 +156,19 @@ def _load_attempt(stored: Mapping[str, Any]) -> Attempt:
     parsed.unnamed_passes = {
         Suite(within, runner): passes for within, runner, passes in log["unnamed_passes"]
     }
+    parsed.uploads = [Upload(*each) for each in log.get("uploads", ())]
+    parsed.gaps = list(map(without_command, parsed.gaps))
     details = log.get("details") or [(0, 0)] * len(log["tests"])
     for row, (number, reported, *origin) in zip(log["tests"], details, strict=True):
         within, test, runner, runs, failures, crashes, message, *modes = row
         tally = Tally(runner, runs, failures, crashes, message, frozenset(modes), reported)
         tally.origin = Origin(*origin) if origin else None
         parsed.tests[TestKey(within, test, number)] = tally
-    return Attempt(parsed, **_load(stored, _ATTEMPT))
+    attempt = Attempt(parsed, **_load(stored, _ATTEMPT))
+    # Formats 1 and 2 have the exit code only in words.
+    if "exit_code" not in stored and (code := re.fullmatch(r"exit code (\d+)", attempt.detail)):
+        attempt.exit_code = int(code[1])
+    return attempt
 
 
 def home_of(repo: RepoName) -> Path:

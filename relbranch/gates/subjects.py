@@ -15,9 +15,9 @@ from relbranch.git.remotes.project import Project
 from relbranch.manifest.gate_model import Gate, Workflow
 from relbranch.names import RepoName
 from relbranch.pick.result import PickResult
-from relbranch.pins.pinning import as_it_landed, written_pin
 from relbranch.pins.result import PinCommit
 from relbranch.pins.target import release_target
+from relbranch.pins.written import as_it_landed, written_pin
 from relbranch.workspace import Workspace
 
 

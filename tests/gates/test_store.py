@@ -65,7 +65,7 @@ def test_a_result_of_format_1_opens(tmp_path, sample, modes):
 
 @pytest.mark.parametrize(
     ("text", "hint"),
-    [('{"format": 3}', "upgrade"), ('{"format": 1, "jo', "delete the file"), ("[]", "delete the file")],
+    [('{"format": 4}', "upgrade"), ('{"format": 1, "jo', "delete the file"), ("[]", "delete the file")],
 )
 def test_a_newer_or_damaged_result_is_named(tmp_path, text, hint):
     (path := tmp_path / "result.json").write_text(text)

@@ -11,6 +11,12 @@ _SIGNALS = "Killed|Aborted|Segmentation fault|Bus error|Illegal instruction|Floa
 _DOTS = r"[.FEsxX][.FEsxX]*"
 _TIMEOUT = r"\+\+{4,} Timeout \+"
 _CAUSE = re.compile(rf"\b\w+Sanitizer|{_SIGNALS}|Timeout")
+_SHELL_REPORT = re.compile(rf"(: line \d+: +\d+ (?:{_SIGNALS})).*")
+
+
+def without_command(text: str) -> str:
+    """A shell's report of a process that died ends with its command line, which may hold a secret."""
+    return _SHELL_REPORT.sub(r"\1", text)
 
 
 class CrashParser(Parser):
@@ -42,7 +48,7 @@ class CrashParser(Parser):
                 self._sanitizers.add(cause[0])
         # A build's probes may crash, so what comes before any test does not count.
         elif self.log.has_runner or is_after_dots:
-            self.log.add_gap(f"a process died: {line.lstrip('.').strip('+ ')}"[:MAX_MESSAGE])
+            self.log.add_gap(f"a process died: {without_command(line).lstrip('.').strip('+ ')}"[:MAX_MESSAGE])
 
     def finish(self) -> None:
         if container := self.log.tests.get(TestKey("", self.suite.within)):

@@ -46,6 +46,15 @@ class Origin(NamedTuple):
     """Counts from the second test that agrees in all of the above."""
 
 
+class Upload(NamedTuple):
+    """What a job's log says of a step that ran actions/upload-artifact."""
+
+    name: str | None
+    id: int | None = None
+    """Version 3, which Enterprise Server uses, gives none."""
+    found_files: bool = True
+
+
 @dataclass(slots=True)
 class Tally:
     """The runs of one test. A skipped test has none."""
@@ -103,6 +112,7 @@ class ParsedLog:
     """Has the group, or else the line, of each pattern that was looked for and found."""
     partly_shown: set[str] = field(default_factory=set)
     """The targets of which only some shards were printed."""
+    uploads: list[Upload] = field(default_factory=list)
 
     @property
     def has_runner(self) -> bool:

@@ -17,7 +17,7 @@ from typing import IO, TYPE_CHECKING
 from relbranch.forge.github.actions import Actions, Job
 from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
 from relbranch.gates.parsers.identity import add_reports
-from relbranch.gates.parsers.log import ParsedLog
+from relbranch.gates.parsers.log import ParsedLog, Upload
 from relbranch.gates.parsers.scanning import PIECE_BYTES, Patterns, parse_log, parse_pieces
 from relbranch.gates.store import Attempt, Conclusion, Record
 from relbranch.gates.task import Task
@@ -33,6 +33,7 @@ PATIENCE_SECONDS = 120
 MAX_ARTIFACT_BYTES = 2**30
 """For an artifact's zip file, and for the reports in it once they are unpacked."""
 
+_MATRIX_VALUES = re.compile(r" ?\([^/]*\)| ?\[[^]]*\]|\d+")
 _CONCLUSIONS: dict[str | None, Conclusion] = {
     "success": "success",
     "failure": "failure",
@@ -57,7 +58,12 @@ def _keep(record: Record, name: str, identity: str, read: Callable[[], Attempt])
     attempts = record.jobs.get(name, [])
     place = next((index for index, each in enumerate(attempts) if each.identity == identity), len(attempts))
     if place == len(attempts) or attempts[place].log_error:
-        record.jobs[name] = [*attempts[:place], replace(read(), identity=identity), *attempts[place + 1 :]]
+        attempt = replace(read(), identity=identity)
+        # What has expired since the last reading must not take a failure with it.
+        if not (
+            attempt.log_error and any(each.parsed.has_failed_test for each in attempts[place : place + 1])
+        ):
+            record.jobs[name] = [*attempts[:place], attempt, *attempts[place + 1 :]]
 
 
 class JobReader:
@@ -66,16 +72,18 @@ class JobReader:
         self._task, self._actions, self._patterns = task, actions, dict(patterns)
         self._reports = {text: text.partition("/")[::2] for text in reports}
         self._artifacts: dict[str, Artifact] = {}
+        self._latest: dict[str, Job] = {}
+        """The last attempt at each job of the run."""
 
     def add_run(self, record: Record, run: WorkflowRun, jobs: Sequence[Job]) -> None:
         """Gives an artifact's reports to the job whose log says that it uploaded them."""
         for artifact in sorted(run.get_artifacts(), key=lambda each: each.id) if self._reports else ():
-            if any(matches(name, artifact.name) for name, _ in self._reports.values()):
+            if self._holds_reports(artifact.name):
                 self._artifacts[f"artifact {artifact.id}"] = artifact
-                said = re.escape(f"Artifact {artifact.name} has been successfully uploaded!")
-                self._patterns[f"artifact {artifact.id}"] = rf"{said}(?!.{{0,60}} ID is (?!{artifact.id}\b))"
         ran = [job for job in jobs if job.conclusion != "skipped"]
-        for name, job in zip(distinct_names((job.attempt, job.name) for job in jobs), jobs, strict=True):
+        named = list(zip(distinct_names((job.attempt, job.name) for job in jobs), jobs, strict=True))
+        self._latest = dict(named)
+        for name, job in named:
             self.add_job(record, name, job, is_alone=ran == [job])
         attempts = [
             each
@@ -93,10 +101,33 @@ class JobReader:
         is_unread = any(attempts[-1].log_error for attempts in record.jobs.values())
         return [text for text in self._reports if f"report {text}" not in found and not is_unread]
 
+    def jobs_without_reports(self, record: Record) -> list[str]:
+        """Gives the green jobs that were meant to report, and show neither a test nor a report."""
+        attempts = {name: record.jobs[name][-1] for name in self._latest}
+        reporting = [
+            self._latest[name]
+            for name, attempt in attempts.items()
+            if any(f"report {text}" in attempt.parsed.matches for text in self._reports)
+        ]
+
+        def is_meant_to(job: Job, uploads: Sequence[Upload]) -> bool:
+            if any(not each.found_files and self._holds_reports(each.name) for each in uploads):
+                return True
+            return any(_are_of_one_matrix(job, other) for other in reporting)
+
+        return [
+            name
+            for name, attempt in attempts.items()
+            if attempt.conclusion == "success" and not (attempt.parsed.has_runner or attempt.log_error)
+            if is_meant_to(self._latest[name], attempt.parsed.uploads)
+        ]
+
+    def _holds_reports(self, artifact: str | None) -> bool:
+        """An artifact whose name is not known may hold them."""
+        return any(artifact is None or matches(name, artifact) for name, _ in self._reports.values())
+
     def add_job(self, record: Record, name: str, job: Job, *, is_alone: bool = False) -> None:
-        # When failed jobs are run again, GitHub copies the others into the new attempt, under new ids.
-        identity = f"{job.suite} {job.started_at or job.id} {job.conclusion}"
-        _keep(record, name, identity, lambda: self._read_job(name, job, is_alone))
+        _keep(record, name, _identity(job), lambda: self._read_job(name, job, is_alone))
 
     def _read_job(self, name: str, job: Job, is_alone: bool) -> Attempt:
         conclusion = _CONCLUSIONS.get(job.conclusion, "unfinished")
@@ -108,9 +139,12 @@ class JobReader:
                 self._actions.save_log(job.id, file)
                 file.flush()
                 attempt.parsed = parse_log(Path(file.name), self._patterns)
-            self._add_reports(
-                attempt, [key for key in self._artifacts if is_alone or key in attempt.parsed.matches]
-            )
+            # A job that was cancelled before it started has no log, and has uploaded nothing.
+            may_have_run = not attempt.log_error or conclusion != "unfinished"
+            is_latest = _identity(self._latest.get(name, job)) == _identity(job)
+            uploaded = self._uploaded_by(attempt, is_latest)
+            self._add_reports(attempt, list(self._artifacts) if is_alone else uploaded)
+            attempt.lacks_reports = bool(self._reports and attempt.log_error and may_have_run)
         if conclusion == "failure":
             steps = job.steps or ((self._actions.job(job.id) or job).steps if job.has_log else ())
             failed = next(
@@ -120,9 +154,33 @@ class JobReader:
             for step, result in steps[failed:]:
                 if result == "skipped" and is_named_for_tests(step) and attempt.parsed.has_runner:
                     attempt.parsed.add_gap(f"the step {step!r} did not run")
+            # Where only reports show tests, a runner that died before writing one looks like a failed set-up.
+            step = next((step for step, _ in steps[failed:]), "")
+            if (
+                self._reports
+                and is_named_for_tests(step)
+                and not (attempt.parsed.has_runner or attempt.log_error)
+            ):
+                attempt.parsed.add_gap(f"the step {step!r} failed, and left no report")
             if job.conclusion == "timed_out":
                 attempt.parsed.add_gap("the job ran out of time")
         return attempt
+
+    def _uploaded_by(self, attempt: Attempt, is_latest: bool) -> list[str]:
+        """Gives the artifacts with reports that the log names. They expire, and a later attempt may replace one."""
+        keys = []
+        for upload in attempt.parsed.uploads:
+            if upload.found_files and self._holds_reports(upload.name):
+                found = [
+                    key
+                    for key, artifact in self._artifacts.items()
+                    if artifact.id == upload.id
+                    or (not upload.id and is_latest and artifact.name == upload.name)
+                ]
+                if not found:
+                    attempt.log_error = f"the artifact {upload.name} has expired, or was deleted or replaced"
+                keys += found
+        return list(dict.fromkeys(keys))
 
     def _read_artifact(self, key: str) -> Attempt:
         attempt = Attempt(ParsedLog(), "success")
@@ -138,13 +196,19 @@ class JobReader:
                 with self._download(attempt, f"the artifact {artifact.name}") as file:
                     _require_small(artifact.size_in_bytes)
                     self._actions.save_artifact(artifact.id, file)
-                    reports |= self._reports_in(zipfile.ZipFile(file), artifact.name, attempt.parsed)
+                    reports |= self._reports_in(file, artifact.name, attempt.parsed)
             except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
                 attempt.log_error = f"cannot unpack the artifact {artifact.name}: {error}"
         add_reports(attempt.parsed, reports)
 
-    def _reports_in(self, archive: zipfile.ZipFile, artifact: str, log: ParsedLog) -> dict[str, ParsedLog]:
-        members = {}
+    def _reports_in(self, file: IO[bytes], artifact: str, log: ParsedLog) -> dict[str, ParsedLog]:
+        file.seek(0)
+        if file.read(2) != b"PK":
+            # With `archive: false`, an artifact is one file as it is, under that file's name.
+            texts = [text for text in self._reports if self._takes_bare_file(text, artifact)]
+            log.matches |= {f"report {text}": artifact for text in texts}
+            return {artifact: parse_log(Path(file.name))} if texts else {}
+        archive, members = zipfile.ZipFile(file), {}
         for text, (name, path) in self._reports.items():
             for member in archive.infolist() if matches(name, artifact) else ():
                 if matches(path.replace("**/", "*") or "*.xml", member.filename) and not member.is_dir():
@@ -152,6 +216,12 @@ class JobReader:
                     log.matches[f"report {text}"] = member.filename
         _require_small(sum(member.file_size for member in members.values()))
         return {name: parse_pieces(_pieces(archive.open(members[name]))) for name in sorted(members)}
+
+    def _takes_bare_file(self, text: str, artifact: str) -> bool:
+        name, path = self._reports[text]
+        # Only a name with another extension says that it is no report.
+        is_other = not path and Path(artifact).suffix.lower() not in ("", ".xml") and name.endswith("*")
+        return matches(name, artifact) and matches(path.replace("**/", "*") or "*", artifact) and not is_other
 
     @contextmanager
     def _download(self, attempt: Attempt, what: str) -> Iterator[IO[bytes]]:
@@ -164,6 +234,22 @@ class JobReader:
             except (Refused, Unanswered) as error:
                 is_gone = isinstance(error, Refused) and error.status in (404, 410)
                 attempt.log_error = f"{what} has expired, or was deleted" if is_gone else error.message
+
+
+def _identity(job: Job) -> str:
+    # When failed jobs are run again, GitHub copies the others into the new attempt, under new ids.
+    return f"{job.suite} {job.started_at or job.id} {job.conclusion}"
+
+
+def _are_of_one_matrix(job: Job, reporting: Job) -> bool:
+    """The API does not say. Such jobs differ in the brackets or numbers of their names, or have the same steps."""
+    uploads = [step for step, _ in reporting.steps if "upload" in step.lower()]
+    if uploads and all((step, "skipped") in job.steps for step in uploads):
+        return False
+    steps, other_steps = ([step for step, _ in each.steps] for each in (job, reporting))
+    return _MATRIX_VALUES.sub("", job.name) == _MATRIX_VALUES.sub("", reporting.name) or (
+        bool(uploads) and steps == other_steps
+    )
 
 
 def _require_small(size: int) -> None:

@@ -214,6 +214,8 @@ class _Cell:
         record.doubt = self._doubt_of_subject(dispatch, run) or _doubt_of_conclusion(run, found)
         if not record.doubt and (absent := reader.absent_reports(record)):
             record.doubt = f"the run uploaded no report at {listed(absent)}"
+        if not record.doubt and (silent := reader.jobs_without_reports(record)):
+            record.doubt = f"{listed(silent)} showed no test and uploaded no report"
         self._rerun_failures(dispatch, run)
 
     def _doubt_of_ours(

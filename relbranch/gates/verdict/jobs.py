@@ -36,8 +36,13 @@ def current(attempts: Sequence[Attempt]) -> Sequence[Attempt]:
 
 def gaps_of(jobs: Jobs) -> list[str]:
     """Says why the results of these jobs are not whole."""
-    attempts = (attempt for each in jobs.values() for attempt in current(each))
-    return [gap for attempt in attempts for gap in (attempt.log_error, *attempt.parsed.gaps) if gap]
+    gaps = []
+    for attempts in jobs.values():
+        latest = current(attempts)
+        earlier = attempts[: len(attempts) - len(latest)]
+        gaps += [f"in an earlier attempt, {each.log_error}" for each in earlier if each.lacks_reports]
+        gaps += [gap for each in latest for gap in (each.log_error, *each.parsed.gaps) if gap]
+    return gaps
 
 
 def doubts_of(attempts: Sequence[Attempt]) -> dict[str, Doubt]:

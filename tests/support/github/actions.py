@@ -27,9 +27,11 @@ class Job:
     attempt: int = 1
     started_at: str = ""
     artifacts: dict = field(default_factory=dict)
-    """For each name, its files; or bytes to serve as the zip file; or None once it has expired."""
+    """For each name, its files, which may be none; or bytes to serve as they are; or None once it has expired."""
     names_artifacts: bool = True
     """Its log says what it uploaded, as actions/upload-artifact does."""
+    overwrites: bool = False
+    """Its uploads delete the run's artifacts of the same names."""
 
 
 @dataclass(eq=False)
@@ -58,10 +60,25 @@ class Run:
                 job, id=next(github.ids), attempt=self.attempt, started_at=job.started_at or github.now()
             )
             for name, files in job.artifacts.items():
-                self.artifacts[number := next(github.ids)] = name, _zipped(files)
-                said = f"Artifact {name} has been successfully uploaded! Final size is 9 bytes."
-                job.log += f"{said} Artifact ID is {number}\n" * job.names_artifacts
+                job.log += self._upload(job, name, files) * job.names_artifacts
             self.jobs.append(replace(job, artifacts={}))
+
+    def _upload(self, job, name, files):
+        """Gives what actions/upload-artifact prints. Enterprise Server has version 3, which gives no id."""
+        heading = (
+            f"##[group]Run actions/upload-artifact@v4\nwith:\n  name: {name}\n  path: out\n##[endgroup]\n"
+        )
+        if files == {}:
+            warning = "No files were found with the provided path: out. No artifacts will be uploaded."
+            return f"{heading}##[warning]{warning}\n"
+        if job.overwrites or self.actions.is_enterprise:
+            self.delete_artifacts(name)
+        self.artifacts[number := next(self.repo.github.ids)] = name, _zipped(files)
+        details = "" if self.actions.is_enterprise else f" Final size is 9 bytes. Artifact ID is {number}"
+        return f"{heading}Artifact {name} has been successfully uploaded!{details}\n"
+
+    def delete_artifacts(self, name):
+        self.artifacts = {number: each for number, each in self.artifacts.items() if each[0] != name}
 
     def finish(self, *jobs, conclusion=None):
         self.add(*jobs)
