@@ -44,7 +44,7 @@ def test_a_line_that_the_branch_has_gained_since_is_not_added_again(clash):
     clash.on_release("The same line", {"f": numbered(l3="line 3\ninclude", l10="ours")})
     assert built_file(clash, "f") == numbered(l3="line 3\ninclude", l5="five", l20="x", l10="both")
     clash.on_release("Another line", {"f": numbered(l3="line 3\nother", l10="ours")})
-    assert "is stale" in clash.run("check", code=1).text
+    assert "is stale" in clash.run("build", "--update", code=1).text
 
 
 def test_a_new_record_may_add_such_a_row(world):

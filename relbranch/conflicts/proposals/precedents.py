@@ -110,7 +110,7 @@ def _backports(pending: PendingPick) -> Iterator[tuple[Change, str]]:
     texts = [
         *filter(None, [title]),
         *(oid[:7] for oid in ids),
-        *(f"#{pull.number}" for pull in references.lands),
+        *map(str, references.lands),
     ]
     since = pending.store.commit(change.commit).author.time - _LEAD_SECONDS
     excluded = [pending.branch.head, *filter(None, [repository.start_of(change)])]
@@ -148,7 +148,7 @@ def _other_branches(repository: Repository) -> dict[str, str]:
 
 
 def _is_copy(repository: Repository, commit: str, change: Change) -> bool:
-    if commit == change.commit or repository.is_on_main_line(commit) or commit in repository.parts(change):
+    if commit == change.commit or repository.is_on_main_line(commit) or commit in repository.own_commits(change):
         return False
     if match := match_of(repository, commit, change):
         return match.says_backport
