@@ -148,7 +148,11 @@ def _other_branches(repository: Repository) -> dict[str, str]:
 
 
 def _is_copy(repository: Repository, commit: str, change: Change) -> bool:
-    if commit == change.commit or repository.is_on_main_line(commit) or commit in repository.own_commits(change):
+    if (
+        commit == change.commit
+        or repository.is_on_main_line(commit)
+        or commit in repository.own_commits(change)
+    ):
         return False
     if match := match_of(repository, commit, change):
         return match.says_backport

@@ -1,0 +1,239 @@
+"""Python: names, imports, the attributes of modules and classes, and the arguments of calls."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from relbranch.git.process import encode
+from relbranch.git.store.store import Store
+from relbranch.pick.checks.names.language import Comparison, Missing, Unreadable
+from relbranch.pick.checks.names.python_scopes import FUNCTIONS, Scope, parse
+from relbranch.pick.checks.names.python_values import Absent, Definition, Found, Lookup, Module, Values
+from relbranch.pick.checks.names.trees import SourceTree
+
+
+@dataclass(frozen=True)
+class _Reference:
+    key: tuple[str, ...]
+    """Says which reference of another version of the file is the same one."""
+    name: str
+    line: int
+    lookup: Callable[[], Lookup]
+    is_attribute: bool = False
+    call: ast.Call | None = None
+
+
+class Python:
+    def __init__(self, store: Store) -> None:
+        self._parse = functools.lru_cache(64)(lambda oid: parse(store.blob(oid)))
+
+    def reads(self, path: str) -> bool:
+        return path.endswith((".py", ".pyi"))
+
+    def exported(self, tree: SourceTree, path: str, words: Collection[bytes]) -> Iterable[bytes]:
+        text = tree.read(path)
+        return (word for word in words if re.search(rb"(?m)(?:def |class |import .*\b|^)%s\b" % word, text))
+
+    def missing(self, comparison: Comparison) -> Iterator[Missing]:
+        here, there = Values(comparison.here, self._parse), Values(comparison.there, self._parse)
+        ours = _references(here, comparison.path, comparison.lines)
+        removed = comparison.removed
+        for reference in (
+            each for each in ours if not removed or encode(each.name.rpartition(".")[2]) in removed
+        ):
+            if not isinstance(reference.lookup(), Absent) or _was_used(comparison, reference):
+                continue
+            lines = _lines_with(comparison.there.read(comparison.path_there), reference)
+            theirs = [
+                each.lookup()
+                for each in _references(there, comparison.path_there, lines)
+                if each.key == reference.key
+            ]
+            if theirs and all(isinstance(each, Found) for each in theirs):
+                assert isinstance(theirs[0], Found)
+                yield from _missing(reference, theirs[0])
+
+
+def _lines_with(text: bytes, reference: _Reference) -> list[int]:
+    name = encode(reference.name.rpartition(".")[2])
+    return [number for number, line in enumerate(text.split(b"\n"), 1) if name in line]
+
+
+def _was_used(comparison: Comparison, reference: _Reference) -> bool:
+    """Code may set an attribute from anywhere, so one that the file used before is taken to be there."""
+    before = comparison.before.read(comparison.path) if comparison.before else b""
+    return reference.is_attribute and bool(re.search(rb"%s\b" % re.escape(encode(reference.key[-1])), before))
+
+
+def _missing(reference: _Reference, found: Found) -> Iterator[Missing]:
+    if not found.scope:
+        yield Missing(reference.name, reference.line, found.path)
+        return
+    if reference.is_attribute and b"super().%s" % encode(reference.name) in found.scope.text:
+        # It overrides a method of a base, which may be from outside.
+        return
+    bindings = found.scope.bindings.get(reference.name, ())
+    node = found.scope.node
+    # A bare annotation declares to a type checker what is set elsewhere. Only a decorator or a base makes it a field.
+    is_annotation = bindings and all(
+        isinstance(each, ast.AnnAssign) and not each.value for each, _ in bindings
+    )
+    if reference.call or not (is_annotation and isinstance(node, ast.ClassDef) and not _has_fields(node)):
+        is_defined_by = functools.partial(_defines, found.scope.names, reference)
+        is_call = bool(
+            reference.call and reference.name not in [each.arg for each in reference.call.keywords]
+        )
+        yield Missing(reference.name, reference.line, found.path, is_defined_by, is_call=is_call)
+
+
+def _references(values: Values, path: str, lines: Collection[int]) -> Iterator[_Reference]:
+    for scope, node in values.scope_of(path).references(sorted(lines)):
+        if isinstance(node, ast.Name):
+            lookup = functools.partial(values.name, path, scope, node.id)
+            yield _Reference((*scope.names[-1:], node.id), node.id, node.lineno, lookup)
+        elif isinstance(node, ast.Attribute) and (line := node.end_lineno or 0) in lines:
+            lookup = functools.partial(_attribute, values, path, scope, node)
+            yield _Reference((ast.unparse(node),), node.attr, line, lookup, is_attribute=True)
+        elif isinstance(node, ast.Call):
+            yield from _arguments(values, path, scope, node)
+        elif isinstance(node, (ast.Import, ast.ImportFrom)):
+            yield from (each for each in _imports(values, path, node) if each.line in lines)
+
+
+def _attribute(values: Values, path: str, scope: Scope, node: ast.Attribute) -> Lookup:
+    return values.attribute(values.of(path, scope, node.value), node.attr)
+
+
+def _imports(values: Values, path: str, node: ast.Import | ast.ImportFrom) -> Iterator[_Reference]:
+    def whole(dotted: str, level: int) -> Lookup:
+        module = values.module(path, dotted, level)
+        return Found(file, None, lambda: module) if module and (file := values.file_of(module)) else Absent()
+
+    def member(module: Module | None, dotted: str, level: int) -> Lookup:
+        return values.attribute(module, dotted.rpartition(".")[2]) if module else whole(dotted, level)
+
+    if isinstance(node, ast.Import):
+        for alias in node.names:
+            yield _Reference((alias.name,), alias.name, alias.lineno, functools.partial(whole, alias.name, 0))
+        return
+    start, level = node.module or "", node.level
+    if start:
+        yield _Reference(("." * level + start,), start, node.lineno, functools.partial(whole, start, level))
+    module = values.module(path, start, level)
+    for alias in node.names:
+        dotted = f"{start}.{alias.name}".lstrip(".")
+        yield _Reference(
+            ("." * level + dotted,),
+            alias.name,
+            alias.lineno,
+            functools.partial(member, module, dotted, level),
+        )
+
+
+def _arguments(values: Values, path: str, scope: Scope, call: ast.Call) -> Iterator[_Reference]:
+    """Gives a reference for each keyword, and one for the rest of the call's shape."""
+    name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+    if not name:
+        return
+
+    @functools.cache
+    def callee() -> Definition | None:
+        return _callee(values, values.of(path, scope, call.func))
+
+    def lookup(keyword: str | None) -> Lookup:
+        if not (found := callee()):
+            return None
+        return Found(found.path, found.scope, lambda: None) if _takes(found, call, keyword) else Absent()
+
+    keywords = [each for each in call.keywords if each.arg]
+    for each in keywords:
+        yield _Reference(
+            (name, f"{each.arg}="),
+            each.arg or "",
+            each.lineno,
+            functools.partial(lookup, each.arg),
+            call=call,
+        )
+    shape = (name, str(len(call.args)), *sorted(each.arg or "" for each in keywords))
+    yield _Reference(
+        shape, name, call.func.end_lineno or call.lineno, functools.partial(lookup, None), call=call
+    )
+
+
+def _callee(values: Values, value: object) -> Definition | None:
+    """Gives the function that a call runs, or a class whose fields are its parameters."""
+    if not isinstance(value, Definition):
+        return None
+    node = value.scope.node
+    if not isinstance(node, ast.ClassDef):
+        return value
+    if value.is_bound or node.keywords or "__new__" in value.scope.bindings:
+        return None
+    if "__init__" not in value.scope.bindings and _has_fields(node):
+        return (
+            None if any(isinstance(each, Definition) for each in list(values.ancestry(value))[1:]) else value
+        )
+    constructor = values.member(replace(value, is_bound=True), "__init__")
+    found = constructor.value() if isinstance(constructor, Found) else None
+    return found if isinstance(found, Definition) else None
+
+
+def _has_fields(node: ast.ClassDef) -> bool:
+    marks = " ".join(map(ast.unparse, [*node.decorator_list, *node.bases]))
+    return bool(re.search(r"dataclass|NamedTuple|\battrs?\.|\bdefine\b|\bfrozen\b", marks))
+
+
+def _takes(callee: Definition, call: ast.Call, keyword: str | None) -> bool:
+    """Tells whether it takes that keyword, or for None the number of arguments."""
+    node = callee.scope.node
+    if not isinstance(node, FUNCTIONS):
+        return keyword is None or bool({keyword, f"_{keyword}"} & callee.scope.bindings.keys())
+    parameters = node.args
+    if keyword:
+        return bool(parameters.kwarg) or keyword in [
+            each.arg for each in (*parameters.args, *parameters.kwonlyargs)
+        ]
+    given = {each.arg for each in call.keywords}
+    if None in given or any(isinstance(each, ast.Starred) for each in call.args):
+        return True
+    positional = [*parameters.posonlyargs, *parameters.args]
+    count = len(call.args) + callee.is_bound
+    required = [
+        *positional[count : len(positional) - len(parameters.defaults)],
+        *(
+            each
+            for each, default in zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+            if not default
+        ),
+    ]
+    return (count <= len(positional) or bool(parameters.vararg)) and all(
+        each.arg in given for each in required
+    )
+
+
+def _defines(names: tuple[str, ...], reference: _Reference, text: bytes) -> bool:
+    """Tells whether a version of a file has what the reference needs, in the scope of those names."""
+    if encode(reference.name) not in text:
+        return False
+    try:
+        scope = parse(text)
+    except Unreadable:
+        return False
+    for name in names:
+        nodes = [
+            node for node, _ in scope.bindings.get(name, ()) if isinstance(node, (*FUNCTIONS, ast.ClassDef))
+        ]
+        if not nodes:
+            return False
+        scope = scope.child(nodes[-1])
+    if call := reference.call:
+        keyword = reference.name if reference.key[-1].endswith("=") else None
+        is_method = bool(scope.parent and isinstance(scope.parent.node, ast.ClassDef))
+        return _takes(Definition("", scope, is_method), call, keyword)
+    return reference.name in scope.bindings or (
+        isinstance(scope.node, ast.ClassDef) and reference.name in scope.attributes
+    )
