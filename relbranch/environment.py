@@ -34,6 +34,14 @@ def server_url() -> str:
     return (os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/")
 
 
+def url_in(variable: str) -> str:
+    return os.environ.get(variable, "").strip().rstrip("/")
+
+
+def ssh_command() -> str:
+    return os.environ.get("GIT_SSH_COMMAND") or "ssh"
+
+
 def given_api_url() -> str | None:
     return os.environ.get("GITHUB_API_URL")
 

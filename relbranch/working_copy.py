@@ -40,6 +40,7 @@ class WorkingCopy:
             given = upstream_branch and parse_branch(upstream_branch)
         except BadName as error:
             raise UsageError(error.message, error.hint) from None
+        self._repo_is_a_guess = not repository
         self.upstream_branch = given or self.defaults.upstream_branch
         self._opened: dict[tuple[tuple[RepoName, ...], str | None], Repository] = {}
 
@@ -84,6 +85,7 @@ class WorkingCopy:
             self._opened[names, branch] = self._connections.repository(
                 project, upstream, self.defaults.ignore, branch
             )
+            self._opened[names, branch].repo_is_a_guess = self._repo_is_a_guess
         return self._opened[names, branch]
 
     def workspace(self, manifest: Manifest, repository: Repository) -> Workspace:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -21,8 +20,9 @@ from relbranch.gates.runners.scheduler import Options
 from relbranch.gates.session import run_gates, stored_gates
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.gate_model import Checks
-from relbranch.pins.pinning import pin_consumers, written_pin
 from relbranch.pins.result import PinCommit
+from relbranch.pins.write import pin_consumers
+from relbranch.pins.written import written_pin
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
@@ -117,7 +117,7 @@ class _Stages:
 
     def _command(self, name: str, *arguments: str) -> str:
         fork = ("--fork", self._options.fork) if self._options.fork and name == "publish" else ()
-        return " ".join([command_for(name, self._manifest), *map(shlex.quote, (*arguments, *fork))])
+        return command_for(name, self._manifest, *arguments, *fork)
 
     def _built(self) -> Assembly | None:
         if (folder := work_tree_of(self._manifest).folder).exists():

@@ -12,6 +12,10 @@ from relbranch.errors import EnvironmentFault
 from relbranch.git.process import SealedGit, as_lines, decode, encode
 
 
+class NotARepository(EnvironmentFault):
+    """There is no repository, as against one that this git cannot read."""
+
+
 @dataclass(frozen=True)
 class LocalRepository:
     git_dir: Path
@@ -25,7 +29,13 @@ class LocalRepository:
             "rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir", ok=None
         )
         if answer.returncode:
-            raise EnvironmentFault(f"{path} is not a git repository", "check the path")
+            cause = " ".join(decode(answer.stderr).removeprefix("fatal: ").split())
+            if "repository extension" in cause or "repo version" in cause:
+                hint = "a newer git made it: install one, and put it first on PATH"
+                raise EnvironmentFault(f"this git cannot read {path}: {cause}", hint)
+            if "config" in cause and "not a git repository" not in cause:
+                raise EnvironmentFault(f"git cannot read {path}: {cause}", "mend that file")
+            raise NotARepository(f"{path} is not a git repository", "check the path")
         object_format, _, common = decode(answer.stdout).removesuffix("\n").partition("\n")
         return LocalRepository(Path(os.fsdecode(encode(common))), object_format)
 

@@ -57,6 +57,8 @@ class Repository:
         self.project, self.store, self.progress = project, project.store, project.access.progress
         self.upstream, self.release_branch, self.ignore = upstream, release_branch, tuple(ignore)
         self._github = github
+        self.repo_is_a_guess = False
+        """Nobody said which repository holds the release branches, so the clone's origin was taken."""
         self.merger, self.contents = Merger(self.store), Contents(self.store)
         self._stated = functools.cache(self._read_references)
         self.references = functools.cache(self._references)
@@ -241,7 +243,7 @@ class Repository:
         for pull, how in reversed(said.lands.items()):
             if how == "copybara" or (said.copies and self._is_copied(commit, pull)):
                 continue
-            ref = PullRef(name, pull.number, pull.is_merge_request)
+            ref = PullRef(name, pull.number, pull.is_merge_request, is_qualified=name != self.upstream.name)
             if name == self.upstream.name:
                 is_its = self._is_upstreams(pull)
             else:

@@ -6,15 +6,17 @@ import difflib
 import fnmatch
 import glob
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from relbranch.errors import OutOfReach, UsageError
+from relbranch.errors import Finding, OutOfReach, UsageError
 from relbranch.git.remotes.revisions import typed_revision
-from relbranch.git.store.graph import is_ancestor
+from relbranch.git.store.graph import commits_between
 from relbranch.history.repository import Repository
 from relbranch.names import BadName, CommitRef, PullRef, RepoName, parse_branch, parse_change
+from relbranch.wording import counted
 
 
 class ReleaseBranch(NamedTuple):
@@ -25,7 +27,7 @@ class ReleaseBranch(NamedTuple):
 def matching_branches(
     repository: Repository, globs: Sequence[str], homes: Sequence[RepoName] = ()
 ) -> dict[str, ReleaseBranch]:
-    """Gives the branches in the order of their versions. Each is taken from the first of `homes` that has it."""
+    """Gives the branches in the order of their versions. Where several of `homes` have one, see `_choose`."""
     homes = homes or _homes(repository)
     found = _branches(repository, globs, homes)
     for each in globs:
@@ -94,7 +96,7 @@ def change_named(repository: Repository, text: str) -> PullRef | CommitRef:
         if ".." in text:
             since, commit = revision_range(repository, text)
             return CommitRef(commit, since)
-        if _branches(repository, [glob.escape(text)], _homes(repository)):
+        if _copies(repository, [glob.escape(text)], _homes(repository)):
             raise UsageError(
                 f"{text} is a branch, and not a change",
                 f"give each branch an option of its own, or write {text}~0 for its last commit",
@@ -116,7 +118,15 @@ def _homes(repository: Repository) -> list[RepoName]:
 def _branches(
     repository: Repository, globs: Sequence[str], homes: Sequence[RepoName]
 ) -> dict[str, ReleaseBranch]:
-    found: dict[str, ReleaseBranch] = {}
+    return {
+        name: _choose(repository, name, copies) for name, copies in _copies(repository, globs, homes).items()
+    }
+
+
+def _copies(
+    repository: Repository, globs: Sequence[str], homes: Sequence[RepoName]
+) -> dict[str, list[ReleaseBranch]]:
+    found: dict[str, list[ReleaseBranch]] = {}
     for home in homes:
         try:
             tips = repository.project.source(home).branches(*globs)
@@ -124,11 +134,32 @@ def _branches(
             if home == homes[0]:
                 raise
             continue
-        for name in sorted(found.keys() & tips.keys()):
-            if found[name].tip != tips[name] and is_ancestor(repository.store, found[name].tip, tips[name]):
-                repository.progress.note(
-                    f"{name} is taken from {found[name].repo}, which is behind {home}: "
-                    f"for that one, give --repository {home}"
-                )
-        found = {name: ReleaseBranch(home, tip) for name, tip in tips.items()} | found
+        for name, tip in tips.items():
+            found.setdefault(name, []).append(ReleaseBranch(home, tip))
     return found
+
+
+def _choose(repository: Repository, name: str, copies: Sequence[ReleaseBranch]) -> ReleaseBranch:
+    """Gives the copy that is ahead, since a personal fork's is often stale. A repository that the user named wins."""
+    own, theirs = copies[0], copies[-1]
+    if own.tip == theirs.tip or not repository.repo_is_a_guess:
+        return own
+    # Upstream's own main line is what a fork's is compared with, so it cannot stand in for it.
+    if repository.main and name == repository.upstream_branch:
+        return own
+    repository.project.shallow_boundary()
+    if not (behind := len(commits_between(repository.store, [own.tip], theirs.tip))):
+        return own
+    if not (ahead := len(commits_between(repository.store, [theirs.tip], own.tip))):
+        repository.progress.note(
+            f"{name} is taken from {theirs.repo}, and not from {own.repo}, which is behind"
+        )
+        return theirs
+    raise Finding(
+        f"the copies of {name} have diverged: {own.repo} has {counted(ahead, 'commit')} of its own, "
+        f"and {theirs.repo} has {behind}",
+        *(
+            f"for that of {each.repo}, add --repository {shlex.quote(str(each.repo))}"
+            for each in (own, theirs)
+        ),
+    )

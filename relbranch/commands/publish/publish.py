@@ -13,7 +13,7 @@ from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.commands.publish.requests import pin_request, pin_target, release_request
 from relbranch.errors import Finding, OutOfReach, SeveralFaults, UsageError
 from relbranch.gates.session import stored_gates
-from relbranch.pins.pinning import written_pin
+from relbranch.pins.written import written_pin
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 

@@ -75,7 +75,9 @@ class _Publisher:
         request, target = self._request, self._remote.target
         if not self._remote.target_tip:
             text = f"create {request.branch} of {target.name} at {short(request.base)}"
-            self._step("create-branch", text, lambda: target.push(request.branch, request.base, None))
+            self._step(
+                "create-branch", text, lambda: target.push(request.branch, request.base, None, request.base)
+            )
 
     def _fast_forward_target(self) -> None:
         request, remote = self._request, self._remote
@@ -156,7 +158,11 @@ class _Publisher:
         text = f"push {count} to {result.branch} of {server.name}" + f", in place of {replaced}" * bool(
             replaced
         )
-        self._step("rewrite" if replaced else "push", text, lambda: server.push(result.branch, head, old))
+        self._step(
+            "rewrite" if replaced else "push",
+            text,
+            lambda: server.push(result.branch, head, old, self._request.base),
+        )
         result.head = head
 
     def _open_or_update(self, api: Pulls, commits: list[str], body: str) -> None:

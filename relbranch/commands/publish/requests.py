@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import shlex
 from collections.abc import Mapping, Sequence
 
 from relbranch.commands.assembly import Assembly, command_for
@@ -29,7 +28,7 @@ def release_request(workspace: Workspace, assembly: Assembly) -> PublishRequest:
 
     def foreign_commit_hints(commits: Sequence[str]) -> list[str]:
         return [
-            f"to keep that work, list it and build: {command_for('add', manifest)} {' '.join(commits)}",
+            f"to keep that work, list it and build: {command_for('add', manifest, *commits)}",
             "to drop it, list it with `skip: REASON`; either way, then publish with --force",
         ]
 
@@ -76,17 +75,17 @@ def pin_target(
     return Target(commit), doubt or Finding(
         f"the picks were merged as {short(commit)}, which is not known to have the built tree",
         "a mirror may be behind the server; or the pull request was changed before the merge",
-        f"to pin it all the same: {command_for('pin', workspace.manifest)} --commit {commit}",
+        f"to pin it all the same: {command_for('pin', workspace.manifest, '--commit', commit)}",
     )
 
 
 def pin_request(
     workspace: Workspace, assembly: Assembly, consumer: Consumer, pin: PinCommit
 ) -> PublishRequest:
-    manifest, commit = workspace.manifest, pin.project.store.commit(pin.commit)
-    url = manifest.repo.web_url and f"{manifest.repo.web_url}/commit/{pin.pinned}"
-    lead = f"Pins {link(code(f'{manifest.repo}@{short(pin.pinned)}'), url)}, of {code(manifest.branch)}."
-    lines = commit.message.strip().split("\n")[1:]
+    manifest = workspace.manifest
+    pinned = code(f"{manifest.repo.public_name}@{short(pin.pinned)}")
+    lead = f"Pins {link(pinned, manifest.repo.commit_url(pin.pinned))}, for {code(manifest.branch)}."
+    lines = ["", *pin.body.split("\n")]
     details = (f"- {prose(line[2:])}" if line.startswith("- ") else prose(line) for line in lines)
     message = "\n".join([lead, *details])
     gates = tuple(gate for gate in manifest.gates if gate.consumer == consumer.name)
@@ -100,13 +99,13 @@ def pin_request(
         branch=consumer.branch,
         work_branch=pin.branch,
         base=pin.base,
-        commits=() if pin.landed else (pin.commit,),
-        title=commit.subject,
+        commits=pin.commits,
+        title=pin.title,
         describe=text,
         missing_branch_hint=f"correct the `branch` of the consumer {consumer.name}",
         outdated_hint=f"run `{command_for('pin', manifest)}` again",
         foreign_commit_hints=lambda commits: [
-            f"merge that work, or move it off {shlex.quote(pin.branch)} on the server, and run this again"
+            f"to put the pin on top of that work: {command_for('pin', manifest)}"
         ],
         is_exact=False,
         consumer=consumer.name,

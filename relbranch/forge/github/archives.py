@@ -11,6 +11,7 @@ from relbranch.forge.github.client import api_url
 from relbranch.forge.github.failures import Refused
 from relbranch.git.process import without_credentials
 from relbranch.git.remotes.project import Access
+from relbranch.servers import github_server
 
 MAX_ARCHIVE_BYTES = 16 * 2**30
 
@@ -25,7 +26,8 @@ def download_archive(url: str, into: IO[bytes], access: Access, *, anonymous_fir
     if url.startswith(_PUBLIC_API) and server_url() == "https://github.com":
         url = f"{api_url()}/{url.removeprefix(_PUBLIC_API)}"
     is_api = url.startswith(f"{api_url()}/")
-    token = access.token if is_api or url.startswith(f"{server_url()}/") else None
+    found = access.token_for(github_server()) if is_api or url.startswith(f"{server_url()}/") else None
+    token = found.secret if found else None
     if token and anonymous_first:
         with suppress(Refused):
             return download(url, into, access.progress, name=name, limit=MAX_ARCHIVE_BYTES)

@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 from relbranch.environment import given_api_url, server_url
 from relbranch.errors import EnvironmentFault, OutOfReach
 from relbranch.forge.github.failures import Refused, Unanswered
-from relbranch.git.remotes.credentials import HOW_TO_SIGN_IN
 from relbranch.git.remotes.project import Access
 from relbranch.names import RepoName
+from relbranch.servers import GITHUB, github_server
 
 if TYPE_CHECKING:
     from github.GithubObject import GithubObject
@@ -68,8 +68,10 @@ class GitHub:
         """`purpose` is a phrase such as `opening a pull request`."""
         if self._access.offline:
             raise OutOfReach(f"{purpose} needs GitHub, and the run is offline", "drop --offline")
-        if not self._access.token:
-            raise EnvironmentFault(f"{purpose} needs a GitHub token, and there is none", HOW_TO_SIGN_IN)
+        if not self._access.token_for(github_server()):
+            raise EnvironmentFault(
+                f"{purpose} needs a GitHub token, and there is none", GITHUB.how_to_sign_in
+            )
 
     def repository(self, repo: RepoName) -> Repository:
         """Gives PyGithub's object. It and those it leads to send a request only when a field is first read."""
@@ -126,5 +128,6 @@ class GitHub:
                 )
             from relbranch.forge.github.transport import ApiRequester  # Slow to import.
 
-            self._requester = ApiRequester(api_url(), self._access.token, self._access.progress)
+            token = self._access.token_for(github_server())
+            self._requester = ApiRequester(api_url(), token.secret if token else None, self._access.progress)
         return self._requester

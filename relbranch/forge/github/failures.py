@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from relbranch.errors import EnvironmentFault
-from relbranch.git.remotes.credentials import HOW_TO_SIGN_IN
+from relbranch.servers import GITHUB
 
 Headers = Mapping[str, str]
 """Names are looked up in lower case."""
@@ -51,7 +51,7 @@ def refusal(request: str, status: int, headers: Headers, data: Any, token: str |
         lifts = time.strftime("%H:%M:%S UTC", time.gmtime(time.time() + min(limited.seconds, 86_400)))
         limited.hints = (f"run the command again after {lifts}",)
         if not token:
-            limited.hints += (f"a token raises the limit: {HOW_TO_SIGN_IN}",)
+            limited.hints += (f"a token raises the limit: {GITHUB.how_to_sign_in}",)
         return limited
     hints = [_hint(request, status, headers, bool(token))] if status in (401, 403, 404) else []
     return Refused(status, reason, f"GitHub refused {request}: {reason} (status {status})", *hints)
@@ -80,9 +80,9 @@ def _reason(data: Any) -> str:
 
 def _hint(request: str, status: int, headers: Headers, has_token: bool) -> str:
     if not has_token:
-        return f"check the name; a private repository needs a token: {HOW_TO_SIGN_IN}"
+        return f"check the name; a private repository needs a token: {GITHUB.how_to_sign_in}"
     if status == 401:
-        return f"the token is wrong or has expired: {HOW_TO_SIGN_IN}"
+        return f"the token is wrong or has expired: {GITHUB.how_to_sign_in}"
     if status == 404:
         return (
             f"check the name, and that the token may {'read' if request.startswith('GET') else 'write to'} it"

@@ -21,8 +21,8 @@ from urllib3.exceptions import HTTPError, MaxRetryError
 from relbranch import __version__
 from relbranch.errors import EnvironmentFault
 from relbranch.forge.github.failures import Refused, Unanswered, connection_failure, refusal, seconds_to_wait
-from relbranch.git.remotes.credentials import HOW_TO_SIGN_IN
 from relbranch.progress import Progress
+from relbranch.servers import GITHUB
 
 # The next version drops `merge_commit_sha` from pull requests.
 API_VERSION = "2022-11-28"
@@ -96,7 +96,7 @@ class ApiRequester(Requester):
     ) -> tuple[dict[str, Any], Any]:
         if verb != "GET" and not self._token:
             raise EnvironmentFault(
-                "writing to GitHub needs a GitHub token, and there is none", HOW_TO_SIGN_IN
+                "writing to GitHub needs a GitHub token, and there is none", GITHUB.how_to_sign_in
             )
         path = self._own_path(url)
         request = f"{verb} {path.partition('?')[0]}"

@@ -12,11 +12,12 @@ from pathlib import Path
 from relbranch.environment import committer, variables
 from relbranch.errors import EnvironmentFault
 from relbranch.files import write_atomically
-from relbranch.git.local import LocalRepository
+from relbranch.git.clone.addresses import remote_at
+from relbranch.git.local import LocalRepository, NotARepository
 from relbranch.git.process import Config, as_lines, decode, git_failure, without_credentials
 from relbranch.git.store.export import copy_objects, held_in, share_files
 from relbranch.git.store.store import Store
-from relbranch.names import BadName, RepoName, parse_repo
+from relbranch.names import BadName, RepoName
 from relbranch.wording import short
 
 FALLBACK_IDENTITY = "relbranch <relbranch@localhost>"
@@ -74,7 +75,7 @@ class Clone:
             ):
                 try:
                     return Clone(candidate)
-                except EnvironmentFault:
+                except NotARepository:
                     return None
         return None
 
@@ -108,14 +109,18 @@ class Clone:
         for key, url in self.config.items:
             if remote := re.fullmatch(r"remote\.(.+)\.url", key):
                 try:
-                    remotes.setdefault(remote[1], parse_repo(without_credentials(url), self.path))
+                    remotes.setdefault(
+                        remote[1], remote_at(without_credentials(url), self.config.items, self.path)
+                    )
                 except BadName:
                     continue
         return remotes
 
     def commit_named(self, revision: str) -> str | None:
         """Gives what a revision means to the user's git in this worktree, without any fetch."""
-        import git  # Slow to import.
+        # GitPython runs git with the user's config and environment, which a revision such as @{upstream} needs.
+        # All else goes through SealedGit: GitPython cannot start git without them, and is slow to import.
+        import git
 
         runner = git.Git(self.path)
         runner.update_environment(GIT_DIR=str(self._own_git_dir), GIT_ALLOW_PROTOCOL="none")

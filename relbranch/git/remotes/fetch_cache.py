@@ -22,7 +22,6 @@ from relbranch.git.process import (
     without_credentials,
 )
 from relbranch.git.remotes.cached import create_in_cache, lock_of
-from relbranch.git.remotes.credentials import HOW_TO_SIGN_IN
 from relbranch.names import RepoName
 
 STALLED_SECONDS = 120
@@ -60,8 +59,8 @@ def server_failure(server: RepoName, stderr: bytes, action: str = "read") -> Env
     cause = without_credentials("; ".join(filter(None, lines)))
     if not _NOT_ADMITTED.search(cause):
         hint = "check the address, the network and your git credentials, and run the command again"
-    elif server.slug:
-        hint = f"check the name, and that your token may {action} it: {HOW_TO_SIGN_IN}"
+    elif server.server:
+        hint = f"check the name, and that your token may {action} it: {server.server.kind.how_to_sign_in}"
     else:
         hint = "check the address, and give git a credential helper for that host"
     if "could not read Username" in cause:

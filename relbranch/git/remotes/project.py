@@ -16,13 +16,14 @@ from relbranch.git.clone.clone import Clone, UserConfig
 from relbranch.git.local import LocalRepository
 from relbranch.git.process import Config, as_lines
 from relbranch.git.remotes.cached import BESIDE_A_CLONE, create_in_cache, find_in_cache
-from relbranch.git.remotes.credentials import find_token, with_token
+from relbranch.git.remotes.credentials import Token, find_token, with_tokens
 from relbranch.git.remotes.fetch_cache import FetchCache, PersistentGit, list_server_refs, refs_of
 from relbranch.git.remotes.sources import LastSeenSource, LocalSource, NetworkSource, RefView, Source
 from relbranch.git.store.graph import is_ancestor
 from relbranch.git.store.store import Store
 from relbranch.names import BadName, RepoName, parse_repo
 from relbranch.progress import Progress
+from relbranch.servers import Server, known_servers
 from relbranch.wording import listed, short
 
 
@@ -33,6 +34,7 @@ class Access:
     mirrors: Mapping[RepoName, RepoName] = field(default_factory=dict)
     offline: bool = False
     progress: Progress = field(default_factory=Progress)
+    _tokens: dict[Server, Token | None] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @staticmethod
     def of(mirrors: Mapping[str, str | Path], offline: bool, progress: Progress) -> Access:
@@ -50,10 +52,10 @@ class Access:
                 raise UsageError(f"the mirror of {name}: {error.message}", error.hint) from None
         return Access(table, offline, progress)
 
-    @functools.cached_property
-    def token(self) -> str | None:
-        """Gives the token for the GitHub server."""
-        return None if self.offline else find_token()
+    def token_for(self, server: Server | None) -> Token | None:
+        if server and server not in self._tokens:
+            self._tokens[server] = None if self.offline else find_token(server)
+        return self._tokens[server] if server else None
 
     def read_from(self, name: RepoName) -> RepoName:
         return self.mirrors.get(name, name)
@@ -66,7 +68,7 @@ class Access:
 class Project:
     def __init__(self, names: Sequence[RepoName], clone: Clone | None, access: Access) -> None:
         """`names[0]` is the repository that `clone`, if given, is a clone of."""
-        self.name, self.access, self.user_clone = names[0], access, clone
+        self.name, self.names, self.access, self.user_clone = names[0], names, access, clone
         if clone:
             clone.require_trusted()
         self.cache = cache_home() / "projects" / folder_name(self.name.text, self.name.identity)
@@ -91,7 +93,8 @@ class Project:
                 git.cwd, git.environment, git.config, git.prepare, fetch=self._fetched.fetch_objects
             )
         self._shallow = sorted({oid for repository in at_hand for oid in repository.shallow_commits()})
-        self._copies = list(dict.fromkeys(at_hand))
+        self.copies = list(dict.fromkeys(at_hand))
+        """The repositories on this machine that lend their objects."""
 
     def close(self) -> None:
         self.store.close()
@@ -108,14 +111,15 @@ class Project:
     def user_config(self) -> UserConfig:
         return self.user_clone.config if self.user_clone else UserConfig(Path("/"))
 
-    @property
+    @functools.cached_property
     def transport(self) -> Config:
         """Gives the git config under which this project's servers are reached."""
-        return with_token(self.user_config.transport, self.access.token)
+        tokens = {server: token for server in known_servers() if (token := self.access.token_for(server))}
+        return with_tokens(self.user_config.transport, tokens)
 
     def server_of(self, name: RepoName) -> RepoName:
         """Gives the address to use. Without a token, the clone's own is the one that is known to work."""
-        if not name.slug or not self.user_clone or self.access.token:
+        if not name.server or not self.user_clone or self.access.token_for(name.server):
             return name
         return next((remote for remote in self.user_clone.remotes.values() if remote == name), name)
 
@@ -153,7 +157,7 @@ class Project:
         Those of `main` are left out, and nothing is fetched.
         """
         prefixes = ("refs/heads", "refs/remotes", "refs/*/heads/**")
-        tips = {oid for copy in self._copies for oid in copy.refs(*prefixes).values()}
+        tips = {oid for copy in self.copies for oid in copy.refs(*prefixes).values()}
         options = (
             "--merges",
             "--parents",

@@ -9,7 +9,9 @@ from relbranch.errors import EnvironmentFault, OutOfReach
 from relbranch.files import folder_name
 from relbranch.git.process import decode, without_credentials
 from relbranch.git.remotes.fetch_cache import FetchCache, list_server_refs, over_network, server_failure
+from relbranch.git.remotes.lfs import new_pointers, send_objects, uses_lfs
 from relbranch.git.remotes.project import Project
+from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.names import RepoName
 from relbranch.wording import short
 
@@ -52,12 +54,17 @@ class Remote:
             store.borrow(self._scratch.repository.objects)
         return store.has(commit)
 
-    def push(self, branch: str, new: str, old: str | None) -> None:
-        """Moves the branch only if it still stands at `old`. The caller has decided that it may."""
+    def push(self, branch: str, new: str, old: str | None, base: str) -> None:
+        """Moves the branch only if it still stands at `old`. The caller has decided that it may.
+
+        The commits after `base` are the new ones.
+        """
         project, ref = self._project, f"refs/heads/{branch}"
         if not self.is_live:
             raise OutOfReach(f"cannot push to {self.name} offline", "drop --offline")
         project.shallow_boundary()
+        if pointers := new_pointers(project.store, self._steps_to(new, old, base)):
+            send_objects(project, self._push_address, new, pointers)
         # Git leaves out only what the server's tips lead to. If it has none of them, it has to ask.
         negotiate = ("push.negotiate", str(not self._has_a_tip).lower())
         git = over_network(project.store.git, project.transport).with_(negotiate)
@@ -72,6 +79,18 @@ class Remote:
             )
         if answer.returncode:
             raise self._push_failure(branch, decode(answer.stdout), answer.stderr)
+
+    def _steps_to(self, new: str, old: str | None, base: str) -> list[tuple[str | None, str]]:
+        """Gives the pairs of commits between which lies what a push may bring to the server."""
+        store = self._project.store
+        commits = commits_between(store, filter(None, [base, old]), new)
+        steps: list[tuple[str | None, str]] = [(store.commit(each).parent, each) for each in commits]
+        if not old and uses_lfs(store, base):
+            # The base can come from another repository too. Of its history, what a checkout needs is sent.
+            heads = list_server_refs(self._server, self._project.transport, "refs/heads/*").values()
+            held = [tip for tip in dict.fromkeys(heads) if store.has(tip)]
+            steps.append((merge_base(store, base, *held) if held else None, base))
+        return steps
 
     @property
     def _push_address(self) -> RepoName:
@@ -104,7 +123,12 @@ class Remote:
         lines = decode(stderr).splitlines()
         said = [line.removeprefix("remote:").strip() for line in lines if line.startswith("remote:")]
         reason = "\n  ".join([verdict.partition("] ")[2].strip("()"), *filter(None, said)])
+        hints = ["the branch is as it was; meet that rule and run the command again"]
+        if "to create or update workflow" in reason:
+            hints = [
+                "the picks change a workflow, which the token of a job may never do, whatever its `permissions`",
+                "use an app's token with the Workflows permission, or a person's with the `workflow` scope",
+            ]
         return EnvironmentFault(
-            without_credentials(f"{self.name} rejected the push to {branch}: {reason}"),
-            "the branch is as it was; meet that rule and run the command again",
+            without_credentials(f"{self.name} rejected the push to {branch}: {reason}"), *hints
         )

@@ -1,6 +1,7 @@
 import io
 import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -10,13 +11,13 @@ from relbranch.forge.github.client import GitHub, api_url, find
 from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
 from relbranch.forge.github.pulls import Pulls
 from relbranch.git.remotes.project import Access
-from relbranch.names import RepoName
+from relbranch.names import parse_repo
 from relbranch.progress import Progress
 from tests.support.github.server import Refusal, Reply
 from tests.support.github.state import TOKEN, FakeGitHub
 from tests.support.repos import Repo
 
-LIB = RepoName("acme/lib", "acme/lib", "", "acme/lib")
+LIB = parse_repo("acme/lib", Path(os.devnull))
 PULLS = "/repos/acme/lib/pulls"
 CUT = Reply(200, b"[", {"Content-Length": 9})
 NEW_PULL = {"title": "Fix", "head": "fix", "base": "main"}

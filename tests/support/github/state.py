@@ -114,6 +114,13 @@ class Hosted(Repo):
         )
         hook.chmod(0o755)
 
+    def refuse_workflows(self):
+        """Answers a push that changes a workflow as GitHub answers a job's token."""
+        reason = "refusing to allow a GitHub App to create or update workflow without `workflows` permission"
+        self.reject_pushes(
+            reason, "git log --format= --name-only $new --not --all | grep -q ^.github/workflows/"
+        )
+
     def open_pull(self, branch, base=None, *, head_repo=None, number=None, title="A change", **fields):
         number = number or max(self.pulls, default=0) + 1
         base = base or self.default_branch
