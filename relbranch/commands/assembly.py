@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from relbranch.commands.findings import MANIFEST_HINTS, Hints, findings_of
 from relbranch.commands.series import origin_of, series_of
 from relbranch.conflicts.records import Record, load_records
 from relbranch.conflicts.replay import Records
@@ -20,12 +21,11 @@ from relbranch.history.repository import Repository
 from relbranch.manifest.companions import orphans
 from relbranch.manifest.lock import differences, lock_of, read_lock
 from relbranch.manifest.model import Manifest
-from relbranch.names import as_typed
 from relbranch.pick.advice import advise, explain_conflict
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.engine import pick
 from relbranch.pick.result import EntryResult, PickResult
-from relbranch.pick.series import Entry
+from relbranch.pick.series import Entry, Series, Step
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
 
@@ -66,22 +66,6 @@ class Assembly(PickResult):
         }
 
 
-class Hints:
-    """Says how to get past a finding by changing the manifest. `backport` has its own, since it writes the manifest."""
-
-    if_reverted = "leave it out with `skip: REASON`, or keep it with `force: REASON`"
-
-    def command_to_take(self, prerequisites: Sequence[str], assembly: Assembly, entry: Entry) -> str | None:
-        # `add` goes by the lock, so it would not meet the conflict of an update.
-        if assembly.is_update:
-            return None
-        ref = as_typed(entry.source, assembly.manifest.upstream)
-        return command_for("add", assembly.manifest, ref, "--with-prerequisites")
-
-
-_MANIFEST_HINTS = Hints()
-
-
 def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Assembly:
     """With `update`, PRs and the default base are resolved afresh. With `locked`, a stale lock is a finding."""
     assembly = with_findings(workspace, pick_all(workspace, update=update))
@@ -90,7 +74,7 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
     return assembly
 
 
-def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = _MANIFEST_HINTS) -> Assembly:
+def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = MANIFEST_HINTS) -> Assembly:
     """Adds advice, findings and warnings to the picks."""
     repository = workspace.repository
     taken = {source for each in assembly.entries if not each.entry.is_revert for source in each.sources}
@@ -99,7 +83,7 @@ def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = _MANI
         with located(result.entry.place):
             entries.append(_with_advice(workspace, assembly, result, taken))
     repository.answers.save()
-    findings = tuple(finding for result in entries for finding in _findings(assembly, result, hints))
+    findings = tuple(finding for result in entries for finding in findings_of(assembly, result, hints))
     warnings = tuple(_warnings(assembly))
     return replace(assembly, entries=tuple(entries), findings=findings, warnings=warnings)
 
@@ -133,10 +117,16 @@ def _skipped_in_vain(workspace: Workspace, base: str, entry: Entry) -> Iterator[
 
 def pick_all(workspace: Workspace, *, update: bool = False, base: str | None = None) -> Assembly:
     """Gives the picks alone, with no advice and no findings. `base` stands in for the manifest's."""
+    series = series_of(workspace, read_lock(workspace.manifest), update=update)
+    series = replace(series, base=workspace.project.find_commit(base)) if base else series
+    return pick_series(workspace, series, update=update)
+
+
+def pick_series(workspace: Workspace, series: Series, *, update: bool) -> Assembly:
+    """Picks the manifest's series with its records."""
     manifest, repository = workspace.manifest, workspace.repository
     lock, records = read_lock(manifest), load_records(manifest.resolutions_path)
-    series = series_of(workspace, lock, update=update)
-    series = replace(series, base=repository.project.find_commit(base)) if base else series
+    series = replace(series, steps=tuple(as_recorded(repository, step, records) for step in series.steps))
     picked = pick(repository, series, resolvers_for(repository, records))
     assembly = Assembly(
         picked.base,
@@ -157,6 +147,16 @@ def pick_all(workspace: Workspace, *, update: bool = False, base: str | None = N
     )
 
 
+def as_recorded(repository: Repository, step: Step, records: Mapping[Path, Record]) -> Step:
+    """A merge that was resolved as one commit is still picked so."""
+    merges = step.origin.changes if step.origin and records else ()
+    sources = {record.source for record in records.values()}
+    is_whole = any(
+        change.key in sources and len(repository.store.commit(change.commit).parents) > 1 for change in merges
+    )
+    return replace(step, keeps_merges_whole=True) if is_whole else step
+
+
 def resolvers_for(repository: Repository, records: Mapping[Path, Record]) -> list[Resolver]:
     return [Strategies(repository.merger), Records(repository.store, records)]
 
@@ -172,34 +172,6 @@ def stale_lock(assembly: Assembly) -> Finding:
         f"run `{command_for('build', manifest)}`, and commit {manifest.lock_path.name}",
         place=Place(manifest.path),
     )
-
-
-def conflict_finding(assembly: Assembly, result: EntryResult, hints: Hints = _MANIFEST_HINTS) -> Finding:
-    lines = [obstacle for each in result.picks for obstacle in each.obstacles]
-    for advice in (each for each in result.advice if each.kind == "prerequisite"):
-        lines.append(advice.message)
-        if not result.provisional and (
-            command := hints.command_to_take(advice.commits, assembly, result.entry)
-        ):
-            lines.append(f"to take what it needs: {command}")
-    if result.provisional:
-        lines.append("this is provisional: it may go away once the conflict above is resolved")
-    elif result.picks[-1].can_be_resolved:
-        command = command_for("resolve", assembly.manifest, update=assembly.is_update)
-        lines.append(f"{'or ' if lines else ''}resolve it once, from a proposal or by hand: {command}")
-    return Finding(
-        f"{result.entry.ref} conflicts in {listed(result.conflicts)}", *lines, place=result.entry.place
-    )
-
-
-def _findings(assembly: Assembly, result: EntryResult, hints: Hints) -> Iterator[Finding]:
-    if result.status == "conflict":
-        yield conflict_finding(assembly, result, hints)
-    for advice in result.advice:
-        if advice.kind == "reverted" and not result.entry.force:
-            yield Finding(
-                f"{result.entry.ref}: {advice.message}", hints.if_reverted, place=result.entry.place
-            )
 
 
 def _warnings(assembly: Assembly) -> Iterator[str]:

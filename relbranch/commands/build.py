@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from relbranch.commands.assembly import Assembly, assemble, conflict_finding, stale_lock
+from relbranch.commands.assembly import Assembly, assemble, stale_lock
+from relbranch.commands.findings import conflict_finding
 from relbranch.errors import Place
 from relbranch.files import require_inside, staged_write
 from relbranch.git.clone.work_branch import write_work_branch

@@ -94,10 +94,13 @@ class CommitList:
                 yield f"**Resolved:** it conflicted in {listed(paths, most=20)}, and was resolved {how}"
             else:
                 yield f"**Edited:** it applied cleanly, and was changed {how}"
+        siblings = [each for each in result.picks if each.commit and pick.merge and each.merge == pick.merge]
+        if pick.merge and not pick.merge.since and pick is siblings[0]:
+            merge = pick.merge.commit
+            link_to_it = commit_link(merge, self._upstream if repository.is_upstream(merge) else self._repo)
+            yield f"**Merged by{_scope(len(siblings))}:** {link_to_it} {code(repository.title(merge))}."
         if pick.commit == result.commits[0]:
-            others = len(result.commits) - 1
-            scope = f" (this and the next {counted(others, 'commit')})" if others else ""
-            yield from self._entry_remarks(result, scope)
+            yield from self._entry_remarks(result, _scope(len(result.commits)))
 
     def _source(self, result: EntryResult, pick: Pick) -> str:
         change, repository = result.entry.change, self._repository
@@ -177,7 +180,11 @@ class CommitList:
             name = self._commit_name(picks[0].change.commit)
         else:
             name = code(change)
-        return f"{name} {code(self._repository.title(picks[0].change.commit))}" if picks else name
+        return f"{name} {code(self._repository.title(result.title_commit))}" if result.title_commit else name
+
+
+def _scope(commits: int) -> str:
+    return f" (this and the next {counted(commits - 1, 'commit')})" if commits > 1 else ""
 
 
 def _for_reviewers(message: str) -> str:

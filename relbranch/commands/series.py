@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,7 +22,10 @@ from relbranch.pick.series import Entry, Series, Step, look_up
 from relbranch.workspace import Workspace
 
 
-def series_of(workspace: Workspace, lock: Lock | None, *, update: bool) -> Series:
+def series_of(
+    workspace: Workspace, lock: Lock | None, *, update: bool, known: Mapping[str, Origin] = {}
+) -> Series:
+    """`known` gives by an entry's name what the caller has just looked up."""
     manifest, project = workspace.manifest, workspace.project
     with located(manifest.place_of("base" if manifest.base else "branch")):
         base = _base(workspace, None if update else lock)
@@ -33,7 +37,9 @@ def series_of(workspace: Workspace, lock: Lock | None, *, update: bool) -> Serie
         committer = (locked and locked.committer) or project.user_config.identity
         try:
             with located(entry.place):
-                steps.append(step_of(workspace, entry, committer, locked if is_frozen else None))
+                frozen = locked.origin if locked and is_frozen else known.get(entry.ref)
+                step = look_up(workspace.repository, entry, committer, manifest.folder, frozen)
+                steps.append(_as_locked(step, locked))
         except RelbranchError as error:
             if not any(error.message == fault.message for fault in faults):
                 faults.append(error)
@@ -49,6 +55,14 @@ def step_of(workspace: Workspace, entry: Entry, committer: str, locked: LockedEn
     return look_up(
         workspace.repository, entry, committer, workspace.manifest.folder, locked.origin if locked else None
     )
+
+
+def _as_locked(step: Step, locked: LockedEntry | None) -> Step:
+    """Keeps the commits of an entry that stands for the same sources as before, even through an update."""
+    if not locked:
+        return step
+    is_the_same = bool(locked.origin and step.origin and locked.origin.changes == step.origin.changes)
+    return replace(step, keeps_merges_whole=is_the_same and not locked.merge_form, locked_tree=locked.tree)
 
 
 def origin_of(workspace: Workspace, entry: Entry) -> Origin | None:

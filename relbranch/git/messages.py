@@ -15,6 +15,14 @@ def picked_message(message: str, source: str) -> str:
     return tidy("\n".join([*lines, *separator, f"(cherry picked from commit {source})"]))
 
 
+def signed_off(message: str, identity: str) -> str:
+    """Adds the trailer as `--signoff` does, which is not at all if it is the last one already."""
+    trailer, block = f"Signed-off-by: {identity}", trailer_block(message.rstrip("\n"))
+    if block[-1:] == [trailer]:
+        return message
+    return tidy("\n".join([message.rstrip("\n"), *([] if block else [""]), trailer]))
+
+
 def tidy(message: str) -> str:
     """Does git's `whitespace` clean-up, which leaves lines that start with # alone."""
     trimmed = "\n".join(line.rstrip(_SPACE) for line in message.split("\n")).strip("\n")

@@ -5,18 +5,20 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from relbranch.errors import ManifestError, Place
 from relbranch.files import decode_text, read_input, require_inside
 from relbranch.history.changes import LANDINGS, Change, Landing, Origin
 from relbranch.manifest.model import Manifest
+from relbranch.names import PullRef
 from relbranch.pick.result import EntryResult, PickResult
-from relbranch.pick.series import Entry
+from relbranch.pick.series import MERGE_FORMS, Entry, MergeForm
 from relbranch.wording import short
 
-SCHEMA = 1
+SCHEMA = 2
+"""Adds `as`. A lock that has no use for that is written as schema 1."""
 
 _ID = r"[0-9a-f]{40}|[0-9a-f]{64}"
 _TEXT = r"(?s:.+)"
@@ -28,6 +30,7 @@ _SHAPES = {
     "since": _ID,
     "commits": _ID,
     "landing": "|".join(LANDINGS),
+    "as": "|".join(MERGE_FORMS),
     "committer": r"[^<>\n\0\ud800-\udc7f\udd00-\udfff]* <[^<>\n\0\ud800-\udc7f\udd00-\udfff]*>",
 }
 
@@ -40,6 +43,8 @@ class LockedEntry:
     landing: Landing | None = None
     sources: tuple[str, ...] = ()
     since: str | None = None
+    merge_form: MergeForm | None = None
+    """Schema 1 has none, and made one commit of each merge."""
     commits: tuple[str, ...] = ()
     tree: str
     committer: str | None = None
@@ -92,6 +97,7 @@ def _locked(result: EntryResult) -> LockedEntry:
         landing=origin.landing if origin else None,
         sources=result.sources,
         since=origin.changes[0].since if origin and origin.changes else None,
+        merge_form=result.entry.merge_form if result.merge_form == "merge" else result.merge_form,
         commits=result.commits,
         tree=result.tree,
         committer=result.committer if result.commits else None,
@@ -107,6 +113,7 @@ def format_lock(lock: Lock) -> bytes:
             "landing": entry.landing,
             "sources": entry.sources,
             "since": entry.since,
+            "as": entry.merge_form,
             "commits": entry.commits,
             "tree": entry.tree,
             "committer": entry.committer,
@@ -114,7 +121,7 @@ def format_lock(lock: Lock) -> bytes:
         for entry in lock.entries
     ]
     document = {
-        "schema": SCHEMA,
+        "schema": SCHEMA if any(entry.merge_form for entry in lock.entries) else 1,
         "upstream": lock.upstream,
         "asked_base": lock.asked_base,
         "base": lock.base,
@@ -140,7 +147,9 @@ def read_lock(manifest: Manifest) -> Lock | None:
         if schema > SCHEMA:
             message = f"the lock has schema {schema}, and this relbranch reads up to {SCHEMA}"
             raise ManifestError(message, "upgrade relbranch", place=Place(path))
-        entries = tuple(LockedEntry(**_checked(entry)) for entry in document.pop("entries", ()))
+        stored = (LockedEntry(**_checked(entry)) for entry in document.pop("entries", ()))
+        names = _present_names(manifest)
+        entries = tuple(replace(each, ref=names.get(each.ref, each.ref)) for each in stored)
         return Lock(**_checked(document), entries=entries)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         is_syntax = isinstance(error, json.JSONDecodeError)
@@ -152,6 +161,16 @@ def read_lock(manifest: Manifest) -> Lock | None:
         ) from None
 
 
+def _present_names(manifest: Manifest) -> dict[str, str]:
+    """A lock has a bare `#12` for a PR whose forge was not known when it was written."""
+    names = {
+        f"{'revert ' * entry.is_revert}#{entry.source.number}": entry.ref
+        for entry in manifest.entries
+        if isinstance(entry.source, PullRef) and entry.source.repo == manifest.upstream
+    }
+    return names | {entry.ref: entry.ref for entry in manifest.entries}
+
+
 def _checked(fields: dict[str, Any]) -> dict[str, Any]:
     """The values end up on git's command line, so each must be what its name says."""
     checked = {}
@@ -160,7 +179,7 @@ def _checked(fields: dict[str, Any]) -> dict[str, Any]:
         for each in value if is_list else [value]:
             if not isinstance(each, str) or not re.fullmatch(_SHAPES.get(key, _TEXT), each):
                 raise ValueError(f"{key} cannot be {each!r}")
-        checked[key] = tuple(value) if is_list else value
+        checked["merge_form" if key == "as" else key] = tuple(value) if is_list else value
     return checked
 
 
@@ -182,7 +201,9 @@ def differences(stored: Lock | None, fresh: Lock) -> Iterator[str]:
             yield "the entries are in another order"
         return
     for old, new in zip(stored.entries, fresh.entries, strict=True):
-        if old.status != new.status:
+        if old.commits == new.commits and old.merge_form != new.merge_form:
+            yield f"{new.ref} has another `as`"
+        elif old.status != new.status:
             yield f"{new.ref} was {old.status} and is now {new.status}"
         elif old != new:
             yield f"{new.ref} now gives another {'tree' if old.tree != new.tree else 'commit'}"

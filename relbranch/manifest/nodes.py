@@ -22,6 +22,7 @@ MAX_DEPTH = 50
 MAX_NODES = 200_000
 
 T = TypeVar("T")
+Word = TypeVar("Word", bound=str)
 
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
@@ -210,12 +211,11 @@ class Value:
             self.fault(f"{self.name} has no reason", "say why, or remove the line")
         return text if switch is None else "No reason given." if switch else None
 
-    def choice(self, options: Collection[str]) -> str | None:
+    def choice(self, options: Collection[Word]) -> Word | None:
         text = self.text()
         if text is not None and text not in options:
             self.fault(f"{self.name} cannot be {text!r}", nearest_hint(text, options))
-            return None
-        return text
+        return next((option for option in options if option == text), None)
 
     def items(self) -> list[Value]:
         if isinstance(self.node, yaml.SequenceNode):

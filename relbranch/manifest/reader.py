@@ -31,8 +31,8 @@ from relbranch.names import (
     parse_pull,
     parse_repo,
 )
-from relbranch.pick.messages import MessageStyle, parse_template
-from relbranch.pick.series import Entry, PatchRef, Ref, RevertRef
+from relbranch.pick.messages import MessageStyle, parse_identity, parse_template
+from relbranch.pick.series import MERGE_FORMS, Entry, PatchRef, Ref, RevertRef
 
 MAX_MANIFEST_BYTES = 2 * 2**20
 
@@ -70,7 +70,10 @@ def parse_manifest(text: str, path: Path) -> Manifest:
         gates=read_gates(top["gates"], [consumer.name for consumer in consumers]),
         ignore=read_globs(top["ignore"]),
         messages=MessageStyle(
-            top["message"].parsed(parse_template), branch, bool(top["mark-adapted"].boolean())
+            top["message"].parsed(parse_template),
+            branch,
+            bool(top["mark-adapted"].boolean()),
+            top["sign-off"].parsed(parse_identity),
         ),
         name=companions_name(path, base or branch),
         places={key: top[key].place for key in top},
@@ -166,6 +169,9 @@ def _entry(
         fields["head"].fault("`head` names a revision of a pull request", "use it with `pr`, or remove it")
     if fields["backported-as"] and "revert" in kinds:
         fields["backported-as"].fault("a `revert` has no backport", "name that commit under `revert` itself")
+    if fields["as"] and {"patch", "revert"} & set(kinds):
+        fields["as"].fault("`as` says how a merge is picked", "use it with `pr` or `commit`, or remove it")
+    form = fields["as"].choice(MERGE_FORMS)
     skip, force = fields["skip"].reason(), fields["force"].reason()
     backport = fields["backported-as"].parsed(parse_commit_id)
     given = [key for key, value in (("skip", skip), ("force", force), ("backported-as", backport)) if value]
@@ -177,7 +183,7 @@ def _entry(
     resolve = {path.removeprefix("./"): strategy for path, strategy in strategies.items() if strategy}
     change = next(filter(None, changes), None)
     return (
-        Entry(change, item.place, group, head, skip, force, temporary, note, resolve, backport)
+        Entry(change, item.place, group, head, skip, force, temporary, note, resolve, backport, form)
         if change
         else None
     )

@@ -16,6 +16,7 @@ from relbranch.manifest.keys import (
     section,
 )
 from relbranch.manifest.model import SCHEMA
+from relbranch.pick.series import MERGE_FORMS
 
 PULL_REQUEST_KEYS: Keys = {
     "title": TEXT,
@@ -39,6 +40,9 @@ ENTRY_KEYS: Keys = {
     "skip": key(TEXT, "Leave it out, for this reason."),
     "force": key(TEXT, "Pick it although it looks present or reverted, for this reason."),
     "backported-as": key(TEXT, "Your word that this commit of the branch is its backport."),
+    "as": key(
+        choice(MERGE_FORMS), "Pick a merge as its own commits, or as one commit with its whole change."
+    ),
     "temporary": key(TEXT, "When and why it should be reverted."),
     "note": key(TEXT, "A remark for the description."),
     "resolve": key(mapping_of(choice(STRATEGIES)), "A strategy for each path that conflicts."),
@@ -56,6 +60,7 @@ TOP_KEYS: Keys = {
     "ignore": key(TEXTS, "Globs of paths that do not count for presence."),
     "message": key(TEXT, "The subject of a picked commit, such as [{branch}] {subject}."),
     "mark-adapted": key(BOOLEAN, "Whether the message of a resolved pick names the files that were adapted."),
+    "sign-off": key(TEXT, "NAME <ADDRESS> for a Signed-off-by trailer on each commit."),
     "pull-request": section(PULL_REQUEST_KEYS),
     "picks": list_of(either(_ENTRY, section(GROUP_KEYS, required=GROUP_KEYS))),
     "consumers": mapping_of(CONSUMER),

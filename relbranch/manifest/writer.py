@@ -53,9 +53,10 @@ class NewEntry:
         if isinstance(source, PullRef) and source.repo == upstream and source.number < 10**6:
             name = str(source.number)
         else:
-            name = scalar(_spelled(source))
+            name = scalar(spelled(source))
         options = {
             "head": entry.head,
+            "as": entry.merge_form,
             "skip": entry.skip,
             "force": entry.force,
             "backported-as": entry.backported_as,
@@ -81,7 +82,7 @@ class NewEntry:
         return "{" + ", ".join(self.members(upstream)) + "}"
 
 
-def _spelled(source: PullRef | CommitRef | PatchRef) -> str:
+def spelled(source: PullRef | CommitRef | PatchRef) -> str:
     """A commit of a third repository is found only by its URL."""
     if isinstance(source, CommitRef) and source.repo and source.repo.web_url and not source.since:
         return f"{source.repo.web_url}/commit/{source.commit}"
@@ -145,6 +146,7 @@ class NewManifest:
     """With None, comments show how to write them."""
     rest: str = ""
     """YAML text to end with."""
+    sign_off: str | None = None
 
     def __str__(self) -> str:
         upstream = spelling(self.upstream, self.path) if self.upstream != self.repo else None
@@ -162,6 +164,8 @@ class NewManifest:
             if value or self.entries is None
         ]
         lines.append("mark-adapted: true  # the message of a resolved pick says so")
+        if self.sign_off:
+            lines.append(f"sign-off: {scalar(self.sign_off)}")
         if self.ignore:
             lines.append(f"ignore: {as_yaml(self.ignore)}")
         if self.pull_request:

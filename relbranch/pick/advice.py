@@ -17,7 +17,7 @@ from relbranch.history.pulls.landings import landed_origin, pull_origin
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.names import PullRef
-from relbranch.pick.fidelity import difference
+from relbranch.pick.checks.fidelity import difference
 from relbranch.pick.result import Advice, EntryResult, Pick, PickResult
 from relbranch.wording import counted, listed, short
 
@@ -40,8 +40,6 @@ def advise(repository: Repository, series: PickResult, result: EntryResult) -> E
             cautions += _unmerged(repository, pull, origin.head)
     if not pull or pull.repo != repository.upstream.name:
         advice += _landings(repository, result)
-    if not pull and any(len(repository.store.commit(each.commit).parents) > 1 for each in origin.changes):
-        cautions.append("a merge commit is picked as its change to its first parent")
     if result.status in ("picked", "resolved"):
         idle = sorted(result.entry.resolve.keys() - set(result.conflicts))
         cautions += [f"`resolve` names {listed(idle)}, which did not conflict"] if idle else []

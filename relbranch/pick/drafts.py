@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from relbranch.git.store.merges import Merger, Sides, real_path
+from relbranch.git.store.merges import DRIVER, Merger, Sides, real_path
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import edit_tree, leaf_at
 from relbranch.history.changes import Change
@@ -49,6 +49,15 @@ class Draft:
     @property
     def open_paths(self) -> tuple[str, ...]:
         return tuple(sorted({conflict.path for conflict in self.conflicts.values()}))
+
+    @property
+    def driver_paths(self) -> tuple[str, ...]:
+        """The open files that merge cleanly as text, but have a merge driver."""
+        return tuple(path for path, conflict in self.conflicts.items() if conflict.kinds == (DRIVER,))
+
+    def merged_as_text(self) -> Draft:
+        rest = {path: each for path, each in self.conflicts.items() if path not in self.driver_paths}
+        return replace(self, conflicts=rest)
 
 
 class Resolver(Protocol):

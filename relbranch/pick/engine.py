@@ -18,12 +18,15 @@ from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
 from relbranch.history.repository import Repository
 from relbranch.names import PullRef
+from relbranch.pick.checks.model import PickCheck, TriedPick
+from relbranch.pick.checks.run import check_pick
+from relbranch.pick.checks.unproved import UnprovedAbsence
 from relbranch.pick.drafts import Draft, Resolver, draft_pick
-from relbranch.pick.fidelity import compare
+from relbranch.pick.merge_commits import form_that_applies, is_merge, merged_commits, own_edits
 from relbranch.pick.patches import place_patch
 from relbranch.pick.result import EntryResult, Pick, PickResult, Status
 from relbranch.pick.reverts import as_on_branch, inverse_of
-from relbranch.pick.series import Series, Step
+from relbranch.pick.series import MergeForm, Series, Step
 from relbranch.pick.squashes import SquashDetection
 from relbranch.wording import short
 
@@ -79,6 +82,7 @@ class Picker:
             for step in self.series.steps
             if step.origin and not step.entry.is_revert
             for change in step.origin.changes
+            if step.merge_form == "merge" or not is_merge(repository, change)
         ]
         # What cannot be read now may never be needed. If it is, the pick that needs it says so.
         with suppress(EnvironmentFault):
@@ -89,18 +93,26 @@ class Picker:
 
     def take(self, step: Step) -> EntryResult:
         """Adds one entry. One in conflict adds nothing, and makes later ones that touch its files provisional."""
-        start = self.branch
-        picks: list[Pick] = []
         with located(step.entry.place):
-            for pick in self._picks(step):
-                picks.append(pick)
-                if pick.status == "conflict":
+            start, picks = self.branch, self._picks_until_conflict(step)
+            if step.locked_tree and picks and picks[-1].driver_paths:
+                # A lock that holds the merge as text says that a person has taken that result.
+                as_text = self._picks_until_conflict(replace(step, ignores_drivers=True))
+                if self.tree == step.locked_tree and as_text[-1].status != "conflict":
+                    picks = as_text
+                else:
                     self.branch = start
-                    break
         origin = Origin("patch", tuple(pick.change for pick in picks)) if step.mails else step.origin
         is_provisional = bool(self._unsettled and self._unsettled & self._files_of(step, picks))
         result = EntryResult(
-            step.entry, origin, tuple(picks), self.tip, self.tree, step.committer, is_provisional
+            step.entry,
+            origin,
+            tuple(picks),
+            self.tip,
+            self.tree,
+            step.committer,
+            is_provisional,
+            merge_form=self._merge_form(step, picks),
         )
         # These are bound anew and not changed in place, so that a copy of the picker is a snapshot.
         if result.status == "conflict":
@@ -110,6 +122,22 @@ class Picker:
                 pick.change.commit: (step.entry.ref, pick.commit) for pick in picks if pick.commit
             }
         return result
+
+    def _picks_until_conflict(self, step: Step) -> list[Pick]:
+        start, picks = self.branch, []
+        for pick in self._picks(step):
+            picks.append(pick)
+            if pick.status == "conflict":
+                self.branch = start
+                break
+        return picks
+
+    def _merge_form(self, step: Step, picks: Sequence[Pick]) -> MergeForm | None:
+        whole = [pick for pick in picks if is_merge(self.repository, pick.change)]
+        if not (whole or any(pick.merge for pick in picks)):
+            return None
+        is_whole = all(pick.commit for pick in whole) and not any(pick.merge for pick in picks)
+        return step.merge_form or ("merge" if is_whole else "commits")
 
     def _files_of(self, step: Step, picks: Sequence[Pick]) -> set[str]:
         """Gives the entry's files, under the names that its sources have and those that the branch has."""
@@ -141,7 +169,7 @@ class Picker:
         stated = self.stated_backport(step)
         together = None if step.entry.force else stated or presence_together(self.branch, changes)
         for pick in chain(
-            (self._pick(step, change, together) for change in changes),
+            (pick for change in changes for pick in self._picks_of(step, change, together)),
             (self._apply(step, mail, stated) for mail in step.mails),
         ):
             if step.backport and not stated:
@@ -149,21 +177,66 @@ class Picker:
                 pick = replace(pick, warnings=(warning, *pick.warnings))
             yield pick
 
-    def _pick(self, step: Step, change: Change, verdict: Verdict | None = None) -> Pick:
+    def _picks_of(self, step: Step, change: Change, verdict: Verdict | None) -> Iterator[Pick]:
+        """Picks a commit, or each of a merge's own commits."""
+        repository, start = self.repository, self.tree
+        if step.merge_form == "merge" or not is_merge(repository, change):
+            yield self._pick(step, change, verdict)
+            return
+        if not (verdict or step.entry.force):
+            verdict = self._presence(change)
+        is_present = verdict and verdict.status == "present"
+        merged = None if is_present else merged_commits(self.branch, change)
+        # What an open PR's author did in a merge of their own is a part of what its reviewers see.
+        if not (merged and merged.every) or (change.since and not (merged.is_exact or step.merge_form)):
+            yield self._pick(step, change, verdict)
+            return
+        commits = merged.every if step.merge_form else merged.landed
+        doubt = UnprovedAbsence(change, verdict) if verdict and verdict.status == "unknown" else None
+        together = None if step.entry.force else presence_together(self.branch, commits)
+        for commit in commits:
+            pick = replace(self._pick(step, commit, together, change, doubt), merge=change)
+            if pick.status == "conflict" and not step.merge_form:
+                pick = replace(pick, clean_form=form_that_applies(repository, merged, start))
+            elif commit == commits[-1] and not step.merge_form and self.tree != step.locked_tree:
+                edits = own_edits(repository, merged, start, self.tree)
+                pick = replace(pick, problems=(*pick.problems, *edits))
+            yield pick
+
+    def _pick(
+        self,
+        step: Step,
+        change: Change,
+        verdict: Verdict | None = None,
+        merge: Change | None = None,
+        doubt: PickCheck | None = None,
+    ) -> Pick:
+        """`merge` is what brought the change, and `doubt` checks a pick of a merge that may be there already."""
         if not (verdict or step.entry.force):
             verdict = self._presence(change)
         if verdict and verdict.status == "present":
             return Pick(
                 change, "present", self.tip, evidence=verdict.evidence, other_revision=verdict.other_revision
             )
-        draft = draft_pick(self.repository, change, self.tree)
-        is_doubtful = verdict and (draft.conflicts or change.patch or verdict.status != "absent")
+        before, draft = self.branch, draft_pick(self.repository, change, self.tree)
+        is_doubtful = verdict and (draft.conflicts or change.patch or doubt or verdict.status != "absent")
         if is_doubtful and (earlier := self.squashes.verdict_on(change, self.branch)):
             return Pick(change, "present", self.tip, evidence=earlier.evidence)
-        pick = self._finish(step, change, draft)
-        if verdict and verdict.status != "absent" and pick.status != "empty":
-            doubt = "it may be there already" if verdict.status == "unknown" else "the branch had it once"
-            return replace(pick, warnings=(f"{doubt}: {verdict.evidence}", *pick.warnings))
+        pick = self._finish(step, change, draft, merge)
+        is_one_of_several = merge or (step.origin and len(step.origin.changes) > 1)
+        if step.entry.force and is_one_of_several and any(each.kind == "doubled" for each in pick.problems):
+            # The `force` may be meant for another commit of the entry.
+            after, self.branch = self.branch, before
+            if (verdict := self._presence(change)).status == "present":
+                return Pick(change, "present", self.tip, evidence=verdict.evidence)
+            self.branch = after
+        if verdict and verdict.status == "unknown":
+            doubt = UnprovedAbsence(change, verdict)
+        if doubt and pick.commit and not pick.problems:
+            pick = replace(pick, problems=tuple(doubt(TriedPick(before, change, self.tree))))
+        if verdict and verdict.status != "absent" and pick.status != "empty" and not pick.problems:
+            trace = "it may be there already" if verdict.status == "unknown" else "the branch had it once"
+            return replace(pick, warnings=(f"{trace}: {verdict.evidence}", *pick.warnings))
         return pick
 
     def _revert(self, step: Step, source: Change) -> Pick:
@@ -189,12 +262,20 @@ class Picker:
             return presence_since(self.branch, Change(commit), Match(commit, f"{ref} picked it above"))
         return presence(self.branch, change)
 
-    def _finish(self, step: Step, change: Change, draft: Draft) -> Pick:
+    def _finish(self, step: Step, change: Change, draft: Draft, merge: Change | None = None) -> Pick:
+        draft = draft.merged_as_text() if step.ignores_drivers else draft
         onto, conflicts, merged = self.tip, draft.open_paths, draft.tree
         for resolver in self.resolvers:
             draft = resolver.resolve(step.entry, draft)
         if paths := draft.open_paths or draft.held_paths:
-            return Pick(change, "conflict", onto, conflicts=paths, obstacles=draft.obstacles)
+            return Pick(
+                change,
+                "conflict",
+                onto,
+                conflicts=paths,
+                obstacles=draft.obstacles,
+                driver_paths=draft.driver_paths,
+            )
         tree, record = draft.tree, draft.record
         pick = Pick(
             change,
@@ -211,31 +292,46 @@ class Picker:
                 "as resolved, it changes nothing" if conflicts or record else "picking it changes nothing"
             )
             return replace(pick, evidence=reason)
-        fidelity, warnings = compare(self.branch, change, tree)
+        fidelity, problems = check_pick(TriedPick(self.branch, change, tree))
         adapted = (
             sorted({*conflicts, *changes_between(self.store, merged, tree)}) if conflicts or record else []
         )
-        self.branch = self.branch.with_pick(self._commit(step, change, tree, adapted))
+        self.branch = self.branch.with_pick(self._commit(step, change, tree, adapted, merge))
         status: Status = "resolved" if conflicts or record else "picked"
-        return replace(
-            pick, status=status, commit=self.tip, fidelity=fidelity, warnings=(*pick.warnings, *warnings)
-        )
+        return replace(pick, status=status, commit=self.tip, fidelity=fidelity, problems=problems)
 
-    def _commit(self, step: Step, change: Change, tree: str, adapted: Sequence[str]) -> str:
-        store = self.store
+    def _commit(
+        self, step: Step, change: Change, tree: str, adapted: Sequence[str], merge: Change | None
+    ) -> str:
+        repository, store, style = self.repository, self.store, self.series.messages
         source = store.commit(change.commit)
         author, message = source.author, source.message
         if change.since:
-            first, *others = [store.commit(part) for part in self.repository.parts(change)] or [source]
+            first, *others = [store.commit(part) for part in repository.own_commits(change)] or [source]
             author, message = (
                 first.author,
                 "\n\n".join([first.message, *(f"* {each.message}" for each in others)]),
             )
+        if style.template and not change.patch:
+            message = style.restyled(message, change.commit, *self._subject_and_pull(step, change, merge))
         # No clock is read, so every machine makes the same commit.
         time = max(store.commit(self.tip).committer.time, source.committer.time)
-        pull = step.entry.change.number if isinstance(step.entry.change, PullRef) else None
-        message = self.series.messages.message(self.repository, change, message, pull, adapted)
+        message = style.finished(message, None if change.patch else change.commit, adapted)
         return store.write_commit(tree, [self.tip], author, Signature(step.committer, time), message)
+
+    def _subject_and_pull(
+        self, step: Step, change: Change, merge: Change | None
+    ) -> tuple[str | None, PullRef | None]:
+        """Gives what a template is filled from. With no subject, the message's own is used."""
+        repository, named = self.repository, step.entry.change
+        pull = named if isinstance(named, PullRef) else None
+        # Locks of schema 1 were built knowing the title and the number of GitHub's merges only.
+        commit = self.store.commit(change.commit)
+        is_unread = step.keeps_merges_whole and len(commit.parents) > 1
+        if is_unread and not commit.subject.startswith(("Merge pull request #", "Merge commit from fork")):
+            return None, pull
+        subject = None if change.since else repository.title(change.commit)
+        return subject, pull or repository.pull_of((merge or change).commit)
 
     def _apply(self, step: Step, mail: Mail, stated: Verdict | None) -> Pick:
         placed = place_patch(self.branch, mail)

@@ -6,10 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from relbranch.git.messages import picked_message
-from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
-from relbranch.names import BadName
+from relbranch.git.messages import picked_message, signed_off
+from relbranch.names import BadName, PullRef
 from relbranch.wording import listed, printable, short
 
 PLACEHOLDERS = ("branch", "subject", "title", "pr", "commit")
@@ -29,38 +27,44 @@ def parse_template(text: str) -> str:
     return text
 
 
+def parse_identity(text: str) -> str:
+    if not re.fullmatch(r"[^<>\s][^<>]* <[^<>\s]+>", text) or not text.isprintable():
+        raise BadName(f"{text!r} is not a name and an address", "write `Your Name <you@example.com>`")
+    return text
+
+
 @dataclass(frozen=True)
 class MessageStyle:
     template: str | None = None
     branch: str = ""
     marks_adapted: bool = False
+    sign_off: str | None = None
 
-    def message(
-        self, repository: Repository, change: Change, original: str, pull: int | None, adapted: Sequence[str]
-    ) -> str:
-        """`adapted` are the files that a resolution changed. A patch and a revert keep their own subjects."""
-        message = original
-        if not change.patch:
-            message = picked_message(self._restyled(repository, change, original, pull), change.commit)
+    def restyled(self, message: str, source: str, subject: str | None, pull: PullRef | None) -> str:
+        """Gives the message with the template for its subject."""
+        first, *rest = re.split(r"\n[ \t\r]*\n", message.strip(), maxsplit=1)
+        subject = " ".join(first.split()) if subject is None else subject
+        number = pull and pull.number
+        values = {
+            "branch": self.branch,
+            "subject": subject,
+            "title": subject.removeprefix(f"PR #{number}: ").removesuffix(f" (#{number})"),
+            "pr": pull.short if pull else short(source),
+            "commit": short(source),
+        }
+        return "\n\n".join(
+            [_PLACEHOLDER.sub(lambda name: values[name[1]], self.template or "{subject}"), *rest]
+        )
+
+    def finished(self, message: str, source: str | None, adapted: Sequence[str]) -> str:
+        """Adds the lines that end a pick's message. `adapted` are the files that a resolution changed."""
+        if source:
+            message = picked_message(message, source)
+        if self.sign_off:
+            message = signed_off(message, self.sign_off)
         if not (self.marks_adapted and adapted):
             return message
         paths = " ".join(printable(listed(adapted, _MOST_PATHS)).split())
         subject, _, body = message.strip().partition("\n\n")
         # It goes before the body, so that the trailers and the -x line stay last.
         return f"{subject}\n\n[Adapted for this branch in {paths}]\n\n{body}".strip() + "\n"
-
-    def _restyled(self, repository: Repository, change: Change, original: str, pull: int | None) -> str:
-        if not self.template:
-            return original
-        first, *rest = re.split(r"\n[ \t\r]*\n", original.strip(), maxsplit=1)
-        subject = " ".join(first.split()) if change.since else repository.title(change.commit)
-        landed = repository.pull_of(change.commit)
-        number = pull or (landed.number if landed else None)
-        values = {
-            "branch": self.branch,
-            "subject": subject,
-            "title": subject.removeprefix(f"PR #{number}: ").removesuffix(f" (#{number})"),
-            "pr": f"#{number}" if number else short(change.commit),
-            "commit": short(change.commit),
-        }
-        return "\n\n".join([_PLACEHOLDER.sub(lambda name: values[name[1]], self.template), *rest])

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from relbranch.history.changes import Change, Origin
-from relbranch.pick.series import Entry
+from relbranch.pick.checks.fidelity import Fidelity
+from relbranch.pick.checks.model import Problem
+from relbranch.pick.series import Entry, MergeForm
 
 Status = Literal["picked", "resolved", "present", "empty", "skipped", "conflict"]
-Fidelity = Literal["identical", "adapted", "partial"]
 AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved", "landed", "cites"]
 
 
@@ -53,6 +54,13 @@ class Pick:
     other_revision: bool = False
     can_be_resolved: bool = True
     """False for a patch that cannot be merged, and so has no conflict to open."""
+    driver_paths: tuple[str, ...] = ()
+    """Those of the open conflicts that only a merge driver causes."""
+    problems: tuple[Problem, ...] = ()
+    merge: Change | None = None
+    """The merge that the entry names, if this is one of its own commits."""
+    clean_form: MergeForm | None = None
+    """For a conflict in a merge's commit: how else that merge would apply."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,8 @@ class EntryResult:
     advice: tuple[Advice, ...] = ()
     cautions: tuple[str, ...] = ()
     """Warnings about the entry as a whole."""
+    merge_form: MergeForm | None = None
+    """How its merges were picked, if it has any."""
 
     @property
     def status(self) -> Status:
@@ -78,6 +88,14 @@ class EntryResult:
         return next(
             (status for status in order if status in found), "skipped" if self.entry.skip else "empty"
         )
+
+    @property
+    def title_commit(self) -> str | None:
+        """The commit whose title stands for the entry."""
+        if not self.picks:
+            return None
+        first = self.picks[0]
+        return (first.merge if first.merge and not first.merge.since else first.change).commit
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -103,7 +121,17 @@ class EntryResult:
     @property
     def warnings(self) -> tuple[str, ...]:
         of_picks = (warning for pick in self.picks for warning in pick.warnings)
-        return tuple(dict.fromkeys((*self.cautions, *of_picks)))
+        forced = (each.message for pick in self.picks for each in pick.problems if self._is_forced(each))
+        return tuple(dict.fromkeys((*self.cautions, *of_picks, *forced)))
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        """Those that the entry does not settle. Each is a finding."""
+        picks = () if self.status == "conflict" else self.picks
+        return tuple(each for pick in picks for each in pick.problems if not self._is_forced(each))
+
+    def _is_forced(self, problem: Problem) -> bool:
+        return bool(self.entry.force) and problem.kind != "merge-edits"
 
     @property
     def fidelity(self) -> Fidelity | None:
@@ -130,6 +158,8 @@ class EntryResult:
             "advice": [each.to_json() for each in self.advice],
             "warnings": list(self.warnings),
             "temporary": self.entry.temporary,
+            "as": self.merge_form,
+            "problems": [each.to_json() for each in self.problems],
         }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, get_args
 
 from relbranch.errors import Place
 from relbranch.git.mailbox import Mail, read_mails
@@ -13,6 +14,10 @@ from relbranch.history.pulls.landings import commit_origin, pull_origin
 from relbranch.history.repository import Repository
 from relbranch.names import CommitRef, PullRef
 from relbranch.pick.messages import MessageStyle
+
+MergeForm = Literal["commits", "merge"]
+"""A merge is picked as the commits that it brought, or as one commit with its whole change."""
+MERGE_FORMS: tuple[MergeForm, ...] = get_args(MergeForm)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,8 @@ class Entry:
     """A strategy for each path."""
     backported_as: str | None = None
     """A commit that a person says is this change's backport."""
+    merge_form: MergeForm | None = None
+    """The entry's `as`."""
 
     @property
     def ref(self) -> str:
@@ -80,6 +87,16 @@ class Step:
     """A patch entry has these in place of an origin."""
     backport: str | None = None
     """The commit that the entry's `backported-as` names."""
+    keeps_merges_whole: bool = False
+    """A lock or a record was made for a merge as one commit. The entry's `as` outranks this."""
+    locked_tree: str | None = None
+    """What the lock says that the branch is after this entry."""
+    ignores_drivers: bool = False
+    """Files with a merge driver are merged as text."""
+
+    @property
+    def merge_form(self) -> MergeForm | None:
+        return self.entry.merge_form or ("merge" if self.keeps_merges_whole else None)
 
 
 @dataclass(frozen=True)

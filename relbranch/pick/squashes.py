@@ -43,13 +43,15 @@ class SquashDetection:
         self._tried: set[tuple[str, bool]] = set()
         self._picked: dict[str, list[tuple[str, Match]]] = {}
         """For each change, the commits that were built from it, with the last commit of that round."""
+        self._own_commits: dict[str, list[Change]] = {}
+        """For each merge that a proved round picked as its own commits, those that made a commit."""
 
     def verdict_on(self, change: Change, branch: Branch) -> Verdict | None:
         """Only a `present` is given."""
         repository = self._repository
         since = branch.fork_point(repository.start_of(change))
         for commit in reversed(branch.commits_touching(repository.files(change), since)):
-            if change.key not in self._picked and self._may_be_ours(commit):
+            if not self._is_built(change) and self._may_be_ours(commit):
                 # Without the proof the pick goes on as it would have, so a blob that only it needs is no error.
                 with suppress(MissingObject):
                     self._rebuild_around(commit, change, branch)
@@ -59,7 +61,11 @@ class SquashDetection:
                 and (verdict := presence_since(branch, Change(built), last)).status == "present"
             ):
                 return verdict
-        return None
+        verdicts = [self.verdict_on(each, branch) for each in self._own_commits.get(change.key, ())]
+        return verdicts[-1] if verdicts and all(verdicts) else None
+
+    def _is_built(self, change: Change) -> bool:
+        return change.key in self._picked or change.key in self._own_commits
 
     @functools.cached_property
     def _file_names(self) -> set[str]:
@@ -90,7 +96,7 @@ class SquashDetection:
         for position, is_squash in [*starts, (len(run) - 1, True)]:
             attempt = run[position], is_squash
             has_room = not is_squash or sum(squash for _, squash in self._tried) < _MOST_REBUILDS
-            if change.key not in self._picked and attempt not in self._tried and has_room:
+            if not self._is_built(change) and attempt not in self._tried and has_room:
                 self._tried.add(attempt)
                 self._rebuild([*run[position:], *later], is_squash)
 
@@ -102,12 +108,17 @@ class SquashDetection:
             positions.setdefault(store.tree_of(commit), []).append(position)
         built: dict[str, str] = {}
         proved: dict[str, str] = {}
+        merges: dict[str, list[Change]] = {}
         last = -1
         for result in takewhile(lambda result: result.status != "conflict", self._build_on(start)):
             built |= {pick.change.key: pick.commit for pick in result.picks if pick.commit}
+            for pick in result.picks:
+                if pick.merge and pick.commit:
+                    merges.setdefault(pick.merge.key, []).append(pick.change)
             later = [position for position in positions.get(result.tree, ()) if position > last]
             if result.commits and later:
                 last, proved = later[0], dict(built)
+                self._own_commits |= merges
             elif result.commits and not is_squash:
                 break
         for key, commit in proved.items():

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from relbranch.commands.assembly import Assembly
 from relbranch.errors import Place
-from relbranch.git.store.store import Store
+from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
 from relbranch.manifest.companions import belongs_to_a_backport
-from relbranch.pick.fidelity import difference_from_source
+from relbranch.pick.checks.fidelity import difference
 from relbranch.pick.result import EntryResult, Status
 from relbranch.render.terminal import (
     plain,
@@ -89,7 +89,7 @@ def _print_assembly(assembly: Assembly, verbose: bool) -> None:
     for each in remarks(assembly, verbose=verbose):
         remark(each.label, each.message)
     if verbose:
-        _print_differences(assembly, repository.store)
+        _print_differences(assembly)
     summary = tally((result.status for result in assembly.entries), STYLES) or "no entries"
     say(f"{summary}; tree {short(assembly.tree)}" if assembly.complete else summary)
 
@@ -98,16 +98,19 @@ def _row(repository: Repository, result: EntryResult) -> tuple[Text, ...]:
     status = plain(result.status, STYLES[result.status])
     if result.provisional and not result.entry.skip:
         status.append("\nprovisional", "yellow")
-    title = repository.title(result.picks[0].change.commit) if result.picks else ""
+    title = repository.title(result.title_commit) if result.title_commit else ""
     return plain(short_ref(result)), status, with_details(title, outcome(result))
 
 
-def _print_differences(assembly: Assembly, store: Store) -> None:
+def _print_differences(assembly: Assembly) -> None:
+    repository = assembly.repository
     for result in assembly.entries:
         for pick in result.picks:
             if pick.commit and pick.fidelity != "identical":
                 remark(pick.fidelity or "", f"{short_ref(result)} differs from its source:")
-                say("\n".join(f"  {line}" for line in difference_from_source(store, pick)))
+                source, built = ([repository.trees(each)] for each in (pick.change, Change(pick.commit)))
+                lines = difference(repository.store, source, built, ("source", "built"))
+                say("\n".join(f"  {line}" for line in lines))
 
 
 def print_dry_run(run: DryRun, *, verbose: bool) -> None:

@@ -171,7 +171,7 @@ def test_locked_needs_a_lock_and_ignores_wording(three):
         (lambda text: text[:90], "the lock is damaged"),
         (lambda text: "[]", "the lock is damaged"),
         (lambda text: text.replace('"base": "', '"base": "--upload-pack='), "base cannot be"),
-        (lambda text: text.replace('"schema": 1', '"schema": 2'), "upgrade relbranch"),
+        (lambda text: text.replace('"schema": 1', '"schema": 3'), "upgrade relbranch"),
     ],
 )
 def test_a_damaged_lock_is_named(three, damage, cause):

@@ -15,7 +15,7 @@ def test_half_a_pick_is_partial_although_the_sizes_agree(world):
 
 
 @pytest.mark.parametrize("history", ["removed and added", "renamed upstream", "renamed on the branch"])
-def test_a_pick_into_a_file_that_only_looks_alike_is_a_warning(world, history):
+def test_a_pick_into_a_file_that_only_looks_alike_is_a_finding(world, history):
     """perfact/zodbsync#111"""
     world.start({"payroll/meta": numbered(l2="Payroll")})
     path = "payroll/meta" if history == "renamed on the branch" else "menu/meta"
@@ -28,11 +28,10 @@ def test_a_pick_into_a_file_that_only_looks_alike_is_a_warning(world, history):
     squash(world.repo, 5, {path: numbered(l2="Payroll", l10="anyone")})
     world.write_manifest(5)
 
-    (entry,) = world.json("check")["entries"]
+    is_false = history == "removed and added"
 
-    named = [warning for warning in entry["warnings"] if "payroll/meta" in warning and "menu/meta" in warning]
-    assert (entry["status"], entry["warnings"], len(named)) == (
-        "picked",
-        named,
-        history == "removed and added",
-    )
+    (entry,) = world.json("check", code=int(is_false))["entries"]
+
+    found = [(each["kind"], each["path"], each["name"]) for each in entry["problems"]]
+    assert found == [("false-rename", "payroll/meta", "menu/meta")] * is_false
+    assert (entry["status"], entry["warnings"]) == ("picked", [])

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import re
 import shutil
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from relbranch.git.process import decode, encode, git_failure
+from relbranch.git.process import SealedGit, decode, encode, git_failure
 from relbranch.git.store.objects import FILE, Signature, TreeEntry, entry_of
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import (
@@ -29,7 +30,11 @@ THEIRS_LABEL = "pick"
 LONG_MARKER = 61
 """A marker length that no real file's text is mistaken for."""
 
+DRIVER = "merge driver"
+"""The kind of conflict of a file that merges cleanly as text, while its attributes name a program to merge it."""
+
 _ATTRIBUTES = ".gitattributes"
+_CUSTOM_DRIVER = re.compile(rb"\smerge=(?!(?:text|binary|union)(?:\s|\Z))([^\s\0]+)")
 _NOBODY = Signature("relbranch <relbranch@localhost>", 0)
 
 
@@ -129,6 +134,14 @@ class Merger:
         entry = entry_at(store, merged.tree, "file")
         assert entry
         return store.blob(entry.oid)
+
+    def remerge(self, oid: str) -> str | None:
+        """Gives the tree that git makes of a merge commit's parents, markers and all, or None if it makes none."""
+        store, parents = self.store, self.store.commit(oid).parents
+        self._obey(self._attributes_in(store.tree_of(parents[0])))
+        answer = store.git.run("merge-tree", "--write-tree", "--no-messages", *parents, ok=None)
+        tree = decode(answer.stdout).partition("\n")[0]
+        return tree if len(parents) == 2 and store.is_full_id(tree) else None
 
     def _split(
         self,
@@ -241,9 +254,25 @@ class Merger:
             ref.write_bytes(encode(commit) + b"\n")
         # Each file is read once, so a large cache of delta bases would only cost page faults.
         git = store.git.with_(("merge.conflictStyle", style), ("core.deltaBaseCacheLimit", "4m"))
+        files = (store.blob(entry.oid) for entry in attributes.values() if entry.is_file)
+        if not (drivers := {decode(name) for text in files for name in _CUSTOM_DRIVER.findall(text)}):
+            return self._merge_refs(git)
+        # A driver is the user's config, so its result would differ by machine. One that fails shows where it is due.
+        refused = self._merge_refs(git.with_(*((f"merge.{name}.driver", "false") for name in drivers)))
+        if not refused.conflicts:
+            return refused
+        as_text = self._merge_refs(git)
+        driven = {path: sides for path, sides in refused.conflicts.items() if path not in as_text.conflicts}
+        return Merge(
+            as_text.tree,
+            {**as_text.conflicts, **driven},
+            {**as_text.kinds, **dict.fromkeys(driven, (DRIVER,))},
+        )
+
+    def _merge_refs(self, git: SealedGit) -> Merge:
         answer = git.run("merge-tree", "--write-tree", "-z", OURS_LABEL, THEIRS_LABEL, ok=(0, 1))
         tree, *rows = decode(answer.stdout).split("\0")
-        if not store.is_full_id(tree) or b"unable to read" in answer.stderr:
+        if not self.store.is_full_id(tree) or b"unable to read" in answer.stderr:
             raise git_failure("merge-tree", decode(answer.stderr))
         return _conflicted(tree, rows) if answer.returncode else Merge(tree)
 

@@ -1,0 +1,66 @@
+"""How to get past a finding of `backport`: mostly by the same command, for that branch, with one more option."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from relbranch.commands.assembly import Assembly
+from relbranch.commands.findings import Hints
+from relbranch.conflicts.records import load_records
+from relbranch.errors import Place
+from relbranch.hints import clone_command, manifest_command
+from relbranch.manifest.writer import NewEntry
+from relbranch.names import as_typed
+from relbranch.pick.series import MERGE_FORMS, Entry
+from relbranch.wording import short
+
+if TYPE_CHECKING:
+    from relbranch.commands.backport.build import Backporter
+
+
+class BackportHints(Hints):
+    """Offers the same command for one branch. An entry that the command does not name is changed in the plan."""
+
+    def __init__(self, backporter: Backporter, named: Sequence[NewEntry]) -> None:
+        self._backporter, self._named = backporter, [each.entry.source for each in named]
+
+    def to_set(self, assembly: Assembly, entry: Entry, key: str, *values: str) -> str:
+        backporter = self._backporter
+        changed = {
+            "force": replace(backporter, force=values[0]),
+            "as": replace(
+                backporter, merge_form=next((each for each in MERGE_FORMS if each in values), None)
+            ),
+        }
+        if key not in changed or entry.change not in self._named:
+            return f"{super().to_set(assembly, entry, key, *values)}, and run this again"
+        refs = [as_typed(each, assembly.manifest.upstream) for each in self._named]
+        return f"run: {_command(changed[key], refs, assembly)}"
+
+    def to_take(self, assembly: Assembly, entry: Entry, prerequisites: Sequence[str]) -> str | None:
+        refs: list[str] = []
+        for each in assembly.entries:
+            refs += map(short, prerequisites) if each.entry == entry else ()
+            # One that is listed below has just been named above.
+            if not set(each.sources) <= set(prerequisites):
+                refs.append(as_typed(each.entry.source, assembly.manifest.upstream))
+        # A command with other changes starts another plan, which would lack what a person added to this one.
+        plain = [Entry(each, Place(Path())) for each in self._named]
+        listed_now = [
+            replace(each, place=Place(Path()), force=None, merge_form=None)
+            for each in assembly.manifest.entries
+        ]
+        if listed_now == plain and not load_records(assembly.manifest.resolutions_path):
+            return _command(self._backporter, refs, assembly)
+        ref = as_typed(entry.source, assembly.manifest.upstream)
+        return manifest_command("add", assembly.manifest.path, *map(short, prerequisites), "--before", ref)
+
+
+def _command(backporter: Backporter, refs: Sequence[str], assembly: Assembly) -> str:
+    return clone_command(
+        "backport", *refs, "--to", glob.escape(assembly.manifest.branch), *backporter.options()
+    )

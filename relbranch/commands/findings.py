@@ -1,0 +1,100 @@
+"""What stops a build, each with the ways to get past it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from relbranch.errors import Finding
+from relbranch.hints import manifest_command
+from relbranch.names import as_typed
+from relbranch.pick.checks.model import Problem
+from relbranch.pick.result import EntryResult
+from relbranch.pick.series import Entry
+from relbranch.wording import listed, short
+
+if TYPE_CHECKING:
+    from relbranch.commands.assembly import Assembly
+
+_FORMS = {"commits": "its own commits", "merge": "the merge's whole change as one commit"}
+
+
+class Hints:
+    """Says how to change the manifest. `backport` has its own, since its options write the manifest."""
+
+    def to_set(self, assembly: Assembly, entry: Entry, key: str, *values: str) -> str:
+        return f"write `{key}: {values[0]}` in its entry"
+
+    def to_take(self, assembly: Assembly, entry: Entry, prerequisites: Sequence[str]) -> str | None:
+        # `add` goes by the lock, so it would not meet the conflict of an update.
+        if assembly.is_update:
+            return None
+        ref = as_typed(entry.source, assembly.manifest.upstream)
+        return manifest_command("add", assembly.manifest.path, ref, "--with-prerequisites")
+
+
+MANIFEST_HINTS = Hints()
+
+
+def findings_of(assembly: Assembly, result: EntryResult, hints: Hints) -> Iterator[Finding]:
+    entry = result.entry
+    if result.status == "conflict":
+        yield conflict_finding(assembly, result, hints)
+    for advice in result.advice:
+        if advice.kind == "reverted" and not entry.force:
+            yield Finding(
+                f"{entry.ref}: {advice.message}", *_keep_or_skip(assembly, result, hints), place=entry.place
+            )
+    if edits := [each for each in result.problems if each.kind == "merge-edits"]:
+        yield _merge_finding(assembly, entry, edits, hints)
+    for problem in (each for each in result.problems if each not in edits):
+        lines = _keep_or_skip(assembly, result, hints)
+        if problem.commits and not entry.is_revert and not entry.backported_as:
+            commit = short(problem.commits[0])
+            how = hints.to_set(assembly, entry, "backported-as", commit)
+            lines.insert(0, f"if {commit} is its backport, {how}")
+        yield Finding(f"{entry.ref}: {problem.message}", *lines, place=entry.place)
+
+
+def conflict_finding(assembly: Assembly, result: EntryResult, hints: Hints = MANIFEST_HINTS) -> Finding:
+    entry, pick = result.entry, result.picks[-1]
+    lines = [obstacle for each in result.picks for obstacle in each.obstacles]
+    if pick.driver_paths:
+        lines.append(
+            f"both sides changed {listed(pick.driver_paths)}, whose merge driver relbranch does not run"
+        )
+    if pick.clean_form:
+        how = hints.to_set(assembly, entry, "as", pick.clean_form)
+        what = "with all of its commits" if pick.clean_form == "commits" else "as one commit"
+        lines.append(f"it applies cleanly {what}: {how}")
+    for advice in (each for each in result.advice if each.kind == "prerequisite"):
+        lines.append(advice.message)
+        if not result.provisional and (command := hints.to_take(assembly, entry, advice.commits)):
+            lines.append(f"to take what it needs: {command}")
+    if result.provisional:
+        lines.append("this is provisional: it may go away once the conflict above is resolved")
+    elif pick.can_be_resolved:
+        command = manifest_command("resolve", assembly.manifest.path, *["--update"] * assembly.is_update)
+        lines.append(f"{'or ' if lines else ''}resolve it once, from a proposal or by hand: {command}")
+    return Finding(f"{entry.ref} conflicts in {listed(result.conflicts)}", *lines, place=entry.place)
+
+
+def _keep_or_skip(assembly: Assembly, result: EntryResult, hints: Hints) -> list[str]:
+    entry = result.entry
+    keep = hints.to_set(assembly, entry, "force", "REASON")
+    if entry.backported_as:
+        keep = f"remove its `backported-as`, and {keep}"
+    return [
+        f"to pick it all the same, {keep}",
+        f"to leave it out, {hints.to_set(assembly, entry, 'skip', 'REASON')}",
+    ]
+
+
+def _merge_finding(assembly: Assembly, entry: Entry, edits: Sequence[Problem], hints: Hints) -> Finding:
+    merge, paths = short(edits[0].commits[0]), listed(dict.fromkeys(each.path for each in edits))
+    return Finding(
+        f"{entry.ref}: the merge {merge} does not change {paths} as its own commits do",
+        f"to see the merge's own edits: git show --remerge-diff {merge}",
+        *(f"to pick {what}, {hints.to_set(assembly, entry, 'as', form)}" for form, what in _FORMS.items()),
+        place=entry.place,
+    )

@@ -1,0 +1,111 @@
+"""Finds what a pick adds a second time. Git merges two copies of a line cleanly if they stand a few lines apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import pairwise
+
+from relbranch.diff.edits import Edit
+from relbranch.errors import MissingObject
+from relbranch.git.process import decode
+from relbranch.git.store.diffs import is_binary
+from relbranch.git.store.objects import TreeEntry
+from relbranch.pick.checks.model import Problem, TriedPick
+from relbranch.pick.checks.outline import Outline, statement, statements
+
+_LEAVES_BLOCK = re.compile(rb"\s*(?:return|goto|raise|throw|break|continue|exit)\b")
+
+
+def doubled_lines(pick: TriedPick) -> Iterator[Problem]:
+    """Gives the first line in each file that the pick adds to a block where the branch has its own copy."""
+    for path, (ours, result) in pick.made.items():
+        if ours and result and ours.is_file and result.is_file:
+            source = _source_of(pick, path)
+            base = pick.wanted[source][0] if source else None
+            # A file that no copy has was not merged line by line.
+            with suppress(MissingObject):
+                if base != ours and (problem := _doubled_in(pick, path, base, ours, result)):
+                    yield problem
+
+
+def _source_of(pick: TriedPick, path: str) -> str | None:
+    """Gives the source's name for a file of the branch."""
+    wanted, made, delta = pick.wanted, pick.made, pick.branch.repository.contents.file_delta
+    if path in wanted:
+        return path
+    others = [each for each, sides in wanted.items() if each not in made and all(sides)]
+    return max(others, key=lambda each: delta(*made[path]).share_in(delta(*wanted[each])), default=None)
+
+
+def _doubled_in(
+    pick: TriedPick, path: str, base: TreeEntry | None, ours: TreeEntry, result: TreeEntry
+) -> Problem | None:
+    store, contents = pick.branch.repository.store, pick.branch.repository.contents
+    added = statements(contents.file_delta(ours, result).added)
+    if not added or not (suspects := added & _gained_by_branch(pick, path, base, ours)):
+        return None
+    if is_binary(store.blob(result.oid)) or (base and not base.is_file):
+        return None
+    outline, edits = Outline(store.blob(result.oid)), contents.blob_edits(ours.oid, result.oid)
+    picked = _new_lines(edits)
+    in_ours = (number for number in range(len(outline.lines)) if number not in picked)
+    replaced = {number for edit in edits for number in range(edit.start, edit.end)}
+    kept = (number for number in range(store.blob(ours.oid).count(b"\n") + 1) if number not in replaced)
+    own_in_ours = _new_lines(contents.blob_edits(base.oid if base else store.write("blob", b""), ours.oid))
+    own = {number for number, old in zip(in_ours, kept, strict=False) if old in own_in_ours}
+
+    copies: dict[bytes, list[int]] = {}
+    for number, line in enumerate(outline.lines):
+        if statement(line) in suspects:
+            copies.setdefault(outline.key(number), []).append(number)
+    doubled = (number for each in copies.values() for number in _doubled_among(outline, each, picked, own))
+    if (first := min(doubled, default=None)) is None:
+        return None
+    line = outline.lines[first]
+    return Problem("doubled", path, decode(line.strip()), first + 1, _added_by(pick, path, statement(line)))
+
+
+def _gained_by_branch(pick: TriedPick, path: str, base: TreeEntry | None, ours: TreeEntry) -> set[bytes]:
+    """Gives the statements that the branch has more of than the source's parent, or than it had when it was cut."""
+    branch, delta = pick.branch, pick.branch.repository.contents.file_delta
+    gained = statements(delta(base, ours).added)
+    when_cut = branch.entry_at(branch.fork_point(branch.repository.start_of(pick.change)), path)
+    at_base = branch.entry_at(branch.base, path)
+    return gained | statements(delta(when_cut, at_base).added) if when_cut != at_base else gained
+
+
+def _doubled_among(outline: Outline, copies: list[int], picked: set[int], own: set[int]) -> Iterator[int]:
+    """A block that repeats a statement anyway, as a test does its checks, may well get it from both sides."""
+    blocks: dict[int | None, list[int]] = {}
+    for number in copies:
+        blocks.setdefault(outline.parent(number), []).append(number)
+    for block, direct in blocks.items():
+        # A copy under a condition runs too, unless that path leaves the block.
+        nested = [
+            number
+            for number in (copies if block is not None and len(direct) == 1 else ())
+            if number not in direct
+            and block in list(outline.ancestors(number))
+            and not any(_LEAVES_BLOCK.match(outline.lines[each]) for each in outline.later_siblings(number))
+        ]
+        new, old = (
+            [each for each in direct + nested if (each in picked) == is_new] for is_new in (True, False)
+        )
+        if len(new) == 1 and old and own.issuperset(old):
+            yield new[0]
+
+
+def _new_lines(edits: Iterable[Edit]) -> set[int]:
+    return {number for edit in edits for number in range(edit.new_start, edit.new_end)}
+
+
+def _added_by(pick: TriedPick, path: str, wanted: bytes) -> tuple[str, ...]:
+    """Gives the branch's last commit that added the statement. There is none if upstream has since removed it."""
+    branch, repository = pick.branch, pick.branch.repository
+    log = branch.log(path, branch.fork_point(repository.start_of(pick.change)))
+    for old, new in reversed(list(pairwise(log))):
+        if new.commit and wanted in statements(repository.contents.file_delta(old.entry, new.entry).added):
+            return () if new.commit in branch.picks else (new.commit,)
+    return ()

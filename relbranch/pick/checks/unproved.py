@@ -1,0 +1,56 @@
+"""Judges a pick of a change that the branch may have already, in other words or in another place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from relbranch.errors import MissingObject
+from relbranch.git.process import decode
+from relbranch.git.store.objects import TreeEntry
+from relbranch.history.changes import Change
+from relbranch.history.presence.check import Verdict
+from relbranch.pick.checks.model import Problem, TriedPick
+from relbranch.pick.checks.outline import statement, statements
+
+
+@dataclass(frozen=True)
+class UnprovedAbsence:
+    """Only a hunk that adds statements can double. One that rewrites or removes them needs the old ones there."""
+
+    change: Change
+    verdict: Verdict
+    """The `unknown` for that change, which is the picked one or the merge that brought it."""
+
+    def __call__(self, pick: TriedPick) -> Iterator[Problem]:
+        repository, commit = pick.branch.repository, self.verdict.commit
+        delta = repository.contents.file_delta
+        theirs = statements(repository.delta(Change(commit)).added) if commit else set()
+        # A commit that adds nothing but the source's own lines holds no other wording of the rest.
+        has_own_words = bool(theirs - statements(repository.delta(self.change).added))
+        for path, (ours, result) in pick.made.items():
+            with suppress(MissingObject):
+                base = pick.wanted.get(path, (None, None))[0]
+                there = theirs | statements(delta(base, ours).added)
+                for number, line in _insertions(pick, ours, result):
+                    if has_own_words or statement(line) in there:
+                        commits = (commit,) if commit else ()
+                        name, evidence = decode(line.strip()), self.verdict.evidence
+                        yield Problem("may-double", path, name, number + 1, commits, evidence)
+                        return
+
+
+def _insertions(
+    pick: TriedPick, ours: TreeEntry | None, result: TreeEntry | None
+) -> Iterator[tuple[int, bytes]]:
+    """Gives the new statements of each hunk that adds more of them than it removes."""
+    store, contents = pick.branch.repository.store, pick.branch.repository.contents
+    if not (result and result.is_file and (added := contents.file_delta(ours, result).added)):
+        return
+    old = ours.oid if ours and ours.is_file else store.write("blob", b"")
+    before, after = store.blob(old).split(b"\n"), store.blob(result.oid).split(b"\n")
+    for edit in contents.blob_edits(old, result.oid):
+        new = [number for number in range(edit.new_start, edit.new_end) if statement(after[number])]
+        if len(new) > sum(bool(statement(line)) for line in before[edit.start : edit.end]):
+            yield from ((number, after[number]) for number in new if after[number] in added)
