@@ -49,6 +49,8 @@ def findings_of(assembly: Assembly, result: EntryResult, hints: Hints) -> Iterat
         yield _merge_finding(assembly, entry, edits, hints)
     for problem in (each for each in result.problems if each not in edits):
         lines = _keep_or_skip(assembly, result, hints)
+        if problem.kind == "ambiguous-patch":
+            lines.insert(0, "make the patch again from this branch, with no diff in its message")
         if problem.commits and not entry.is_revert and not entry.backported_as:
             commit = short(problem.commits[0])
             how = hints.to_set(assembly, entry, "backported-as", commit)

@@ -34,11 +34,13 @@ ENTRY_KINDS = ("pr", "commit", "patch", "revert")
 ENTRY_KEYS: Keys = {
     "pr": key(TEXT, 'A number of upstream, "owner/name#N", or a URL.'),
     "commit": key(TEXT, "A commit id, or a range A..B."),
-    "patch": key(TEXT, "A file from git format-patch, beside the manifest."),
+    "patch": key(TEXT, "A patch file beside the manifest: mails from git format-patch, or a diff."),
     "revert": key(TEXT, "A PR or a commit that the branch has, to take out again."),
     "head": key(TEXT, "This revision of the PR, merged or not."),
     "skip": key(TEXT, "Leave it out, for this reason."),
-    "force": key(TEXT, "Pick it although it looks present or reverted, for this reason."),
+    "force": key(
+        TEXT, "Pick it although it looks present, was reverted or may double something, for this reason."
+    ),
     "backported-as": key(TEXT, "Your word that this commit of the branch is its backport."),
     "as": key(
         choice(MERGE_FORMS), "Pick a merge as its own commits, or as one commit with its whole change."

@@ -18,7 +18,7 @@ from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
 from relbranch.history.repository import Repository
 from relbranch.names import PullRef
-from relbranch.pick.checks.model import PickCheck, TriedPick
+from relbranch.pick.checks.model import PickCheck, Problem, TriedPick
 from relbranch.pick.checks.run import check_pick
 from relbranch.pick.checks.unproved import UnprovedAbsence
 from relbranch.pick.drafts import Draft, Resolver, draft_pick
@@ -30,6 +30,7 @@ from relbranch.pick.series import MergeForm, Series, Step
 from relbranch.pick.squashes import SquashDetection
 from relbranch.wording import short
 
+_QUOTED_DIFF = "text stands between the patch's diffs: one that its message quotes may have been applied"
 _REMAKE = "apply it by hand, and save it again with `git format-patch`"
 
 
@@ -349,15 +350,13 @@ class Picker:
                 can_be_resolved=False,
             )
         pick = self._pick(step, placed.change, stated)
+        warnings = [*pick.warnings, *filter(None, [mail.warning])]
         if not pick.commit:
-            return pick
-        warnings = [*pick.warnings, *filter(None, [placed.warning])]
+            return replace(pick, warnings=tuple(warnings))
         if self.tree != placed.applied:
             warnings.append(
                 "the patch had to be merged, which takes a clone with the files that it was made against"
             )
-        if mail.may_quote_a_diff:
-            warnings.append(
-                "text stands between the patch's diffs: one that its message quotes may have been applied"
-            )
-        return replace(pick, warnings=tuple(warnings))
+        doubts = [placed.doubt, _QUOTED_DIFF if mail.may_quote_a_diff else None]
+        problems = (Problem("ambiguous-patch", mail.paths[0], evidence=each) for each in doubts if each)
+        return replace(pick, warnings=tuple(warnings), problems=(*pick.problems, *problems))

@@ -22,7 +22,7 @@ MERGE_FORMS: tuple[MergeForm, ...] = get_args(MergeForm)
 
 @dataclass(frozen=True)
 class PatchRef:
-    """A file in `git format-patch` form, relative to the manifest."""
+    """A patch file, relative to the manifest."""
 
     path: str
 
@@ -115,7 +115,7 @@ def look_up(
     if entry.skip:
         return step
     if isinstance(change, PatchRef):
-        return replace(step, mails=tuple(read_mails(repository.store, folder / change.path)))
+        return replace(step, mails=tuple(read_mails(repository.store, folder / change.path, committer)))
     if isinstance(change, CommitRef):
         if frozen and frozen.changes[-1].commit.startswith(change.commit):
             # The full id can be fetched, and stays unambiguous as history grows.

@@ -83,7 +83,7 @@ def test_force_pick_leaves_alone_a_branch_that_has_the_change(project):
 
     built = project.json("backport", "5", "--to", "old", "new", "--force-pick", "Safe.")["branches"]
 
-    assert [each["entries"][0]["status"] for each in built.values()] == ["picked", "present"]
+    assert [each["entries"][0]["status"] for each in (built["old"], built["new"])] == ["picked", "present"]
 
 
 def test_a_force_lasts_until_its_backport_has_landed(project):

@@ -368,8 +368,6 @@ def test_a_patch_survives_autocrlf_and_a_bad_one_is_named(three):
     file.write_bytes(patch.replace(b"\n", b"\r\n"))
     three.run("check", "--locked")
 
-    file.write_bytes(patch[patch.index(b"diff --git") :])
-    assert "the patch has no From header" in three.run("check", code=2).text
     file.write_bytes(patch.replace(b"@@ -0,0 +1 @@", b"@@ -0,0 +1,9 @@"))
     assert "the patch's diff cannot be read" in three.run("check", code=2).text
 

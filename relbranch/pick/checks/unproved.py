@@ -27,18 +27,30 @@ class UnprovedAbsence:
         repository, commit = pick.branch.repository, self.verdict.commit
         delta = repository.contents.file_delta
         theirs = statements(repository.delta(Change(commit)).added) if commit else set()
-        # A commit that adds nothing but the source's own lines holds no other wording of the rest.
-        has_own_words = bool(theirs - statements(repository.delta(self.change).added))
         for path, (ours, result) in pick.made.items():
             with suppress(MissingObject):
                 base = pick.wanted.get(path, (None, None))[0]
                 there = theirs | statements(delta(base, ours).added)
                 for number, line in _insertions(pick, ours, result):
-                    if has_own_words or statement(line) in there:
+                    if statement(line) in there or self._has_own_words(pick, path):
                         commits = (commit,) if commit else ()
                         name, evidence = decode(line.strip()), self.verdict.evidence
                         yield Problem("may-double", path, name, number + 1, commits, evidence)
                         return
+
+    def _has_own_words(self, pick: TriedPick, path: str) -> bool:
+        """Tells whether the branch's commit adds, to files like that one, anything but the source's own lines."""
+        repository, commit = pick.branch.repository, self.verdict.commit
+        if not commit:
+            return False
+        alike = (each for each in repository.files(Change(commit)) if _is_prose(each) == _is_prose(path))
+        theirs = repository.contents.delta(*repository.trees(Change(commit)), alike)
+        return bool(statements(theirs.added) - statements(repository.delta(self.change).added))
+
+
+def _is_prose(path: str) -> bool:
+    """A change to code is not made in prose, nor the other way round."""
+    return path.lower().endswith((".md", ".rst", ".adoc"))
 
 
 def _insertions(
