@@ -61,14 +61,13 @@ def pin(
     shared: Shared,
 ) -> int:
     """Move the consumers' pins to the release, and verify their patches."""
-    from relbranch.commands.pin import pin as move_pins
-    from relbranch.pins.model import PinOptions
     from relbranch.render.pins import print_report
 
     with ExitStack() as opened:
         release, *others = (opened.enter_context(shared.release(manifest)) for manifest in manifests)
-        options = PinOptions(
-            commit=commit or (),
+        report = release.pin(
+            together_with=others,
+            commit=commit,
             allow_lost=allow_lost,
             sha256=sha256 or (),
             in_place=in_place,
@@ -79,6 +78,5 @@ def pin(
             consumers=consumer or (),
             consumer_repo=consumer_repo,
         )
-        report = move_pins([each.workspace for each in (release, *others)], options)
     shared.show(report, lambda result: print_report(result, is_check=check))
     return report.exit_code

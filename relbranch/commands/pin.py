@@ -24,11 +24,8 @@ from relbranch.wording import counted, listed
 from relbranch.workspace import Workspace
 
 
-def pin(workspaces: Workspace | Sequence[Workspace], options: PinOptions) -> PinReport:
+def pin(workspaces: Sequence[Workspace], options: PinOptions) -> PinReport:
     """The manifests' pins of one consumer's branch move in one commit. A finding in any leaves all unwritten."""
-    if isinstance(workspaces, Workspace):
-        workspaces = [workspaces]
-        options = replace(options, commit=[options.commit] if isinstance(options.commit, str) else ())
     _require_agreement(options, len(workspaces))
     _require_distinct(workspaces)
     options = replace(options, sha256=tuple(map(parse_digest, options.sha256)))

@@ -11,12 +11,13 @@ from relbranch.manifest.keys import TEXT, TEXTS, Keys, key
 from relbranch.manifest.nodes import Value
 from relbranch.names import BadName, RepoName, parse_branch, parse_commit_id, parse_repo
 
-PLACEHOLDER = re.compile(r"\{(commit|sha256|branch)\}")
+PLACEHOLDER = re.compile(r"\{(commit|sha256|digest|branch)\}")
 
 _MAX_PATTERN_LENGTH = 1000
 _FILE_KEYS: Keys = {
     "path": TEXT,
-    "pattern": key(TEXT, "The text around the pin, with {commit}, {sha256} or {branch} in its place."),
+    "pattern": key(TEXT, "The text around the pin, with {commit}, {digest} or {branch} in its place."),
+    "ignore-digests": key(keys.BOOLEAN, "No digest in this file is the pin's, unless a pattern finds it."),
 }
 _FILE = keys.section(_FILE_KEYS, ["path"])
 CONSUMER_KEYS: Keys = {
@@ -43,6 +44,7 @@ class PinFile:
     path: str
     place: Place
     pattern: str | None = None
+    ignore_digests: bool = False
 
 
 @dataclass(frozen=True)
@@ -138,9 +140,10 @@ def _pin_file(item: Value) -> PinFile | None:
     if item.is_mapping:
         fields = item.fields(_FILE_KEYS, ["path"])
         path, pattern = fields["path"].parsed(_parse_path), fields["pattern"].parsed(_parse_pattern)
+        ignore_digests = bool(fields["ignore-digests"].boolean())
     else:
-        path, pattern = item.parsed(_parse_path), None
-    return None if path is None else PinFile(path, item.place, pattern)
+        path, pattern, ignore_digests = item.parsed(_parse_path), None, False
+    return None if path is None else PinFile(path, item.place, pattern, ignore_digests)
 
 
 def _parse_pattern(text: str) -> str:
@@ -149,7 +152,7 @@ def _parse_pattern(text: str) -> str:
     if not PLACEHOLDER.search(text):
         raise BadName(
             f"{text!r} does not say where the pin stands",
-            "put {commit}, {sha256} or {branch} in its place; the rest is plain text, not a regular expression",
+            "put {commit}, {digest} or {branch} in its place; the rest is plain text, not a regular expression",
         )
     return text
 

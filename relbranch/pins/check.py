@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from relbranch.errors import Finding, OutOfReach, UsageError
+from relbranch.errors import Finding, MissingObject, OutOfReach, UsageError
 from relbranch.manifest.consumers import Consumer
-from relbranch.pins.archives.digests import Unpredictable, digest_of, given_digests
-from relbranch.pins.archives.urls import remote_identity
+from relbranch.pins.archives.digests import Unpredictable, given_digests
+from relbranch.pins.archives.urls import Archive, remote_identity
 from relbranch.pins.bump import other_fork, pinned_commit
+from relbranch.pins.checksums import Hasher, has_archive_sha256
 from relbranch.pins.files import ConsumerFiles
-from relbranch.pins.model import Copy, Digest, PinOptions
+from relbranch.pins.model import ARCHIVE_SHA256, Checksum, Copy, Digest, PinOptions, Recipe
 from relbranch.pins.pin import find_pin
 from relbranch.pins.request import PinRequest
-from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult
+from relbranch.pins.result import DIGEST_SOURCES, ChecksumResult, ConsumerResult
 from relbranch.pins.target import Target, is_held
 from relbranch.pins.verify import untried, verify_patches
 from relbranch.wording import short
@@ -51,20 +52,57 @@ def check_pin(
             )
         request = PinRequest(workspace, consumer, Target(pinned), replace(mending, commit=[pinned]))
         result = _with_server_checked(workspace, verify_patches(request, pin), pinned)
+    result = replace(result, findings=(*findings, *result.findings))
+    return _with_digests_checked(workspace, result, pinned, sha256, hint)
+
+
+def _with_digests_checked(
+    workspace: Workspace, result: ConsumerResult, commit: str, given: Sequence[str], hint: str
+) -> ConsumerResult:
+    """`commit` is empty if the pinned commit could not be had."""
     # A copy that names another commit has been reported, and must move anyway.
-    hashed = [copy for copy in copies if copy.sha256 is not None and copy.revision == first.revision]
+    copies = [copy for copy in result.copies if copy.revision == result.copies[0].revision]
+    hasher = Hasher(workspace, copies, given)
+    recipes: dict[Checksum, Recipe | None] = {}
+    findings = []
+    for copy, checksum in [(one, each) for one in copies for each in one.checksums]:
+        recipes[checksum] = checksum.stated
+        try:
+            recipe = recipes[checksum] = hasher.recipe_of(copy, checksum)
+            if not commit or (recipe in (None, ARCHIVE_SHA256) and checksum.value == copy.sha256):
+                continue
+            if not (recipe and copy.archive):
+                result = _with_unchecked(
+                    result, f"the digest at {checksum.place}: it is none that relbranch computes"
+                )
+                continue
+            right = ChecksumResult(
+                checksum.place, recipe, hasher.value(checksum, recipe, copy.archive, commit)
+            )
+        except (Unpredictable, MissingObject, Finding) as error:
+            result = _with_unchecked(result, error.message)
+            continue
+        result = replace(result, checksums=(*result.checksums, right))
+        if right.value != checksum.value:
+            message = f"the digest is wrong: the pin has {checksum.value}, and the {right} is {right.value}"
+            findings.append(Finding(message, hint, place=checksum.place))
+    hashed = [copy for copy in copies if has_archive_sha256(copy, recipes)]
     archives = list(dict.fromkeys(copy.archive for copy in hashed if copy.archive))
-    digests = list(given_digests(archives, sha256).values())
-    for archive in archives if pinned and not sha256 else ():
+    digests = list(given_digests(archives, given).values())
+    for archive in archives if commit and not given else ():
         if not archive.server:
             result = _with_unchecked(result, "the digest: nothing says which archive it is of")
             continue
         try:
-            digests.append(digest_of(archive, workspace.store, pinned, workspace.access))
+            digests.append(hasher.digest(archive, commit))
         except Unpredictable as error:
             result = _with_unchecked(result, error.message)
-    findings += _wrong_digests(hashed, digests, hint)
-    return replace(result, digests=tuple(digests), findings=(*findings, *result.findings))
+    findings = [
+        *_differing_digests(result.consumer, hashed, hint),
+        *_wrong_digests(hashed, digests, hint),
+        *findings,
+    ]
+    return replace(result, digests=tuple(digests), findings=(*result.findings, *findings))
 
 
 def _with_server_checked(workspace: Workspace, result: ConsumerResult, commit: str) -> ConsumerResult:
@@ -92,7 +130,8 @@ def _with_server_checked(workspace: Workspace, result: ConsumerResult, commit: s
 
 
 def _with_unchecked(result: ConsumerResult, reason: str) -> ConsumerResult:
-    return replace(result, not_checked="; ".join(filter(None, [result.not_checked, reason])))
+    known = result.not_checked or ""
+    return replace(result, not_checked=known if reason in known else f"{known}; {reason}".lstrip("; "))
 
 
 def _disagreements(
@@ -107,7 +146,6 @@ def _disagreements(
         pairs = [
             ("commits", first.revision, copy.revision if copy.names_branch == first.names_branch else None),
             ("repositories", first.repository, copy.repository),
-            ("digests", first.sha256, copy.sha256 if copy.archive == first.archive else None),
         ]
         for what, one, other in pairs:
             if one and other and one != other:
@@ -115,6 +153,18 @@ def _disagreements(
                 yield Finding(
                     f"{message}: {one} in {first.place}, {other} in {copy.place}", hint, place=copy.place
                 )
+
+
+def _differing_digests(consumer: Consumer, copies: Sequence[Copy], hint: str) -> Iterator[Finding]:
+    firsts: dict[Archive | None, Copy] = {}
+    for copy in (each for each in copies if each.sha256):
+        if (first := firsts.setdefault(copy.archive, copy)).sha256 != copy.sha256:
+            message = f"the copies of {consumer.name}'s pin of {consumer.pinned_name} name different digests"
+            yield Finding(
+                f"{message}: {first.sha256} in {first.place}, {copy.sha256} in {copy.place}",
+                hint,
+                place=copy.place,
+            )
 
 
 def _wrong_digests(copies: Sequence[Copy], digests: Sequence[Digest], hint: str) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from relbranch.errors import Place
 from relbranch.names import RepoName
@@ -20,7 +20,7 @@ DigestSource = Literal["download", "local", "given"]
 class PinOptions:
     """The options of `relbranch pin`, under their own names."""
 
-    commit: Any = ()
+    commit: Sequence[str] = ()
     """Has one for each manifest, or none."""
     sha256: Sequence[str] = ()
     in_place: Path | None = None
@@ -59,6 +59,8 @@ class Patcher:
     """How many lines at each end of a hunk Bazel may pass over."""
     reads_markers: bool = False
     """Bazel takes `\\ No newline at end of file` inside a hunk."""
+    directory: str = ""
+    """Where Bazel applies the patch, below the top of what it fetched."""
 
     @staticmethod
     def gnu(*arguments: str) -> Patcher:
@@ -108,6 +110,36 @@ class PatchList:
     """Every file of a folder is applied, so a patch leaves the list by being deleted."""
 
 
+class Recipe(NamedTuple):
+    """How a checksum is made from a commit."""
+
+    of: Literal["archive", "unpacked-archive", "checkout"]
+    """The bytes of its archive; or its files as Nix hashes them, from that archive or from a clone."""
+    algorithm: str
+    """A name in hashlib, or `size`."""
+
+
+ARCHIVE_SHA256 = Recipe("archive", "sha256")
+
+
+@dataclass(frozen=True)
+class Checksum:
+    """A digest in a text file, or one in a Bazel rule that is not a SHA-256."""
+
+    place: Place
+    value: str
+    """Hexadecimal, or decimal for a size."""
+    recipes: tuple[Recipe, ...]
+    """All that its spelling allows."""
+    stated: Recipe | None
+    """The one that the file names. With none, the old value must show which it is."""
+
+
+def is_placeholder(digest: str) -> bool:
+    """Tells a hexadecimal digest that someone filled in, such as zeros."""
+    return digest == digest[:2] * (len(digest) // 2)
+
+
 @dataclass(frozen=True)
 class Copy:
     """One place where the consumer states the pin."""
@@ -128,6 +160,7 @@ class Copy:
     """A branch that the copy names beside its commit, as a submodule does."""
     is_secondary: bool = False
     """It is a mention in a text file or another dependency's rule, so its patches need not be the same."""
+    checksums: tuple[Checksum, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -135,6 +168,8 @@ class Digest:
     archive: Archive
     sha256: str
     source: DigestSource
+    others: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """By algorithm."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +184,8 @@ class Move:
     dropped: Collection[str] = ()
     """The patches to take off their lists."""
     moves_tracked_branch: bool = False
+    checksums: Mapping[Checksum, str] = field(default_factory=dict)
+    """Their new values. One that is not here stays."""
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ from relbranch.errors import ManifestError, UsageError
 from relbranch.git.remotes.project import Project
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.nodes import nearest_hint
-from relbranch.names import RepoName
-from relbranch.pins.archives.urls import Archive
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Gitlink, Span
 from relbranch.pins.formats.bazel.pin import BazelPin
 from relbranch.pins.formats.submodule import SubmodulePin, submodules_of
@@ -33,10 +31,11 @@ class Pin:
         copies = (copy for each in formats for copy in each.copies)
         self.copies = tuple(sorted(copies, key=lambda copy: copy.names_branch))
 
-    def archives_at(self, repo: RepoName, commit: str) -> list[Archive]:
-        """Gives the archives whose digests a move needs."""
-        hashed = (copy.archive for copy in self.copies if copy.archive and copy.sha256 is not None)
-        return list(dict.fromkeys(archive.moved(repo, commit) for archive in hashed))
+    def require_movable(self, commit: str) -> None:
+        """Raises a Finding if the pin holds a value that only the consumer's own tool can renew."""
+        for each in self._formats:
+            if isinstance(each, TextPin):
+                each.require_movable(commit)
 
     def moved(self, move: Move) -> dict[str, bytes | Gitlink]:
         """Gives the files that change."""

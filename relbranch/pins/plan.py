@@ -6,19 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from relbranch.errors import EnvironmentFault, Finding
-from relbranch.pins.archives.digests import confirm_archive, digest_of, given_digests
 from relbranch.pins.archives.urls import Archive
-from relbranch.pins.bump import is_on_branch, loss_findings, pinned_commit
+from relbranch.pins.bump import is_on_branch, loss_findings
+from relbranch.pins.checksums import Hasher
 from relbranch.pins.files import ConsumerFiles, EditedFiles, Edits
 from relbranch.pins.leftovers import find_leftovers
 from relbranch.pins.model import Copy, Digest, Move, PinOptions
 from relbranch.pins.pin import Pin
 from relbranch.pins.request import PinRequest
 from relbranch.pins.result import ConsumerResult
-from relbranch.pins.target import Target
 from relbranch.pins.verify import verify_bump
 from relbranch.wording import short
-from relbranch.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -99,12 +97,15 @@ def _planned(request: PinRequest, pin: Pin, olds: Sequence[Copy]) -> tuple[Consu
     if missing and not options.trust_patches:
         hint = f"to pin without trying the patches: {request.command('--trust-patches')}"
         return replace(result, fault=EnvironmentFault(missing.message, *missing.hints, hint)), {}
+    pin.require_movable(target.commit)
     try:
-        digests = _digests(workspace, pin, target, request.given_sha256)
+        new = Hasher(workspace, pin.copies, request.given_sha256).new_digests(target.commit)
     except EnvironmentFault as fault:
         return replace(result, fault=fault), {}
     move = replace(
-        _move(request, digests), dropped={each.patch.path for each in result.patches if each.dropped}
+        _move(request, new.archives),
+        dropped={each.patch.path for each in result.patches if each.dropped},
+        checksums={checksum: each.value for checksum, each in new.checksums.items()},
     )
     warnings = list(result.warnings)
     for copy in pin.copies:
@@ -119,26 +120,19 @@ def _planned(request: PinRequest, pin: Pin, olds: Sequence[Copy]) -> tuple[Consu
                     f"{move.branch} is known to have {short(target.commit)}"
                 )
     edits = {**pin.moved(move), **_patch_edits(result, options)}
-    if request.given_sha256 and not digests:
+    if request.given_sha256 and not any(each.source == "given" for each in new.archives.values()):
         warnings.append("the pin holds no SHA-256 of an archive, so --sha256 was not used")
     if repo.path and pin.copies[0].repository:
         warnings.append(f"{repo} is a path, so the pin still fetches from {pin.copies[0].repository}")
     leftovers, more = find_leftovers(pin.files, pin.copies, move, edits)
     result = replace(
-        result, digests=tuple(digests.values()), files=tuple(sorted(edits)), leftovers=tuple(leftovers)
+        result,
+        digests=tuple(new.archives.values()),
+        checksums=tuple(new.checksums.values()),
+        files=tuple(sorted(edits)),
+        leftovers=tuple(leftovers),
     )
     return replace(result, warnings=(*warnings, *more)), edits
-
-
-def _digests(workspace: Workspace, pin: Pin, target: Target, given: Sequence[str]) -> dict[Archive, Digest]:
-    store, access = workspace.store, workspace.access
-    archives = pin.archives_at(workspace.manifest.repo, target.commit)
-    if given:
-        return given_digests(archives, given)
-    for copy in pin.copies:
-        if copy.archive and copy.archive.is_assumed:
-            confirm_archive(copy, copy.archive, pinned_commit(workspace, copy), store, access)
-    return {archive: digest_of(archive, store, target.commit, access) for archive in archives}
 
 
 def _patch_edits(result: ConsumerResult, options: PinOptions) -> dict[str, bytes | None]:

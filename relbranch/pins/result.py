@@ -18,7 +18,7 @@ from relbranch.errors import (
 from relbranch.git.remotes.project import Project
 from relbranch.git.store.objects import Commit
 from relbranch.manifest.consumers import Consumer
-from relbranch.pins.model import Copy, Digest, DigestSource, Patcher, PatchFile, Rejected
+from relbranch.pins.model import Copy, Digest, DigestSource, Patcher, PatchFile, Recipe, Rejected
 
 PatchStatus = Literal["applies", "already-applied", "fails", "misapplies", "not-checked"]
 
@@ -146,6 +146,17 @@ class Bump:
 
 
 @dataclass(frozen=True)
+class ChecksumResult:
+    place: Place
+    recipe: Recipe
+    value: str
+
+    def __str__(self) -> str:
+        of = "the archive" if self.recipe.of == "archive" else "the unpacked files, as Nix hashes them"
+        return f"{self.recipe.algorithm} of {of}"
+
+
+@dataclass(frozen=True)
 class Leftover:
     place: Place
     what: Literal["commit", "digest", "patch"]
@@ -174,6 +185,7 @@ class ConsumerResult:
     bump: Bump | None = None
     """None unless both commits are available."""
     leftovers: tuple[Leftover, ...] = ()
+    checksums: tuple[ChecksumResult, ...] = ()
     kept: tuple[tuple[str, str], ...] = ()
     """The id and the subject of each commit of the work branch that the pin was put on top of."""
 
@@ -193,6 +205,10 @@ class ConsumerResult:
             "archives": [
                 {"url": each.archive.url, "sha256": each.sha256, "sha256_source": each.source}
                 for each in self.digests
+            ],
+            "checksums": [
+                _place_json(each.place) | each.recipe._asdict() | {"value": each.value}
+                for each in self.checksums
             ],
             "files": list(self.files),
             "patches": [patch.to_json() for patch in self.patches],

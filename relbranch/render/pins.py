@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from relbranch.pins.model import ARCHIVE_SHA256
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult, PatchResult, PinReport
 from relbranch.render.terminal import console, new_table, plain, print_error, remark
 from relbranch.wording import counted, listed, short
@@ -33,6 +34,9 @@ def print_consumers(results: Iterable[ConsumerResult]) -> None:
         for digest in result.digests:
             remark("archive", digest.archive.url)
             remark("sha256", f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})")
+        for checksum in result.checksums:
+            if checksum.recipe != ARCHIVE_SHA256:
+                remark("checksum", f"{checksum.value} ({checksum})")
         if result.not_checked and all(patch.reason != result.not_checked for patch in result.patches):
             remark("not checked", result.not_checked, style="bold yellow")
         for warning in result.warnings:

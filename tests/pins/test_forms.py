@@ -157,7 +157,8 @@ def find(tmp_path):
 def move(find, tmp_path):
     def move(files, to="fork/lib", dropped=(), **keys):
         pin, repo = find(files, **keys), parse_repo(to, tmp_path)
-        digests = {each: Digest(each, NEW_DIGEST, "given") for each in pin.archives_at(repo, NEW_COMMIT)}
+        archives = (copy.archive.moved(repo, NEW_COMMIT) for copy in pin.copies if copy.archive)
+        digests = {each: Digest(each, NEW_DIGEST, "given") for each in archives}
         edits = pin.moved(Move(repo, NEW_COMMIT, "release", digests, dropped))
         return files | {path: data.decode() for path, data in edits.items()}
 
@@ -219,7 +220,7 @@ def test_folder_keeps_other_workspaces_out(move):
         (PLAIN.replace(URL, "https://example.com/lib-1.0.tgz"), "none of its URLs"),
         (PLAIN.replace("urls = [", 'urls = ["https://example.com/lib.tgz", '), "lib.tgz does not name"),
         (PLAIN.replace('"<SHA>"', f'"2b" + "{"2b" * 31}"'), "not written in one piece"),
-        (PLAIN.replace('sha256 = "<SHA>"', 'integrity = "sha512-AA=="'), "uses sha512"),
+        (PLAIN.replace('sha256 = "<SHA>"', 'integrity = "blake3-AA=="'), "uses blake3"),
         (PLAIN + "<<<<<<< HEAD\n", "cannot be read"),
         (f'{GIT}git_repository(name = "lib", remote = "https://github.com/acme/lib", tag = "v1")', "a tag"),
         (
@@ -345,6 +346,8 @@ def test_the_patcher_is_the_rules_own(find, arguments, patcher):
     [
         ("ctx.patch(patch, strip = 2)", Patcher("bazel", 2)),
         ("ctx.patch(patch)", Patcher("bazel", 0)),
+        ("ctx.patch(patch, directory = ctx.attr.where + '/src')", None),
+        ("ctx.patch(patch, **options)", None),
         ('ctx.execute(["git", "apply", patch])', None),
     ],
 )
@@ -385,3 +388,17 @@ def test_a_mangled_file_is_moved_or_refused(move, data):
         assert refusal.hints
     else:
         assert NEW_COMMIT in "".join(moved.values())
+
+
+@pytest.mark.parametrize(
+    ("directory", "folder"),
+    [('"src/"', "src"), ('""', ""), ("ctx.attr.type", "sub"), ("ctx.attr.name", "lib")],
+)
+def test_patches_apply_in_the_directory_that_the_rule_gives(find, directory, folder):
+    files = three_files(patches=["a.patch"])
+    files["third_party/repo.bzl"] = RULES.replace("strip = 1", f"strip = 1, directory = {directory}")
+    files["third_party/lib/workspace.bzl"] = files["third_party/lib/workspace.bzl"].replace(
+        "urls =", 'type = "sub", urls ='
+    )
+    patch_list = find(files).copies[0].patch_list
+    assert (patch_list.patcher, patch_list.folder) == (Patcher("bazel", 1, directory=folder), folder)

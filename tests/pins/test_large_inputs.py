@@ -7,7 +7,7 @@ from relbranch.pins.files import CommitFiles
 from relbranch.pins.formats.bazel.pin import BazelPin
 from relbranch.pins.formats.bazel.starlark import reader
 from relbranch.pins.formats.submodule import submodules_of
-from relbranch.pins.formats.text.digests import digests_beside
+from relbranch.pins.formats.text.layout import digests_beside
 from relbranch.pins.formats.text.patterns import Word, matches_of
 from relbranch.pins.model import Patcher
 from tests.pins.consumers import HTTP, OLD_COMMIT, OLD_DIGEST

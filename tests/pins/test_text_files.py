@@ -231,18 +231,22 @@ def test_an_old_commit_that_is_not_available_is_told_by_its_url_or_by_being_the_
 
 
 def test_what_stays_behind_is_named(consumer):
-    text = "REPO = https://github.com/acme/lib.git\nREV = <COMMIT>\nSHA256 = <SHA>\n"
+    text = "REPO = https://github.com/acme/lib.git\n\nREV = <COMMIT>\nSHA256 = <SHA>\n"
     consumer.has(text, {"path": "deps", "pattern": "REV = {commit}"})
     digest, remote = consumer.pin()["consumers"][0]["warnings"]
-    assert "digest on line 3" in digest and "line 1 names github.com/acme/lib" in remote
+    assert "digest on line 4" in digest and "line 1 names github.com/acme/lib" in remote
+
+
+def test_the_url_that_git_clones_moves_to_the_fork_and_a_link_stays(consumer):
+    text = "home: https://github.com/acme/lib\n\nlib @ git+https://github.com/<OWNER>/lib@<COMMIT>\n"
+    for item in ("deps", {"path": "deps", "pattern": "lib@{commit}"}):
+        consumer.has(text, item)
+        consumer.pin()
+        assert consumer.text == filled(text, consumer.new, owner="fork")
 
 
 REFUSALS = [
     (OTHER_COMMIT, "deps", 1, "no id in deps is a commit of fork/lib"),
-    (f"get(\n  REF <COMMIT>\n  SHA512 {'ab' * 64})\n", "deps", 1, "not a SHA-256"),
-    (f"lib;{URL};{OTHER_COMMIT}\n", "deps", 1, "not a SHA-256"),
-    (f'rev = "<COMMIT>";\nsha256 = "{"0z" * 26}";\n', "deps", 1, "not a SHA-256"),
-    (f"lib v0.0.0-20260101000000-<SHORT> h1:{integrity(OTHER_DIGEST)[7:]}\n", "deps", 1, "not a SHA-256"),
     ("a: x\na: y\n", {"path": "deps", "pattern": "a: {branch}"}, 1, "ambiguous"),
     ("<COMMIT>", {"path": "deps", "pattern": "REV={commit}"}, 1, "matches nothing"),
     ("<SHA>", {"path": "deps", "pattern": "{sha256}"}, 2, "a digest and no commit"),

@@ -2,43 +2,47 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from relbranch import environment
 from relbranch.errors import EnvironmentFault
 from relbranch.git.process import SealedGit, decode, encode, git_failure
 from relbranch.git.store.store import Store
-from relbranch.progress import Advance
 
 # A zip holds local times, and GitHub's are Californian. Spelt as a rule, so that no zone files are needed.
 GITHUB_TIME_ZONE = "PST8PDT,M3.2.0,M11.1.0"
 TIME_ZONE_HOLDS_SINCE = 1_167_609_600
 
 
-def archive_digest(store: Store, commit: str, folder: str, *, is_zip: bool, advance: Advance) -> str:
-    """The SHA-256 of the commit's archive. Git's own tar.gz differs from GitHub's, so gzip packs it."""
+def pack_archive(store: Store, commit: str, folder: str, *, is_zip: bool) -> Iterator[bytes]:
+    """Gives the bytes of the commit's archive. Git's own tar.gz differs from GitHub's, so gzip packs it."""
     arguments = ("archive", f"--format={'zip' if is_zip else 'tar'}", f"--prefix={folder}/", commit)
-    digest = hashlib.sha256()
     with ExitStack() as running:
         log = running.enter_context(tempfile.TemporaryFile(dir=store.folder))
         git = running.enter_context(_git(store).with_(TZ=GITHUB_TIME_ZONE).start(*arguments, stderr=log))
         last = git if is_zip else running.enter_context(_start_gzip(git))
         assert last.stdout
         while chunk := last.stdout.read(2**16):
-            digest.update(chunk)
-            advance(len(chunk))
+            yield chunk
         if git.wait():
             log.seek(0)
             raise git_failure("archive", decode(log.read()))
         if last.wait():
             raise EnvironmentFault("gzip failed", "check the gzip on PATH")
-    return digest.hexdigest()
+
+
+@contextmanager
+def open_archive(store: Store, commit: str) -> Iterator[tarfile.TarFile]:
+    """Gives the commit's files as its archive holds them, below the folder `top`."""
+    with tempfile.TemporaryDirectory(dir=store.folder) as folder:
+        _git(store).run("archive", "--format=tar", "--prefix=top/", f"--output={folder}/files.tar", commit)
+        with tarfile.open(f"{folder}/files.tar", encoding="utf-8") as archive:
+            yield archive
 
 
 def _start_gzip(source: subprocess.Popen[bytes]) -> subprocess.Popen[bytes]:

@@ -6,21 +6,22 @@ import functools
 import hashlib
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
 from relbranch.environment import search_path
-from relbranch.errors import EnvironmentFault, Finding, MissingObject, UsageError
+from relbranch.errors import EnvironmentFault, MissingObject, UsageError
 from relbranch.forge.github.archives import download_archive
 from relbranch.git.remotes.project import Access
-from relbranch.git.store.archive import TIME_ZONE_HOLDS_SINCE, archive_digest, paths_that_servers_rewrite
+from relbranch.git.store.archive import TIME_ZONE_HOLDS_SINCE, pack_archive, paths_that_servers_rewrite
 from relbranch.git.store.objects import FILE, SUBMODULE, Signature, TreeEntry
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import edit_tree, list_tree
 from relbranch.pins.archives.contents import require_tree
 from relbranch.pins.archives.urls import Archive
-from relbranch.pins.model import Copy, Digest
+from relbranch.pins.model import Digest
+from relbranch.progress import Advance
 from relbranch.wording import counted, listed, short
 
 # What GNU gzip, and git with zlib, make of the sample below. They reproduce GitHub's archives; others do not.
@@ -34,7 +35,7 @@ class Unpredictable(EnvironmentFault):
     def __init__(self, archive: Archive, reason: str) -> None:
         super().__init__(
             f"the digest of {archive.url} cannot be predicted offline: {reason}",
-            "drop --offline to download it, or give it with --sha256",
+            "drop --offline to download it, or give a SHA-256 with --sha256",
         )
 
 
@@ -53,41 +54,56 @@ def given_digests(archives: Sequence[Archive], given: Sequence[str]) -> dict[Arc
     return {each: Digest(each, sha256, "given") for each, sha256 in zip(archives, given, strict=False)}
 
 
-def digest_of(archive: Archive, store: Store, commit: str, access: Access) -> Digest:
+def digest_of(
+    archive: Archive, store: Store, commit: str, access: Access, algorithms: Collection[str] = ()
+) -> Digest:
+    """`algorithms` are wanted beside SHA-256."""
     if access.offline:
-        return Digest(archive, _predicted(archive, store, commit, access), "local")
-    digest = hashlib.sha256()
+        values = _predicted(archive, store, commit, access, algorithms)
+        return Digest(archive, values["sha256"], "local", values)
     with tempfile.TemporaryFile(dir=store.folder) as file:
         is_short = archive.folder_parts[-1] != archive.revision
         download_archive(archive.url, file, access, anonymous_first=is_short)
         with access.progress.task("Comparing the archive with the commit"):
             folder = require_tree(file, archive, store, commit)
         file.seek(0)
-        while chunk := file.read(2**20):
-            digest.update(chunk)
-    return Digest(replace(archive, spelt_folder=folder), digest.hexdigest(), "download")
+        values = hashes_of(iter(lambda: file.read(2**20), b""), algorithms)
+    return Digest(replace(archive, spelt_folder=folder), values["sha256"], "download", values)
 
 
-def confirm_archive(copy: Copy, archive: Archive, old: str | None, store: Store, access: Access) -> None:
-    """Where a digest has no URL, the old commit's archive must have the old digest. That shows what it is of."""
-    if (
-        not (old and archive.server)
-        or digest_of(replace(archive, revision=old), store, old, access).sha256 != copy.sha256
-    ):
-        raise Finding(
-            f"nothing in {copy.place.file} says which archive its digest is of",
-            "give the new digest with --sha256",
-            "if that digest is not the pin's, list the file with a `pattern` that has only {commit}",
-            place=copy.place,
-        )
+def hashes_of(
+    chunks: Iterable[bytes], algorithms: Collection[str] = (), advance: Advance = lambda amount: None
+) -> dict[str, str]:
+    """Gives the SHA-256, the size and the other digests, by name."""
+    hashes = {name: hashlib.new(name, usedforsecurity=False) for name in {"sha256", *algorithms} - {"size"}}
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        advance(len(chunk))
+        for each in hashes.values():
+            each.update(chunk)
+    return {name: each.hexdigest() for name, each in hashes.items()} | {"size": str(size)}
 
 
-def _predicted(archive: Archive, store: Store, commit: str, access: Access) -> str:
+def server_dependent_file(store: Store, commit: str, entries: Mapping[str, TreeEntry]) -> str | None:
+    """Gives a file whose content in an archive the server decides, through export-subst or Git LFS."""
+    if any(path.endswith(".gitattributes") for path in entries):
+        for path in paths_that_servers_rewrite(store, commit, list(entries)):
+            content = store.blob(entries[path].oid)
+            if b"$Format:" in content or content.startswith(b"version https://git-lfs"):
+                return path
+    return None
+
+
+def _predicted(
+    archive: Archive, store: Store, commit: str, access: Access, algorithms: Collection[str]
+) -> dict[str, str]:
     try:
         if reason := _doubt(archive, store, commit):
             raise Unpredictable(archive, reason)
         with access.progress.task("Packing the archive", in_bytes=True) as advance:
-            return archive_digest(store, commit, archive.top_folder, is_zip=archive.is_zip, advance=advance)
+            chunks = pack_archive(store, commit, archive.top_folder, is_zip=archive.is_zip)
+            return hashes_of(chunks, algorithms, advance)
     except MissingObject as error:
         raise Unpredictable(archive, error.message) from None
 
@@ -98,11 +114,8 @@ def _doubt(archive: Archive, store: Store, commit: str) -> str | None:
     entries = {path: entry for path, entry in list_tree(store, commit).items() if entry.mode != SUBMODULE}
     if missing := [path for path, entry in entries.items() if not store.has(entry.oid)]:
         return f"{short(commit)} has {counted(len(missing), 'missing blob')} here ({listed(missing, 3)})"
-    if any(path.endswith(".gitattributes") for path in entries):
-        for path in paths_that_servers_rewrite(store, commit, list(entries)):
-            content = store.blob(entries[path].oid)
-            if b"$Format:" in content or content.startswith(b"version https://git-lfs"):
-                return f"the server decides what {path} holds (export-subst, or Git LFS)"
+    if path := server_dependent_file(store, commit, entries):
+        return f"the server decides what {path} holds (export-subst, or Git LFS)"
     if archive.is_zip and store.commit(commit).committer.time < TIME_ZONE_HOLDS_SINCE:
         return "the time zone of so old a commit's zip is not known"
     if _sample_digest(archive.is_zip, search_path()) != _SAMPLE_DIGESTS[archive.is_zip]:
@@ -121,4 +134,4 @@ def _sample_digest(is_zip: bool, search_path: str | None) -> str:
             store, store.empty_tree, {"a/sample": TreeEntry(FILE, store.write("blob", text.encode()))}
         )
         commit = store.write_commit(tree, [], nobody, nobody, "Sample\n")
-        return archive_digest(store, commit, "sample", is_zip=is_zip, advance=lambda amount: None)
+        return hashes_of(pack_archive(store, commit, "sample", is_zip=is_zip))["sha256"]

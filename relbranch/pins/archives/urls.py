@@ -190,5 +190,5 @@ def is_commit_id(text: str) -> bool:
     return re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text) is not None
 
 
-def integrity_of(sha256: str) -> str:
-    return "sha256-" + base64.b64encode(bytes.fromhex(sha256)).decode()
+def integrity_of(digest: str, algorithm: str = "sha256") -> str:
+    return f"{algorithm}-{base64.b64encode(bytes.fromhex(digest)).decode()}"

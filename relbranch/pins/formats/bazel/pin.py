@@ -197,7 +197,10 @@ def _fields(declaration: Declaration, move: Move) -> Iterator[tuple[String, list
         sha256, integrity = declaration.sha256, declaration.integrity
         if sha256 and (sha256.value or not (integrity and integrity.value)):
             yield _whole(sha256, move.digests[new].sha256)
-        if integrity and (integrity.value or not sha256):
+        if integrity and (checksums := declaration.copy.checksums):
+            if value := move.checksums.get(checksums[0]):
+                yield _whole(integrity, integrity_of(value, checksums[0].recipes[0].algorithm))
+        elif integrity and (integrity.value or not sha256):
             yield _whole(integrity, integrity_of(move.digests[new].sha256))
 
 
@@ -224,7 +227,12 @@ def _expected(declaration: Declaration, move: Move) -> Copy:
     if copy.archive:
         archive = _moved_archive(copy.archive, move)
         sha256 = None if copy.sha256 is None else move.digests[archive].sha256
-        return replace(copy, archive=archive, repository=archive.repository, sha256=sha256)
+        checksums = tuple(
+            replace(each, value=move.checksums.get(each, each.value)) for each in copy.checksums
+        )
+        return replace(
+            copy, archive=archive, repository=archive.repository, sha256=sha256, checksums=checksums
+        )
     remote = declaration.remote.value if declaration.remote else ""
     return replace(copy, repository=remote_identity(with_fields(remote, remote_fields(remote, move.repo))))
 
@@ -235,6 +243,7 @@ def _source(copy: Copy) -> tuple[object, ...]:
         copy.repository,
         copy.archive,
         copy.sha256,
+        [checksum.value for checksum in copy.checksums],
         copy.contradictions,
         copy.patch_list.folder,
     )

@@ -16,13 +16,13 @@ from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.formats.bazel.starlark.reader import Call, Reader
 from relbranch.pins.formats.bazel.starlark.source import Function
 from relbranch.pins.formats.bazel.starlark.values import UNKNOWN, Foreign, Rule, String, Value, truth
-from relbranch.pins.model import Copy, Patcher, PatchFile, PatchList
+from relbranch.pins.model import Checksum, Copy, Patcher, PatchFile, PatchList, Recipe
 
 SOURCE_KEYS = ("urls", "url", "remote")
 
 _PATCH_KEYS = ("patch_file", "patch_files", "patches")
 _STOCK_RULES = re.compile(r"(?:new_)?(?:http_archive|git_repository)|(?:archive|git)_override")
-_UNFOLLOWED_KEYS = ("remote_patches", "add_prefix")
+_UNFOLLOWED_KEYS = ("remote_patches", "add_prefix", "patch_directory")
 _COMMENT = re.compile(rb"[ \t,]*#([^\n]*)")
 _PLACEHOLDER = re.compile(r"[<>{}$]|^[@%][A-Za-z_]+[@%]$|^(?=[A-Z]*_)[A-Z_]+$")
 _OLDEST, _NEWEST = (7, 0), (999, 0)
@@ -78,6 +78,13 @@ def _bazel_version(files: ConsumerFiles, root: str) -> tuple[int, int]:
     return (
         _NEWEST if wanted.split()[:1] in (["latest"], ["rolling"], ["last_green"], ["last_rc"]) else _OLDEST
     )
+
+
+def _hexadecimal(integrity: str) -> str:
+    try:
+        return base64.b64decode(integrity.partition("-")[2], validate=True).hex() or integrity
+    except ValueError:
+        return integrity
 
 
 class Declaration:
@@ -161,24 +168,31 @@ class Declaration:
             contradictions.append(f"its `strip_prefix` is {top}, but the archive holds {archive.top_folder}")
         if len(set(filter(None, digests))) > 1:
             contradictions.append("its `sha256` and `integrity` differ")
-        remarks = self._remarks if digests else (*self._remarks, "it has no `sha256` or `integrity`")
-        sha256 = max(digests, key=len, default=None)
+        checksums = tuple(self._other_checksums())
+        remarks = (
+            self._remarks if digests or checksums else (*self._remarks, "it has no `sha256` or `integrity`")
+        )
+        sha256 = max(filter(None, digests) if checksums else digests, key=len, default=None)
         revision, repository = archive.revision, archive.repository
-        return Copy(
+        copy = Copy(
             self.place, revision, repository, patch_list, archive, sha256, tuple(contradictions), remarks
         )
+        return replace(copy, checksums=checksums)
 
     def _digests(self) -> Iterator[str]:
         if self.sha256:
             yield self.sha256.value.lower()
-        if self.integrity:
-            algorithm, _, encoded = self.integrity.value.partition("-")
-            if algorithm in ("sha1", "sha384", "sha512", "blake3"):
-                raise self.not_understood(f"its `integrity` uses {algorithm}", 'set it to "", and pin again')
-            try:
-                yield base64.b64decode(encoded, validate=True).hex() or self.integrity.value
-            except ValueError:
-                yield self.integrity.value
+        if self.integrity and not any(self._other_checksums()):
+            yield _hexadecimal(self.integrity.value)
+
+    def _other_checksums(self) -> Iterator[Checksum]:
+        """Gives the `integrity`, if it is not a SHA-256."""
+        algorithm = self.integrity.value.partition("-")[0] if self.integrity else ""
+        if algorithm == "blake3":
+            raise self.not_understood("its `integrity` uses blake3", 'set it to "", and pin again')
+        if self.integrity and algorithm in ("sha1", "sha384", "sha512"):
+            recipe = Recipe("archive", algorithm)
+            yield Checksum(self.place, _hexadecimal(self.integrity.value), (recipe,), recipe)
 
     @property
     def _remarks(self) -> tuple[str, ...]:
@@ -198,7 +212,7 @@ class Declaration:
             patcher = replace(
                 patcher, fuzz=2 * (self._version >= (9, 1)), reads_markers=self._version >= (9, 3)
             )
-        return PatchList(patches, patcher, None, folder)
+        return PatchList(patches, patcher, None, posixpath.join(folder, patcher.directory).strip("/"))
 
     def _patcher(self) -> Patcher | str:
         """Gives the patcher, or why it is not known."""
@@ -240,8 +254,8 @@ class Declaration:
         for node in ast.walk(function.node):
             match node:
                 case ast.Call(ast.Attribute(ast.Name(), "patch"), arguments, keywords):
-                    strips = [*arguments[1:2], *(each.value for each in keywords if each.arg == "strip")]
-                    yield self._native_patcher(strips[0]) if strips else Patcher("bazel", 0)
+                    given = dict(zip(("patch_file", "strip"), arguments, strict=False))
+                    yield self._native_patcher(given | {each.arg or "**": each.value for each in keywords})
                 case ast.Call(ast.Name(name), arguments, keywords):
                     callee = self._reader.global_value(function.module, name)
                     if isinstance(callee, Foreign) and callee.name == "patch":
@@ -251,10 +265,26 @@ class Declaration:
                 case ast.List([ast.Constant("patch"), *_]):
                     yield "the rule runs `patch` itself"
 
-    def _native_patcher(self, strip: ast.expr) -> Patcher | str:
-        match strip:
-            case ast.Constant(int(level)):
-                return Patcher("bazel", level)
-            case ast.Attribute(ast.Attribute(_, "attr"), key) if isinstance(self.call.keywords.get(key), int):
-                return Patcher("bazel", self.call.keywords[key])
-        return "the rule computes how much of a path to strip"
+    def _native_patcher(self, arguments: Mapping[str, ast.expr]) -> Patcher | str:
+        """Reads the arguments of a call of `ctx.patch`."""
+        if "**" in arguments:
+            return "the rule computes the arguments of `patch`"
+        strip = self._constant(arguments["strip"]) if "strip" in arguments else 0
+        directory = self._constant(arguments["directory"]) if "directory" in arguments else ""
+        if not isinstance(strip, int):
+            return "the rule computes how much of a path to strip"
+        if not isinstance(directory, str) or (directory := posixpath.normpath(directory)).startswith(
+            ("/", "..")
+        ):
+            return "the rule computes the directory that it patches"
+        return Patcher("bazel", strip, directory="" if directory == "." else directory)
+
+    def _constant(self, node: ast.expr) -> object:
+        """Gives a literal's value, or that of an attribute that the rule's call sets."""
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Attribute(ast.Attribute(_, "attr"), key):
+                given = self.call.keywords.get(key)
+                return given.value if isinstance(given, String) else given
+        return None

@@ -1,182 +1,112 @@
-"""Finds the digest that stands beside a commit in a text file of any language."""
+"""Reads a digest in a text file: how it is spelt, and what the text around it says that it is of."""
 
 from __future__ import annotations
 
-import bisect
+import base64
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from relbranch.pins.formats.text.patterns import Word, words_in
+from relbranch.errors import Place
+from relbranch.pins.model import Checksum, Recipe, is_placeholder
 
-URL = re.compile(r"""https?://(?:\{\{[^{}\n]{0,80}\}\}|\$\([^()\n]{0,80}\)|[^\s"'`<>;,()])+""", re.ASCII)
-HEXADECIMAL = re.compile(r"(?<![0-9A-Za-z])[0-9a-fA-F]{7,128}(?![0-9A-Za-z])")
-
-# These are digests in base64, with or without their algorithm, and in the base32 of Nix and Guix.
-_ENCODED_DIGEST = re.compile(
-    r"sha256-[A-Za-z0-9+/]{43}=|sha(?:384|512)-[A-Za-z0-9+/]{64,86}=?=?"
-    r"""|(?<=["':])(?:[A-Za-z0-9+/]{43}=|[0-9a-df-np-sv-z]{52})(?![\w+/])"""
+_NIX_DIGITS = "0123456789abcdfghijklmnpqrsvwxyz"
+_BASE64 = r"(?:[A-Za-z0-9+/]{86}==|[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{27}=)"
+_BASE32 = r"(?:[0-9a-df-np-sv-z]{103}|[0-9a-df-np-sv-z]{52})"
+_HEXADECIMAL = "|".join(f"[0-9a-fA-F]{{{length}}}" for length in (128, 96, 64, 56, 40, 32))
+_PREFIX = r"sha(?:1|256|384|512)-"
+DIGEST = f"{_PREFIX}{_BASE64}|{_HEXADECIMAL}|{_BASE32}|{_BASE64}"
+ENCODED_DIGEST = re.compile(
+    rf"""{_PREFIX}{_BASE64}|(?<=["':])(?:{_BASE32}|[A-Za-z0-9+/]{{86}}==|[A-Za-z0-9+/]{{43}}=)(?![\w+/])"""
 )
-_VARIABLE_USE = re.compile(r"[$@{(%+=][ \t]?([A-Za-z_]\w*)\b(?![ \t]?(?:=|: ))", re.ASCII)
-_DOWNLOAD = re.compile(r"(?i)ur[li]|https?:|\.(?:tar|tgz|zip)\b")
-_DIGEST_NAME = re.compile(r"(?i)[_-](?:sha\d*|hash|sum|checksum|digest|integrity)\W*$")
-_DIGEST_LENGTHS = (32, 64, 96, 128)
-_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
-# These words say what kind of value a name holds. The rest of the name says whose value it is.
-_COMMON_WORDS = re.compile(
-    r"set|export|arg|env|readonly|local|const|let|var|global|define|git|commit|rev|revision|ref|tag|id|hash"
-    r"|sha\d*(?:sums?)?|md5|sum|checksum|digest|integrity|ur[li]|expected|version|archive|tarball|source|src|"
+
+# By the length in bytes. The first is the one that Nix means.
+_ALGORITHMS = {
+    16: ("md5",),
+    20: ("sha1",),
+    28: ("sha224",),
+    32: ("sha256", "blake2s", "sha3_256"),
+    48: ("sha384",),
+    64: ("sha512", "blake2b", "sha3_512"),
+}
+_NAMED_ALGORITHM = re.compile(r"(?i)sha-?3[_-]\d+|sha-?\d+|md5|blake\w*|\bb[23](?=sum)|rmd160|\bh1(?=:)")
+_FETCHERS = (
+    ("archive", r"fetchurl|url-fetch"),
+    ("unpacked-archive", r"fetchTarball|fetchzip|fetchFromGit(?:Hub|Lab|ea)"),
+    ("checkout", r"fetch[gG]it|git-fetch"),
 )
-_FARTHEST_LINES = 12
-_LONGEST_NAME = 200
-_FORMAT_ARGUMENTS = 20
+# With these a fetcher hashes something else than the archive or the commit's files.
+_FETCHER_OPTIONS = re.compile(
+    r"[pP]ostFetch|leaveDotGit|deepClone|sparseCheckout|stripRoot|rootDir|recursiveHash|executable|fetchLFS"
+)
+_CLONE_OPTIONS = re.compile(r"(?:fetchSubmodules|forceFetchGit)\s*=\s*true")
 
 
-def is_sha256(digest: str) -> bool:
-    return len(digest) == 64 or digest.startswith("sha256-")
+def hexadecimal(digest: str) -> str:
+    """Gives a digest in hexadecimal. One in an unknown spelling stays as it is."""
+    if re.fullmatch(_HEXADECIMAL, digest):
+        return digest.lower()
+    if re.fullmatch(_BASE32, digest):
+        number = sum(_NIX_DIGITS.index(digit) << 5 * place for place, digit in enumerate(reversed(digest)))
+        size = len(digest) * 5 // 8
+        return (number & (1 << 8 * size) - 1).to_bytes(size, "little").hex()
+    encoded = re.fullmatch(f"(?:{_PREFIX})?({_BASE64})", digest)
+    return base64.b64decode(encoded[1]).hex() if encoded else digest
 
 
-def is_in_comment(text: str, word: Word) -> bool:
-    lead = text[max(word.start - _LONGEST_NAME, 0) : word.start].rpartition("\n")[2]
-    return lead.lstrip(" \t\xef\xbb\xbf").startswith(("#", "//"))
+def spelt_like(old: str, value: str) -> str:
+    """Gives a hexadecimal digest, or a size, in the spelling of the old one."""
+    if len(old) < 27 or re.fullmatch(_HEXADECIMAL, old):
+        return value.upper() if old.isupper() else value
+    if re.fullmatch(_BASE32, old):
+        number = int.from_bytes(bytes.fromhex(value), "little")
+        return "".join(_NIX_DIGITS[number >> 5 * place & 31] for place in reversed(range(len(old))))
+    prefix, dash, _ = old.rpartition("-")
+    return prefix + dash + base64.b64encode(bytes.fromhex(value)).decode()
 
 
-def digests_beside(text: str, anchors: Sequence[Word], name: str) -> tuple[list[Word], bool]:
-    """Gives the digests that may belong to the anchors, and whether that is certain.
+def read_checksum(place: Place, digest: str, lead: str, block: str, *, has_url: bool) -> Checksum:
+    """`lead` is the text before the digest, and `block` the lines around it.
 
-    The anchors are the pin's ids and the URLs of its archive. `name` is that of the pinned repository.
-    A digest is left out only if something shows whose it is, since a stale one would break the consumer's build.
+    `has_url` tells that the file shows which archive it downloads.
     """
-    layout = _Layout(text, anchors, _owner(name))
-    ours, others = layout.anchor_lines, layout.other_sources
-    digests = [each for each in layout.digests if not layout.is_named_for_another(each)]
-    blocks = {line: set(layout.block_around(line)) for line in set(map(layout.line_of, digests))}
-    block_of = {each: blocks[layout.line_of(each)] for each in digests}
-    on_line = [each for each in digests if layout.line_of(each) in ours]
-    if on_line and not others & ours:
-        return on_line, not layout.has_several_records(layout.line_of(on_line[0]))
-    in_block = [each for each in digests if block_of[each] & ours]
-    if in_block and not any(block_of[each] & others for each in in_block):
-        return in_block, not any(map(layout.has_another_name, in_block))
-    named = [each for each in in_block or digests if layout.owner_of(each) in layout.owners]
-    if named and not layout.owners & layout.other_owners:
-        return named, True
-    unclaimed = in_block or [each for each in digests if not block_of[each] & others]
-    return unclaimed, not others and all(
-        len(block_of[each]) == 1 and not layout.owner_of(each) for each in unclaimed
+    value = hexadecimal(digest)
+    if not re.fullmatch(DIGEST, digest):
+        return Checksum(place, value, (), None)
+    line = lead.rpartition("\n")[2]
+    algorithms = _named(_ALGORITHMS[len(value) // 2], f"{line} {digest[:7] if '-' in digest else ''}")
+    is_nix = place.file.suffix in (".nix", ".scm") or "narHash" in line or re.fullmatch(_BASE32, digest)
+    recipes = [Recipe("archive", algorithm) for algorithm in algorithms]
+    if algorithms and algorithms[0] in ("sha256", "sha512"):
+        recipes.append(Recipe("checkout", algorithms[0]))
+    if is_nix and _FETCHER_OPTIONS.search(block):
+        return Checksum(place, value, (), None)
+    if is_nix and algorithms and (of := _fetched(lead, block)):
+        recipe = Recipe(of, algorithms[0])  # type: ignore[arg-type]
+        return Checksum(place, value, (recipe,), recipe if has_url or of != "archive" else None)
+    # Nix's tools write base64 into files of many kinds, so there the old value must show what is hashed.
+    is_plain = value == digest.lower() or is_placeholder(value) or "integrity" in line.lower()
+    is_named = len(algorithms) == 1 or "sha256" in algorithms
+    return Checksum(
+        place,
+        value,
+        tuple(recipes),
+        recipes[0] if has_url and is_plain and is_named and not is_nix else None,
     )
 
 
-class _Layout:
-    def __init__(self, text: str, anchors: Sequence[Word], name: str) -> None:
-        self._text, self._lines, self._name = text, text.split("\n"), name
-        self._starts = [0, *(match.end() for match in re.finditer("\n", text))]
-        self.owners = set(map(self.owner_of, anchors)) - {""}
-        self._variables = set(map(self._variable_of, anchors))
-        self.anchor_lines = {*map(self.line_of, anchors), *self._downloads_by_variable()}
-        values = {anchor.value.lower() for anchor in anchors}
-        words = [word for word in words_in(text, HEXADECIMAL) if word.value.lower() not in values]
-        urls = words_in(text, URL)
-        url_lines = set(map(self.line_of, urls)) & self.anchor_lines
-        self.digests = [word for word in words if self._is_digest(word, url_lines)]
-        ids = {word for word in words if len(word.value) == 40} - set(self.digests)
-        self.digests += words_in(text, _ENCODED_DIGEST)
-        others = [*ids, *(url for url in urls if self._is_other_download(url, values))]
-        self.other_sources = set(map(self.line_of, others))
-        """The lines on which something else is pinned or downloaded."""
-        self.other_owners = set(map(self.owner_of, others))
-        plain = set(range(len(self._lines))) - self.anchor_lines - set(map(self.line_of, self.digests))
-        self._defined = {_owner(self._lines[number].partition("=")[0][:_LONGEST_NAME]) for number in plain}
-
-    def line_of(self, word: Word) -> int:
-        return bisect.bisect(self._starts, word.start) - 1
-
-    def owner_of(self, word: Word) -> str:
-        """Gives `llvm` for the value of LLVM_COMMIT or of LLVM_SHA256."""
-        return _owner(self._lead(word))
-
-    def has_another_name(self, digest: Word) -> bool:
-        """Tells whether it has a name such as ZLIB_SHA256, which is not the pin's."""
-        is_ours = self.owner_of(digest) in {"", self._name, *self.owners}
-        return not is_ours and _DIGEST_NAME.search(self._lead(digest)) is not None
-
-    def is_named_for_another(self, digest: Word) -> bool:
-        """Tells ZLIB_SHA256 by a line such as ZLIB_VERSION."""
-        return bool(self.owners) and self.has_another_name(digest) and self.owner_of(digest) in self._defined
-
-    def has_several_records(self, line: int) -> bool:
-        """Tells whether the line holds several objects, as one of compact JSON does."""
-        return "}," in self._lines[line]
-
-    def block_around(self, line: int) -> Iterator[int]:
-        """Gives the lines of the same paragraph, call or item of a list."""
-        lines, depth = self._lines, _indent(self._lines[line])
-        for number in range(line, max(line - _FARTHEST_LINES, -1), -1):
-            if number < line and (not lines[number].strip() or _opened(lines[number]) < 0):
-                break
-            yield number
-            if _opened(lines[number]) > 0 or _is_item(lines[number], depth) or _indent(lines[number]) < depth:
-                break
-        for number in range(line + 1, min(line + _FARTHEST_LINES, len(lines))):
-            if _opened(lines[number - 1]) < 0 or not lines[number].strip() or _opened(lines[number]) > 0:
-                break
-            if _is_item(lines[number], depth) or _indent(lines[number]) < depth:
-                break
-            yield number
-
-    def _variable_of(self, word: Word) -> str:
-        """Gives the name that the word is the value of, or a part of the value of."""
-        lead = re.split(r"https?:|\$", self._lead(word), maxsplit=1)[0]
-        return ["", *re.findall(r"(?a)\w+", lead)][-1]
-
-    def _downloads_by_variable(self) -> Iterator[int]:
-        """Gives the lines that put a URL together from the pin's variable, or that use such a URL's variable."""
-        seen = set()
-        for use in _VARIABLE_USE.finditer(self._text):
-            word = Word(use.start(), use[0])
-            if use[1] in self._variables and (line := self.line_of(word)) not in seen:
-                seen.add(line)
-                if _DOWNLOAD.search(self._lines[line]):
-                    self._variables.add(self._variable_of(word))
-                    yield line
-
-    def _lead(self, word: Word) -> str:
-        return self._text[max(self._starts[self.line_of(word)], word.start - _LONGEST_NAME) : word.start]
-
-    def _is_digest(self, word: Word, url_lines: set[int]) -> bool:
-        lead = self._lead(word)
-        if len(word.value) == 40:
-            is_after_url = self.line_of(word) in url_lines and not lead.endswith(("/", "-"))
-            return is_after_url or re.search(r"(?i)(?<!\w)sha1\W{0,5}$", lead) is not None
-        # A container image's digest is no archive's.
-        return len(word.value) in _DIGEST_LENGTHS and not lead.endswith("@sha256:")
-
-    def _is_other_download(self, url: Word, values: set[str]) -> bool:
-        """A URL in a comment downloads nothing, and one that has the pin's id in it is a mirror."""
-        is_ours = url.value.lower() in values or any(
-            value[:7] in url.value for value in values if "/" not in value
-        )
-        uses = _VARIABLE_USE.findall(self._text, url.start, url.stop + _FORMAT_ARGUMENTS)
-        if self._lead(url).endswith("git+"):
-            return not is_ours  # A clone has no digest, so one beside it is of something else.
-        is_ours = is_ours or (self.line_of(url) in self.anchor_lines and not self._variables.isdisjoint(uses))
-        return not is_ours and not is_in_comment(self._text, url)
+def _named(algorithms: Sequence[str], label: str) -> Sequence[str]:
+    """Narrows the algorithms to one that the label names. A key such as `sha` names none."""
+    names = [re.sub("[_-]", "", name.lower()) for name in _NAMED_ALGORITHM.findall(label)]
+    if not names:
+        return algorithms
+    last = {"b2": "blake2b", "blake2": "blake2b"}.get(names[-1], names[-1])
+    return [algorithm for algorithm in algorithms if algorithm.replace("_", "") == last]
 
 
-def _owner(lead: str) -> str:
-    for name in _NAME.findall(lead.partition("http")[0].lower()):
-        if words := [word for word in re.split("[_-]", name) if not _COMMON_WORDS.fullmatch(word)]:
-            return " ".join(words)
-    return ""
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" \t-"))
-
-
-def _is_item(line: str, depth: int) -> bool:
-    """Tells whether the line begins an item of a YAML list, no deeper than the pin, or a table of TOML."""
-    return line.startswith("[") or (line.lstrip().startswith("- ") and _indent(line) <= depth)
-
-
-def _opened(line: str) -> int:
-    return sum(map(line.count, "({")) - sum(map(line.count, ")}"))
+def _fetched(lead: str, block: str) -> str | None:
+    """Gives what the nearest fetcher of Nix or Guix before the digest hashes."""
+    if "narHash" in lead.rpartition("\n")[2]:
+        return "unpacked-archive" if re.search('"(?:github|gitlab|tarball)"', block) else "checkout"
+    *_, nearest = "", *re.findall(r"\b(?:fetch[A-Za-z]+|[a-z]+-fetch)\b(?!\s*=)", lead)
+    of = next((of for of, names in _FETCHERS if re.fullmatch(names, nearest)), None)
+    return "checkout" if of and _CLONE_OPTIONS.search(block) else of

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from relbranch.manifest.consumers import PLACEHOLDER
+from relbranch.pins.formats.text.digests import DIGEST
 
 _REF = r"\w(?:[\w./+-]{0,98}\w)?"
 _VALUES = {
     "commit": "[0-9a-fA-F]{7,64}",
-    "sha256": "[0-9a-fA-F]{64}|sha256-[A-Za-z0-9+/]{43}=|(?<=sha256-)[A-Za-z0-9+/]{43}=",
+    "sha256": "[0-9a-fA-F]{64}|sha256-[A-Za-z0-9+/]{43}=|(?<=sha256-)[A-Za-z0-9+/]{43}=|[0-9a-z]{52}",
+    "digest": DIGEST,
     "branch": _REF,
 }
 _MOST_HINTED_WORDS = 30

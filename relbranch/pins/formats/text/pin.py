@@ -2,28 +2,46 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from relbranch.environment import server_url
-from relbranch.errors import EnvironmentFault, Finding, ManifestError, UsageError
+from relbranch.errors import EnvironmentFault, Finding, ManifestError, Place, UsageError
 from relbranch.git.remotes.project import Project
 from relbranch.git.store.diffs import is_binary
 from relbranch.manifest.consumers import Consumer, PinFile
-from relbranch.pins.archives.urls import Archive, integrity_of, is_commit_id, remote_identity, url_fields
+from relbranch.pins.archives.urls import (
+    Archive,
+    is_commit_id,
+    remote_fields,
+    remote_identity,
+    url_fields,
+    with_fields,
+)
 from relbranch.pins.files import ConsumerFiles, Span
-from relbranch.pins.formats.text.digests import HEXADECIMAL, URL, digests_beside, is_in_comment, is_sha256
+from relbranch.pins.formats.text.derived import (
+    go_hint,
+    go_time,
+    go_versions,
+    refusals,
+    renewed_values,
+    sizes_beside,
+    stale_vendor_hashes,
+    vendor_hashes,
+)
+from relbranch.pins.formats.text.digests import hexadecimal, read_checksum, spelt_like
+from relbranch.pins.formats.text.layout import HEXADECIMAL, URL, block_of, digests_beside, is_in_comment
 from relbranch.pins.formats.text.patterns import Word, matches_of, pattern_for, words_in
-from relbranch.pins.model import Copy, Move, Rewrite
+from relbranch.pins.formats.text.remotes import VARIABLE, is_cloned, other_forks
+from relbranch.pins.model import ARCHIVE_SHA256, Checksum, Copy, Move, Recipe, Rewrite, is_placeholder
 from relbranch.wording import listed, short
 
 MAX_FILE_BYTES = 4 * 2**20
 
 _MOST_FETCHED_IDS = 20
-_SSH_REMOTE = re.compile(r"\bgit@[\w.-]{1,200}:[\w./-]{1,200}")
-_VARIABLE = re.compile(r"[${}%@]")
+_FETCHER_DISTANCE = 1000
+_GO_FILES = ("go.mod", "go.sum", "go.work", "go.work.sum")
 
 
 class TextPin:
@@ -40,21 +58,23 @@ class TextPin:
             *filter(None, (file.revision for file in self._files)),
             *(each.revision for each in declared),
         ]
-        if not revisions and any(file.words["sha256"] for file in self._files):
+        if not revisions and any(file.words["digest"] for file in self._files):
             hint = "list the file that holds the commit too, or add a pattern with {commit}"
             raise ManifestError("`files` finds a digest and no commit", hint, place=consumer.place)
         archives = [*(file.archive for file in self._files), *(copy.archive for copy in declared)]
-        self._hashed = {
-            file: _archive_for(file, revisions[0], archives, declared) for file in self._files if file.sha256
-        }
-        self.copies = [copy for file in self._files for copy in file.copies(self._hashed.get(file))]
+        for file in self._files:
+            if file.words["digest"]:
+                file.read_checksums(_archive_for(file, revisions[0], archives, declared))
+        self.copies = [copy for file in self._files for copy in file.copies()]
+
+    def require_movable(self, commit: str) -> None:
+        for file in self._files:
+            file.require_movable(commit)
 
     def rewrite(self, move: Move) -> Rewrite:
         spans = {}
         for file in self._files:
-            archive = self._hashed.get(file)
-            sha256 = move.digests[archive.moved(move.repo, move.commit)].sha256 if archive else ""
-            for word, value in file.new_values(move, sha256):
+            for word, value in file.new_values(move):
                 if word.value != value:
                     spans[Span(file.path, word.start, word.stop)] = value.encode()
         return Rewrite(spans)
@@ -63,8 +83,9 @@ class TextPin:
 def _archive_for(
     file: _TextFile, revision: str, archives: Sequence[Archive | None], declared: Sequence[Copy]
 ) -> Archive:
-    """Gives the archive that a file's digest is of. Where no URL says, `digests` must confirm the guess."""
-    if known := file.archive or next((copy.archive for copy in declared if copy.sha256 == file.sha256), None):
+    """Gives the archive that a file's digest is of. Where no URL says, the old digest must confirm the guess."""
+    values = {hexadecimal(word.value) for word in file.words["digest"]}
+    if known := file.archive or next((copy.archive for copy in declared if copy.sha256 in values), None):
         return known
     repo = file.released.name
     owner, _, name = (repo.slug or repo.text).rpartition("/")
@@ -83,7 +104,7 @@ class _TextFile:
         self._name = remote_identity(released.name.location).rpartition("/")[2]
         self._text = self._read()
         self._remarks: list[str] = []
-        self.words: dict[str, list[Word]] = {"commit": [], "sha256": [], "branch": []}
+        self.words: dict[str, list[Word]] = {"commit": [], "digest": [], "branch": []}
         for item in items:
             if item.pattern:
                 self._match(item, item.pattern)
@@ -93,26 +114,46 @@ class _TextFile:
         longest = max((word.value for word in self.words["commit"]), key=len, default="")
         self.revision = self._commit(longest) or longest
         self._urls = dict(self._archive_urls())
-        if self.revision and not self.words["sha256"]:
-            self._find_digest()
-        self.sha256 = next((_hexadecimal(word.value) for word in self.words["sha256"]), None)
+        self._go_versions = go_versions(self._text, self.revision)
+        self._ignores_digests = any(item.ignore_digests for item in items)
+        if self.revision and not (self.words["digest"] or self._go_versions or self._ignores_digests):
+            self._find_digests()
+        if self._go_versions and " h1:" in self._text:
+            self._remarks.append("Go's sums are not checked: `go mod verify` does that")
         self.archive = self._fetched_archive()
+        self._hashed: Archive | None = None
+        self._checksums: dict[Word, Checksum] = {}
 
-    def copies(self, hashed: Archive | None) -> Iterator[Copy]:
-        """`hashed` is the archive that the file's digest is of."""
-        remarks = (*self._remarks, *self._other_remotes())
-        if words := self.words["commit"] or self.words["sha256"]:
+    def read_checksums(self, archive: Archive) -> None:
+        """`archive` is the one that the file's digests are of, if they are of any."""
+        self._hashed, text = archive, self._text
+        for word in self.words["digest"]:
+            lead = text[max(word.start - _FETCHER_DISTANCE, 0) : word.start]
+            place, block = self._place(word.start), block_of(text, word).value
+            self._checksums[word] = read_checksum(
+                place, word.value, lead, block, has_url=not archive.is_assumed
+            )
+        for word in sizes_beside(text, self.words["digest"]):
+            self._checksums[word] = Checksum(
+                self._place(word.start), word.value, (Recipe("archive", "size"),), None
+            )
+
+    def copies(self) -> Iterator[Copy]:
+        remarks, checksums = (*self._remarks, *self._remote_remarks()), tuple(self._checksums.values())
+        if words := self.words["commit"] or self.words["digest"]:
             yield Copy(
-                self._files.place(self.path, words[0].start),
-                self.revision or (hashed.revision if hashed else ""),
+                self._place(words[0].start),
+                self.revision or (self._hashed.revision if self._hashed else ""),
                 self.archive.repository if self.archive else None,
-                archive=hashed or self.archive,
-                sha256=self.sha256,
+                archive=self._hashed or self.archive,
+                sha256=next((each.value for each in checksums if ARCHIVE_SHA256 in each.recipes), None),
+                contradictions=tuple(self._contradictions()),
                 remarks=remarks,
                 is_secondary=True,
+                checksums=checksums,
             )
         for word in self.words["branch"][:1]:
-            place = self._files.place(self.path, word.start)
+            place = self._place(word.start)
             yield Copy(
                 place,
                 word.value,
@@ -122,7 +163,20 @@ class _TextFile:
                 is_secondary=True,
             )
 
-    def new_values(self, move: Move, sha256: str) -> Iterator[tuple[Word, str]]:
+    def require_movable(self, commit: str) -> None:
+        if not self.words["commit"] or commit.startswith(self.revision):
+            return
+        store, text = self.released.store, self._text
+        found = list(refusals(store, text, self.words["commit"], self.revision, commit))
+        if self.path.rpartition("/")[2] in _GO_FILES:
+            found.append((self.words["commit"][0].start, "a version for Go", go_hint("MODULE", commit)))
+        found += () if self._ignores_digests else stale_vendor_hashes(store, text, self.revision, commit)
+        for start, what, hint in found:
+            raise Finding(
+                f"{self.path} holds {what}, which relbranch cannot renew", hint, place=self._place(start)
+            )
+
+    def new_values(self, move: Move) -> Iterator[tuple[Word, str]]:
         """Keeps the length of an abbreviated id, and the spelling of a digest."""
         for word in self.words["commit"]:
             is_short = HEXADECIMAL.fullmatch(word.value) and len(word.value) < 40
@@ -131,14 +185,29 @@ class _TextFile:
                 word,
                 commit.upper() if word.value.isupper() and HEXADECIMAL.fullmatch(word.value) else commit,
             )
-        for word in self.words["sha256"]:
-            digest = sha256.upper() if word.value.isupper() else sha256
-            yield word, digest if len(word.value) == 64 else integrity_of(sha256)[-len(word.value) :]
+        for word, checksum in self._checksums.items():
+            if value := move.checksums.get(checksum):
+                yield word, spelt_like(word.value, value)
+        if is_commit_id(self.revision) and self.revision != move.commit:
+            yield from renewed_values(
+                self.released.store, self._text, self.words["commit"], self.revision, move.commit
+            )
+        for remote in filter(self._is_cloned, other_forks(self._text, move.repo)):
+            yield remote, with_fields(remote.value, remote_fields(remote.value, move.repo))
         yield from ((word, move.branch) for word in self.words["branch"])
         for url, old in () if self._has_patterns else self._urls.items():
             new = replace(old.moved(move.repo, move.commit), revision=old.revision)
             for start, stop, value in url_fields(url.value, old, new):
                 yield Word(url.start + start, url.value[start:stop]), value
+
+    def _place(self, offset: int) -> Place:
+        return self._files.place(self.path, offset)
+
+    def _contradictions(self) -> Iterator[str]:
+        store = self.released.store
+        for version in self._go_versions if store.has(self.revision) else ():
+            if version["time"] != (time := go_time(store, self.revision)):
+                yield f"{version['version']} does not have its commit's time, {time}, so Go refuses it"
 
     def _read(self) -> str:
         data, place = self._files.read(self.path), self._item.place
@@ -170,8 +239,13 @@ class _TextFile:
             )
         ours = [each for each in matches if any(self._commit(word.value) for word in each.get("commit", ()))]
         for kind in matches[0]:
-            self.words[kind] += [word for match in ours or matches for word in match[kind]]
-            self._require_one(self.words[kind], kind)
+            words = [word for match in ours or matches for word in match[kind]]
+            if kind in ("sha256", "digest"):
+                self.words["digest"] += words
+                self._require_one_of_each_length(self.words["digest"])
+            else:
+                self.words[kind] += words
+                self._require_one(self.words[kind], kind)
 
     def _ids(self) -> list[Word]:
         words = words_in(self._text, HEXADECIMAL)
@@ -226,7 +300,7 @@ class _TextFile:
     def _require_one(self, words: list[Word], kind: str, *, is_certain: bool = True) -> None:
         distinct: dict[str, Word] = {}
         for word in words:
-            value = _hexadecimal(word.value) if kind == "sha256" else word.value
+            value = hexadecimal(word.value) if kind == "digest" else word.value
             distinct.setdefault((kind == "commit" and self._commit(value)) or value, word)
         if len(distinct) == 1 and is_certain:
             return
@@ -236,70 +310,79 @@ class _TextFile:
             f"for line {place.line}, write under `files`: {pattern_for(self.path, self._text, word, kind)}"
             for word, place in list(places.items())[:3]
         ]
-        if kind == "sha256":
+        if kind == "digest":
             for word in self.words["commit"][:1]:
                 pattern = pattern_for(self.path, self._text, word, "commit")
                 hints.append(f"add this for the commit, or give it alone if the pin has no digest: {pattern}")
-        what = "digest" if kind == "sha256" else kind
-        message = f"the pin's {what} in {self.path} is ambiguous: it could be {values}"
+        message = f"the pin's {kind} in {self.path} is ambiguous: it could be {values}"
         raise Finding(message, *hints, place=next(iter(places.values())))
 
-    def _find_digest(self) -> None:
-        digests, is_certain = digests_beside(self._text, [*self.words["commit"], *self._urls], self._name)
-        if not digests:
-            return
-        if self._has_patterns:
-            line = self._files.place(self.path, digests[0].start).line
+    def _require_one_of_each_length(self, digests: list[Word], *, is_certain: bool = True) -> None:
+        """A recipe may give an archive's SHA-256 and its SHA-512, say. Two of a kind are two archives'."""
+        kinds: dict[object, list[Word]] = {}
+        for word in digests:
+            label = self._text[max(word.start - 20, 0) : word.start]
+            kinds.setdefault(
+                (len(hexadecimal(word.value)), bool(re.search(r"(?i)blake2|b2sum", label))), []
+            ).append(word)
+        for words in kinds.values():
+            self._require_one(words, "digest", is_certain=is_certain)
+
+    def _find_digests(self) -> None:
+        text, store = self._text, self.released.store
+        if is_commit_id(self.revision) and store.has(self.revision):
+            text = text.replace(store.tree_of(self.revision), " " * len(self.revision))
+        for vendored in vendor_hashes(text):
+            text = text[: vendored.start] + " " * len(vendored.value) + text[vendored.stop :]
+        digests, is_certain = digests_beside(text, [*self.words["commit"], *self._urls], self._name)
+        # Patterns are also how a user says that a doubtful digest is not the pin's.
+        is_doubtful = not is_certain or len({len(word.value) for word in digests}) < len(
+            {word.value for word in digests}
+        )
+        is_blank = not self._urls and all(is_placeholder(hexadecimal(word.value)) for word in digests)
+        if self._has_patterns and digests and (is_doubtful or is_blank):
+            line = self._place(digests[0].start).line
             self._remarks.append(f"the digest on line {line} is in no pattern, so it does not move")
             return
-        if other := next((word for word in digests if not is_sha256(word.value)), None):
-            raise Finding(
-                f"the digest beside the pin in {self.path} is not a SHA-256 in a known form, so it cannot be renewed",
-                "write it in hexadecimal or as sha256-BASE64; or to move the commit alone, write under `files`: "
-                + pattern_for(self.path, self._text, self.words["commit"][0], "commit"),
-                place=self._files.place(self.path, other.start),
-            )
-        self._require_one(digests, "sha256", is_certain=is_certain)
-        self.words["sha256"] = digests
+        self._require_one_of_each_length(digests, is_certain=is_certain)
+        self.words["digest"] = digests
 
     def _archive_urls(self) -> Iterator[tuple[Word, Archive]]:
         """Gives those that name the pin's commit, or a variable and the released repository."""
         values = {word.value for word in self.words["commit"]}
         for match in URL.finditer(self._text) if values else ():
             url = re.split("[?#]", match[0], maxsplit=1)[0]
-            if (archive := Archive.parse(url)) and not _VARIABLE.search(archive.repository):
-                is_variable = _VARIABLE.search(archive.revision) and self._has_our_name(archive.repository)
+            if (archive := Archive.parse(url)) and not VARIABLE.search(archive.repository):
+                is_variable = VARIABLE.search(archive.revision) and self._has_our_name(archive.repository)
                 if archive.revision in values or is_variable:
                     yield Word(match.start(), url), archive
 
     def _fetched_archive(self) -> Archive | None:
         """Gives the archive nearest to the digest. It is only assumed if it is in a comment, or one of several."""
         fetched = [url for url in self._urls if not is_in_comment(self._text, url)]
-        digest = next((word.start for word in self.words["sha256"]), 0)
+        digest = next((word.start for word in self.words["digest"]), 0)
         if not (nearest := min(fetched or self._urls, key=lambda url: abs(url.start - digest), default=None)):
             return None
         kinds = {(self._urls[url].form == "api", self._urls[url].is_zip) for url in fetched}
         return replace(
             self._urls[nearest],
             revision=self.revision,
-            is_assumed=bool(self.words["sha256"]) and len(kinds) != 1,
+            is_assumed=bool(self.words["digest"]) and len(kinds) != 1,
         )
 
     def _has_our_name(self, identity: str) -> bool:
         return identity.rpartition("/")[2] == self._name
 
-    def _other_remotes(self) -> Iterator[str]:
-        repo, own = self.released.name, remote_identity(self.released.name.location)
-        remotes = (match for pattern in (URL, _SSH_REMOTE) for match in pattern.finditer(self._text))
-        named = {remote_identity(match[0]): match.start() for match in remotes}
-        if self._has_patterns and self.archive:
+    def _is_cloned(self, remote: Word) -> bool:
+        # A file that needs patterns may pin the same project twice.
+        return is_cloned(self._text, remote, self.words["commit"] if self._has_patterns else ())
+
+    def _remote_remarks(self) -> Iterator[str]:
+        repo = self.released.name
+        staying = (each for each in other_forks(self._text, repo) if not self._is_cloned(each))
+        named = {remote_identity(remote.value): remote.start for remote in staying}
+        if self._has_patterns and self.archive and not repo.path:
             named[self.archive.repository] = next(iter(self._urls)).start
-        for identity, start in named.items() if own not in named and not repo.path else ():
-            if self._has_our_name(identity):
-                line = self._files.place(self.path, start).line
-                yield f"line {line} names {identity}, not {repo}, and that URL does not move"
-
-
-def _hexadecimal(digest: str) -> str:
-    is_base64 = digest.endswith("=") and len(digest.removeprefix("sha256-")) == 44
-    return base64.b64decode(digest[-44:]).hex() if is_base64 else digest.lower()
+        for identity, start in named.items():
+            if identity != remote_identity(repo.location) and self._has_our_name(identity):
+                yield f"line {self._place(start).line} names {identity}, not {repo}, and that URL does not move"
