@@ -8,20 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from relbranch.commands.assembly import pick_all
+from relbranch.commands import prerequisites
 from relbranch.commands.series import origin_of
 from relbranch.errors import ManifestError, Place, RelbranchError, SeveralFaults, UsageError
 from relbranch.files import decode_text, locked, read_input
 from relbranch.git.remotes.project import Access
-from relbranch.history.changes import Change
-from relbranch.history.pulls.ranges import entry_name
 from relbranch.history.revisions import change_named
-from relbranch.manifest.editor import edit_manifest, with_entries, with_entries_before, with_entry_moved_up
+from relbranch.manifest.editor import edit_manifest, with_entries, with_entries_before
 from relbranch.manifest.model import Manifest
 from relbranch.manifest.reader import parse_manifest, read_manifest
 from relbranch.manifest.writer import NewEntry
 from relbranch.names import BadName, CommitRef, PullRef, parse_change
-from relbranch.pick.advice import explain_conflict
 from relbranch.pick.result import EntryResult
 from relbranch.pick.series import Entry
 from relbranch.workspace import Workspace, open_workspace
@@ -69,8 +66,8 @@ def add(
         if with_prerequisites:
             with open_workspace(parse_manifest(text, path), access, clone) as workspace:
                 needing = {(known.listed_as(entry) or entry).ref for entry in wanted}
-                text, needed = _with_prerequisites(workspace, text, needing)
-            added = replace(needed, entries=(*needed.entries, *new))
+                edited = prerequisites.with_prerequisites(workspace, text, needing)
+            text, added = edited.text, Added(path, (*edited.added, *new), edited.moved)
         else:
             for each in new:
                 if not each.comment:
@@ -82,56 +79,13 @@ def add(
 
 
 def add_prerequisites(workspace: Workspace, result: EntryResult) -> Added:
-    """Lists what an entry in conflict needs, above it. The workspace's manifest is then out of date."""
+    """Lists what an entry needs, above it. The workspace's manifest is then out of date."""
     path = workspace.manifest.path
     with locked(path):
-        text, added = _with_prerequisites(
-            workspace, decode_text(read_input(path, "manifest"), path), {result.entry.ref}
-        )
-        edit_manifest(path, lambda _: text)
-    return added
-
-
-def _with_prerequisites(workspace: Workspace, text: str, refs: set[str]) -> tuple[str, Added]:
-    """Takes one conflict at a time, since what one entry needs may serve the next."""
-    repository, path = workspace.repository, workspace.manifest.path
-    added: list[NewEntry] = []
-    moved: list[str] = []
-    tried: set[Change] = set()
-    while True:
-        assembly = pick_all(workspace.with_manifest(parse_manifest(text, path)))
-        conflicts = (
-            (position, each)
-            for position, each in enumerate(assembly.entries)
-            if each.status == "conflict" and each.entry.ref in refs and each.picks[-1].change not in tried
-        )
-        if not (conflict := next(conflicts, None)):
-            repository.answers.save()
-            return text, Added(path, tuple(added), tuple(moved))
-        position, result = conflict
-        tried.add(result.picks[-1].change)
-        advice = explain_conflict(repository, assembly, result).advice
-        needed = [commit for each in advice if each.kind == "prerequisite" for commit in each.commits]
-        if not needed:
-            repository.progress.note(
-                f"{result.entry.ref} conflicts, and no earlier commits were found that clear it"
-            )
-        below = list(assembly.entries[position + 1 :])
-        for commit in needed:
-            if later := next((each for each in below if commit in each.sources), None):
-                source = position + 1 + below.index(later)
-                text = with_entry_moved_up(text, path, source, position)
-                below.remove(later)
-                moved.append(later.entry.ref)
-            elif not any(commit in each.sources for each in assembly.entries[conflict[0] + 1 :]):
-                new = NewEntry(
-                    Entry(entry_name(repository, Change(commit)), Place(path)), repository.bare_title(commit)
-                )
-                text = with_entries_before(text, path, [new], position)
-                added.append(new)
-            else:
-                continue
-            position += 1
+        text = decode_text(read_input(path, "manifest"), path)
+        edited = prerequisites.with_prerequisites(workspace, text, {result.entry.ref})
+        edit_manifest(path, lambda _: edited.text)
+    return Added(path, edited.added, edited.moved)
 
 
 def _named(manifest: Manifest, text: str, access: Access, clone: Path | None) -> PullRef | CommitRef:

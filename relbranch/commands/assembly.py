@@ -24,7 +24,7 @@ from relbranch.manifest.model import Manifest
 from relbranch.pick.advice import advise, explain_conflict
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.engine import pick
-from relbranch.pick.result import EntryResult, PickResult
+from relbranch.pick.result import EntryResult, PickResult, Reason
 from relbranch.pick.series import Entry, Series, Step
 from relbranch.wording import listed
 from relbranch.workspace import Workspace
@@ -38,7 +38,7 @@ class Assembly(PickResult):
     repository: Repository
     """It can be read only while the run lasts."""
     findings: tuple[Finding, ...] = ()
-    """What stops a build: conflicts, reverted sources, a stale lock."""
+    """What stops a build: conflicts, reverted sources, problems, undefined names, a stale lock."""
     unused_records: tuple[Path, ...] = ()
     lock_differences: tuple[str, ...] = ()
     """How the stored lock differs from this result."""
@@ -76,7 +76,7 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
 
 def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = MANIFEST_HINTS) -> Assembly:
     """Adds advice, findings and warnings to the picks."""
-    repository = workspace.repository
+    repository, assembly = workspace.repository, with_names(assembly)
     taken = {source for each in assembly.entries if not each.entry.is_revert for source in each.sources}
     entries = []
     for result in assembly.entries:
@@ -88,6 +88,14 @@ def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = MANIF
     return replace(assembly, entries=tuple(entries), findings=findings, warnings=warnings)
 
 
+def with_names(assembly: Assembly) -> Assembly:
+    if not (assembly.manifest.checks_names and assembly.commits):
+        return assembly
+    from relbranch.pick.undefined import with_undefined_names  # Slow to import.
+
+    return replace(assembly, entries=with_undefined_names(assembly.repository, assembly))
+
+
 def _with_advice(
     workspace: Workspace, assembly: Assembly, result: EntryResult, taken: set[str]
 ) -> EntryResult:
@@ -95,7 +103,7 @@ def _with_advice(
     if entry.is_revert:
         return result
     if entry.skip:
-        return replace(result, cautions=tuple(_skipped_in_vain(workspace, assembly.base, entry)))
+        return replace(result, reasons=tuple(_skipped_in_vain(workspace, assembly.base, entry)))
     explained = explain_conflict(repository, assembly, result) if result.status == "conflict" else result
     advised = advise(repository, assembly, explained)
     # Where the release takes upstream's revert too, it ends as upstream does.
@@ -107,12 +115,13 @@ def _with_advice(
     )
 
 
-def _skipped_in_vain(workspace: Workspace, base: str, entry: Entry) -> Iterator[str]:
+def _skipped_in_vain(workspace: Workspace, base: str, entry: Entry) -> Iterator[Reason]:
     with suppress(RelbranchError):
         if origin := origin_of(workspace, entry):
             verdict = presence_of_all(Branch(workspace.repository, base), origin.changes)
             if verdict.status == "present":
-                yield f"it is skipped, but the branch has it ({verdict.evidence}); a `revert` entry would take it out"
+                statement = f"it is skipped, but the branch has it ({verdict.evidence})"
+                yield Reason("skipped-but-present", statement, "a `revert` entry would take it out")
 
 
 def pick_all(workspace: Workspace, *, update: bool = False, base: str | None = None) -> Assembly:

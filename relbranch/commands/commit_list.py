@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping
 
 from relbranch.commands.assembly import Assembly
@@ -24,9 +23,8 @@ _STRATEGIES = {
     "theirs": "its side was taken",
     "union": "both sides were kept",
 }
+_MOST_NAMES = 10
 _LEFT_OUT = {"present": "Already present", "empty": "Empty", "skipped": "Skipped"}
-# A clause that names a command, an option or a key of the manifest is meant for the release engineer.
-_INSTRUCTION = re.compile(r"`(?:relbranch |--|(?:head|resolve|force|skip|backported-as)[`:])")
 
 
 def commit_link(commit: str, repo: RepoName) -> str:
@@ -55,7 +53,8 @@ class CommitList:
         is_release_only = [self._is_release_only(result, pick) for result, pick in built]
         repository.answers.save()
         if any(is_release_only):
-            lead += f' "Release-only" means that the change was not found in {prose(self._upstream.text)}.'
+            where = "upstream" if self._upstream.path else f"in {prose(self._upstream.text)}"
+            lead += f' "Release-only" means that the change was not found {where}.'
         items, numbers = [lead], itertools.count(1)
         has_groups = any(result.entry.group for result, _ in built)
         for group, members in itertools.groupby(built, key=lambda pair: pair[0].entry.group):
@@ -125,9 +124,21 @@ class CommitList:
             remarks.append(("Partly present", result.evidence))
         for advice in result.advice:
             if advice.kind != "landed" or len(result.picks) > 1:  # Else it stands beside the source.
-                text = _for_reviewers(advice.message) if advice.kind == "moved" else advice.message
-                remarks.append(("Warning" if advice.kind == "reverted" else "Upstream", text))
-        remarks += (("Warning", _for_reviewers(warning)) for warning in result.warnings)
+                remarks.append(("Warning" if advice.kind == "reverted" else "Upstream", advice.statement))
+        remarks += (("Warning", each.statement) for each in result.reasons if each.kind != "unused-key")
+        remarks += (("Warning", each) for each in result.pick_warnings)
+        remarks += (("Warning", each.message) for each in result.problems)
+        for name in result.names[:_MOST_NAMES]:
+            remarks.append(
+                ("Undefined" if name in result.undefined else "Undefined, and allowed", name.message)
+            )
+        if more := len(result.names[_MOST_NAMES:]):
+            remarks.append(
+                (
+                    "Undefined",
+                    f"there are {more} more such uses" if more > 1 else "there is one more such use",
+                )
+            )
         if head and result.commits and isinstance(entry.change, PullRef):
             label = "Picked before its merge" if self._has_merged(entry.change) else "Unmerged"
             yield f"**{label}{scope}:** it is taken from the PR's head, {commit_link(head, entry.change.repo)}."
@@ -185,11 +196,3 @@ class CommitList:
 
 def _scope(commits: int) -> str:
     return f" (this and the next {counted(commits - 1, 'commit')})" if commits > 1 else ""
-
-
-def _for_reviewers(message: str) -> str:
-    """Gives a message of `check` up to its first instruction, such as "remove `head` to take that"."""
-    if not (instruction := _INSTRUCTION.search(message)):
-        return message
-    before = message[: instruction.start()]
-    return before[: max(before.rfind(": "), before.rfind("; "), 0)]

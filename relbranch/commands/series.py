@@ -17,7 +17,7 @@ from relbranch.errors import (
 )
 from relbranch.history.changes import Origin
 from relbranch.history.revisions import nearest_branch
-from relbranch.manifest.lock import Lock, LockedEntry
+from relbranch.manifest.lock import Lock, LockedEntry, upstream_in_lock
 from relbranch.pick.series import Entry, Series, Step, look_up
 from relbranch.workspace import Workspace
 
@@ -30,7 +30,7 @@ def series_of(
     with located(manifest.place_of("base" if manifest.base else "branch")):
         base = _base(workspace, None if update else lock)
     counterparts = lock.entries_for(manifest.entries) if lock else [None] * len(manifest.entries)
-    is_frozen = bool(lock and not update and lock.upstream == manifest.upstream.text)
+    is_frozen = bool(lock and not update and lock.upstream == upstream_in_lock(manifest))
     steps: list[Step] = []
     faults: list[RelbranchError] = []
     for entry, locked in zip(manifest.entries, counterparts, strict=True):

@@ -20,6 +20,11 @@ def bare_name(manifest: Path) -> str:
     return manifest.stem if manifest.suffix.lower() in YAML_SUFFIXES else manifest.name
 
 
+def from_folder(path: str, folder: Path) -> str:
+    """Gives an absolute path as a relative one, since an entry's name is committed and posted."""
+    return os.path.relpath(os.path.realpath(path), os.path.realpath(folder)) if os.path.isabs(path) else path
+
+
 def belongs_to_a_backport(file: Path) -> bool:
     """Tells whether `backport` keeps this manifest, lock or record, so that the user has nothing to commit."""
     return file.resolve().is_relative_to(backports_home().resolve())

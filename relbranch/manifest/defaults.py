@@ -10,7 +10,7 @@ from relbranch.files import decode_text, read_input, require_inside
 from relbranch.names import parse_branch
 
 FILE_NAME = ".relbranch.yaml"
-_KEYS = ("schema", "upstream-branch", "branches", "ignore", "message")
+_KEYS = ("schema", "upstream-branch", "branches", "ignore", "message", "check-names")
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Defaults:
     branches: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     message: str | None = None
+    checks_names: bool = True
 
 
 def read_defaults(folder: Path) -> Defaults:
@@ -42,6 +43,7 @@ def read_defaults(folder: Path) -> Defaults:
         fields["branches"].texts(),
         read_globs(fields["ignore"]),
         fields["message"].parsed(parse_template),
+        fields["check-names"].boolean() is not False,
     )
     document.raise_faults()
     return defaults

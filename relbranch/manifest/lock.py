@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -10,7 +11,9 @@ from typing import Any
 
 from relbranch.errors import ManifestError, Place
 from relbranch.files import decode_text, read_input, require_inside
+from relbranch.git.process import encode
 from relbranch.history.changes import LANDINGS, Change, Landing, Origin
+from relbranch.manifest.companions import from_folder
 from relbranch.manifest.model import Manifest
 from relbranch.names import PullRef
 from relbranch.pick.result import EntryResult, PickResult
@@ -79,13 +82,19 @@ class Lock:
 
 def lock_of(manifest: Manifest, picked: PickResult) -> Lock:
     return Lock(
-        upstream=manifest.upstream.text,
+        upstream=upstream_in_lock(manifest),
         asked_base=manifest.base or manifest.branch,
         base=picked.base,
         head=picked.head,
         tree=picked.tree,
         entries=tuple(map(_locked, picked.entries)),
     )
+
+
+def upstream_in_lock(manifest: Manifest) -> str:
+    """A lock is committed, so a digest stands for a path on this machine."""
+    name = manifest.upstream
+    return f"local:{hashlib.sha256(encode(name.text)).hexdigest()[:16]}" if name.path else name.text
 
 
 def _locked(result: EntryResult) -> LockedEntry:
@@ -149,8 +158,16 @@ def read_lock(manifest: Manifest) -> Lock | None:
             raise ManifestError(message, "upgrade relbranch", place=Place(path))
         stored = (LockedEntry(**_checked(entry)) for entry in document.pop("entries", ()))
         names = _present_names(manifest)
-        entries = tuple(replace(each, ref=names.get(each.ref, each.ref)) for each in stored)
-        return Lock(**_checked(document), entries=entries)
+        entries = tuple(
+            replace(each, ref=names.get(each.ref) or from_folder(each.ref, manifest.folder))
+            for each in stored
+        )
+        lock = Lock(**_checked(document), entries=entries)
+        return (
+            replace(lock, upstream=upstream_in_lock(manifest))
+            if lock.upstream == manifest.upstream.text
+            else lock
+        )
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         is_syntax = isinstance(error, json.JSONDecodeError)
         cause = error if isinstance(error, ValueError) else "a field is missing or unknown"

@@ -52,6 +52,7 @@ class Manifest:
     """The name of its lock and of its records' folder, without their suffixes."""
     places: Mapping[str, Place]
     """Where each top-level key's value stands."""
+    checks_names: bool = True
 
     @property
     def folder(self) -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 from relbranch.conflicts.strategies import STRATEGIES
 from relbranch.errors import ManifestError
 from relbranch.files import decode_text, read_input, require_inside
-from relbranch.manifest.companions import LOCK, RESOLUTIONS, companions_name
+from relbranch.manifest.companions import LOCK, RESOLUTIONS, companions_name, from_folder
 from relbranch.manifest.consumers import read_consumers
 from relbranch.manifest.gates import read_gates
 from relbranch.manifest.model import SCHEMA, Manifest, PullRequest
@@ -35,6 +35,7 @@ from relbranch.pick.messages import MessageStyle, parse_identity, parse_template
 from relbranch.pick.series import MERGE_FORMS, Entry, PatchRef, Ref, RevertRef
 
 MAX_MANIFEST_BYTES = 2 * 2**20
+MAX_ENTRIES = 10_000
 
 # Stands in for a faulty `repo`, so that the rest can still be checked.
 _UNKNOWN_REPO = RepoName("", "", "")
@@ -77,7 +78,14 @@ def parse_manifest(text: str, path: Path) -> Manifest:
         ),
         name=companions_name(path, base or branch),
         places={key: top[key].place for key in top},
+        checks_names=top["check-names"].boolean() is not False,
     )
+    if len(manifest.entries) > MAX_ENTRIES:
+        raise ManifestError(
+            f"the manifest has {len(manifest.entries):,} entries, and the limit is {MAX_ENTRIES:,}",
+            "list a run of commits as one range A..B, or start from a later `base`",
+            place=manifest.entries[MAX_ENTRIES].place,
+        )
     document.faults += _repeats(manifest.entries)
     document.raise_faults()
     return manifest
@@ -171,6 +179,7 @@ def _entry(
         fields["backported-as"].fault("a `revert` has no backport", "name that commit under `revert` itself")
     if fields["as"] and {"patch", "revert"} & set(kinds):
         fields["as"].fault("`as` says how a merge is picked", "use it with `pr` or `commit`, or remove it")
+    allowed = fields["allow-undefined"].texts()
     form = fields["as"].choice(MERGE_FORMS)
     skip, force = fields["skip"].reason(), fields["force"].reason()
     backport = fields["backported-as"].parsed(parse_commit_id)
@@ -183,7 +192,7 @@ def _entry(
     resolve = {path.removeprefix("./"): strategy for path, strategy in strategies.items() if strategy}
     change = next(filter(None, changes), None)
     return (
-        Entry(change, item.place, group, head, skip, force, temporary, note, resolve, backport, form)
+        Entry(change, item.place, group, head, skip, force, temporary, note, resolve, backport, form, allowed)
         if change
         else None
     )
@@ -201,7 +210,7 @@ def _patch(value: Value) -> PatchRef | None:
         return None
     if not os.path.isfile(folder / text):
         value.fault(f"there is no patch file {folder / text}", "its path is relative to the manifest")
-    return PatchRef(text)
+    return PatchRef(from_folder(text, folder))
 
 
 def _repeats(entries: tuple[Entry, ...]) -> Iterator[ManifestError]:

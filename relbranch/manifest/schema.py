@@ -45,6 +45,7 @@ ENTRY_KEYS: Keys = {
     "as": key(
         choice(MERGE_FORMS), "Pick a merge as its own commits, or as one commit with its whole change."
     ),
+    "allow-undefined": key(TEXTS, "Names that it may use although the branch seems to lack them."),
     "temporary": key(TEXT, "When and why it should be reverted."),
     "note": key(TEXT, "A remark for the description."),
     "resolve": key(mapping_of(choice(STRATEGIES)), "A strategy for each path that conflicts."),
@@ -63,6 +64,9 @@ TOP_KEYS: Keys = {
     "message": key(TEXT, "The subject of a picked commit, such as [{branch}] {subject}."),
     "mark-adapted": key(BOOLEAN, "Whether the message of a resolved pick names the files that were adapted."),
     "sign-off": key(TEXT, "NAME <ADDRESS> for a Signed-off-by trailer on each commit."),
+    "check-names": key(
+        BOOLEAN, "Whether a name that a pick uses and the branch lacks is a finding. Default: true."
+    ),
     "pull-request": section(PULL_REQUEST_KEYS),
     "picks": list_of(either(_ENTRY, section(GROUP_KEYS, required=GROUP_KEYS))),
     "consumers": mapping_of(CONSUMER),

@@ -54,18 +54,19 @@ class NewEntry:
             name = str(source.number)
         else:
             name = scalar(spelled(source))
-        options = {
+        options: dict[str, str | Sequence[str] | None] = {
             "head": entry.head,
             "as": entry.merge_form,
             "skip": entry.skip,
             "force": entry.force,
             "backported-as": entry.backported_as,
+            "allow-undefined": entry.allow_undefined,
             "temporary": entry.temporary,
             "note": entry.note,
         }
         members = [
             f"{_KINDS[type(entry.change)]}: {name}",
-            *(f"{key}: {scalar(value)}" for key, value in options.items() if value),
+            *(f"{key}: {as_yaml(value)}" for key, value in options.items() if value),
         ]
         strategies = ", ".join(f"{scalar(path)}: {strategy}" for path, strategy in entry.resolve.items())
         return [*members, f"resolve: {{{strategies}}}"] if strategies else members
@@ -147,6 +148,7 @@ class NewManifest:
     rest: str = ""
     """YAML text to end with."""
     sign_off: str | None = None
+    checks_names: bool = True
 
     def __str__(self) -> str:
         upstream = spelling(self.upstream, self.path) if self.upstream != self.repo else None
@@ -166,6 +168,8 @@ class NewManifest:
         lines.append("mark-adapted: true  # the message of a resolved pick says so")
         if self.sign_off:
             lines.append(f"sign-off: {scalar(self.sign_off)}")
+        if not self.checks_names:
+            lines.append("check-names: false")
         if self.ignore:
             lines.append(f"ignore: {as_yaml(self.ignore)}")
         if self.pull_request:

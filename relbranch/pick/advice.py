@@ -18,7 +18,7 @@ from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.names import PullRef
 from relbranch.pick.checks.fidelity import difference
-from relbranch.pick.result import Advice, EntryResult, Pick, PickResult
+from relbranch.pick.result import Advice, EntryResult, Pick, PickResult, Reason
 from relbranch.wording import counted, listed, short
 
 
@@ -33,17 +33,17 @@ def advise(repository: Repository, series: PickResult, result: EntryResult) -> E
     # Upstream speaks of the form that landed, even where the PR's own commits are picked.
     forms = list(dict.fromkeys([*origin.changes, *(landed.changes if landed and origin.head else ())]))
     advice = [*_reverts(repository, series, forms, landed), *_follow_ups(repository, series, forms, pull)]
-    cautions = []
+    reasons = list(result.reasons)
     if pull:
         advice += _moves(repository, result, pull, landed)
         if origin.head and not landed:
-            cautions += _unmerged(repository, pull, origin.head)
+            reasons += (Reason("unmerged", each) for each in _unmerged(repository, pull, origin.head))
     if not pull or pull.repo != repository.upstream.name:
         advice += _landings(repository, result)
-    if result.status in ("picked", "resolved"):
-        idle = sorted(result.entry.resolve.keys() - set(result.conflicts))
-        cautions += [f"`resolve` names {listed(idle)}, which did not conflict"] if idle else []
-    return replace(result, advice=(*result.advice, *advice), cautions=tuple(cautions))
+    idle = sorted(result.entry.resolve.keys() - set(result.conflicts))
+    if idle and result.status in ("picked", "resolved"):
+        reasons.append(Reason("unused-key", f"`resolve` names {listed(idle)}, which did not conflict"))
+    return replace(result, advice=(*result.advice, *advice), reasons=tuple(reasons))
 
 
 def explain_conflict(repository: Repository, series: PickResult, result: EntryResult) -> EntryResult:
@@ -67,6 +67,7 @@ def explain_conflict(repository: Repository, series: PickResult, result: EntryRe
         return result
     measured = sizes(repository.store, [repository.trees(change) for change in needed])
     labels = dict.fromkeys(below.get(change) or repository.label(change.commit) for change in needed)
+    hint = None
     if all(change in below for change in needed):
         message = (
             f"the entries are in the wrong order: it applies cleanly after {listed(labels)}, listed below it"
@@ -76,13 +77,14 @@ def explain_conflict(repository: Repository, series: PickResult, result: EntryRe
         paths = {path for change in needed for path in repository.files(change)}
         cost = replace(total, files=min(total.files, len(paths)))
         message = f"it applies cleanly after {count} that the branch lacks ({cost}): {listed(labels)}"
-        message += "; `--verbose` lists them" if len(needed) > 1 else ""
+        hint = "`--verbose` lists them" if len(needed) > 1 else None
     details = tuple(
         f"{repository.label_and_title(change.commit)}: {size}{'; listed below it' if change in below else ''}"
         for change, size in zip(needed, measured, strict=True)
     )
     return replace(
-        result, advice=(Advice("prerequisite", tuple(change.commit for change in needed), message, details),)
+        result,
+        advice=(Advice("prerequisite", tuple(change.commit for change in needed), message, details, hint),),
     )
 
 
@@ -124,13 +126,20 @@ def _landed_now(repository: Repository, pull: PullRef) -> Origin | None:
         return None
 
 
+def is_entry_of(repository: Repository, result: EntryResult, commit: str) -> bool:
+    """Tells whether the entry picks the commit, skips it, or takes another revision of its PR."""
+    entry = result.entry
+    if commit in result.sources:
+        return True
+    return bool(entry.skip or entry.head) and (
+        entry.change == repository.pull_of(commit) or commit.startswith(entry.ref)
+    )
+
+
 def _has(repository: Repository, series: PickResult, commit: str) -> bool:
     """The branch has the commit or once had it, or the manifest has dealt with it."""
-    pull = repository.pull_of(commit)
-    for result in series.entries:
-        is_named = result.entry.change == pull or commit.startswith(result.entry.ref)
-        if commit in result.sources or (is_named and (result.entry.skip or result.entry.head)):
-            return True
+    if any(is_entry_of(repository, result, commit) for result in series.entries):
+        return True
     branch = Branch(repository, series.base, series.commits)
     return branch.has(commit) or is_present(branch, Change(commit))
 
@@ -193,7 +202,7 @@ def _moves(
         if details:
             picked, merged = (sum(sizes(repository.store, trees), Size()) for trees in (ours, theirs))
             message = f"it has since merged differently, as {landing} ({merged}, against {picked} here)"
-            yield Advice("moved", commits, f"{message}: {hint}", tuple(details))
+            yield Advice("moved", commits, message, tuple(details), hint)
         elif origin.head:
             yield Advice(
                 "moved",
@@ -205,8 +214,9 @@ def _moves(
         yield Advice(
             "moved",
             (head,),
-            f"its head has moved from {short(origin.head)} to {short(head)}: {hint}",
+            f"its head has moved from {short(origin.head)} to {short(head)}",
             _head_difference(repository, pull, origin, head),
+            hint,
         )
     if any(pick.other_revision for pick in result.picks):
         yield Advice(

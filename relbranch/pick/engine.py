@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 
 from relbranch.errors import EnvironmentFault, located
 from relbranch.git.mailbox import Mail
@@ -24,7 +23,7 @@ from relbranch.pick.checks.unproved import UnprovedAbsence
 from relbranch.pick.drafts import Draft, Resolver, draft_pick
 from relbranch.pick.merge_commits import form_that_applies, is_merge, merged_commits, own_edits
 from relbranch.pick.patches import place_patch
-from relbranch.pick.result import EntryResult, Pick, PickResult, Status
+from relbranch.pick.result import EntryResult, Pick, PickResult, Reason, Status
 from relbranch.pick.reverts import as_on_branch, inverse_of
 from relbranch.pick.series import MergeForm, Series, Step
 from relbranch.pick.squashes import SquashDetection
@@ -105,6 +104,10 @@ class Picker:
                     self.branch = start
         origin = Origin("patch", tuple(pick.change for pick in picks)) if step.mails else step.origin
         is_provisional = bool(self._unsettled and self._unsettled & self._files_of(step, picks))
+        reasons = []
+        if step.backport and picks and not start.has(step.backport):
+            statement = f"`backported-as` names {short(step.backport)}, which the branch does not have"
+            reasons.append(Reason("unused-key", statement))
         result = EntryResult(
             step.entry,
             origin,
@@ -113,6 +116,7 @@ class Picker:
             self.tree,
             step.committer,
             is_provisional,
+            reasons=tuple(reasons),
             merge_form=self._merge_form(step, picks),
         )
         # These are bound anew and not changed in place, so that a copy of the picker is a snapshot.
@@ -169,14 +173,9 @@ class Picker:
             return
         stated = self.stated_backport(step)
         together = None if step.entry.force else stated or presence_together(self.branch, changes)
-        for pick in chain(
-            (pick for change in changes for pick in self._picks_of(step, change, together)),
-            (self._apply(step, mail, stated) for mail in step.mails),
-        ):
-            if step.backport and not stated:
-                warning = f"`backported-as` names {short(step.backport)}, which the branch does not have"
-                pick = replace(pick, warnings=(warning, *pick.warnings))
-            yield pick
+        for change in changes:
+            yield from self._picks_of(step, change, together)
+        yield from (self._apply(step, mail, stated) for mail in step.mails)
 
     def _picks_of(self, step: Step, change: Change, verdict: Verdict | None) -> Iterator[Pick]:
         """Picks a commit, or each of a merge's own commits."""

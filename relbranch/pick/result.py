@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from relbranch.history.changes import Change, Origin
 from relbranch.pick.checks.fidelity import Fidelity
 from relbranch.pick.checks.model import Problem
 from relbranch.pick.series import Entry, MergeForm
+
+if TYPE_CHECKING:
+    from relbranch.pick.checks.names.check import Undefined
 
 Status = Literal["picked", "resolved", "present", "empty", "skipped", "conflict"]
 AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved", "landed", "cites"]
@@ -17,10 +20,18 @@ AdviceKind = Literal["reverted", "follow-up", "prerequisite", "moved", "landed",
 
 @dataclass(frozen=True)
 class Advice:
+    """What upstream's history says of an entry."""
+
     kind: AdviceKind
     commits: tuple[str, ...]
-    message: str
+    statement: str
     details: tuple[str, ...] = ()
+    hint: str | None = None
+    """What the release engineer can do about it. Reviewers are shown only the statement."""
+
+    @property
+    def message(self) -> str:
+        return f"{self.statement}; {self.hint}" if self.hint else self.statement
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -29,6 +40,19 @@ class Advice:
             "message": self.message,
             "details": list(self.details),
         }
+
+
+@dataclass(frozen=True)
+class Reason:
+    """The ground for a warning about an entry as a whole."""
+
+    kind: Literal["unmerged", "unused-key", "skipped-but-present"]
+    statement: str
+    hint: str | None = None
+
+    @property
+    def message(self) -> str:
+        return f"{self.statement}; {self.hint}" if self.hint else self.statement
 
 
 @dataclass(frozen=True)
@@ -76,10 +100,13 @@ class EntryResult:
     provisional: bool
     """An earlier entry that touches one of its files is in conflict, and resolving it may change this result."""
     advice: tuple[Advice, ...] = ()
-    cautions: tuple[str, ...] = ()
-    """Warnings about the entry as a whole."""
+    reasons: tuple[Reason, ...] = ()
     merge_form: MergeForm | None = None
     """How its merges were picked, if it has any."""
+    names: tuple[Undefined, ...] = ()
+    """What it uses and the series' final tree lacks, whether the entry allows that or not."""
+    not_checked: tuple[str, ...] = ()
+    """Its source files whose names could not be judged."""
 
     @property
     def status(self) -> Status:
@@ -120,15 +147,25 @@ class EntryResult:
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        return (*(each.message for each in self.reasons), *self.pick_warnings)
+
+    @property
+    def pick_warnings(self) -> tuple[str, ...]:
+        """Those about what was built. A problem that `force` settles is among them."""
         of_picks = (warning for pick in self.picks for warning in pick.warnings)
         forced = (each.message for pick in self.picks for each in pick.problems if self._is_forced(each))
-        return tuple(dict.fromkeys((*self.cautions, *of_picks, *forced)))
+        return tuple(dict.fromkeys((*of_picks, *forced)))
 
     @property
     def problems(self) -> tuple[Problem, ...]:
         """Those that the entry does not settle. Each is a finding."""
         picks = () if self.status == "conflict" else self.picks
         return tuple(each for pick in picks for each in pick.problems if not self._is_forced(each))
+
+    @property
+    def undefined(self) -> tuple[Undefined, ...]:
+        """The names that the entry does not allow. They are a finding."""
+        return tuple(each for each in self.names if each.name not in self.entry.allow_undefined)
 
     def _is_forced(self, problem: Problem) -> bool:
         return bool(self.entry.force) and problem.kind != "merge-edits"
@@ -160,6 +197,8 @@ class EntryResult:
             "temporary": self.entry.temporary,
             "as": self.merge_form,
             "problems": [each.to_json() for each in self.problems],
+            "undefined": [each.to_json() for each in self.undefined],
+            "not_checked": list(self.not_checked),
         }
 
 

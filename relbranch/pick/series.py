@@ -61,6 +61,7 @@ class Entry:
     """A commit that a person says is this change's backport."""
     merge_form: MergeForm | None = None
     """The entry's `as`."""
+    allow_undefined: tuple[str, ...] = ()
 
     @property
     def ref(self) -> str:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TextIO
 
 from relbranch.commands.assembly import Assembly
 from relbranch.errors import Place, RelbranchError
+from relbranch.hints import keeping_options
 from relbranch.markdown import code, prose, sentence, table
 from relbranch.render.assembly import outcome, remarks, short_ref
 from relbranch.wording import counted, printable, short
@@ -60,7 +61,7 @@ class ActionsReport:
             for patch in each.patches
         ]
         details += ["", *table(("Consumer", "Patch", "Status"), patches).split("\n")] if patches else []
-        found = [*_errors(manifest.path, findings), *_cautions(assembly), *_consumer_cautions(run)]
+        found = [*_errors(manifest.path, findings), *_warnings(assembly), *_consumer_warnings(run)]
         self._add(manifest.path, counted(len(findings), "finding") if findings else "ok", details, found)
         return run
 
@@ -100,7 +101,9 @@ def reporting_to_actions(stream: TextIO) -> Iterator[ActionsReport]:
     if is_runner:
         _send(stream, [f"::stop-commands::{resume}"])
     try:
-        yield report
+        # A hint in a runner's log is pasted on another machine, where the runner's paths mean nothing.
+        with keeping_options() if is_runner else nullcontext():
+            yield report
     finally:
         if is_runner:
             _send(stream, [f"::{resume}::", *report.annotations()])
@@ -119,7 +122,7 @@ def _errors(manifest: Path, errors: Iterable[RelbranchError]) -> Iterator[Annota
         yield Annotation("error", fault.place or Place(manifest), fault.message, fault.hints)
 
 
-def _cautions(assembly: Assembly) -> Iterator[Annotation]:
+def _warnings(assembly: Assembly) -> Iterator[Annotation]:
     for each in remarks(assembly):
         if each.label != "temporary":
             yield Annotation("warning", each.place, each.message)
@@ -130,11 +133,11 @@ def _cautions(assembly: Assembly) -> Iterator[Annotation]:
             )
 
 
-def _consumer_cautions(run: DryRun) -> Iterator[Annotation]:
+def _consumer_warnings(run: DryRun) -> Iterator[Annotation]:
     for result in run.consumers:
         unchecked = [f"not checked: {result.not_checked}"] if result.not_checked else []
-        for caution in (*unchecked, *result.warnings):
-            yield Annotation("warning", result.consumer.place, f"{result.consumer.name}: {caution}")
+        for warning in (*unchecked, *result.warnings):
+            yield Annotation("warning", result.consumer.place, f"{result.consumer.name}: {warning}")
 
 
 def _in_checkout(path: Path) -> str:

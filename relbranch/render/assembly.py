@@ -60,7 +60,9 @@ def outcome(result: EntryResult) -> str:
         result.fidelity or ""
     )
     several = counted(len(result.commits), "commit") if len(result.commits) > 1 else None
-    return "; ".join(filter(None, [several, *means, fidelity]))
+    names = dict.fromkeys(each.name for each in result.undefined)
+    lacking = f"undefined: {listed(names, most=3)}" if names else None
+    return "; ".join(filter(None, [several, *means, fidelity, lacking]))
 
 
 def remarks(assembly: Assembly, *, verbose: bool = False) -> Iterator[Remark]:
@@ -75,6 +77,8 @@ def remarks(assembly: Assembly, *, verbose: bool = False) -> Iterator[Remark]:
                 yield Remark(
                     "advice", place, f"{ref}: {advice.message}" + "".join(f"\n  {line}" for line in details)
                 )
+        if verbose and result.not_checked:
+            yield Remark("note", place, f"{ref}: names were not checked in {listed(result.not_checked)}")
         if result.entry.temporary and result.status in ("picked", "resolved", "present"):
             yield Remark("temporary", place, f"{ref} is still carried: {result.entry.temporary}")
     yield from (Remark("warning", Place(assembly.manifest.path), warning) for warning in assembly.warnings)

@@ -182,3 +182,9 @@ def test_a_no_break_space_is_named(cli, tmp_path, last):
     manifest = tmp_path / "m.yaml"
     manifest.write_text(f"schema: 1\nrepo: a/b\nbranch: r\n{last}\n", encoding="utf-8")
     assert f"(U+00A0) where YAML needs a plain one --> {manifest}:4" in cli("check", manifest, code=2).text
+
+
+def test_a_manifest_past_the_limit_of_entries_is_refused(world, monkeypatch):
+    monkeypatch.setattr("relbranch.manifest.reader.MAX_ENTRIES", 2)
+    world.write_manifest(1, 2, 3)
+    assert "has 3 entries, and the limit is 2" in world.run("check", code=2).text

@@ -87,7 +87,14 @@ class Backporter:
                     "branch": f"backport/{label}-to-{name}",
                 }
                 new = copy.new_manifest(path, name, branch.repo)
-                new = replace(new, message=message, pull_request=request, entries=entries, sign_off=sign_off)
+                new = replace(
+                    new,
+                    message=message,
+                    pull_request=request,
+                    entries=entries,
+                    sign_off=sign_off,
+                    checks_names=copy.defaults.checks_names,
+                )
                 workspace = None
                 try:
                     manifest = write_plan(new)
@@ -114,7 +121,9 @@ class Backporter:
         """A change that cannot be found stops the whole command, before anything is written."""
         repository, entries, origins = self.repository, {}, {}
         for ref in self.changes:
-            entry = Entry(ref, Place(Path()), merge_form=self.merge_form)
+            entry = Entry(
+                ref, Place(Path()), merge_form=self.merge_form, allow_undefined=tuple(self.allow_undefined)
+            )
             origin = look_up(repository, entry, "", Path()).origin
             assert origin
             if isinstance(ref, CommitRef):

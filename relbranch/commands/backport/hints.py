@@ -12,7 +12,7 @@ from relbranch.commands.assembly import Assembly
 from relbranch.commands.findings import Hints
 from relbranch.conflicts.records import load_records
 from relbranch.errors import Place
-from relbranch.hints import clone_command, manifest_command
+from relbranch.hints import clone_command
 from relbranch.manifest.writer import NewEntry
 from relbranch.names import as_typed
 from relbranch.pick.series import MERGE_FORMS, Entry
@@ -35,6 +35,7 @@ class BackportHints(Hints):
             "as": replace(
                 backporter, merge_form=next((each for each in MERGE_FORMS if each in values), None)
             ),
+            "allow-undefined": replace(backporter, allow_undefined=[*backporter.allow_undefined, *values]),
         }
         if key not in changed or entry.change not in self._named:
             return f"{super().to_set(assembly, entry, key, *values)}, and run this again"
@@ -42,22 +43,24 @@ class BackportHints(Hints):
         return f"run: {_command(changed[key], refs, assembly)}"
 
     def to_take(self, assembly: Assembly, entry: Entry, prerequisites: Sequence[str]) -> str | None:
+        return self.to_add(assembly, entry, prerequisites)
+
+    def to_add(self, assembly: Assembly, entry: Entry, commits: Sequence[str]) -> str:
         refs: list[str] = []
         for each in assembly.entries:
-            refs += map(short, prerequisites) if each.entry == entry else ()
+            refs += map(short, commits) if each.entry == entry else ()
             # One that is listed below has just been named above.
-            if not set(each.sources) <= set(prerequisites):
+            if not set(each.sources) <= set(commits):
                 refs.append(as_typed(each.entry.source, assembly.manifest.upstream))
         # A command with other changes starts another plan, which would lack what a person added to this one.
         plain = [Entry(each, Place(Path())) for each in self._named]
         listed_now = [
-            replace(each, place=Place(Path()), force=None, merge_form=None)
+            replace(each, place=Place(Path()), force=None, merge_form=None, allow_undefined=())
             for each in assembly.manifest.entries
         ]
         if listed_now == plain and not load_records(assembly.manifest.resolutions_path):
             return _command(self._backporter, refs, assembly)
-        ref = as_typed(entry.source, assembly.manifest.upstream)
-        return manifest_command("add", assembly.manifest.path, *map(short, prerequisites), "--before", ref)
+        return super().to_add(assembly, entry, commits)
 
 
 def _command(backporter: Backporter, refs: Sequence[str], assembly: Assembly) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from relbranch.files import decode_text, encode_like, read_input, write_atomically
 from relbranch.manifest.editor import with_entries, with_entry_key, with_top_key
@@ -37,6 +36,8 @@ def _updated(text: str, new: NewManifest) -> str:
     for key, is_the_same, value in settings:
         if value and not is_the_same:
             text = with_top_key(text, path, key, value)
+    if old.checks_names and not new.checks_names:
+        text = with_top_key(text, path, "check-names", False)
     return _with_named(text, new, new.entries or ())
 
 
@@ -46,7 +47,11 @@ def _with_named(text: str, new: NewManifest, named: Sequence[NewEntry]) -> str:
         wanted, listed = each.entry, parse_manifest(text, path).entries
         position = next((n for n, entry in enumerate(listed) if entry.change == wanted.change), None)
         if position is None:
-            text = with_entries(text, path, [replace(each, entry=replace(wanted, group=None))])
-        elif wanted.merge_form not in (None, listed[position].merge_form):
+            text = with_entries(text, path, [each])
+            continue
+        if wanted.merge_form not in (None, listed[position].merge_form):
             text = with_entry_key(text, path, position, "as", wanted.merge_form)
+        allowed = tuple(dict.fromkeys([*listed[position].allow_undefined, *wanted.allow_undefined]))
+        if allowed != listed[position].allow_undefined:
+            text = with_entry_key(text, path, position, "allow-undefined", allowed)
     return text
