@@ -12,7 +12,7 @@ inputs:
     description: For check, whether to fail if a lock is missing or stale (true or false).
     default: "true"
   pull-request:
-    description: For backport, the number of the merged pull request.
+    description: For backport, the number of the merged pull request. Give it unless the event is a pull request's.
     default: ${{ github.event.pull_request.number }}
   label-prefix:
     description: For backport, the start of the labels that ask for one.
@@ -36,7 +36,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@ece7cb06caefa5fff74198d8649806c4678c61a1 # v6.3.0
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
@@ -62,7 +62,7 @@ runs:
       if: >-
         inputs.cache == 'true' ||
         (inputs.cache == 'auto' && (inputs.token == github.token || github.event.repository.private))
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
       with:
         path: |
           ${{ steps.install.outputs.cache-home }}/relbranch/*
@@ -106,8 +106,11 @@ runs:
         "$RUNNER_TEMP/relbranch/bin/relbranch" "$COMMAND" "${arguments[@]}" 2>&1
 
     # A finding fails the step above, and the next run needs the cache all the same.
-    - if: ${{ !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' }}
-      uses: actions/cache/save@v4
+    # Events that a stranger can cause, such as pull_request_target, may only read the cache.
+    - if: >-
+        !cancelled() && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true' &&
+        contains(fromJSON('["push", "schedule", "workflow_dispatch", "pull_request"]'), github.event_name)
+      uses: actions/cache/save@0057852bfaa89a56745cba8c7296529d2fc39830 # v4.3.0
       with:
         path: |
           ${{ steps.install.outputs.cache-home }}/relbranch/*

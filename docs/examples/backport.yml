@@ -1,4 +1,7 @@
 # Copy to .github/workflows/. A merged pull request with the label `backport 1.2` then goes to the branch `release-1.2`.
+#
+# In a public repository, an administrator must first allow `pull_request_target` for this file, under Settings,
+# Actions, Policies. Until then the workflow does not start. backport-on-push.yml needs no policy.
 name: Backport
 
 on:
@@ -10,16 +13,19 @@ permissions:
   contents: write
   pull-requests: write
 
-concurrency:
-  group: backport-${{ github.event.pull_request.number }}
-
 jobs:
   backport:
-    if: github.event.pull_request.merged && contains(join(github.event.pull_request.labels.*.name), 'backport ')
+    # Adding some other label later starts no second backport.
+    if: >-
+      github.event.pull_request.merged && (
+        startsWith(github.event.label.name, 'backport ') ||
+        github.event.action == 'closed' && contains(toJSON(github.event.pull_request.labels.*.name), '"backport ')
+      )
+    concurrency: backport-${{ github.event.pull_request.number }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@fbc6f3992d24b796d5a048ff273f7fcc4a7b6c09 # v5.1.0
         with:
           persist-credentials: false
       # Name the repository that you take relbranch from, and a tag or commit of it.

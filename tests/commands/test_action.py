@@ -1,6 +1,7 @@
 """The scripts of action.yml, run as a runner would run them."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,8 @@ from tests.support.github.backports import BackportSite
 from tests.support.github.state import TOKEN
 from tests.support.repos import Executable, Repo
 
-ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
+ROOT = Path(__file__).parents[2]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = {step.get("id"): step for step in ACTION["runs"]["steps"]}
 
 
@@ -49,6 +51,13 @@ def test_a_python_that_needs_its_library_path_installs_relbranch(tmp_path):
 
 def test_the_cache_is_saved_from_where_it_was_restored():
     assert STEPS[None]["with"]["path"] == STEPS["cache"]["with"]["path"]
+
+
+def test_every_action_of_others_is_named_by_its_commit():
+    """A policy that demands this also covers the steps of a composite action."""
+    files = [ROOT / "action.yml", *ROOT.glob("docs/examples/*.yml"), *ROOT.glob(".github/workflows/*")]
+    used = {name for file in files for name in re.findall(r"uses: (\S+)", file.read_text())}
+    assert {name for name in used if not re.search("@[0-9a-f]{40}$", name)} == {"OWNER/relbranch@main"}
 
 
 def test_check_gets_paths_as_they_are(site, tmp_path):

@@ -60,6 +60,9 @@ def test_the_workflows_and_the_action_pass_actionlint(tmp_path):
     steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
     (workflows / "steps.yml").write_text(yaml.safe_dump(steps))
     shipped = [*ROOT.glob(".github/workflows/*"), *ROOT.glob("docs/examples/*.yml")]
-    for command in (["actionlint", *workflows.iterdir(), *shipped], ["shellcheck", ROOT / ".ci/github.sh"]):
+    for command in (
+        ["actionlint", *workflows.iterdir(), *shipped],
+        ["shellcheck", ROOT / ".ci/github.sh", ROOT / ".ci/act.sh"],
+    ):
         answer = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert answer.returncode == 0, answer.stdout + answer.stderr

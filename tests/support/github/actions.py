@@ -108,6 +108,7 @@ class Actions:
         self.github = github
         self.runs = []
         self.statuses = []
+        self.writers = set()
         self.is_enterprise = False
         """Enterprise Server 3.19 refuses `return_run_details`, and takes ten inputs."""
         self.jobs_of = None
@@ -161,6 +162,12 @@ def signed_in_user(request):
         **dict.fromkeys(("created_at", "updated_at"), request.github.now()),
         "user_view_type": "public",
     }
+
+
+@route("GET", REPO + "/collaborators/{user}/permission")
+def permission_of(request, user):
+    permission = "write" if user in actions_on(request.github).writers else "read"
+    return {"permission": permission, "role_name": permission, "user": None}
 
 
 @route("GET", REPO + "/git/ref/heads/{branch*}")
