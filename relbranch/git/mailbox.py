@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 import tempfile
 from dataclasses import dataclass, replace
@@ -52,16 +52,16 @@ class Mail:
     warning: str | None = None
 
 
-def read_mails(store: Store, path: Path, default_author: str = "Unknown <>") -> list[Mail]:
+def read_mails(store: Store, path: Path, default_author: str) -> list[Mail]:
     return parse_mails(store, read_input(path, "patch"), path, default_author)
 
 
 def parse_mails(store: Store, data: bytes, path: Path, default_author: str = "Unknown <>") -> list[Mail]:
-    """A diff holds its files' own bytes, which need not be UTF-8, so nothing here is decoded but the header."""
-    texts = [each for each in _SEPARATOR.split(data.removeprefix(codecs.BOM_UTF8)) if each.strip()]
+    encoding = json.detect_encoding(data)
+    # A diff holds its files' own bytes, which need not be UTF-8.
+    data = encode(data.decode(encoding, "surrogateescape" if "utf-8" in encoding else "replace"))
+    texts = [each for each in _SEPARATOR.split(data) if each.strip()]
     with located(Place(path)):
-        if not _DIFF.search(data) and b"\0" in data:
-            raise ManifestError("the patch is not UTF-8 text", "unpack it, or save it as UTF-8")
         covers = [_subject_of(text) for text in texts if _is_cover_letter(text)]
         # A mail that was sent to two lists arrives twice.
         patches = [text for text in dict.fromkeys(texts) if not _is_cover_letter(text)]

@@ -23,7 +23,6 @@ class PlacedPatch:
     applied: str | None
     """The branch's tree with the patch applied as it is, if it applies."""
     can_be_picked: bool = True
-    warning: str | None = None
     doubt: str | None = None
     """Why picking it may give a wrong result."""
 
@@ -33,8 +32,7 @@ def place_patch(branch: Branch, mail: Mail) -> PlacedPatch:
     if not mail.is_dated:
         # No clock is read, so every machine makes the same commit.
         mail = replace(mail, author=replace(mail.author, time=store.commit(branch.head).committer.time))
-    placed = _place(branch, mail, target_diff(store, branch.tree, mail))
-    return replace(placed, warning="; ".join(filter(None, [mail.warning, placed.doubt])) or None)
+    return _place(branch, mail, target_diff(store, branch.tree, mail))
 
 
 def _place(branch: Branch, mail: Mail, diff: TargetedDiff) -> PlacedPatch:

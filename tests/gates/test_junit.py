@@ -203,10 +203,9 @@ def declared(encoding):
         ('<!DOCTYPE testsuite [<!ENTITY e "é">]>', "caf&e;", "utf-8"),
         ('<!DOCTYPE testsuite SYSTEM "junit.dtd">', "café", "utf-8"),
         (declared("ISO-8859-1"), "café", "latin-1"),
-        (declared("GBK"), "café", "gbk"),
+        (declared("windows-1252"), "café", "cp1252"),
         (declared("UTF-16"), "café", "utf-16-le"),
         *((f"\ufeff\n {declared('UTF-8')}", "café", each) for each in ("utf-8", "utf-16-be", "utf-32-le")),
-        *((declared(each), "café", "utf-8") for each in ("UTF-16", "utf8", "US-ASCII", "x", "hex")),
         ("\ufeff" + declared("ISO-8859-1"), "café", "utf-8"),
     ],
     ids=lambda value: value[:45],
@@ -216,16 +215,10 @@ def test_any_prologue_and_encoding_is_read(triage, prologue, name, encoding):
     assert (found["verdict"], found["tests"][0]["id"]) == ("passed", "c.café")
 
 
-@pytest.mark.parametrize("encoding", ["ISO-8859-1", "windows-1252", "Shift_JIS", "GBK"])
-def test_utf8_under_the_name_of_another_encoding_still_opens(encoding):
-    report = declared(encoding) + suite("A", case(name="Á”中") + case("<failure/>", name="é"))
-    assert evaluated(report)["counts"] == {"failed": 1, "passed": 1}
-
-
-@pytest.mark.parametrize("encoding", ["x", "hex", "rot13", "utf-32", "idna", "unicode_escape"])
-def test_bytes_that_no_declared_encoding_explains_are_a_gap(encoding):
-    found = evaluated((declared(encoding) + suite("A", OK + case(name="é\x01\\ud800"))).encode("latin-1"))
-    assert (found["verdict"], "malformed" in found["reasons"][0]) == ("inconclusive", True)
+@pytest.mark.parametrize("encoding", ["UTF-16", "US-ASCII", "GBK", "x", "hex", "rot13", "utf-32", "idna"])
+def test_a_declaration_that_is_false_or_not_known_is_a_gap(encoding):
+    found = evaluated(declared(encoding) + suite("A", OK + case(name="é")))
+    assert (found["verdict"], "the JUnit report" in found["reasons"][0]) == ("inconclusive", True)
 
 
 def test_entities_that_multiply_are_refused():

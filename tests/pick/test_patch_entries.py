@@ -100,7 +100,7 @@ def test_a_hunk_that_fits_two_places_needs_its_line_or_its_function(lib, header,
     )
     save(lib, f"--- a/io.py\n+++ b/io.py\n@@ {header}\n{hunk}")
 
-    (entry,) = lib.json("build", code=None)["entries"]
+    (entry,) = lib.json("build", code=int(not is_clear))["entries"]
 
     assert ("fits more than one place" in str(entry)) != is_clear
     if is_clear:
@@ -118,10 +118,10 @@ def test_a_diff_that_the_message_quotes_does_not_ship_in_silence(lib, options):
     message = f"Fix a race\n\nTo reproduce it, apply:\n\n{quoted}\n\nand restart.\n"
     write_patch(lib, *open_pull(lib.repo, 7, (message, {"f": FIX})), options=options)
 
-    (entry,) = lib.json("build")["entries"]
+    (entry,) = lib.json("build", code=len(options))["entries"]
 
     if options:
-        assert "its message quotes" in entry["warnings"][0]
+        assert "its message quotes" in entry["problems"][0]["message"]
     else:
         assert lib.clone.show("picks/release", "g").decode() == numbered()
         assert lib.clone.git("log", "-1", "--format=%B", "picks/release").endswith("and restart.\n")
@@ -166,6 +166,7 @@ SAVED_SERIES = {
     "with CRLF in one mail": lambda make: make().replace(
         b"\n", b"\r\n", make().partition(b"\nFrom ")[0].count(b"\n")
     ),
+    "as UTF-16": lambda make: make().decode().replace("\n", "\r\n").encode("utf-16"),
     "with a BOM and CRLF": lambda make: codecs.BOM_UTF8 + make().replace(b"\n", b"\r\n"),
     "in the order of arrival": lambda make: b"".join(reversed(mails_of(make("--cover-letter")))),
     "with a mail that came twice": lambda make: make() + mails_of(make())[0],
@@ -323,7 +324,6 @@ def test_a_patch_that_git_would_misread_is_refused(lib):
         f"--- /dev/null\n+++ b/n\n{NEW}+and more\n": "more lines than",
         f"{DIFF}*** a/g\n--- b/g\n{'*' * 15}\n*** 1 ****\n! line 1\n--- 1 ----\n! one\n": "context diff",
         f"{DIFF}Binary files a/logo and b/logo differ\n": "binary file b/logo",
-        DIFF.encode("utf-16"): "save it as UTF-8",
         "Description: Nothing\n": "holds no diff",
         "": "holds no diff",
     }

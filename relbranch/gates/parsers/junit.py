@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
@@ -24,11 +22,19 @@ from relbranch.gates.parsers.log import (
     Tally,
 )
 
-_SUITES = ("testsuites", "testsuite")
+SUITE_ELEMENTS = ("testsuites", "testsuite")
 _RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _FAILURES = ("failure", "error", *_RETRIES)
 _RUNNERS = {"pytest": "pytest", "AllTests": "googletest"}
-_KNOWN_ELEMENTS = {*_SUITES, *_FAILURES, "testcase", "skipped", "properties", "system-out", "system-err"}
+_KNOWN_ELEMENTS = {
+    *SUITE_ELEMENTS,
+    *_FAILURES,
+    "testcase",
+    "skipped",
+    "properties",
+    "system-out",
+    "system-err",
+}
 # Tools differ in what the total of a suite's failures counts.
 _COUNTINGS = ("tests", "elements", "tests, flaky ones too", "elements, retries too", "totals")
 _ONE_PASS = Counter(passed=1)
@@ -36,43 +42,26 @@ _ONE_PASS = Counter(passed=1)
 _UNBUILT = ("Unable to find executable", "Required Files Missing", "Fixture dep")
 
 
-@dataclass
-class XmlStart:
-    """What the XML parser makes of the start of a file."""
-
-    root: str = ""
-    """Its first element. It is empty if the file is no report, and not well-formed XML either."""
-    encoding: str = "utf-8"
-    """The one that it declares, if that can be true."""
-
-    @property
-    def is_report(self) -> bool:
-        return self.root in _SUITES
-
-
-def xml_start(head: bytes) -> XmlStart:
-    found = XmlStart()
-
-    def declared(version: str, encoding: str | None, standalone: int) -> None:
-        with suppress(LookupError, ValueError):
-            # Tools declare ASCII, UTF-16 or a name of their own for what is UTF-8.
-            if encoding and b"<?xml".decode(encoding, "replace") == "<?xml":
-                found.encoding = codecs.lookup(encoding).name.replace("ascii", "utf-8")
+def xml_root(head: bytes) -> str:
+    """Gives the name of a file's first element. It is empty if the file is no report, and not well-formed either."""
+    tags: list[str] = []
 
     def started(tag: str, attributes: object) -> None:
-        found.root, parser.StartElementHandler = tag.rpartition(":")[2], None
+        tags.append(tag.rpartition(":")[2])
+        parser.StartElementHandler = None
 
     parser = expat.ParserCreate("iso-8859-1")  # Any byte is valid in it.
-    parser.XmlDeclHandler, parser.StartElementHandler = declared, started
+    parser.StartElementHandler = started
     try:
         parser.Parse(head)
     except expat.ExpatError:
-        return found if found.is_report else XmlStart()
-    return found
+        return "".join(tag for tag in tags if tag in SUITE_ELEMENTS)
+    return "".join(tags)
 
 
-def parse_report(pieces: Iterable[bytes]) -> ParsedLog:
-    return _Report(pieces).parsed_log()
+def parse_report(pieces: Iterable[bytes], encoding: str | None = None) -> ParsedLog:
+    """Without an `encoding`, the report's declaration gives it."""
+    return _Report(pieces, encoding).parsed_log()
 
 
 @dataclass(slots=True)
@@ -117,14 +106,14 @@ class _Suite:
 class _Report:
     """Streams the XML, since a report can hold all the output of its tests."""
 
-    def __init__(self, pieces: Iterable[bytes]) -> None:
+    def __init__(self, pieces: Iterable[bytes], encoding: str | None) -> None:
         self.cases: list[_Case] = []
         self._log = ParsedLog()
         self._suites = [_Suite()]
         self._open: list[_Case] = []
         self._tags = [""]
         self._wants_text = False
-        parser = expat.ParserCreate("utf-8")
+        parser = expat.ParserCreate(encoding)
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler, parser.buffer_text = self._text, True
         parser.ExternalEntityRefHandler = parser.SkippedEntityHandler = _refuse_entity
@@ -134,6 +123,8 @@ class _Report:
             parser.Parse(b"", True)
         except expat.ExpatError as error:
             self._log.add_gap(f"the JUnit report is cut short or malformed: {error}")
+        except (LookupError, ValueError) as error:
+            self._log.add_gap(f"the JUnit report cannot be read ({error}); have it written as UTF-8")
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         tag, suite, message = tag.rpartition(":")[2], self._suites[-1], attributes.get("message", "")
@@ -142,9 +133,9 @@ class _Report:
         if tag not in _KNOWN_ELEMENTS:
             if parent == "testcase" and self._open:
                 self._open[-1].unknown_elements += (tag,) * (tag not in self._open[-1].unknown_elements)
-            elif parent in _SUITES:
+            elif parent in SUITE_ELEMENTS:
                 self._doubt(suite.title, [_holds(tag)])
-        elif tag in _SUITES:
+        elif tag in SUITE_ELEMENTS:
             self._suites.append(_suite(tag, attributes, suite))
             self._log.count_unnamed(Suite("", self._suites[-1].runner))
         elif tag == "testcase":
@@ -177,7 +168,7 @@ class _Report:
 
     def _end(self, tag: str) -> None:
         tag, self._wants_text = self._tags.pop(), False
-        if tag in _SUITES:
+        if tag in SUITE_ELEMENTS:
             self._end_suite(self._suites.pop())
         elif self._open and (tag in _FAILURES if self._open[-1].runner == SUITE_ERROR else tag == "testcase"):
             self._end_case(self._open.pop())

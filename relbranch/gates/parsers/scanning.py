@@ -21,7 +21,7 @@ from relbranch.gates.parsers.crashes import CrashParser
 from relbranch.gates.parsers.ctest import CtestParser
 from relbranch.gates.parsers.doctest import DoctestParser
 from relbranch.gates.parsers.googletest import GoogletestParser
-from relbranch.gates.parsers.junit import parse_report, xml_start
+from relbranch.gates.parsers.junit import SUITE_ELEMENTS, parse_report, xml_root
 from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog, TestKey
 from relbranch.gates.parsers.pytest import PytestParser
 from relbranch.gates.parsers.searching import Piece, Search
@@ -69,26 +69,19 @@ def parse_log(path: Path, patterns: Patterns | None = None, advance: Advance | N
 
 def parse_pieces(pieces: Iterable[bytes], patterns: Patterns | None = None) -> ParsedLog:
     head, rest = _split_head(pieces)
-    if (encoding := _encoding_of(head)) != "utf-8":
+    # Its other answers are no byte order marks, but guesses from NULs, which logs do hold.
+    if is_marked := (encoding := json.detect_encoding(head)) in ("utf-8-sig", "utf-16", "utf-32"):
         texts = codecs.iterdecode(itertools.chain([head], rest), encoding, "replace")
         head, rest = _split_head(text.encode(errors="replace") for text in texts)
     # Scripts put blank lines before the XML declaration, where XML allows none.
-    if (xml := xml_start(head.lstrip())).is_report:
-        return parse_report(itertools.chain([head.lstrip()], rest))
+    if (root := xml_root(head.lstrip())) in SUITE_ELEMENTS:
+        return parse_report(itertools.chain([head.lstrip()], rest), "utf-8" if is_marked else None)
     pieces = (head[at : at + PIECE_BYTES] for at in range(0, len(head), PIECE_BYTES))
     log = _Scanner(patterns or {}).scan(clean_lines(itertools.chain(pieces, rest)))
-    if xml.root and log.has_runner:
+    if root and log.has_runner:
         # It quotes the output of some tests, and may hold the failures of others in its own elements.
-        log.add_gap(f"this is XML that starts with <{xml.root[:50]}>, which is no JUnit report")
+        log.add_gap(f"this is XML that starts with <{root[:50]}>, which is no JUnit report")
     return log
-
-
-def _encoding_of(head: bytes) -> str:
-    """A byte order mark decides, and then a report's declaration. No second encoding is ever tried."""
-    # These are its answers to a mark. Its other answers are guesses from NULs, which logs do hold.
-    if (marked := json.detect_encoding(head)) in ("utf-8-sig", "utf-16", "utf-32"):
-        return marked
-    return xml.encoding if (xml := xml_start(head.lstrip())).is_report else "utf-8"
 
 
 def _split_head(pieces: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
