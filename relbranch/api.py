@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from relbranch.errors import UsageError
 from relbranch.git.remotes.project import Access
@@ -81,11 +81,19 @@ class Repository:
         force_push: bool = False,
         label_prefix: str | None = None,
         comment: bool = False,
+        merge_as: Literal["commits", "merge"] | None = None,
+        allow_undefined: Names = (),
+        signoff: bool = False,
     ) -> Backport:
         """Builds a work branch with the changes for each release branch that lacks them, and may open its PR."""
         from relbranch.commands.backport.build import Backporter
 
-        backporter, globs = Backporter(self.working_copy, _refs(refs), message, force), _names(to)
+        backporter, globs = (
+            Backporter(
+                self.working_copy, _refs(refs), message, force, merge_as, _names(allow_undefined), signoff
+            ),
+            _names(to),
+        )
         if publish:
             from relbranch.commands.backport.publish import publish_backport
             from relbranch.commands.publish.model import PublishOptions
