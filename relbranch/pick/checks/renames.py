@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from relbranch.git.store.merges import DRIVER
 from relbranch.pick.checks.model import Problem, TriedPick
 from relbranch.wording import listed
 
@@ -20,7 +21,10 @@ def false_renames(pick: TriedPick) -> Iterator[Problem]:
     ]
     if not lacking:
         return
-    merged = repository.contents.changes(branch.tree, repository.pick(change, branch.tree).tree)
+    merge = repository.pick(change, branch.tree)
+    # Where git has itself called a rename into question, the resolution has answered that.
+    asked = {path for path, kinds in merge.kinds.items() if set(kinds) - {"contents", DRIVER}}
+    merged = repository.contents.changes(branch.tree, merge.tree).keys() - asked
     names = {path: branch.log_of(path, repository.start_of(change))[-1].path for path in lacking}
     sources = [path for path in lacking if names[path] not in others] or lacking
     for path in others:
