@@ -1,6 +1,6 @@
 import functools
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -27,9 +27,24 @@ def backport(
         typer.Option(
             "--force-pick",
             metavar="REASON",
-            help="Pick it although it looks present, or upstream reverted it.",
+            help="Pick it where upstream reverted it or it may double something, or else where it looks present.",
         ),
     ] = None,
+    merge_as: Annotated[
+        Literal["commits", "merge"] | None,
+        typer.Option("--as", help="Pick a merge as its own commits, or as one commit with its whole change."),
+    ] = None,
+    allow_undefined: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--allow-undefined",
+            metavar="NAME",
+            help="A name that the picks may use although the branch seems to lack it. Repeatable.",
+        ),
+    ] = None,
+    signoff: Annotated[
+        bool, typer.Option("--signoff", help="Add your Signed-off-by trailer to each pick.")
+    ] = False,
     publish: Annotated[
         bool, typer.Option("--publish", help="Push each work branch, and open its PR.")
     ] = False,
@@ -66,6 +81,9 @@ def backport(
             to=to or (),
             message=message,
             force=force_pick,
+            merge_as=merge_as,
+            allow_undefined=allow_undefined or (),
+            signoff=signoff,
             publish=publish,
             fork=fork,
             force_push=force,

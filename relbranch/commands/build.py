@@ -32,7 +32,9 @@ class Build:
 
     def to_json(self) -> dict[str, Any]:
         written = {"clone": self.clone and str(self.clone), "changed": self.moved_branch or self.wrote_lock}
-        return self.assembly.to_json() | written
+        # As with a conflict, what the branch will hold is still open, and no clone has these commits.
+        is_open = any(each.problems or each.undefined for each in self.assembly.entries)
+        return self.assembly.to_json() | written | ({"head": None, "tree": None} if is_open else {})
 
 
 def build(workspace: Workspace, *, update: bool = False, locked: bool = False) -> Build:

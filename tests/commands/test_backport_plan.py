@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.clones import Project
-from tests.support.landing import revert, squash
-from tests.support.repos import numbered
+from tests.support.landing import open_pull, revert, squash
+from tests.support.repos import COMMITTER, numbered
 
 
 @pytest.fixture
@@ -104,3 +104,37 @@ def test_force_pick_still_picks_what_only_looks_present(project):
     looks_present(project, "old")
     assert run(project)["entries"][0]["status"] == "present"
     assert run(project, "--force-pick", "It is needed here.")["entries"][0]["status"] == "picked"
+
+
+def test_each_hinted_option_is_added_to_those_before_it(project):
+    repo = project.repo
+    repo.commit("Add a limit", {"limits.py": "DAYS = 7\n"})
+    project.on("old", "Its own limits", {"limits.py": "WEEKS = 1\n"})
+    open_pull(repo, 5, ("Use it", {"app.py": "from limits import DAYS\n"}))
+    repo.git("merge", "-q", "--no-ff", "--no-commit", "refs/pull/5/head")
+    repo.commit("Merge pull request #5 from someone/topic", {"g": "the merge's own\n"})
+    built = run(project, "--signoff", code=1)
+
+    for option, code in (("--as commits", 1), ("--allow-undefined", 0)):
+        built = project.cli(*hinted(built, option), "--json", code=code).json["branches"]["old"]
+
+    assert project.clone.git("log", "-1", "--format=%B", built["head"]).endswith(
+        f"Signed-off-by: {COMMITTER}\n"
+    )
+    assert project.clone.show(built["head"], "g").decode() == numbered()
+    assert run(project)["head"] == built["head"]
+
+
+def test_the_project_can_turn_the_check_of_names_off(project):
+    project.repo.commit("Add a limit", {"limits.py": "DAYS = 7\n"})
+    squash(project.repo, 5, {"app.py": "from limits import DAYS\n"})
+    project.on("old", "Its own limits", {"limits.py": "WEEKS = 1\n"})
+    run(project, code=1)
+    (project.clone.path / ".relbranch.yaml").write_text("check-names: false\n")
+    run(project)
+
+
+def test_nobody_signs_off_without_a_name(project):
+    squash(project.repo, 5, {"f": numbered(l5="fixed")})
+    project.clone.git("config", "--global", "--unset", "user.name")
+    assert "user.name" in project.run("backport", "5", "--to", "old", "--signoff", code=2).text

@@ -84,6 +84,7 @@ def test_a_merges_own_edit_is_a_finding_until_the_entry_says_as(lib, edits, path
     for entry in ({"pr": 7}, {"pr": 7, "force": "No help."}):
         lib.write_manifest(entry)
         refused = lib.json("build", code=1)
+        assert refused["head"] is None
         assert [(each["kind"], each["path"]) for each in refused["entries"][0]["problems"]] == [
             ("merge-edits", path)
         ]

@@ -15,6 +15,7 @@ from relbranch.conflicts.records import Record, load_records
 from relbranch.environment import backports_home
 from relbranch.errors import Place, RelbranchError, UsageError
 from relbranch.files import folder_name, locked
+from relbranch.git.clone.clone import FALLBACK_IDENTITY
 from relbranch.history.changes import Origin
 from relbranch.history.pulls.ranges import plain_title
 from relbranch.history.repository import Repository
@@ -74,6 +75,10 @@ class Backporter:
         identity = " ".join([copy.repo.identity, *(each.entry.ref for each in entries)])
         folder = backports_home() / folder_name(label, identity)
         sign_off = self.repository.project.user_config.identity if self.signoff else None
+        if sign_off == FALLBACK_IDENTITY:
+            raise UsageError(
+                "--signoff needs your name and address", "set user.name and user.email with `git config`"
+            )
         results: dict[str, BranchBackport] = {}
         builders: dict[str, BranchBuilder] = {}
         with locked(folder), copy.access.progress.task("Backporting", len(branches)) as advance:
