@@ -6,19 +6,20 @@ import functools
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from relbranch.git.process import decode
-from relbranch.git.store.store import Store
-from relbranch.pick.checks.names.c_scanner import Code, Occurrence
-from relbranch.pick.checks.names.includes import Include, Includes, Scope, includes_in
+from relbranch.pick.checks.names.c_scanner import Code, Occurrence, new_statements
+from relbranch.pick.checks.names.includes import Include, Includes, includes_in
 from relbranch.pick.checks.names.language import Comparison, Missing
 from relbranch.pick.checks.names.protobuf import generated_names
-from relbranch.pick.checks.names.trees import SourceTree, words_in
+from relbranch.pick.checks.names.trees import SourceTree, SourceTrees, words_in
 from relbranch.pick.checks.names.versioned import of_a_later_version
 
 _UNITS = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip")
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inc", ".inl", ".ipp", ".tcc")
-_STATEMENT_ENDS = bytes.maketrans(b"{}", b";;")
+_CALLED = re.compile(rb"\b(\w+)\s*\(")
+_SEVERAL_WORDS = re.compile(rb"[a-z0-9][A-Z]|[a-z0-9]_[a-z]")
 _KEYWORDS = frozenset(
     b"alignas alignof auto bool break case catch char class const constexpr continue decltype default define delete "
     b"do double else enum explicit extern false final float for friend goto if inline int long mutable namespace new "
@@ -29,10 +30,14 @@ _KEYWORDS = frozenset(
 
 
 class CFamily:
-    def __init__(self, store: Store, includes: Includes) -> None:
-        self._store, self.includes = store, includes
-        self._code = functools.lru_cache(512)(lambda oid: Code(store.blob(oid) if oid else b""))
+    def __init__(self, trees: SourceTrees, includes: Includes) -> None:
+        self._trees, self.includes = trees, includes
+        self._code = functools.lru_cache(256)(lambda oid: Code(trees.blob(oid) if oid else b""))
         self.new_words = functools.lru_cache(2**13)(self._new_words)
+        self.declares_anew = functools.lru_cache(2**15)(self._declares_anew)
+        self._new_statements = functools.lru_cache(2**10)(
+            lambda oid, other: new_statements(self._code(oid).text, self._code(other).text)
+        )
 
     def reads(self, path: str) -> bool:
         return path.endswith(_UNITS + _HEADERS)
@@ -53,15 +58,15 @@ class CFamily:
         yield from self.includes.missing(comparison)
         yield from _FileCheck(self, comparison).missing()
 
+    def _declares_anew(self, name: bytes, oid: str, other: str | None) -> bool:
+        return self._code(oid).may_declare_in(self._new_statements(oid, other), name)
+
     def _new_words(self, is_proto: bool, oid: str, other: str | None) -> frozenset[bytes]:
         """Gives the words of the statements that only the first blob has. No other name can be declared anew."""
-        text, other_text = self._store.blob(oid), self._store.blob(other) if other else b""
+        text, other_text = self._trees.blob(oid), self._trees.blob(other) if other else b""
         if is_proto:
             return generated_names(text) - generated_names(other_text)
-        new = set(text.translate(_STATEMENT_ENDS).split(b";")).difference(
-            other_text.translate(_STATEMENT_ENDS).split(b";")
-        )
-        return frozenset(words_in(b" ".join(new)))
+        return frozenset(words_in(b" ".join(new_statements(text, other_text)) if other else text))
 
 
 class _FileCheck:
@@ -76,38 +81,54 @@ class _FileCheck:
         return self._language.code(self._here, self._path)
 
     @functools.cached_property
-    def _scope(self) -> Scope:
+    def _old_words(self) -> set[bytes]:
+        before = self._comparison.before
+        return words_in(self._language.code(before, self._path).text) if before else set()
+
+    @functools.cached_property
+    def _scope(self) -> dict[str, None]:
         return self._language.includes.scope(self._here, self._path)
 
     @functools.cached_property
-    def _scope_there(self) -> Scope:
+    def _scope_there(self) -> dict[str, None]:
         return self._language.includes.scope(self._there, self._comparison.path_there)
 
     def missing(self) -> Iterator[Missing]:
-        lines, removed = self._code.text.split(b"\n"), self._comparison.removed
-        words = words_in(b" ".join(lines[number - 1] for number in self._comparison.lines)) - _KEYWORDS
-        words = {word for word in words if not word[:1].isdigit() and (not removed or word in removed)}
-        for name, paths in sorted(self._candidates(words).items()) if words else ():
-            uses = (use for use in self._uses(name, lines) if not use.is_declaration)
+        comparison = self._comparison
+        lines = self._here.read(self._path).split(b"\n")
+        rows = (lines[number - 1].partition(b"//")[0] for number in comparison.lines)
+        text = b" ".join(row for row in rows if not row.lstrip().startswith((b"#include", b"* ")))
+        words = words_in(text)
+        words = {word for word in words - _KEYWORDS if not word[:1].isdigit()}
+        words = words.intersection(comparison.removed) if comparison.removed else words
+        for name, paths in (
+            sorted(self._candidates(words, set(_CALLED.findall(text))).items()) if words else ()
+        ):
             found = (
-                self._local(use, paths) or self._shared(use, paths) or self._call(use, paths) for use in uses
+                self._local(use, paths) or self._shared(use, paths) or self._call(use, paths)
+                for use in self._uses(name)
             )
             if missing := next(filter(None, found), None):
                 yield missing
-        for name in sorted(words) if self._comparison.before else ():
-            if missing := of_a_later_version(self._comparison, name, 0):
-                use = next(self._uses(name, lines))
-                if not any(self._is_known_in(path, name) for path in self._scope):
+        for name in sorted(words) if comparison.before else ():
+            if missing := of_a_later_version(comparison, name):
+                use = next(self._uses(name), None)
+                if use and not any(self._is_known_in(path, name) for path in self._scope):
                     yield replace(missing, line=use.line)
 
-    def _candidates(self, words: set[bytes]) -> dict[bytes, list[str]]:
-        """Gives the words that the other tree may declare and this one may not, each with the files to look in."""
-        found: dict[bytes, list[str]] = {}
+    def _candidates(self, words: set[bytes], called: set[bytes]) -> dict[bytes, list[str]]:
+        """Gives the words that the other tree declares and this one may not, each with the files to look in."""
+        language, found = self._language, dict[bytes, list[str]]()
         for path in self._scope_there:
-            counterpart = self._counterpart(path)
+            counterpart, is_proto = self._counterpart(path), path.endswith(".proto")
             oid, other = self._there.files[path], self._here.files[counterpart] if counterpart else None
-            if oid != other:
-                for word in words & self._language.new_words(path.endswith(".proto"), oid, other):
+            if oid == other or not (new := words & language.new_words(is_proto, oid, other)):
+                continue
+            # A word that the file had can only be a local variable, or a function whose parameters have changed.
+            if counterpart != self._path:
+                new -= self._old_words - called if other else self._old_words
+            for word in new:
+                if is_proto or language.declares_anew(word, oid, other):
                     found.setdefault(word, []).append(path)
         return found
 
@@ -116,15 +137,26 @@ class _FileCheck:
             return self._path
         return path_there if path_there in self._scope else None
 
-    def _uses(self, name: bytes, lines: list[bytes]) -> Iterator[Occurrence]:
-        for number in self._comparison.lines:
-            if name in lines[number - 1]:
-                start = self._line_starts[number - 1]
-                yield from self._code.occurrences(name, start, start + len(lines[number - 1]))
+    def _uses(self, name: bytes) -> Iterator[Occurrence]:
+        """Leaves out a use that would be judged as an earlier one was."""
+        seen = set()
+        for start, end in self._spans:
+            for use in self._code.occurrences(name, start, end):
+                shape = use.block, use.is_member_access, use.qualifier, len(use.arguments or ())
+                if shape not in seen and not use.is_declaration:
+                    seen.add(shape)
+                    yield use
 
     @functools.cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer(rb"\n", self._code.text))]
+    def _spans(self) -> list[tuple[int, int]]:
+        """Gives where each run of the lines starts and ends in the code."""
+        sizes = list(accumulate(map(len, self._code.text.split(b"\n")), initial=0))
+        lines = self._comparison.lines
+        firsts, lasts = ([number for number in lines if number + step not in lines] for step in (-1, 1))
+        return [
+            (sizes[first - 1] + first - 1, sizes[last] + last)
+            for first, last in zip(firsts, lasts, strict=True)
+        ]
 
     def _local(self, use: Occurrence, paths: list[str]) -> Missing | None:
         """Finds a variable, parameter or label that only the other tree's version of the function has."""
@@ -134,7 +166,11 @@ class _FileCheck:
         is_old = self._comparison.before is not None
         if block.kind != "function" or any(
             each.is_declaration
-            or (is_old and not each.is_member_access and each.line not in self._comparison.lines)
+            or (
+                is_old
+                and not each.is_member_access
+                and not any(start <= each.position < end for start, end in self._spans)
+            )
             for each in self._code.occurrences(name, block.start, block.end)
         ):
             return None
@@ -154,7 +190,13 @@ class _FileCheck:
     def _shared(self, use: Occurrence, paths: list[str]) -> Missing | None:
         """Finds a name that the other tree declares outside any function, and that nothing in scope here knows."""
         name, before = use.name, self._comparison.before
-        if before and name in self._language.code(before, self._path).words:
+        if name in self._old_words:
+            return None
+        # The type of what is before the dot is not known, and `get` or `size` may be any type's.
+        if not before and (
+            Code(self._comparison.upstream).has(name)
+            or (use.is_member_access and not _SEVERAL_WORDS.search(name))
+        ):
             return None
         if any(self._is_known_in(each, name) for each in filter(None, map(self._counterpart, paths))):
             return None
@@ -172,6 +214,9 @@ class _FileCheck:
             return None
         return Missing(decode(name), use.line, path, functools.partial(_declares, path, name))
 
+    def _had(self, tree: SourceTree, path: str, name: bytes) -> bool:
+        return name in tree.read(path) and self._language.code(tree, path).has(name)
+
     def _is_known_in(self, path: str, name: bytes) -> bool:
         """Any mention in old code counts, since a macro may declare it. In new code only a declaration does."""
         here, before = self._here, self._comparison.before
@@ -181,8 +226,8 @@ class _FileCheck:
             return False
         code = self._language.code(here, path)
         if before and before.files.get(path) != here.files[path]:
-            return name in self._language.code(before, path).words or any(code.declarations(name))
-        return any(code.declarations(name)) if path == self._path else any(code.occurrences(name))
+            return self._had(before, path, name) or any(code.declarations(name))
+        return any(code.declarations(name)) if path == self._path else code.has(name)
 
     def _declares_there(self, path: str, use: Occurrence) -> bool:
         if path.endswith(".proto"):
@@ -222,12 +267,13 @@ class _FileCheck:
 
     def _lost_include(self, use: Occurrence, path: str) -> Missing | None:
         """The branch has the header, so what it lacks is an include on the way there."""
-        while step := self._scope_there[path]:
-            path, include = step
-            if self._counterpart(path):
-                return Missing(
-                    decode(use.name), use.line, path, functools.partial(_has_include, path, include)
-                )
+        includes, there = self._language.includes, self._there
+        for includer in filter(self._counterpart, self._scope_there):
+            for include in includes.of(there, includer):
+                new = (each for each in includes.resolve(there, includer, include) if each not in self._scope)
+                if any(path in includes.scope(there, each) for each in new):
+                    has_it = functools.partial(_has_include, includer, include)
+                    return Missing(decode(use.name), use.line, includer, has_it)
         return None
 
     def _call(self, use: Occurrence, paths: list[str]) -> Missing | None:
@@ -286,8 +332,7 @@ def _function_name(code: Code, start: int) -> bytes:
 
 def _function_with_the_line(code: Code, use: Occurrence) -> bytes | None:
     """Gives the one function of another version of the file that has the use's line, as it may have another name."""
-    blocks = {each.block for each in code.occurrences(use.name) if each.line_text == use.line_text}
-    block = blocks.pop() if len(blocks) == 1 else None
+    block = code.block_at(code.text.find(use.line_text)) if code.text.count(use.line_text) == 1 else None
     return _function_name(code, block.start) if block and block.kind == "function" else None
 
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
-
-from relbranch.pick.checks.names.trees import words_in
 
 BlockKind = Literal["function", "class", "enum"]
 
@@ -21,12 +20,13 @@ _NOT_CODE = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+(?:\([^()]*\))?)((?:[^\n\\]+|\\.)*)", re.DOTALL)
+_STATEMENT_ENDS = bytes.maketrans(b"{}", b";;")
 _BRACE = re.compile(rb"[{}]")
 _TYPE_HEAD = re.compile(rb"\b(enum|class|struct|union)\b(?:[^()=]|\b[A-Z_a-z]+\(+[\w\s,]*\)+(?=\s*\w\w))*$")
 _SPECIFIER_AT_END = re.compile(rb"\)[\s&]*(?:const|noexcept|override|final|->)")
 _OPEN_HEAD = re.compile(rb'\bnamespace\b[\w\s:]*$|\bextern\s*""\s*$')
 _NEXT = re.compile(rb"\s*(::|[=!<>]=|\w+|\S|$)")
-_LAST_WORD = re.compile(rb"\w*$")
+_WORD = re.compile(rb"\w*")
 _LIST_OF_VARIABLES = re.compile(rb"\s*(?!return|else|case|do\b)[\w:<>]+[\s*&]+\w+")
 _INNERMOST = re.compile(rb"\([^()]*\)|\{[^{}]*\}|\[[^\[\]]*\]")
 _TEMPLATE = re.compile(rb"(?<=\w)<[^<>|;]*(?<!-)>")
@@ -54,12 +54,9 @@ class Code:
 
     def __init__(self, source: bytes) -> None:
         self.source = source
+        self._declarations: dict[bytes, list[Occurrence]] = {}
         # A macro's head and its body each become a statement.
         self.text = _DEFINE.sub(rb"#define \1;\2;", _NOT_CODE.sub(_blank, source))
-
-    @functools.cached_property
-    def words(self) -> set[bytes]:
-        return words_in(self.text)
 
     def occurrences(self, name: bytes, start: int = 0, end: int | None = None) -> Iterator[Occurrence]:
         text = self.text
@@ -70,8 +67,22 @@ class Code:
                 yield Occurrence(self, name, start)
             start += len(name)
 
-    def declarations(self, name: bytes) -> Iterator[Occurrence]:
-        return (each for each in self.occurrences(name) if each.is_declaration)
+    def declarations(self, name: bytes) -> list[Occurrence]:
+        if name not in self._declarations:
+            self._declarations[name] = [each for each in self.occurrences(name) if each.is_declaration]
+        return self._declarations[name]
+
+    def has(self, name: bytes) -> bool:
+        return any(self.occurrences(name))
+
+    def may_declare_in(self, statements: Iterable[bytes], name: bytes) -> bool:
+        """Looks only at the first place of each statement, which is far quicker than `declarations`."""
+        starts = ((self.text.find(each), len(each)) for each in statements if name in each)
+        return any(
+            found.is_declaration
+            for start, size in starts
+            for found in self.occurrences(name, start, start + size)
+        )
 
     def block_at(self, position: int) -> Block | None:
         """Gives the outermost function around a position, or else the innermost class or enum."""
@@ -104,6 +115,12 @@ class Code:
             last = position + 1
         blocks.sort(key=lambda block: block.start)
         return [block.start for block in blocks], blocks
+
+
+def new_statements(text: bytes, other: bytes) -> list[bytes]:
+    """Gives those that the first text has more often than the other."""
+    ours, others = (Counter(each.translate(_STATEMENT_ENDS).split(b";")) for each in (text, other))
+    return [statement for statement, count in ours.items() - others.items() if count > others[statement]]
 
 
 def _blank(found: re.Match[bytes]) -> bytes:
@@ -271,8 +288,8 @@ class Occurrence:
 
 
 def _last_word(text: bytes) -> bytes:
-    found = _LAST_WORD.search(text[-80:])
-    return found[0] if found else b""
+    found = _WORD.match(text[:-80:-1])
+    return found[0][::-1] if found else b""
 
 
 def _is_list_of_variables(head: bytes) -> bool:

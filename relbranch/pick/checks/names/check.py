@@ -71,14 +71,14 @@ class NameCheck:
 
     def __init__(self, repository: Repository) -> None:
         self._repository, store = repository, repository.store
-        includes = Includes(store)
+        self._trees, self._suppliers = SourceTrees(store), Suppliers(repository)
+        includes = Includes(self._trees)
         self._languages: list[Language] = [
-            CFamily(store, includes),
+            CFamily(self._trees, includes),
             Python(store),
             Bazel(),
             Protobuf(includes),
         ]
-        self._trees, self._suppliers = SourceTrees(store), Suppliers(repository)
         self._last_built: SourceTree | None = None
         self._last_source: SourceTree | None = None
 
@@ -119,7 +119,11 @@ class NameCheck:
         found, last = pick.missing_in(after), after
         if found and final != result:
             last = self._trees.get(final, after)
-            found = {key: each for key, each in pick.missing_in(last).items() if key in found}
+            found = {
+                key: each
+                for key, each in pick.missing_in(last, {path for path, _, _ in found}).items()
+                if key in found
+            }
         start = repository.start_of(change)
         undefined = []
         for (path, name, is_removed), missing in sorted(
@@ -151,12 +155,14 @@ class _PickedFiles:
         self._before, self._after, self._source = before, after, source
         self.not_checked: set[str] = set()
 
-    def missing_in(self, tree: SourceTree) -> dict[tuple[str, str, bool], Missing]:
+    def missing_in(
+        self, tree: SourceTree, paths: Collection[str] | None = None
+    ) -> dict[tuple[str, str, bool], Missing]:
         """Gives each name's first use in a file, by the file, the name and whether the pick removed it."""
         found: dict[tuple[str, str, bool], Missing] = {}
         for language, comparison in (*self._new_lines(tree), *self._old_lines(tree)):
             try:
-                for each in language.missing(comparison):
+                for each in language.missing(comparison) if paths is None or comparison.path in paths else ():
                     found.setdefault((comparison.path, each.name, not comparison.before), each)
             except _BEYOND_THE_CHECK:
                 self.not_checked.add(comparison.path)
@@ -206,9 +212,13 @@ class _PickedFiles:
                 wanted.setdefault(path, (language, set()))[1].update(used)
         for path, (language, words) in wanted.items():
             if words and path in tree.files and path in self._before.files:
-                lines = set(tree.read(path).split(b"\n")).difference(self._source.read(path).split(b"\n"))
+                upstream = self._source.read(path)
+                lines = set(tree.read(path).split(b"\n")).difference(upstream.split(b"\n"))
                 if numbers := _numbered(tree.read(path), {line for line in lines if words & words_in(line)}):
-                    yield language, Comparison(tree, path, numbers, self._before, path, removed=words)
+                    yield (
+                        language,
+                        Comparison(tree, path, numbers, self._before, path, removed=words, upstream=upstream),
+                    )
 
     def _removed_words(self, path: str, language: Language) -> tuple[set[bytes], set[bytes]]:
         """Gives the words of the lines that a file loses, and those of them that other files may have used."""

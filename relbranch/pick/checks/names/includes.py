@@ -9,23 +9,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from relbranch.git.process import decode
-from relbranch.git.store.store import Store
 from relbranch.pick.checks.names.language import Comparison, Missing
-from relbranch.pick.checks.names.trees import SourceTree
+from relbranch.pick.checks.names.trees import SourceTree, SourceTrees
 
 _INCLUDE = re.compile(rb'#[ \t]*(?:include|import)[ \t]*([<"])([^>"\n]+)')
 _IMPORT = re.compile(rb'import\s+(?:public\s+|weak\s+)?(")([^"\n]+)')
 _FROM_A_PROTO = re.compile(r"(?:\.grpc)?\.pb\.h$")
 _TEMPLATES = (".in", ".cmake", ".meson")
 
+_Choices = list[list[str]]
+"""Groups of paths that an include may mean. The first group that a tree has counts."""
+
 
 class Include(NamedTuple):
     name: str
     is_quoted: bool
-
-
-Scope = dict[str, tuple[str, Include] | None]
-"""The files that a file sees, nearest first, each with the file and the include that brought it in."""
 
 
 def includes_in(path: str, text: bytes) -> list[Include]:
@@ -34,36 +32,63 @@ def includes_in(path: str, text: bytes) -> list[Include]:
 
 
 class Includes:
-    def __init__(self, store: Store) -> None:
-        self._of_blob = functools.cache(lambda path, oid: includes_in(path, store.blob(oid)))
-        self._exact_paths = functools.cache(_exact_paths)
+    def __init__(self, trees: SourceTrees) -> None:
+        self._trees, self._version = trees, trees.version
+        self._of_blob = functools.cache(lambda path, oid: includes_in(path, trees.blob(oid)))
+        self._choices = functools.cache(self._choices_for)
+        self._targets = functools.cache(self._targets_of)
 
     def of(self, tree: SourceTree, path: str) -> list[Include]:
         return self._of_blob(path, tree.files[path]) if path in tree.files else []
 
     def resolve(self, tree: SourceTree, path: str, include: Include) -> list[str]:
         """Gives the file beside this one or from the top, or else every file that an include path could reach."""
-        exact, tails = self._exact_paths(path.rpartition("/")[0], include.name)
-        for each in exact:
-            if each in tree.files:
-                return [each]
-        return [found for tail in tails for found in tree.ending_in(tail)]
+        self._refresh()
+        return _first_in(tree, self._choices(path.rpartition("/")[0], include.name))
 
-    def scope(self, tree: SourceTree, path: str) -> Scope:
-        scope: Scope = {path: None}
-        level = [path]
+    def scope(self, tree: SourceTree, path: str) -> dict[str, None]:
+        """Gives the files that a file sees, nearest first."""
+        self._refresh()
+        scope, level, files = {path: None}, [path], tree.files
         while level:
             tree.prefetch(level)
-            reached = {
-                found: (each, include)
-                for each in level
-                for include in self.of(tree, each)
-                for found in self.resolve(tree, each, include)
-                if found not in scope
-            }
-            scope |= reached
-            level = list(reached)
+            reached: set[str] = set()
+            for each in level:
+                sure, open_choices = self._targets(each, files[each])
+                reached.update(sure, *(_first_in(tree, choices) for choices in open_choices))
+            level = sorted(each for each in reached if each not in scope and each in files)
+            scope |= dict.fromkeys(level)
         return scope
+
+    def _refresh(self) -> None:
+        if self._version != self._trees.version:
+            self._version = self._trees.version
+            self._choices.cache_clear()
+            self._targets.cache_clear()
+
+    def _targets_of(self, path: str, oid: str) -> tuple[list[str], list[_Choices]]:
+        """Most includes can mean one path only, in whichever tree. The others are settled for each."""
+        folder = path.rpartition("/")[0]
+        found = [
+            choices
+            for include in self._of_blob(path, oid)
+            if (choices := self._choices(folder, include.name))
+        ]
+        return [each[0][0] for each in found if _is_one(each)], [each for each in found if not _is_one(each)]
+
+    def _choices_for(self, folder: str, name: str) -> _Choices:
+        """A generated header stands for the file that it is made from."""
+        proto = _FROM_A_PROTO.sub(".proto", name)
+        choices: _Choices = []
+        for each in (name, proto) if proto != name else (name, *(name + suffix for suffix in _TEMPLATES)):
+            if each.startswith(".") or "/." in each:
+                each = posixpath.normpath(posixpath.join(folder, each))
+            if paths := self._trees.ending_in(each):
+                exact = [path for path in (f"{folder}/{each}", each) if path in paths]
+                choices += filter(
+                    None, [*([path] for path in exact), [path for path in paths if path not in exact]]
+                )
+        return choices
 
     def missing(self, comparison: Comparison) -> Iterator[Missing]:
         """Gives the files that the lines include, and that only the other tree has."""
@@ -83,9 +108,9 @@ class Includes:
         return bool(comparison.before and include in self.of(comparison.before, comparison.path))
 
 
-def _exact_paths(folder: str, name: str) -> tuple[list[str], list[str]]:
-    """Gives the paths that an include may mean, and the ends of paths. A generated header stands for its source."""
-    proto = _FROM_A_PROTO.sub(".proto", name)
-    names = [name, proto] if proto != name else [name, *(name + suffix for suffix in _TEMPLATES)]
-    exact = [posixpath.normpath(posixpath.join(start, each)) for each in names[:2] for start in (folder, "")]
-    return exact, names
+def _is_one(choices: _Choices) -> bool:
+    return len(choices) == len(choices[0]) == 1
+
+
+def _first_in(tree: SourceTree, choices: _Choices) -> list[str]:
+    return next(filter(None, ([path for path in group if path in tree.files] for group in choices)), [])

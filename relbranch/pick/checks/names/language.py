@@ -30,6 +30,8 @@ class Comparison:
     """For new lines, the tree before them. What it already used is taken to be defined."""
     removed: Collection[bytes] = ()
     """For old lines, the only names to look at."""
+    upstream: bytes = b""
+    """For old lines, the file as the pick's source has it."""
 
 
 @dataclass(frozen=True)

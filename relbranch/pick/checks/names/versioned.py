@@ -15,7 +15,7 @@ _PROJECT_VERSION = re.compile(
 _BUILD_FILES = ("meson.build", "CMakeLists.txt")
 
 
-def of_a_later_version(comparison: Comparison, name: bytes, line: int) -> Missing | None:
+def of_a_later_version(comparison: Comparison, name: bytes) -> Missing | None:
     """Finds a name that ends in a version which the other tree has reached, and this one has not."""
     if not (found := _NAME.fullmatch(name)):
         return None
@@ -23,7 +23,7 @@ def of_a_later_version(comparison: Comparison, name: bytes, line: int) -> Missin
     for path in _BUILD_FILES:
         ours, theirs = (_version_in(tree.read(path)) for tree in (comparison.here, comparison.there))
         if ours and theirs and ours[0] == version[0] and ours < version <= theirs:
-            return Missing(decode(name), line, path, functools.partial(_has_reached, version))
+            return Missing(decode(name), 0, path, functools.partial(_has_reached, version))
     return None
 
 
