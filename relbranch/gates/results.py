@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING
 from relbranch.gates.parsers.log import Origin, TestKey
+from relbranch.gates.reasons import GateReason
 from relbranch.manifest.gate_model import Cell, Gate, Waiver
 
 Verdict = Literal["passed", "waived", "pending", "inconclusive", "failed"]
@@ -44,6 +45,8 @@ class TestResult:
     """Its key in the parsed log. There its id lacks the suffix that tells tests of one name apart."""
     origin: Origin | None = None
     failure_modes: frozenset[str] = frozenset()
+    is_quote: bool = False
+    """It is no test: its id is a line of a log, or a sign in a report, that a waiver covers."""
 
     @property
     def is_job(self) -> bool:
@@ -81,9 +84,10 @@ class Evaluation:
     """The verdict on one cell of a gate, or on the logs given to `triage`."""
 
     verdict: Verdict
-    reasons: tuple[str, ...] = ()
+    causes: tuple[GateReason, ...] = ()
     """Why it is not simply a pass."""
-    notes: tuple[str, ...] = ()
+    remarks: tuple[GateReason, ...] = ()
+    """What is worth knowing, and does not change the verdict."""
     tests: tuple[TestResult, ...] = ()
     unnamed_passes: int = 0
     device: str | None = None
@@ -97,6 +101,14 @@ class Evaluation:
         return self.verdict in ("passed", "waived")
 
     @property
+    def reasons(self) -> tuple[str, ...]:
+        return tuple(each.text for each in self.causes)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(each.text for each in self.remarks)
+
+    @property
     def counts(self) -> dict[Status, int]:
         found = Counter(test.status for test in self.tests)
         found["passed"] += self.unnamed_passes
@@ -106,12 +118,12 @@ class Evaluation:
     def exit_code(self) -> int:
         return exit_code(self.verdict)
 
-    def with_reason(self, verdict: Verdict, reason: str) -> Evaluation:
+    def with_reason(self, verdict: Verdict, reason: GateReason) -> Evaluation:
         """Gives a copy that is no better than `verdict`."""
-        return replace(self, verdict=worst((self.verdict, verdict)), reasons=(*self.reasons, reason))
+        return replace(self, verdict=worst((self.verdict, verdict)), causes=(*self.causes, reason))
 
-    def with_note(self, note: str) -> Evaluation:
-        return replace(self, notes=(*self.notes, note))
+    def with_note(self, note: GateReason) -> Evaluation:
+        return replace(self, remarks=(*self.remarks, note))
 
     def to_json(self) -> dict[str, Any]:
         """Gives the document of `relbranch triage`."""

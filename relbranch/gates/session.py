@@ -11,6 +11,7 @@ from typing import TypeVar
 from relbranch.errors import OutOfReach, UsageError
 from relbranch.files import require_inside, write_atomically
 from relbranch.gates.polling import POLL_SECONDS, poll
+from relbranch.gates.reasons import ReasonKind
 from relbranch.gates.results import BLOCKING, CellResult, Evaluation, GateResult
 from relbranch.gates.runners.processes import NoResult
 from relbranch.gates.runners.scheduler import Options, Scheduler
@@ -18,9 +19,10 @@ from relbranch.gates.store import Record, home_of
 from relbranch.gates.subjects import NotReady, Revision, Subjects, is_tied, needed_by
 from relbranch.gates.task import Role, Task
 from relbranch.gates.triage import saved_logs
-from relbranch.gates.verdict.cells import UNTIED, Base, evaluate_cell, outputs_of
+from relbranch.gates.verdict.cells import BaseResults, evaluate_cell, outputs_of
 from relbranch.gates.verdict.jobs import has_tests
 from relbranch.gates.verdict.waivers import unused_waivers
+from relbranch.hints import manifest_command
 from relbranch.manifest.gate_model import Cell, Checks, Command, Gate, Workflow, agreeing_cells
 from relbranch.manifest.nodes import nearest_hint
 from relbranch.pick.result import PickResult
@@ -140,7 +142,7 @@ class Session:
                     assert isinstance(variant.action, Workflow)
                     self.scheduler.workflows.files.check(variant, variant.action, subject)
                 if not is_tied(gate, self.gates, subject.repo) and not gate.untied:
-                    self._workspace.progress.note(f"{gate.name} cannot pass: {UNTIED}")
+                    self._workspace.progress.note(f"{gate.name} cannot pass: {ReasonKind.UNTIED.of().text}")
 
     def _result(self, gate: Gate, cell: Cell, revision: Revision) -> CellResult:
         key = (gate.name, tuple(cell.values()), revision)
@@ -164,7 +166,9 @@ class Session:
     def _evaluated(self, gate: Gate, cell: Cell, revision: Revision) -> CellResult:
         task, record = self._recorded(gate, cell, revision)
         base = self._baseline(task, record, revision)
-        waiting = Evaluation("pending", (record.waiting or "waiting for its run on the base",))
+        waiting = Evaluation(
+            "pending", (ReasonKind.RECORDED.of(record.waiting or "waiting for its run on the base"),)
+        )
         result = CellResult(
             cell, waiting, task.subject.tree, record.url, key=task.key, artifacts_id=record.artifacts_id
         )
@@ -187,40 +191,40 @@ class Session:
         stored.subjects = self.subjects
         return stored
 
-    def _baseline(self, task: Task, record: Record, revision: Revision) -> Base:
+    def _baseline(self, task: Task, record: Record, revision: Revision) -> BaseResults:
         gate, manifest = task.gate, self._workspace.manifest
         if gate.baseline is None or gate.tests is False or revision != self.subjects.release:
-            return Base()
+            return BaseResults()
         if gate.baseline.logs:
             paths = [manifest.folder / task.fill(name) for name in gate.baseline.logs]
             for path in paths:
                 require_inside(path, manifest.folder, "baseline log", gate.place)
-            return Base(saved_logs(paths, task.patterns))
+            return BaseResults(saved_logs(paths, task.patterns))
         on_base = _for_base(gate)
         is_same = self.subjects.of(gate, self.subjects.base).tree == task.subject.tree
         is_plain = isinstance(gate.action, Command) and not has_tests(record.jobs[gate.name])
         if on_base.action == gate.action and (is_same or not is_tied(gate, self.gates, task.subject.repo)):
-            return Base(is_same_code=not is_plain)
+            return BaseResults(is_same_code=not is_plain)
         try:
             # A command that shows no tests is not worth a run on the base, but one already made may show some.
             _, base = (self._stored if is_plain else self)._recorded(on_base, task.cell, self.subjects.base)
         except _Blocked as blocked:
-            return Base() if is_plain else self._lack_of_baseline(task, blocked.result)
+            return BaseResults() if is_plain else self._lack_of_baseline(task, blocked.result)
         if is_plain:
-            return Base(base.jobs)
+            return BaseResults(base.jobs)
         self._reporter(gate, task.cell, self.subjects.base)(base.waiting or "done")
         if base.doubt and not (isinstance(gate.action, Checks) and base.jobs):
-            return Base(lack=base.doubt)
-        return Base(base.jobs, is_running=bool(base.waiting))
+            return BaseResults(lack=base.doubt)
+        return BaseResults(base.jobs, is_running=bool(base.waiting))
 
-    def _lack_of_baseline(self, task: Task, blocked: CellResult) -> Base:
+    def _lack_of_baseline(self, task: Task, blocked: CellResult) -> BaseResults:
         """The reason is kept, so that a later look does not take the base's run for still to come."""
         path = task.folder / "no-baseline"
         if self.scheduler.can_run(task.gate) and not blocked.in_progress:
-            write_atomically(path, blocked.evaluation.reasons[0].encode(errors="replace"))
+            write_atomically(path, blocked.evaluation.causes[0].posted_text.encode(errors="replace"))
         if blocked.in_progress or not path.exists():
-            return Base(is_running=True)
-        return Base(lack=path.read_text("utf-8"))
+            return BaseResults(is_running=True)
+        return BaseResults(lack=path.read_text("utf-8"))
 
     def _recorded(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[Task, Record]:
         subjects, home = self.subjects, home_of(self._workspace.manifest.repo)
@@ -232,10 +236,16 @@ class Session:
             task = Task(gate, cell, built, subject, needed, home, role, report, artifacts)
             return task, self.scheduler.record(task)
         except NotReady as reason:
-            pending = Evaluation("pending", (str(reason),))
+            hint = ""
+            if reason.command:
+                name, *arguments = reason.command
+                hint = f"run `{manifest_command(name, self._workspace.manifest.path, *arguments)}`"
+            pending = Evaluation("pending", (ReasonKind.RECORDED.of(str(reason), hint=hint),))
             raise _Blocked(CellResult(cell, pending, in_progress=reason.in_progress)) from None
         except NoResult as reason:
-            raise _Blocked(CellResult(cell, Evaluation("inconclusive", (str(reason),)))) from None
+            raise _Blocked(
+                CellResult(cell, Evaluation("inconclusive", (ReasonKind.RECORDED.of(str(reason)),)))
+            ) from None
 
     def _needed(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[dict[str, str], str]:
         """Gives the values for `Task.needed` and `Task.needed_artifacts`."""
@@ -248,7 +258,7 @@ class Session:
                 if verdict == "pending":
                     in_progress = all(each.in_progress for each in unmet)
                     raise NotReady(f"waiting for {need.name}", in_progress=in_progress)
-                reason = f"not run: it needs {need.name}, whose verdict is {verdict}"
+                reason = ReasonKind.NEED_UNMET.of(need.name, verdict)
                 raise _Blocked(CellResult(cell, Evaluation("inconclusive", (reason,))))
             values[f"keys of {need.name}"] = " ".join(each.key or "" for each in results)
             values |= {name: results[0].outputs[name.rpartition(".")[2]] for name in used}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -51,7 +51,7 @@ class Subjects:
         self._tolerated = (RelbranchError,) if is_lenient else (OutOfReach, Finding)
         self._workspace, self.assembly = workspace, assembly
         self.release, self.base = Revision(assembly.head, ""), Revision(assembly.base, "on the base")
-        self._pins: dict[str, PinCommit | str] = {}
+        self._pins: dict[str, PinCommit | NotReady] = {}
 
     def built(self, revision: Revision) -> Subject:
         manifest = self._workspace.manifest
@@ -69,13 +69,13 @@ class Subjects:
                 written = written_pin(self._workspace, consumer, target)
                 if written and written.landed:
                     written = as_it_landed(self._workspace, consumer, written, target)
-                self._pins[consumer.name] = (
-                    written or f"{consumer.name} has no pin of this build: run `relbranch pin`"
+                self._pins[consumer.name] = written or NotReady(
+                    f"{consumer.name} has no pin of this build", command=["pin"]
                 )
             except self._tolerated as error:
-                self._pins[consumer.name] = error.message
-        if isinstance(pin := self._pins[consumer.name], str):
-            raise NotReady(pin)
+                self._pins[consumer.name] = NotReady(error.message)
+        if isinstance(pin := self._pins[consumer.name], NotReady):
+            raise pin
         if revision == self.base:
             return Subject(pin.project, consumer.repo, pin.base, (consumer.branch,))
         return Subject(pin.project, consumer.repo, pin.commit, (pin.branch, consumer.branch), consumer.name)
@@ -92,16 +92,18 @@ class Subjects:
 class NotReady(Exception):
     """A gate cannot start until somebody has done what the message says."""
 
-    def __init__(self, message: str, *, in_progress: bool = False) -> None:
+    def __init__(self, message: str, *, in_progress: bool = False, command: Sequence[str] = ()) -> None:
         super().__init__(message)
+        self.command = command
+        """The relbranch command to run, and the arguments that follow its manifest."""
         self.in_progress = in_progress
         """Waiting is all that is needed."""
 
     @staticmethod
     def unpublished(subject: Subject) -> NotReady:
         where = f"{subject.branches[0]} of {subject.repo}"
-        option = f" --consumer {subject.consumer}" if subject.consumer else ""
-        return NotReady(f"{where} does not have the tree under test: run `relbranch publish{option}`")
+        option = ["--consumer", subject.consumer] if subject.consumer else []
+        return NotReady(f"{where} does not have the tree under test", command=["publish", *option])
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from relbranch import markdown
+from relbranch.gates.reasons import ReasonKind
+from relbranch.gates.redaction import Redactor
 from relbranch.gates.results import BLOCKING, CellResult, Evaluation, GateResult, TestResult
 from relbranch.markdown import code, link, prose
 from relbranch.wording import counted, listed
 
 _LISTED_IN_PLAN = 30
 _WIDEST_PLAN = 4
+_DEVICE = re.compile(r"\[?\w{1,20}\(id=\d{1,4}\)(?:, \w{1,20}\(id=\d{1,4}\))*\]?")
 
 
 def counts_in_words(evaluation: Evaluation) -> str:
@@ -54,32 +58,38 @@ def _plan_cell(result: CellResult) -> str:
 
 
 def _plan_remarks(result: GateResult) -> Iterator[str]:
-    gate = code(result.gate.name)
+    gate, redact = code(result.gate.name), Redactor(result.gate)
     if result.gate.untied:
         yield f"{gate} is not tied to the built code: {prose(result.gate.untied)}"
     if shown := [each.evaluation.device for each in result.cells if each.evaluation.device]:
         where = f" in {len(shown)} of {counted(len(result.cells), 'cell')}" * (len(result.cells) > 1)
-        yield f"{gate} showed its device{where}: {listed(map(code, dict.fromkeys(shown)))}."
+        # The rest of a line may be a command, or a variable's value.
+        devices = dict.fromkeys(code(found[0]) for found in map(_DEVICE.search, shown) if found)
+        yield f"{gate} showed its device{where}{': ' * bool(devices)}{listed(devices)}."
     for each in result.cells:
         evaluation = each.evaluation
         where = gate + (f" on {code(result.gate.label(each.cell))}" if each.cell else "")
         if evaluation.verdict in ("failed", "inconclusive"):
-            yield f"{where}, {evaluation.verdict}: {prose('; '.join(evaluation.reasons))}."
-        yield from (f"{where}, note: {prose(note)}." for note in evaluation.notes)
+            reasons = "; ".join(reason.posted_text for reason in evaluation.causes)
+            yield f"{where}, {evaluation.verdict}: {prose(redact(reasons))}."
+        for note in evaluation.remarks:
+            if note.kind is not ReasonKind.HOW_TO_WAIVE:
+                yield f"{where}, note: {prose(redact(note.posted_text))}."
         with_job = spans_jobs(evaluation)
         for waiver in result.gate.waivers:
             if tests := [test for test in evaluation.tests if test.waiver is waiver]:
                 tracking = link("tracking issue", waiver.link)
-                yield f"{where}, waived ({tracking}): {_plan_tests(tests, with_job)}. {prose(waiver.reason)}"
+                yield f"{where}, waived ({tracking}): {_plan_tests(tests, with_job, redact)}. {prose(waiver.reason)}"
         for status in (*BLOCKING, "pre-existing"):
             if tests := [test for test in evaluation.tests if test.status == status and not test.is_job]:
-                yield f"{where}, {status}: {_plan_tests(tests, with_job)}."
+                yield f"{where}, {status}: {_plan_tests(tests, with_job, redact)}."
 
 
-def _plan_tests(tests: Sequence[TestResult], with_job: bool) -> str:
+def _plan_tests(tests: Sequence[TestResult], with_job: bool, redact: Redactor) -> str:
     def named(test: TestResult) -> str:
         remarks = test_remarks(test, with_job=with_job)
-        return code(test.id) + (f" ({prose('; '.join(remarks))})" if remarks else "")
+        name = test.waiver.test if test.is_quote and test.waiver else test.id
+        return code(redact(name)) + (f" ({prose(redact('; '.join(remarks)))})" if remarks else "")
 
     flakes = sum(test.is_flaky for test in tests)
     return listed(

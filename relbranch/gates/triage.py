@@ -7,9 +7,10 @@ from pathlib import Path
 from relbranch.errors import UsageError
 from relbranch.gates.device import device_patterns
 from relbranch.gates.parsers.scanning import Patterns, parse_log
+from relbranch.gates.reasons import UNRECOGNISED
 from relbranch.gates.results import Evaluation
 from relbranch.gates.store import Attempt, Jobs
-from relbranch.gates.verdict.evaluation import UNRECOGNISED, evaluate
+from relbranch.gates.verdict.evaluation import evaluate
 from relbranch.gates.verdict.policy import Policy
 from relbranch.manifest.gate_model import PLATFORMS, Device
 from relbranch.manifest.nodes import nearest_hint

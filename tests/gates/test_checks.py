@@ -75,7 +75,7 @@ def test_two_checks_of_one_name_both_count_unless_one_was_superseded(hosted):
 
 def test_it_is_pending_until_published_and_until_every_job_of_the_workflow_exists(hosted):
     hosted.set_gates(publish=False, ci={"checks": "gpu*"})
-    assert "run `relbranch publish`" in hosted.gate(code=4)["reasons"][0]
+    assert f"run `relbranch publish {hosted.world.manifest} --repo" in hosted.gate(code=4)["reasons"][0]
     hosted.set_gates(ci={"checks": "gpu*"})
     hosted.gate("--no-wait", code=4)
     run = hosted.actions.start(hosted.fork, "own.yml", WORK_BRANCH, event="push")

@@ -142,7 +142,7 @@ def test_a_gate_runs_on_the_consumers_pin(release):
     with world.manifest.open("a") as manifest:
         manifest.write(gates_yaml(app=release.shell(check, consumer="app")))
     world.run("build")
-    assert "run `relbranch pin`" in release.gate(code=4)["reasons"][0]
+    assert f"run `relbranch pin {release.world.manifest} --repo" in release.gate(code=4)["reasons"][0]
     world.run("pin")
     assert release.gate()["verdict"] == "passed"
 

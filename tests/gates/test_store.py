@@ -39,7 +39,8 @@ def test_results_of_the_released_version_give_the_same_json_with_nothing_run_aga
     world.write_manifest(pick, base=world.base, extra=gates_yaml(**RELEASED["gates"]))
     world.run("build")
     assert world.json("gate", code=1)["gates"] == here(RELEASED["document"])
-    assert world.run("describe").out.partition("## Test Plan\n\n")[2] == RELEASED["test plan"]
+    plan = RELEASED["test plan"].replace(": `JAX_PLATFORMS: rocm`", "")  # No variable's value is posted.
+    assert world.run("describe").out.partition("## Test Plan\n\n")[2] == plan
     assert not (sealed / "diary").exists()
 
 
@@ -91,3 +92,35 @@ def test_pruning_keeps_the_current_tree_recent_results_and_those_in_use(release,
     assert release.world.json("gate", "--prune=0")["pruned"]["results"] == 2
     release.gate()
     assert release.runs == 4
+
+
+@pytest.mark.parametrize("how", ["by its path", "on the PATH", "in a shell line"])
+def test_a_result_does_not_outlive_the_program_that_gave_it(release, tmp_path, how):
+    tool, output = tmp_path / "tool", tmp_path / "output"
+    tool.write_text("#!/bin/sh\nexit 0\n")
+    tool.chmod(0o755)
+    gates = {
+        "by its path": {"run": [str(tool)]},
+        "on the PATH": {"run": ["tool"], "env": {"PATH": str(tmp_path)}},
+        "in a shell line": release.shell(f"{tool} >{output}"),
+    }
+    release.start({}, build=gates[how])
+    release.gate()
+    output.write_text("What it writes is no ground of its result.")
+    assert "| `build` | passed |" in release.world.run("describe").out
+
+    for code in (1, 0):
+        tool.write_text(f"#!/bin/sh\nexit {code}\n")
+        assert "| `build` | pending |" in release.world.run("describe").out
+        release.gate(code=code)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_result_of_a_later_format_opens(tmp_path, version):
+    record = load_record(DATA / f"gate-result-{version}.json")
+    (attempt,) = record.jobs["smoke"]
+    assert (attempt.exit_code, attempt.parsed.doubts) == (137, {"not ok 1 login": "failure"})
+    assert attempt.parsed.gaps == ["a process died: t.sh: line 3: 77 Killed"]
+    assert evaluate(record.jobs, {}, Policy()).counts == {"failed": 1, "passed": 1}
+    save_record(tmp_path / "again.json", record)
+    assert load_record(tmp_path / "again.json") == record

@@ -1,6 +1,7 @@
 """`workflow` gates against the fake GitHub."""
 
 import json
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -138,7 +139,9 @@ class TestTwoDispatchesInOneSecondAndTheOtherIsGreen:
         assert gate["verdict"] == "inconclusive"
         assert f"{ours.id} and {other.id} all fit" in gate["reasons"][0]
         assert "no cell is in doubt" in hosted.run("--adopt=1", code=2).text
-        assert statuses(hosted.gate(f"--adopt={ours.id}", code=1)) == {"t.py::conv": "failed"}
+        pasted = shlex.split(gate["reasons"][0].split("`")[1])[1:]
+        (adopted,) = hosted.world.cli(*pasted, "--json", code=1).json["gates"]
+        assert statuses(adopted) == {"t.py::conv": "failed"}
 
     def test_it_is_not_taken_for_ours_when_ours_was_lost(self, hosted):
         rival = self.start(hosted, USER, is_enterprise=False)
@@ -344,7 +347,7 @@ def test_a_branch_that_moved_during_the_run_proves_nothing(hosted):
 
 def test_the_repositorys_own_workflow_runs_on_the_published_branch(hosted):
     hosted.set_gates(publish=False, own={"workflow": "own.yml"})
-    assert "run `relbranch publish`" in hosted.gate(code=4)["reasons"][0]
+    assert f"run `relbranch publish {hosted.world.manifest} --repo" in hosted.gate(code=4)["reasons"][0]
     hosted.set_gates(own={"workflow": "own.yml"})
     hosted.gate()
     assert [(run.ref, run.commit) for run in hosted.actions.runs] == [(WORK_BRANCH, hosted.head)]

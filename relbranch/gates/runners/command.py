@@ -22,6 +22,7 @@ from relbranch.gates.parsers.identity import add_reports, align
 from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey
 from relbranch.gates.parsers.scanning import parse_log
 from relbranch.gates.runners.processes import NoResult, run_limited
+from relbranch.gates.runners.programs import program_digests
 from relbranch.gates.store import Attempt, Record
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.comparison import passed_unnamed
@@ -64,7 +65,9 @@ class CommandRun:
                 task.save(record)
             shutil.rmtree(task.artifacts, ignore_errors=True)
             task.artifacts.mkdir(parents=True)
-            self._run_and_repeat(list(map(task.fill, self.command.arguments)))
+            arguments = list(map(task.fill, self.command.arguments))
+            record.programs = program_digests(arguments, self._environment().get("PATH"))
+            self._run_and_repeat(arguments)
             record.waiting = None
             task.save(record)
 
@@ -170,7 +173,7 @@ class CommandRun:
             parsed.add_gap(f"the command ended with {detail}")
         if code == _PYTEST_FOUND_NO_TESTS and Suite("", "pytest") in parsed.unnamed_passes:
             return Attempt(parsed, "unfinished", "pytest found no tests to run", str(log))
-        return Attempt(parsed, "success" if code == 0 else "failure", detail, str(log))
+        return Attempt(parsed, "success" if code == 0 else "failure", detail, str(log), exit_code=code)
 
     def _reports(self) -> dict[tuple[str, Path], int]:
         """Gives each pattern's files, with the times when they were written."""

@@ -15,6 +15,7 @@ from relbranch.forge.github.client import GitHub
 from relbranch.gates.locks import CHECK_SECONDS, locked
 from relbranch.gates.runners.checks import CheckReader
 from relbranch.gates.runners.command import CommandRun
+from relbranch.gates.runners.programs import changed_program
 from relbranch.gates.runners.workflow import Workflows
 from relbranch.gates.store import Record, load_record
 from relbranch.gates.subjects import Hosts, NotReady
@@ -105,6 +106,8 @@ class Scheduler:
         if (record := load_record(task.record_path)) is None:
             is_offline = not (self._is_read_only or self._options.only_checks)
             raise NotReady("it needs GitHub, and the run is offline" if is_offline else "not run yet")
+        if program := changed_program(record.programs):
+            raise NotReady(f"{program} has changed since it ran")
         if task.has_newer_artifacts(record):
             return replace(record, waiting="a gate whose files it uses has run again")
         return record
@@ -147,6 +150,8 @@ class Scheduler:
             with self._opened(task) as (record, lock):
                 # Another relbranch may have run it while this one waited.
                 if self._needs_run(task, record):
+                    if changed_program(record.programs):
+                        record.jobs.clear()
                     self.trees_run.add(task.built.tree)
                     CommandRun(task, command, record, scratch / "checkout", self._stop, [lock]).run()
             return record
@@ -180,4 +185,5 @@ class Scheduler:
             or bool(record.waiting)
             or not record.jobs
             or task.has_newer_artifacts(record)
+            or bool(changed_program(record.programs))
         )

@@ -125,6 +125,7 @@ class _Cell:
 
     def _take(self, dispatch: Dispatch, run: int) -> None:
         dispatch.run, self.record.waiting, self.record.doubt = run, "queued", None
+        dispatch.candidates = []
         self.task.save(self.record)
         write_atomically(self._taken_path(run), f"{self.task.key}\n".encode())
 
@@ -145,7 +146,7 @@ class _Cell:
             dispatch.inferred = True
             self._take(dispatch, candidates[0].id)
         elif candidates:
-            record.waiting, record.doubt = None, _several_fit(candidates)
+            record.waiting, record.doubt = None, _several_fit(dispatch, candidates)
         elif _is_recent(dispatch):
             return
         elif dispatch.accepted:
@@ -224,12 +225,11 @@ class _Cell:
         # Ours may have appeared only after the one that we took for it.
         latest = run.created_at + timedelta(seconds=jobs.PATIENCE_SECONDS)
         if others := [each for each in self._candidates(dispatch) if each.created_at <= latest]:
-            return _several_fit([run, *others])
+            return _several_fit(dispatch, [run, *others])
         if unseen_inputs:
-            return (
-                f"the run {run.id} may not be ours: it shows no sign of our {listed(unseen_inputs)}; "
-                "if it is, say so with `relbranch gate --adopt RUN_ID`"
-            )
+            dispatch.candidates = [run.id]
+            return f"the run {run.id} may not be ours: it shows no sign of our {listed(unseen_inputs)}"
+        dispatch.candidates = []
         return None
 
     def _doubt_of_subject(self, dispatch: Dispatch, run: WorkflowRun) -> str | None:
@@ -280,6 +280,6 @@ def _is_recent(dispatch: Dispatch) -> bool:
     return time.time() - dispatch.sent_at < jobs.PATIENCE_SECONDS
 
 
-def _several_fit(runs: Collection[WorkflowRun]) -> str:
-    ids = listed(str(each) for each in sorted(run.id for run in runs))
-    return f"GitHub did not name our run, and {ids} all fit; name it with `relbranch gate --adopt RUN_ID`"
+def _several_fit(dispatch: Dispatch, runs: Collection[WorkflowRun]) -> str:
+    dispatch.candidates = sorted(run.id for run in runs)
+    return f"GitHub did not name our run, and {listed(map(str, dispatch.candidates))} all fit"

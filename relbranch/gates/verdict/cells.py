@@ -5,23 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from relbranch.gates.reasons import ReasonKind
 from relbranch.gates.results import Evaluation
 from relbranch.gates.store import Jobs, Record
 from relbranch.gates.task import OUTPUT, Task
-from relbranch.gates.verdict.evaluation import USELESS_BASELINE, evaluate
+from relbranch.gates.verdict.evaluation import evaluate
 from relbranch.gates.verdict.policy import policy_of
+from relbranch.hints import manifest_command
 from relbranch.manifest.gate_model import Command, Gate
 from relbranch.wording import listed
 
-_WITHOUT_BASELINE = "renew the base's results, or do without them: `baseline: false`"
-UNTIED = (
-    "nothing ties this gate to the built code: give an input ${{ commit }}, ${{ pin.commit }}, "
-    "or an output of a gate that builds it"
-)
-
 
 @dataclass(frozen=True)
-class Base:
+class BaseResults:
     jobs: Jobs = field(default_factory=dict)
     lack: str | None = None
     """Why its results could not be had."""
@@ -29,31 +25,43 @@ class Base:
     is_running: bool = False
 
 
-def evaluate_cell(task: Task, record: Record, base: Base, is_tied: bool) -> Evaluation:
+def evaluate_cell(task: Task, record: Record, base: BaseResults, is_tied: bool) -> Evaluation:
     gate = task.gate
-    if record.doubt and not record.jobs:
-        return Evaluation("inconclusive", (record.doubt,))
+    doubt = record.doubt and ReasonKind.RECORDED.of(record.doubt, hint=_how_to_adopt(task, record))
+    if doubt and not record.jobs:
+        return Evaluation("inconclusive", (doubt,))
     evaluation = _with_state_of_base(evaluate(record.jobs, base.jobs, policy_of(gate, task.cell)), base, gate)
-    if record.doubt:
-        evaluation = evaluation.with_reason("inconclusive", record.doubt)
-    if not is_tied:
-        excuse = gate.untied and f"it is not tied to the built code: {gate.untied}"
-        evaluation = evaluation.with_reason("waived" if excuse else "inconclusive", excuse or UNTIED)
+    if doubt:
+        evaluation = evaluation.with_reason("inconclusive", doubt)
+    if not is_tied and gate.untied:
+        evaluation = evaluation.with_reason("waived", ReasonKind.UNTIED_ON_PURPOSE.of(gate.untied))
+    elif not is_tied:
+        evaluation = evaluation.with_reason("inconclusive", ReasonKind.UNTIED.of())
     outputs = outputs_of(task, record)
     if evaluation.ok and (absent := [name for name in gate.outputs if name not in outputs]):
-        evaluation = evaluation.with_reason("inconclusive", f"its log has no output {listed(absent)}")
+        evaluation = evaluation.with_reason("inconclusive", ReasonKind.NO_OUTPUT.of(listed(absent)))
     return evaluation
 
 
-def _with_state_of_base(evaluation: Evaluation, base: Base, gate: Gate) -> Evaluation:
+def _how_to_adopt(task: Task, record: Record) -> str:
+    runs = record.dispatch.candidates if record.dispatch else ()
+    commands = [
+        manifest_command("gate", task.gate.place.file, task.gate.name, "--adopt", str(run)) for run in runs
+    ]
+    return "say which is ours with " + " or ".join(f"`{each}`" for each in commands) if commands else ""
+
+
+def _with_state_of_base(evaluation: Evaluation, base: BaseResults, gate: Gate) -> Evaluation:
     if base.is_same_code:
-        return evaluation.with_note("there is no baseline: the base has the same code")
+        return evaluation.with_note(ReasonKind.NO_BASELINE.of("the base has the same code"))
     if base.lack and gate.baseline and gate.baseline.is_default:
-        return evaluation.with_note(f"there is no baseline: {base.lack}")
+        return evaluation.with_note(ReasonKind.NO_BASELINE.of(base.lack))
     if base.lack:
-        evaluation = evaluation.with_reason("inconclusive", f"there is no baseline: {base.lack}")
-    is_useless = base.lack or any(reason.startswith(USELESS_BASELINE) for reason in evaluation.reasons)
-    return evaluation.with_note(_WITHOUT_BASELINE) if is_useless else evaluation
+        evaluation = evaluation.with_reason("inconclusive", ReasonKind.NO_BASELINE.of(base.lack))
+    useless = (ReasonKind.NO_BASELINE, ReasonKind.BASE_UNREAD, ReasonKind.BASE_ON_CPU)
+    if any(reason.kind in useless for reason in evaluation.causes):
+        return evaluation.with_note(ReasonKind.HOW_TO_DROP_BASELINE.of())
+    return evaluation
 
 
 def outputs_of(task: Task, record: Record) -> Mapping[str, str]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from relbranch.gates.parsers.identity import align, distinct_ids
 from relbranch.gates.parsers.log import SUITE_ERROR, ParsedLog, Suite, Tally, TestKey
 from relbranch.gates.results import Status, TestResult
+from relbranch.gates.verdict.setups import TestsThatRan
 from relbranch.wording import counted, listed
 
 UNNAMED_FAILURES = "(unnamed failures)"
@@ -27,7 +28,7 @@ def compare(
     head, base = every[: len(head)], every[len(head) :]
     current, runners, ids = head[counted_from:], _runners(every), distinct_ids(aligned)
     shortfall, is_whole = _shortfall(current, base), not any(log.gaps for log in head)
-    results, missing = [], Counter[Suite]()
+    results, missing, ran = [], Counter[Suite](), TestsThatRan(current)
     for key, runner in runners.items():
         suite = Suite(key.within, runner)
         now, before = _total(head, key, runner), _total(base, key, runner)
@@ -38,6 +39,8 @@ def compare(
             is_plain_pass = now.runs and (not before.failures or suite in shortfall)
             if is_plain_pass or not before.runs or runner == SUITE_ERROR:
                 continue
+            if not now.runs and before.failures == before.runs and ran.has_mended(key, before):
+                now.runs = 1
             now.message = "" if now.runs else "it ran on the base, and is absent"
         elif before.runs and not now.runs:
             now.message = "it ran on the base, and is skipped"

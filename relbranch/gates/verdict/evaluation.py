@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from relbranch.gates.device import EVIDENCE, FALLBACK, sign_of
+from relbranch.gates.reasons import ReasonKind
 from relbranch.gates.results import BLOCKING, Evaluation, TestResult, worst
 from relbranch.gates.store import Attempt, Jobs
 from relbranch.gates.verdict.comparison import UNNAMED_FAILURES, compare
@@ -15,18 +16,12 @@ from relbranch.gates.verdict.policy import Policy, is_named_for_tests
 from relbranch.gates.verdict.waivers import waive
 from relbranch.wording import counted, listed
 
-USELESS_BASELINE = "the baseline is of no use"
-UNRECOGNISED = "no output of pytest, googletest, ctest, doctest or Bazel, and no JUnit report, was found"
-_DOUBTS = {
-    "failure": "something failed besides the tests that are read",
-    "report": "the JUnit report may hide a failure",
-}
-_HOW_TO_WAIVE = "a gate can waive a line or a sign that is quoted here: give its text as the waiver's `test`"
-_IN_WORDS = {
-    "crashed": "crashed",
-    "failed": "failed",
-    "flaky": "failed in only some runs",
-    "missing": "ran on the base and not here",
+_DOUBTS = {"failure": ReasonKind.UNREAD_FAILURE, "report": ReasonKind.ODD_REPORT}
+_OF_STATUS = {
+    "crashed": ReasonKind.TESTS_CRASHED,
+    "failed": ReasonKind.TESTS_FAILED,
+    "flaky": ReasonKind.TESTS_FLAKY,
+    "missing": ReasonKind.TESTS_MISSING,
 }
 
 
@@ -62,12 +57,12 @@ class _Evaluator:
         for name in base:
             self._check_base(name, is_needed=name not in without_tests)
         if self.is_in_doubt:
-            self.remarks.notes.append(_HOW_TO_WAIVE)
+            self.remarks.notes.append(ReasonKind.HOW_TO_WAIVE.of())
         has_unnamed = any(test.id == UNNAMED_FAILURES for test in self.tests)
         return Evaluation(
             verdict=worst(self.remarks.verdicts),
-            reasons=tuple(dict.fromkeys(self.remarks.reasons)),
-            notes=tuple(self.remarks.notes),
+            causes=tuple(dict.fromkeys(self.remarks.reasons)),
+            remarks=tuple(self.remarks.notes),
             tests=tuple(self.tests),
             unnamed_passes=self.unnamed_passes,
             device=evidence,
@@ -89,27 +84,33 @@ class _Evaluator:
             named = sum(test.runs > 0 and (test.key or ())[:2] not in names for test in tests)
             self.unnamed_passes += max(sum(last.parsed.unnamed_passes.values()) - named, 0)
             for gap in gaps_of({name: attempts}):
-                self.remarks.add("inconclusive", about + gap)
+                self.remarks.add("inconclusive", ReasonKind.RECORDED.of(gap, job=about))
             tests += self._waived_doubts(name, attempts)
         if last.conclusion == "unfinished" or (last.conclusion == "skipped" and policy.every_job):
-            self.remarks.add("inconclusive", about + last.detail)
+            self.remarks.add("inconclusive", ReasonKind.RECORDED.of(last.detail, job=about))
         elif last.conclusion == "skipped" and policy.tests and is_named_for_tests(name):
-            self.remarks.notes.append(f"the job {name} was skipped")
+            self.remarks.notes.append(ReasonKind.JOB_SKIPPED.of(name))
         tests += JobFailure(name, attempts, base, tests, policy, self.remarks).as_test()
         self.tests += waive(tests, policy.waivers)
 
     def _waived_doubts(self, name: str, attempts: Sequence[Attempt]) -> list[TestResult]:
         """Gives the doubts that a waiver covers, as tests. Any other makes the job inconclusive."""
-        doubts = [
-            TestResult(sign, "failed", failures=int(kind == "failure"), message=_DOUBTS[kind], job=name)
-            for sign, kind in doubts_of(attempts).items()
-        ]
-        doubts = waive(doubts, self.policy.waivers)
-        for message in _DOUBTS.values():
-            if signs := [each.id for each in doubts if each.message == message and not each.waiver]:
+        waived = []
+        for kind, reason in _DOUBTS.items():
+            failures = int(kind == "failure")
+            doubts = [
+                TestResult(sign, "failed", 0, failures, reason.of().text, job=name, is_quote=True)
+                for sign, its_kind in doubts_of(attempts).items()
+                if its_kind == kind
+            ]
+            doubts = waive(doubts, self.policy.waivers)
+            waived += [each for each in doubts if each.waiver]
+            if signs := [each.id for each in doubts if not each.waiver]:
                 self.is_in_doubt = True
-                self.remarks.add("inconclusive", f"{_about(name, self.jobs)}{message}: {listed(signs, 3)}")
-        return [each for each in doubts if each.waiver]
+                self.remarks.add(
+                    "inconclusive", reason.of(job=_about(name, self.jobs), quote=listed(signs, 3))
+                )
+        return waived
 
     def _unless_base_lacks_device(self, tests: list[TestResult], base: Sequence[Attempt]) -> list[TestResult]:
         """With its GPU down a base fails the very tests that matter, and would excuse their real failures."""
@@ -117,9 +118,7 @@ class _Evaluator:
         is_proved = all(sign_of(EVIDENCE, log) is not None and sign_of(FALLBACK, log) is None for log in logs)
         if is_proved or all(test.status != "pre-existing" for test in tests):
             return tests
-        self.remarks.notes.append(
-            "the base's failures excuse none here: nothing shows that it used the device"
-        )
+        self.remarks.notes.append(ReasonKind.BASE_WITHOUT_DEVICE.of())
         return [replace(test, status="failed") if test.status == "pre-existing" else test for test in tests]
 
     def _check_statuses(self) -> None:
@@ -128,16 +127,18 @@ class _Evaluator:
         has_gaps = "inconclusive" in remarks.verdicts
         for status in reversed(BLOCKING):
             whole_jobs = [test for test in self.tests if test.status == status and test.is_job]
-            reasons = [_about(test.id, self.jobs) + test.message for test in whole_jobs]
+            reasons = [
+                ReasonKind.RECORDED.of(test.message, job=_about(test.id, self.jobs)) for test in whole_jobs
+            ]
             if number := counts[status] - len(whole_jobs):
-                reasons.append(f"{counted(number, 'test')} {_IN_WORDS[status]}")
+                reasons.append(_OF_STATUS[status].of(counted(number, "test")))
             if reasons:
                 remarks.verdicts.append("inconclusive" if status == "missing" and has_gaps else "failed")
                 remarks.reasons[:0] = reasons
         if counts["waived"]:
-            remarks.add("waived", f"{counted(counts['waived'], 'failure')} waived")
+            remarks.add("waived", ReasonKind.TESTS_WAIVED.of(counted(counts["waived"], "failure")))
         if changed := [test.id for test in self.tests if test.fails_differently]:
-            remarks.notes.append(f"{listed(changed)} failed on the base too, but with another message")
+            remarks.notes.append(ReasonKind.OTHER_MESSAGE.of(listed(changed)))
 
     def _check_that_tests_ran(self) -> None:
         logs = [
@@ -149,17 +150,16 @@ class _Evaluator:
         statuses = {test.status for test in self.tests if test.runs and not test.is_job}
         if not logs:
             if self.policy.tests:
-                self.remarks.add(
-                    "inconclusive", f"{UNRECOGNISED}; a gate that runs no tests says `tests: false`"
-                )
+                self.remarks.add("inconclusive", ReasonKind.NO_RUNNER.of())
         elif not (self.unnamed_passes or statuses & {"passed", "fixed", "waived"}):
             self.remarks.add(
-                "inconclusive", "no test passed" if "pre-existing" in statuses else "no tests ran"
+                "inconclusive",
+                (ReasonKind.NONE_PASSED if "pre-existing" in statuses else ReasonKind.NONE_RAN).of(),
             )
         else:
             for name, attempt in logs:
                 if not attempt.parsed.ran_tests:
-                    self.remarks.add("inconclusive", f"no tests ran in {name or attempt.log}")
+                    self.remarks.add("inconclusive", ReasonKind.NONE_RAN_IN.of(name or str(attempt.log)))
 
     def _check_device(self) -> str | None:
         """Gives the evidence. Every job that ran tests must show the device. Where none did, any job may."""
@@ -168,7 +168,9 @@ class _Evaluator:
         for name, attempts in (testing or self.jobs).items():
             for attempt in current(attempts):
                 if (sign := sign_of(FALLBACK, attempt.parsed)) is not None:
-                    self.remarks.add("failed", f"{_about(name, self.jobs)}a sign of CPU fallback: {sign}")
+                    self.remarks.add(
+                        "failed", ReasonKind.CPU_FALLBACK.of(job=_about(name, self.jobs), quote=sign)
+                    )
                     fell_back = True
                 elif (evidence := sign_of(EVIDENCE, attempt.parsed)) is not None:
                     found.append(evidence)
@@ -178,32 +180,33 @@ class _Evaluator:
             lacking.clear()
         elif not (found or fell_back or lacking):
             self.remarks.verdicts.append("inconclusive")
-            self.remarks.reasons = self.remarks.reasons or gaps_of(self.jobs)[:1]
-        for about in lacking:
-            self.remarks.add(
-                "inconclusive", f"{about}nothing shows that the device was used; print the device list"
+            self.remarks.reasons = self.remarks.reasons or list(
+                map(ReasonKind.RECORDED.of, gaps_of(self.jobs)[:1])
             )
+        for about in lacking:
+            self.remarks.add("inconclusive", ReasonKind.NO_DEVICE.of(job=about))
         return found[0] if found and not lacking and not fell_back else None
 
     def _check_base(self, name: str, *, is_needed: bool) -> None:
         """A base that crashed or did not build ran what its log shows. Of one that cannot be read, nothing is known."""
-        about, remarks = _about(name, self.base), self.remarks
+        about, remarks = f"{name}: " if len(self.base) > 1 else "", self.remarks
         for attempt in current(self.base[name]):
             log = attempt.parsed
             if attempt.log_error and attempt.conclusion and not is_needed:
-                remarks.notes.append(f"the base's results are not whole: {about}{attempt.log_error}")
+                remarks.notes.append(ReasonKind.BASE_NOT_WHOLE.of(about + attempt.log_error))
             elif attempt.log_error or (attempt.conclusion is None and not log.ran_tests):
                 cause = attempt.log_error or next(iter(log.gaps), "no tests ran")
-                remarks.add("inconclusive", f"{USELESS_BASELINE}: {about}{cause}")
+                remarks.add("inconclusive", ReasonKind.BASE_UNREAD.of(about + cause))
             elif self.policy.device and log.has_runner and (sign := sign_of(FALLBACK, log)) is not None:
-                remarks.add("inconclusive", f"{USELESS_BASELINE}: {about}a sign of CPU fallback: {sign}")
+                remarks.add("inconclusive", ReasonKind.BASE_ON_CPU.of(about, quote=sign))
             else:
-                causes = [*log.gaps, *filter(None, [listed(doubts_of([attempt]), 3)])]
-                remarks.notes += (f"the base's results are not whole: {about}{cause}" for cause in causes)
+                remarks.notes += (ReasonKind.BASE_NOT_WHOLE.of(about + gap) for gap in log.gaps)
+                if signs := listed(doubts_of([attempt]), 3):
+                    remarks.notes.append(ReasonKind.BASE_IN_DOUBT.of(quote=about + signs))
 
 
 def _about(job: str, jobs: Jobs) -> str:
-    return f"{job}: " if len(jobs) > 1 else ""
+    return job if len(jobs) > 1 else ""
 
 
 def _paired_jobs(jobs: Jobs, base: Jobs) -> dict[str, str]:

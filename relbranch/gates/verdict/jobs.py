@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from relbranch.gates.parsers.log import Doubt
+from relbranch.gates.reasons import GateReason, ReasonKind
 from relbranch.gates.results import BLOCKING, THE_JOB, TestResult, Verdict
 from relbranch.gates.store import Attempt, Jobs
 from relbranch.gates.verdict.policy import Policy
@@ -21,10 +22,10 @@ class Remarks:
     """Collects the reasons and notes of one evaluation."""
 
     verdicts: list[Verdict] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    reasons: list[GateReason] = field(default_factory=list)
+    notes: list[GateReason] = field(default_factory=list)
 
-    def add(self, verdict: Verdict, reason: str) -> None:
+    def add(self, verdict: Verdict, reason: GateReason) -> None:
         self.verdicts.append(verdict)
         self.reasons.append(reason)
 
@@ -78,9 +79,7 @@ class JobFailure:
         if not causes:
             return []
         if self.base and _failure_of(self.base[-1]):
-            self.remarks.notes.append(
-                f"{self.name or THE_JOB} fails on the base too, perhaps for another cause"
-            )
+            self.remarks.notes.append(ReasonKind.JOB_FAILS_ON_BASE.of(self.name or THE_JOB))
         runs = sum(each.conclusion not in ("unfinished", "skipped") for each in self.attempts)
         has_passed = any(
             each.conclusion in ("success", None) and not _failure_of(each) for each in self.attempts
@@ -101,14 +100,12 @@ class JobFailure:
         if not self._is_superseded(attempt):
             is_unread = bool(attempt.log_error) and self.policy.tests is not False
             if is_unread:
-                self.remarks.add("inconclusive", f"{self.name} ended with {failure}")
+                self.remarks.add("inconclusive", ReasonKind.JOB_UNREAD.of(self.name, failure))
             return is_unread
         # On a CI runner a failure before any test is mostly a download, and running the job again is the right fix.
         in_setup = not (attempt.parsed.has_runner or attempt.parsed.gaps or attempt.log_error)
         if is_set_aside := in_setup and bool(attempt.identity) and has_tests(self.attempts):
-            self.remarks.notes.append(
-                f"an earlier attempt of {self.name} ended with {failure} before any test"
-            )
+            self.remarks.notes.append(ReasonKind.FAILED_IN_SETUP.of(self.name, failure))
         return is_set_aside
 
     def _unexplained(self, attempt: Attempt, failure: str) -> str | None:
@@ -122,7 +119,8 @@ class JobFailure:
             on_base = _failure_of(self.base[-1]) or "success" * (self.base[-1].conclusion == "success")
             if on_base not in ("", failure):
                 return f"{failure}, and on the base with {on_base}"
-        codes = map(int, re.findall(r"exit code (\d{1,3})\b", f"{attempt.detail} {attempt.parsed.ci_error}"))
+        logged = re.search(r"exit code (\d{1,3})\b", attempt.parsed.ci_error or "")
+        codes = (attempt.exit_code or 0, int(logged[1]) if logged else 0)
         code = next((code for code in codes if code >= _FIRST_ABNORMAL_CODE), None)
         if code and "crashed" not in statuses and self._tests_are_excused():
             return f"exit code {code}, which failing tests do not explain"
@@ -130,18 +128,14 @@ class JobFailure:
 
     def _remark_on_later_steps(self, attempt: Attempt, failure: str) -> None:
         if self.policy.steps_after_tests:
-            doubt = f"it ended with {failure}, so the steps after its failing tests are unproved"
-            self.remarks.add("inconclusive", f"{doubt}; make each a gate of its own")
+            self.remarks.add("inconclusive", ReasonKind.LATER_STEPS.of(failure))
         elif not self._is_superseded(attempt):
             cause = (
                 "tests that fail on the base too"
                 if self._failing_statuses() == {"pre-existing"}
                 else "waived tests"
             )
-            self.remarks.notes.append(
-                f"{self.name or THE_JOB} ended with {failure}, which is put down to {cause}; "
-                "any step after them is unproved"
-            )
+            self.remarks.notes.append(ReasonKind.EXIT_EXCUSED.of(self.name or THE_JOB, failure, cause))
 
     def _failing_statuses(self) -> set[str]:
         return {test.status for test in self.tests if test.failures}
