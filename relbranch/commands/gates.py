@@ -12,7 +12,7 @@ from relbranch.gates import bisection, store
 from relbranch.gates.results import GateResult, exit_code, worst
 from relbranch.gates.runners.scheduler import Options
 from relbranch.gates.session import run_gates
-from relbranch.gates.subjects import Subjects
+from relbranch.gates.tested_commits import TestedCommits
 from relbranch.workspace import Workspace
 
 
@@ -64,5 +64,5 @@ def prune(workspace: Workspace, days: float) -> store.Pruned:
     """Deletes the repository's results that are older than `days`, except those of this release and its base."""
     if not days >= 0:
         raise UsageError(f"--prune cannot be {days}", "give a number of days")
-    kept = Subjects(workspace, built(workspace), is_lenient=False).trees()
-    return store.prune(store.home_of(workspace.manifest.repo), days, kept)
+    kept = TestedCommits(workspace, built(workspace), is_lenient=False).trees()
+    return store.prune(store.results_folder(workspace.manifest.repo), days, kept)

@@ -12,7 +12,7 @@ from relbranch.gates.parsers.log import TestKey
 from relbranch.gates.results import BLOCKING, Evaluation, GateResult, TestResult
 from relbranch.gates.runners.scheduler import Options
 from relbranch.gates.session import Session
-from relbranch.gates.subjects import Revision
+from relbranch.gates.tested_commits import Revision
 from relbranch.gates.verdict.waivers import matches
 from relbranch.manifest.gate_model import Cell, Command, Gate
 from relbranch.pick.result import EntryResult, PickResult
@@ -26,7 +26,7 @@ class Culprit:
     test: TestResult
     entries: tuple[EntryResult, ...] = ()
     """One, or several if the test has no result between them."""
-    obstacle: str | None = None
+    why_not: str | None = None
     """Why no entry is named."""
 
 
@@ -43,7 +43,7 @@ class Bisection:
                 "cell": dict(each.cell),
                 "test": each.test.id,
                 "entries": [result.entry.ref for result in each.entries],
-                "obstacle": each.obstacle,
+                "obstacle": each.why_not,
             }
             for each in self.culprits
         ]
@@ -69,7 +69,7 @@ def bisect(
         raise UsageError(f"no failing test matches {pattern!r}", "* and ? are the wildcards")
     with Session(workspace, assembly, options) as session:
         steps = [
-            session.subjects.base,
+            session.commits.base,
             *(Revision(entry.tip, f"after {entry.entry.ref}") for entry in entries),
         ]
         culprits = tuple(_search(session, *each, steps, entries) for each in broken)
@@ -86,13 +86,13 @@ def _search(
     gate, cell, test = broken.gate, broken.cell, broken.test
     involved = session.with_needs([gate.name])
     if not all(isinstance(each.action, Command) and not each.consumer for each in involved):
-        obstacle = "only `run` gates without a `consumer` can be run on part of the release"
+        why_not = "only `run` gates without a `consumer` can be run on part of the release"
     elif test.status == "flaky":
-        obstacle = "it is flaky, so a pass would clear no entry"
+        why_not = "it is flaky, so a pass would clear no entry"
     elif test.status == "missing" and not test.base_runs and not test.is_job:
-        obstacle = "the log does not name them; make it verbose"
+        why_not = "the log does not name them; make it verbose"
     elif not entries:
-        obstacle = "no entry changes the tree"
+        why_not = "no entry changes the tree"
     else:
 
         def is_broken(step: int) -> bool | None:
@@ -103,12 +103,12 @@ def _search(
         on_base = False if good or test.base_runs > test.base_failures == 0 else is_broken(0)
         if on_base is False:
             return Culprit(gate, cell, test, tuple(entries[good:bad]))
-        obstacle = (
+        why_not = (
             "it fails on the base too"
             if on_base
             else "it passes after no entry, and has no result on the base"
         )
-    return Culprit(gate, cell, test, obstacle=obstacle)
+    return Culprit(gate, cell, test, why_not=why_not)
 
 
 def _narrow(last: int, is_broken: Callable[[int], bool | None]) -> tuple[int, int]:

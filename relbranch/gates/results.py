@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING
-from relbranch.gates.parsers.log import Origin, TestKey
+from relbranch.gates.parsers.log import ReportOrigin, TestKey
 from relbranch.gates.reasons import GateReason
 from relbranch.manifest.gate_model import Cell, Gate, Waiver
 
@@ -43,7 +43,7 @@ class TestResult:
     """What it would be without its waiver."""
     key: TestKey | None = None
     """Its key in the parsed log. There its id lacks the suffix that tells tests of one name apart."""
-    origin: Origin | None = None
+    origin: ReportOrigin | None = None
     failure_modes: frozenset[str] = frozenset()
     is_quote: bool = False
     """It is no test: its id is a line of a log, or a sign in a report, that a waiver covers."""

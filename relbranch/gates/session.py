@@ -10,14 +10,14 @@ from typing import TypeVar
 
 from relbranch.errors import OutOfReach, UsageError
 from relbranch.files import require_inside, write_atomically
-from relbranch.gates.polling import POLL_SECONDS, poll
+from relbranch.gates.poller import POLL_SECONDS, poll
 from relbranch.gates.reasons import ReasonKind
 from relbranch.gates.results import BLOCKING, CellResult, Evaluation, GateResult
 from relbranch.gates.runners.processes import NoResult
 from relbranch.gates.runners.scheduler import Options, Scheduler
-from relbranch.gates.store import Record, home_of
-from relbranch.gates.subjects import NotReady, Revision, Subjects, is_tied, needed_by
+from relbranch.gates.store import GateRecord, results_folder
 from relbranch.gates.task import Role, Task
+from relbranch.gates.tested_commits import NotReady, Revision, TestedCommits, depends_on_build, needed_by
 from relbranch.gates.triage import saved_logs
 from relbranch.gates.verdict.cells import BaseResults, evaluate_cell, outputs_of
 from relbranch.gates.verdict.jobs import has_tests
@@ -70,7 +70,7 @@ class Session:
         """With no options it only loads what is stored. Otherwise it must be used in a `with` block."""
         self._workspace, self._observer = workspace, (options or Options()).observer
         self.gates = {gate.name: gate for gate in workspace.manifest.gates}
-        self.subjects = Subjects(workspace, assembly, is_lenient=options is None)
+        self.commits = TestedCommits(workspace, assembly, is_lenient=options is None)
         self.scheduler = Scheduler(
             workspace.github, options, names or self.gates, offline=workspace.access.offline
         )
@@ -101,7 +101,7 @@ class Session:
         self.scheduler.start_poll()
         # Dispatching first lets GitHub's runners work while this machine does.
         order = sorted(gates, key=lambda gate: isinstance(gate.action, Command))
-        release = self.subjects.release
+        release = self.commits.release
         cells = self._after_commands(
             lambda: {
                 gate.name: tuple(self._result(gate, cell, release) for cell in gate.cells) for gate in order
@@ -137,11 +137,11 @@ class Session:
             return
         if is_renewing or not all(cell.key for cell in self._stored.look([gate])[0].cells):
             with suppress(NotReady):
-                subject = self.subjects.of(gate, self.subjects.release)
+                tested = self.commits.of(gate, self.commits.release)
                 for variant in (gate, _for_base(gate)):
                     assert isinstance(variant.action, Workflow)
-                    self.scheduler.workflows.files.check(variant, variant.action, subject)
-                if not is_tied(gate, self.gates, subject.repo) and not gate.untied:
+                    self.scheduler.workflows.files.check(variant, variant.action, tested)
+                if not depends_on_build(gate, self.gates, tested.repo) and not gate.untied:
                     self._workspace.progress.note(f"{gate.name} cannot pass: {ReasonKind.UNTIED.of().text}")
 
     def _result(self, gate: Gate, cell: Cell, revision: Revision) -> CellResult:
@@ -170,16 +170,21 @@ class Session:
             "pending", (ReasonKind.RECORDED.of(record.waiting or "waiting for its run on the base"),)
         )
         result = CellResult(
-            cell, waiting, task.subject.tree, record.url, key=task.key, artifacts_id=record.artifacts_id
+            cell, waiting, task.tested.tree, record.url, key=task.key, artifacts_id=record.artifacts_id
         )
-        tied, can_run = is_tied(gate, self.gates, task.subject.repo), self.scheduler.can_run(gate)
+        is_of_built_code, can_run = (
+            depends_on_build(gate, self.gates, task.tested.repo),
+            self.scheduler.can_run(gate),
+        )
         if not (record.waiting or base.is_running):
             return replace(
-                result, evaluation=evaluate_cell(task, record, base, tied), outputs=outputs_of(task, record)
+                result,
+                evaluation=evaluate_cell(task, record, base, is_of_built_code),
+                outputs=outputs_of(task, record),
             )
         # A run that has not finished cannot undo the failure of an earlier one.
         if record.jobs and not (can_run or base.is_running):
-            so_far = evaluate_cell(task, record, base, tied)
+            so_far = evaluate_cell(task, record, base, is_of_built_code)
             if so_far.verdict == "failed":
                 return replace(result, evaluation=so_far)
         return replace(result, in_progress=can_run)
@@ -187,13 +192,13 @@ class Session:
     @functools.cached_property
     def _stored(self) -> Session:
         """Gives a session on the same gates that runs nothing."""
-        stored = Session(self._workspace, self.subjects.assembly, None)
-        stored.subjects = self.subjects
+        stored = Session(self._workspace, self.commits.assembly, None)
+        stored.commits = self.commits
         return stored
 
-    def _baseline(self, task: Task, record: Record, revision: Revision) -> BaseResults:
+    def _baseline(self, task: Task, record: GateRecord, revision: Revision) -> BaseResults:
         gate, manifest = task.gate, self._workspace.manifest
-        if gate.baseline is None or gate.tests is False or revision != self.subjects.release:
+        if gate.baseline is None or gate.tests is False or revision != self.commits.release:
             return BaseResults()
         if gate.baseline.logs:
             paths = [manifest.folder / task.fill(name) for name in gate.baseline.logs]
@@ -201,18 +206,20 @@ class Session:
                 require_inside(path, manifest.folder, "baseline log", gate.place)
             return BaseResults(saved_logs(paths, task.patterns))
         on_base = _for_base(gate)
-        is_same = self.subjects.of(gate, self.subjects.base).tree == task.subject.tree
+        is_same = self.commits.of(gate, self.commits.base).tree == task.tested.tree
         is_plain = isinstance(gate.action, Command) and not has_tests(record.jobs[gate.name])
-        if on_base.action == gate.action and (is_same or not is_tied(gate, self.gates, task.subject.repo)):
+        if on_base.action == gate.action and (
+            is_same or not depends_on_build(gate, self.gates, task.tested.repo)
+        ):
             return BaseResults(is_same_code=not is_plain)
         try:
             # A command that shows no tests is not worth a run on the base, but one already made may show some.
-            _, base = (self._stored if is_plain else self)._recorded(on_base, task.cell, self.subjects.base)
+            _, base = (self._stored if is_plain else self)._recorded(on_base, task.cell, self.commits.base)
         except _Blocked as blocked:
             return BaseResults() if is_plain else self._lack_of_baseline(task, blocked.result)
         if is_plain:
             return BaseResults(base.jobs)
-        self._reporter(gate, task.cell, self.subjects.base)(base.waiting or "done")
+        self._reporter(gate, task.cell, self.commits.base)(base.waiting or "done")
         if base.doubt and not (isinstance(gate.action, Checks) and base.jobs):
             return BaseResults(lack=base.doubt)
         return BaseResults(base.jobs, is_running=bool(base.waiting))
@@ -226,14 +233,14 @@ class Session:
             return BaseResults(is_running=True)
         return BaseResults(lack=path.read_text("utf-8"))
 
-    def _recorded(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[Task, Record]:
-        subjects, home = self.subjects, home_of(self._workspace.manifest.repo)
-        roles: dict[Revision, Role] = {subjects.release: "release", subjects.base: "base"}
+    def _recorded(self, gate: Gate, cell: Cell, revision: Revision) -> tuple[Task, GateRecord]:
+        commits, folder = self.commits, results_folder(self._workspace.manifest.repo)
+        roles: dict[Revision, Role] = {commits.release: "release", commits.base: "base"}
         role, report = roles.get(revision, "step"), self._reporter(gate, cell, revision)
         try:
             needed, artifacts = self._needed(gate, cell, revision)
-            built, subject = subjects.built(revision), subjects.of(gate, revision)
-            task = Task(gate, cell, built, subject, needed, home, role, report, artifacts)
+            built, tested = commits.built(revision), commits.of(gate, revision)
+            task = Task(gate, cell, built, tested, needed, folder, role, report, artifacts)
             return task, self.scheduler.record(task)
         except NotReady as reason:
             hint = ""
@@ -272,7 +279,7 @@ class Session:
         The base and the steps of a bisection have no baseline, so there even an old failure is `failed`.
         """
         evaluation = result.evaluation
-        if evaluation.ok or revision == self.subjects.release:
+        if evaluation.ok or revision == self.commits.release:
             return evaluation.ok
         failing = [test for test in evaluation.tests if test.status in BLOCKING]
         if not failing or not evaluation.is_whole or any(test.is_job for test in failing):
@@ -280,7 +287,7 @@ class Session:
         if not uses_outputs:
             return True
         # A failure that the release does not have may have kept the files from being made.
-        released = self._result(need, result.cell, self.subjects.release).evaluation.tests
+        released = self._result(need, result.cell, self.commits.release).evaluation.tests
         known = {(test.within, test.id) for test in released if test.failures}
         return need.outputs.keys() <= result.outputs.keys() and all(
             (test.within, test.id) in known for test in failing

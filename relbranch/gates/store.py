@@ -17,7 +17,7 @@ from relbranch.errors import EnvironmentFault, Place
 from relbranch.files import folder_name, write_atomically
 from relbranch.gates.locks import locked
 from relbranch.gates.parsers.crashes import without_command
-from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey, Upload
+from relbranch.gates.parsers.log import ParsedLog, ReportOrigin, Suite, Tally, TestKey, Upload
 from relbranch.names import RepoName
 
 FORMAT = 3
@@ -73,7 +73,7 @@ class Dispatch:
 
 
 @dataclass
-class Record:
+class GateRecord:
     """One cell of one gate on one tree."""
 
     jobs: dict[str, list[Attempt]] = field(default_factory=dict)
@@ -114,14 +114,14 @@ def _load(stored: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]
     return {attribute: stored[key] for key, attribute in names.items() if key in stored}
 
 
-def save_record(path: Path, record: Record) -> None:
+def save_record(path: Path, record: GateRecord) -> None:
     stored = {"format": FORMAT, **_dump(record, _RECORD)}
     stored["jobs"] = {name: list(map(_dump_attempt, attempts)) for name, attempts in record.jobs.items()}
     stored["dispatch"] = record.dispatch and _dump(record.dispatch, _DISPATCH)
     write_atomically(path, json.dumps(stored).encode() + b"\n")
 
 
-def load_record(path: Path) -> Record | None:
+def load_record(path: Path) -> GateRecord | None:
     try:
         stored = json.loads(path.read_bytes())
         if (version := stored["format"]) > FORMAT:
@@ -129,7 +129,7 @@ def load_record(path: Path) -> Record | None:
             raise EnvironmentFault(message, "upgrade relbranch", place=Place(path))
         jobs = {name: list(map(_load_attempt, attempts)) for name, attempts in stored["jobs"].items()}
         dispatch = stored["dispatch"] and Dispatch(**_load(stored["dispatch"], _DISPATCH))
-        return Record(jobs, dispatch=dispatch, **_load(stored, _RECORD))
+        return GateRecord(jobs, dispatch=dispatch, **_load(stored, _RECORD))
     except FileNotFoundError:
         return None
     except (ValueError, TypeError, LookupError, AttributeError):
@@ -162,7 +162,7 @@ def _load_attempt(stored: Mapping[str, Any]) -> Attempt:
     for row, (number, reported, *origin) in zip(log["tests"], details, strict=True):
         within, test, runner, runs, failures, crashes, message, *modes = row
         tally = Tally(runner, runs, failures, crashes, message, frozenset(modes), reported)
-        tally.origin = Origin(*origin) if origin else None
+        tally.origin = ReportOrigin(*origin) if origin else None
         parsed.tests[TestKey(within, test, number)] = tally
     attempt = Attempt(parsed, **_load(stored, _ATTEMPT))
     # Formats 1 and 2 have the exit code only in words.
@@ -171,7 +171,7 @@ def _load_attempt(stored: Mapping[str, Any]) -> Attempt:
     return attempt
 
 
-def home_of(repo: RepoName) -> Path:
+def results_folder(repo: RepoName) -> Path:
     """Gives the folder of a repository's results. It holds TREE/KEY/result.json, and TREE/KEY.lock."""
     return state_home() / "gates" / folder_name(repo.text, repo.identity)
 
@@ -185,11 +185,11 @@ class Pruned:
         return {"ok": True, "pruned": {"results": self.results, "bytes": self.size}}
 
 
-def prune(home: Path, days: float, kept_trees: Collection[str]) -> Pruned:
+def prune(results_folder: Path, days: float, kept_trees: Collection[str]) -> Pruned:
     """Deletes the results that were last written longer ago, with their logs and files. Those in use stay."""
     results = size = 0
     for folder in {
-        path.with_suffix("") for path in home.glob("*/*") if path.is_dir() or path.suffix == ".lock"
+        path.with_suffix("") for path in results_folder.glob("*/*") if path.is_dir() or path.suffix == ".lock"
     }:
         if folder.parent.name in kept_trees:
             continue

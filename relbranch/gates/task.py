@@ -13,8 +13,8 @@ from typing import Literal
 
 from relbranch.files import folder_name
 from relbranch.gates.device import device_patterns
-from relbranch.gates.store import RECORD_FILE, Record, save_record
-from relbranch.gates.subjects import Subject
+from relbranch.gates.store import RECORD_FILE, GateRecord, save_record
+from relbranch.gates.tested_commits import TestedCommit
 from relbranch.manifest.gate_model import Cell, Checks, Command, Gate, Workflow
 from relbranch.manifest.placeholders import fill
 
@@ -28,13 +28,13 @@ Role = Literal["release", "base", "step"]
 class Task:
     gate: Gate
     cell: Cell
-    built: Subject
+    built: TestedCommit
     """A commit of the manifest's repository."""
-    subject: Subject
+    tested: TestedCommit
     """The same, or the consumer's commit that pins it."""
     needed: Mapping[str, str]
     """The values of the `needs.` placeholders, and the keys of the needed cells."""
-    home: Path
+    results_folder: Path
     role: Role
     report: Callable[[str], None]
     """Tells whoever is watching what it is doing."""
@@ -52,14 +52,14 @@ class Task:
             "device": device
             and {"platform": device.platform, "evidence": device.evidence, "fallback": device.fallback},
             "cell": self.cell,
-            "trees": [self.built.tree, self.subject.tree],
+            "trees": [self.built.tree, self.tested.tree],
             "needed": self.needed,
         }
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:24]
 
     @property
     def folder(self) -> Path:
-        return self.home / self.subject.tree / self.key
+        return self.results_folder / self.tested.tree / self.key
 
     @property
     def record_path(self) -> Path:
@@ -72,7 +72,7 @@ class Task:
     @property
     def forgotten_path(self) -> Path:
         """Its time says when the gate was last forgotten, which also ends the results of bisections."""
-        return self.home / "forgotten" / folder_name(self.gate.name, self.gate.name)
+        return self.results_folder / "forgotten" / folder_name(self.gate.name, self.gate.name)
 
     @property
     def predates_forgetting(self) -> bool:
@@ -81,18 +81,18 @@ class Task:
         except FileNotFoundError:
             return False
 
-    def has_newer_artifacts(self, record: Record) -> bool:
+    def has_newer_artifacts(self, record: GateRecord) -> bool:
         return isinstance(self.gate.action, Command) and record.used_artifacts != self.needed_artifacts
 
-    def save(self, record: Record) -> None:
+    def save(self, record: GateRecord) -> None:
         save_record(self.record_path, record)
 
     @property
     def values(self) -> dict[str, str]:
         """Gives the placeholders, as this machine knows the commits."""
         values = {f"matrix.{key}": value for key, value in self.cell.items()}
-        for prefix, subject in (("", self.built), ("pin.", self.subject)):
-            known = {"repo": str(subject.repo), "branch": subject.branches[0], "commit": subject.commit}
+        for prefix, tested in (("", self.built), ("pin.", self.tested)):
+            known = {"repo": str(tested.repo), "branch": tested.branches[0], "commit": tested.commit}
             values |= {prefix + name: value for name, value in known.items()}
         return {**values, **self.needed, "tree": self.built.tree, "artifacts": str(self.artifacts)}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relbranch.errors import UsageError
 from relbranch.gates.device import device_patterns
-from relbranch.gates.parsers.scanning import Patterns, parse_log
+from relbranch.gates.parsers.scanner import Patterns, parse_log
 from relbranch.gates.reasons import UNRECOGNISED
 from relbranch.gates.results import Evaluation
 from relbranch.gates.store import Attempt, Jobs

@@ -80,8 +80,8 @@ def _print_bisection(bisection: Bisection) -> None:
     for each in bisection.culprits:
         test = each.test.id + (f" ({each.gate.label(each.cell)})" if each.cell else "")
         refs = [f"{result.entry.ref} ({result.entry.place})" for result in each.entries]
-        if each.obstacle:
-            remark("not bisected", f"{test}: {each.obstacle}", style="bold yellow")
+        if each.why_not:
+            remark("not bisected", f"{test}: {each.why_not}", style="bold yellow")
         elif len(refs) == 1:
             remark("culprit", f"{refs[0]} is the first to break {test}", style="bold red")
         else:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from relbranch.errors import Place
 from relbranch.gates.device import device_patterns
-from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.parsers.scanner import parse_pieces
 from relbranch.gates.store import Attempt
 from relbranch.gates.verdict.evaluation import evaluate
 from relbranch.gates.verdict.policy import Policy

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from relbranch.gates.parsers.identity import add_reports
 from relbranch.gates.parsers.log import ParsedLog
-from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.parsers.scanner import parse_pieces
 from relbranch.gates.store import Attempt
 from relbranch.gates.verdict.evaluation import evaluate
 from relbranch.gates.verdict.policy import Policy

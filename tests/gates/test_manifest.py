@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from relbranch.errors import RelbranchError
-from relbranch.gates.subjects import is_tied
+from relbranch.gates.tested_commits import depends_on_build
 from relbranch.manifest.gate_model import Baseline, Checks, Command
 from relbranch.manifest.reader import parse_manifest, read_manifest
 
@@ -54,7 +54,7 @@ def test_the_model_manifest_ties_its_wheel_tests_to_the_built_code():
     manifest = read_manifest(ROOT / "manifests/rocm-jaxlib-v0.10.2.yaml")
     gates = {gate.name: gate for gate in manifest.gates}
     assert gates["jax-wheels"].needs == ("jax-build",)
-    assert all(is_tied(gate, gates, manifest.repo) for gate in gates.values())
+    assert all(depends_on_build(gate, gates, manifest.repo) for gate in gates.values())
 
 
 def test_a_gate_comes_after_those_it_needs():

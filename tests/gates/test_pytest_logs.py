@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.parsers.scanner import parse_pieces
 from relbranch.gates.store import Attempt
 from relbranch.gates.verdict.evaluation import evaluate
 from relbranch.gates.verdict.policy import Policy

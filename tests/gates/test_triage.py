@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import relbranch
 from relbranch.gates.device import device_patterns
-from relbranch.gates.parsers import scanning
-from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.parsers import scanner
+from relbranch.gates.parsers.scanner import parse_pieces
 from relbranch.gates.store import Attempt
 from relbranch.gates.verdict.evaluation import evaluate
 from relbranch.gates.verdict.policy import Policy
@@ -355,7 +355,7 @@ def test_no_mixture_of_lines_breaks_the_parsers(lines):
 def test_the_size_of_the_pieces_changes_nothing(size):
     log = as_actions("".join(SAMPLES) * 2).encode()
     pieces = (log[start : start + size] for start in range(0, len(log), size))
-    with mock.patch.object(scanning, "HEAD_BYTES", 4):
+    with mock.patch.object(scanner, "HEAD_BYTES", 4):
         assert parse_pieces(pieces, PATTERNS) == parse_pieces([log], PATTERNS)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
-from relbranch.gates.parsers.log import MAX_MESSAGE, Origin, ParsedLog, Suite, Tally, TestKey
+from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog, ReportOrigin, Suite, Tally, TestKey
 
 # A suite's name may hold a version, a time or the folder of the checkout.
 _VARYING = re.compile(r"(?<![A-Za-z\d])\d[\w.:]*|(?<!\S)(?:[A-Za-z]:)?[/\\]\S*[/\\]")
@@ -16,18 +16,18 @@ _VARYING = re.compile(r"(?<![A-Za-z\d])\d[\w.:]*|(?<!\S)(?:[A-Za-z]:)?[/\\]\S*[/
 
 class _HasOrigin(Protocol):
     @property
-    def origin(self) -> Origin | None: ...
+    def origin(self) -> ReportOrigin | None: ...
 
 
 _Test = TypeVar("_Test", bound=_HasOrigin)
 
 
-def _lasting(origin: Origin) -> Hashable:
+def _lasting(origin: ReportOrigin) -> Hashable:
     return *(_VARYING.sub("", text[-MAX_MESSAGE:]) for text in origin[:3]), origin.position
 
 
 # The closest matches are made first. The host and the report's name may change from run to run.
-_LIKENESSES: tuple[Callable[[Origin], Hashable], ...] = (
+_LIKENESSES: tuple[Callable[[ReportOrigin], Hashable], ...] = (
     lambda origin: origin,
     lambda origin: origin._replace(host=""),
     lambda origin: origin._replace(report=""),
@@ -40,7 +40,7 @@ def align(logs: Sequence[Mapping[TestKey, _Test]]) -> list[dict[TestKey, _Test]]
     """Numbers the tests so that a test has the same key in each log. Those of the first log keep their keys."""
     if not any(test.origin for log in logs for test in log.values()):
         return list(map(dict, logs))
-    known: dict[tuple[str, str], dict[int, Origin | None]] = defaultdict(dict)
+    known: dict[tuple[str, str], dict[int, ReportOrigin | None]] = defaultdict(dict)
     aligned = []
     for log in logs:
         numbers: dict[TestKey, int] = {}
@@ -59,7 +59,7 @@ def align(logs: Sequence[Mapping[TestKey, _Test]]) -> list[dict[TestKey, _Test]]
 
 
 def _match(
-    origins: Mapping[TestKey, Origin | None], known: Mapping[int, Origin | None]
+    origins: Mapping[TestKey, ReportOrigin | None], known: Mapping[int, ReportOrigin | None]
 ) -> dict[TestKey, int]:
     matched: dict[TestKey, int] = {}
     free = dict(known)
@@ -81,7 +81,10 @@ def distinct_ids(logs: Sequence[Mapping[TestKey, Tally]]) -> dict[TestKey, str]:
     """Adds what tells them apart to the ids that several tests of these aligned logs share."""
     shared = {key[:2] for log in logs for key in log if key.number}
     origins = {
-        key: test.origin or Origin() for log in logs[::-1] for key, test in log.items() if key[:2] in shared
+        key: test.origin or ReportOrigin()
+        for log in logs[::-1]
+        for key, test in log.items()
+        if key[:2] in shared
     }
     ids = {}
     for keys in _by_name(origins).values():
@@ -110,7 +113,9 @@ def add_reports(log: ParsedLog, reports: Mapping[str, ParsedLog]) -> None:
         if not report.has_runner:
             report.add_gap(f"{name} is not a JUnit report")
         for key, tally in report.tests.items():
-            reported[key.id].append(replace(tally, origin=(tally.origin or Origin())._replace(report=name)))
+            reported[key.id].append(
+                replace(tally, origin=(tally.origin or ReportOrigin())._replace(report=name))
+            )
     _use_reported_ids(log, reported)
     # A report does not say in whose output a test stood.
     logged: dict[str, list[TestKey]] = defaultdict(list)

@@ -15,9 +15,9 @@ from relbranch.gates.parsers.log import (
     MAX_TESTS,
     SUITE_ERROR,
     TOO_MANY_TESTS,
-    Origin,
     Outcome,
     ParsedLog,
+    ReportOrigin,
     Suite,
     Tally,
 )
@@ -68,7 +68,7 @@ def parse_report(pieces: Iterable[bytes], encoding: str | None = None) -> Parsed
 class _Case:
     id: str
     runner: str
-    origin: Origin
+    origin: ReportOrigin
     suite: _Suite
     outcome: Outcome = "passed"
     message: str = ""
@@ -87,7 +87,7 @@ class _Case:
 @dataclass
 class _Suite:
     runner: str = "JUnit"
-    origin: Origin = field(default_factory=Origin)
+    origin: ReportOrigin = field(default_factory=ReportOrigin)
     total: int | None = None
     """The failures and errors that its attributes count."""
     named: Counter[str] = field(default_factory=Counter)
@@ -238,7 +238,7 @@ class _Report:
         """An entry that follows a failure of the same test is a retry. Any other is a test of its own."""
         log = self._log
         numbers: Counter[str] = Counter()
-        latest: dict[tuple[str, Origin], tuple[_Case, Tally, int]] = {}
+        latest: dict[tuple[str, ReportOrigin], tuple[_Case, Tally, int]] = {}
         # A skipped entry must not take the position of one that ran.
         for case in sorted(self.cases, key=lambda case: case.outcome == "skipped"):
             before, tally, position = latest.get((case.id, case.origin), (None, None, 0))
@@ -276,7 +276,7 @@ def _suite(tag: str, attributes: dict[str, str], parent: _Suite) -> _Suite:
     runner = "doctest" if "doctest_version" in attributes else _RUNNERS.get(name, parent.runner)
     path = " > ".join(filter(None, (origin.suite, name * (tag == "testsuite"))))[-MAX_MESSAGE:]
     file, host = attributes.get("file", origin.file), attributes.get("hostname", origin.host)
-    origin = Origin(path, "", file[-MAX_MESSAGE:], host[-MAX_MESSAGE:])
+    origin = ReportOrigin(path, "", file[-MAX_MESSAGE:], host[-MAX_MESSAGE:])
     counts = [signs.count_in(attributes[key]) for key in ("failures", "errors") if key in attributes]
     # pytest names the root so, whatever the suite is called. Catch2 has no mark but this host.
     counts_others = runner in ("pytest", "doctest") or name == "pytest tests" or host == "tbd"

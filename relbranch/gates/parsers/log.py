@@ -34,7 +34,7 @@ class Suite(NamedTuple):
     runner: str
 
 
-class Origin(NamedTuple):
+class ReportOrigin(NamedTuple):
     """Where a JUnit report has a test. Tests that share an id differ in this."""
 
     suite: str = ""
@@ -69,7 +69,7 @@ class Tally:
     """Its failing subtests, or how a program ended. The base excuses only the modes that it has too."""
     reported: int = 0
     """The most failures that one log reports for it, retries aside. The base excuses only as many as it has."""
-    origin: Origin | None = None
+    origin: ReportOrigin | None = None
 
     def add(self, other: Tally) -> None:
         self.runs += other.runs

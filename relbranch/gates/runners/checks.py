@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from relbranch.environment import own_workflow_run
 from relbranch.forge.github.actions import Actions, Job
 from relbranch.gates.runners import jobs
-from relbranch.gates.store import Record
-from relbranch.gates.subjects import Hosts, NotReady, Subject, find_published
+from relbranch.gates.store import GateRecord
 from relbranch.gates.task import Task
+from relbranch.gates.tested_commits import ActionsClients, NotReady, TestedCommit, find_published
 from relbranch.gates.verdict.waivers import matches
 from relbranch.manifest.gate_model import Checks
 from relbranch.wording import counted, listed, short
@@ -23,19 +23,17 @@ if TYPE_CHECKING:
 class CheckReader:
     """Asks GitHub once a poll for each commit, however many cells read its checks."""
 
-    def __init__(self, hosts: Hosts) -> None:
-        self._hosts = hosts
-        self._polled: dict[tuple[Subject, str], tuple[str, list[WorkflowRun], list[Job]]] = {}
+    def __init__(self, clients: ActionsClients) -> None:
+        self._clients = clients
+        self._polled: dict[tuple[TestedCommit, str], tuple[str, list[WorkflowRun], list[Job]]] = {}
 
     def start_poll(self) -> None:
         self._polled.clear()
 
-    def advance(self, task: Task, checks: Checks, record: Record) -> None:
+    def advance(self, task: Task, checks: Checks, record: GateRecord) -> None:
         """Brings the record up to date. Checks can be added or run again at any time, so it always looks."""
-        actions, is_base = self._hosts.of(task.subject.repo, task.gate), task.role == "base"
-        commit, runs, found = self._look(
-            actions, task.subject, record.commit or task.subject.commit * is_base
-        )
+        actions, is_base = self._clients.of(task.tested.repo, task.gate), task.role == "base"
+        commit, runs, found = self._look(actions, task.tested, record.commit or task.tested.commit * is_base)
         patterns = list(map(task.fill, checks.patterns))
         chosen = [job for job in found if any(matches(pattern, job.name) for pattern in patterns)]
         unmatched = [pattern for pattern in patterns if not any(matches(pattern, job.name) for job in found)]
@@ -52,7 +50,7 @@ class CheckReader:
         ]
         if record.commit != commit:
             record.commit, record.first_asked = commit, time.time()
-        record.url = f"{task.subject.repo.web_url}/commit/{commit}/checks"
+        record.url = f"{task.tested.repo.web_url}/commit/{commit}/checks"
         record.waiting = record.doubt = None
         if running := sum(job.conclusion is None for job in chosen):
             record.waiting = f"{counted(running, 'check')} of {len(chosen)} still running"
@@ -69,15 +67,15 @@ class CheckReader:
         task.save(record)
 
     def _look(
-        self, actions: Actions, subject: Subject, known: str
+        self, actions: Actions, tested: TestedCommit, known: str
     ) -> tuple[str, list[WorkflowRun], list[Job]]:
-        if (subject, known) not in self._polled:
-            if (published := find_published(actions, subject, known)) is None:
-                raise NotReady.unpublished(subject)
+        if (tested, known) not in self._polled:
+            if (published := find_published(actions, tested, known)) is None:
+                raise NotReady.unpublished(tested)
             # The runs come first: one that has finished has all its checks.
             commit = published.commit
-            self._polled[subject, known] = commit, actions.runs_of_commit(commit), actions.checks(commit)
-        return self._polled[subject, known]
+            self._polled[tested, known] = commit, actions.runs_of_commit(commit), actions.checks(commit)
+        return self._polled[tested, known]
 
 
 def _file_of(run: WorkflowRun) -> str:

@@ -19,11 +19,11 @@ from relbranch.files import folder_name
 from relbranch.gates.device import signs_in_environment
 from relbranch.gates.locks import locked
 from relbranch.gates.parsers.identity import add_reports, align
-from relbranch.gates.parsers.log import Origin, ParsedLog, Suite, Tally, TestKey
-from relbranch.gates.parsers.scanning import parse_log
+from relbranch.gates.parsers.log import ParsedLog, ReportOrigin, Suite, Tally, TestKey
+from relbranch.gates.parsers.scanner import parse_log
 from relbranch.gates.runners.processes import NoResult, run_limited
 from relbranch.gates.runners.programs import program_digests
-from relbranch.gates.store import Attempt, Record
+from relbranch.gates.store import Attempt, GateRecord
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.comparison import passed_unnamed
 from relbranch.manifest.gate_model import Command
@@ -42,7 +42,7 @@ class CommandRun:
 
     task: Task
     command: Command
-    record: Record
+    record: GateRecord
     checkout: Path
     stop: threading.Event
     locks: list[int] = field(default_factory=list)
@@ -84,7 +84,7 @@ class CommandRun:
 
     def _keep(self, attempt: Attempt) -> Attempt:
         self.record.jobs.setdefault(self.task.gate.name, []).append(attempt)
-        self.record.commit = self.task.subject.commit
+        self.record.commit = self.task.tested.commit
         self.task.save(self.record)
         return attempt
 
@@ -164,7 +164,7 @@ class CommandRun:
             if tally.failure_modes:
                 tally.failure_modes = frozenset(mode.replace(folder, "") for mode in tally.failure_modes)
             if tally.origin:
-                tally.origin = Origin(*(part.replace(folder, "") for part in tally.origin))
+                tally.origin = ReportOrigin(*(part.replace(folder, "") for part in tally.origin))
         if task.gate.device:
             declared = {name: environment[name] for name in self.command.env}
             parsed.matches |= signs_in_environment(task.gate.device, arguments, declared)

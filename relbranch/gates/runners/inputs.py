@@ -10,7 +10,7 @@ from pathlib import Path
 from relbranch.errors import ManifestError, SeveralFaults
 from relbranch.files import decode_text
 from relbranch.forge.github.actions import WORKFLOWS
-from relbranch.gates.subjects import Hosts, Subject, runs_on_subject
+from relbranch.gates.tested_commits import ActionsClients, TestedCommit, runs_on_tested_branch
 from relbranch.git.store.trees import read_file
 from relbranch.manifest.gate_model import Cell, Gate, Workflow
 from relbranch.manifest.nodes import Document, Value, nearest_hint
@@ -21,42 +21,42 @@ MAX_INPUTS = 25
 
 
 @dataclass(frozen=True)
-class Input:
+class WorkflowInput:
     kind: str
     is_required: bool
     default: str | None
     options: tuple[str, ...]
 
 
-Declared = Mapping[str, Input]
+Declared = Mapping[str, WorkflowInput]
 
 
 class WorkflowFiles:
     """Reads the file of each workflow once."""
 
-    def __init__(self, hosts: Hosts) -> None:
-        self._hosts = hosts
+    def __init__(self, clients: ActionsClients) -> None:
+        self._clients = clients
         self._declared: dict[tuple[str, str, str], Declared] = {}
 
-    def check(self, gate: Gate, workflow: Workflow, subject: Subject) -> None:
+    def check(self, gate: Gate, workflow: Workflow, tested: TestedCommit) -> None:
         """Refuses what is known to be wrong before any gate has run."""
-        self._hosts.github.require_token(f"the gate {gate.name}")
+        self._clients.github.require_token(f"the gate {gate.name}")
         # A ref with placeholders is not known yet. Its own file is checked before it is dispatched.
         declared = self.inputs_of(
-            gate, workflow, subject, None if placeholders_in(workflow.ref or "") else workflow.ref
+            gate, workflow, tested, None if placeholders_in(workflow.ref or "") else workflow.ref
         )
         check_inputs(
             gate, workflow, declared, *(inputs_for(workflow, cell, declared, {}) for cell in gate.cells)
         )
 
-    def inputs_of(self, gate: Gate, workflow: Workflow, subject: Subject, ref: str | None) -> Declared:
-        actions = self._hosts.of(workflow.repo or subject.repo, gate)
-        is_own = runs_on_subject(workflow, subject.repo)
-        ref = subject.commit if is_own else ref or actions.default_branch
+    def inputs_of(self, gate: Gate, workflow: Workflow, tested: TestedCommit, ref: str | None) -> Declared:
+        actions = self._clients.of(workflow.repo or tested.repo, gate)
+        is_own = runs_on_tested_branch(workflow, tested.repo)
+        ref = tested.commit if is_own else ref or actions.default_branch
         if (key := (actions.slug, workflow.file, ref)) not in self._declared:
             path = f"{WORKFLOWS}/{workflow.file}"
             text = (
-                read_file(subject.project.store, subject.tree, path)
+                read_file(tested.project.store, tested.tree, path)
                 if is_own
                 else actions.workflow_text(workflow.file, ref)
             )
@@ -79,9 +79,9 @@ def _declared_inputs(text: bytes, where: str, gate: Gate) -> Declared:
     return {key: _input(value.pairs()) for key, value in inputs.pairs().items()} if inputs else {}
 
 
-def _input(fields: Mapping[str, Value]) -> Input:
+def _input(fields: Mapping[str, Value]) -> WorkflowInput:
     kind, required, default, options = map(fields.get, ("type", "required", "default", "options"))
-    return Input(
+    return WorkflowInput(
         kind=(kind.text() if kind else None) or "string",
         is_required=bool(required and required.boolean()),
         default=default.text() if default else None,

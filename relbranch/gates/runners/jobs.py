@@ -18,8 +18,8 @@ from relbranch.forge.github.actions import Actions, Job
 from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
 from relbranch.gates.parsers.identity import add_reports
 from relbranch.gates.parsers.log import ParsedLog, Upload
-from relbranch.gates.parsers.scanning import PIECE_BYTES, Patterns, parse_log, parse_pieces
-from relbranch.gates.store import Attempt, Conclusion, Record
+from relbranch.gates.parsers.scanner import PIECE_BYTES, Patterns, parse_log, parse_pieces
+from relbranch.gates.store import Attempt, Conclusion, GateRecord
 from relbranch.gates.task import Task
 from relbranch.gates.verdict.policy import is_named_for_tests
 from relbranch.gates.verdict.waivers import matches
@@ -53,7 +53,7 @@ def distinct_names(jobs: Iterable[tuple[object, str]]) -> list[str]:
     return names
 
 
-def _keep(record: Record, name: str, identity: str, read: Callable[[], Attempt]) -> None:
+def _keep(record: GateRecord, name: str, identity: str, read: Callable[[], Attempt]) -> None:
     """Adds an attempt to the record, unless the record has all of it already."""
     attempts = record.jobs.get(name, [])
     place = next((index for index, each in enumerate(attempts) if each.identity == identity), len(attempts))
@@ -75,7 +75,7 @@ class JobReader:
         self._latest: dict[str, Job] = {}
         """The last attempt at each job of the run."""
 
-    def add_run(self, record: Record, run: WorkflowRun, jobs: Sequence[Job]) -> None:
+    def add_run(self, record: GateRecord, run: WorkflowRun, jobs: Sequence[Job]) -> None:
         """Gives an artifact's reports to the job whose log says that it uploaded them."""
         for artifact in sorted(run.get_artifacts(), key=lambda each: each.id) if self._reports else ():
             if self._holds_reports(artifact.name):
@@ -96,12 +96,12 @@ class JobReader:
             if not any(key in each.parsed.matches or each.log_error for each in attempts):
                 _keep(record, f"artifact {artifact.name}", key, functools.partial(self._read_artifact, key))
 
-    def absent_reports(self, record: Record) -> list[str]:
+    def absent_reports(self, record: GateRecord) -> list[str]:
         found = {key for attempts in record.jobs.values() for key in attempts[-1].parsed.matches}
         is_unread = any(attempts[-1].log_error for attempts in record.jobs.values())
         return [text for text in self._reports if f"report {text}" not in found and not is_unread]
 
-    def jobs_without_reports(self, record: Record) -> list[str]:
+    def jobs_without_reports(self, record: GateRecord) -> list[str]:
         """Gives the green jobs that were meant to report, and show neither a test nor a report."""
         attempts = {name: record.jobs[name][-1] for name in self._latest}
         reporting = [
@@ -126,7 +126,7 @@ class JobReader:
         """An artifact whose name is not known may hold them."""
         return any(artifact is None or matches(name, artifact) for name, _ in self._reports.values())
 
-    def add_job(self, record: Record, name: str, job: Job, *, is_alone: bool = False) -> None:
+    def add_job(self, record: GateRecord, name: str, job: Job, *, is_alone: bool = False) -> None:
         _keep(record, name, _identity(job), lambda: self._read_job(name, job, is_alone))
 
     def _read_job(self, name: str, job: Job, is_alone: bool) -> Attempt:

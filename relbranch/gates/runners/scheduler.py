@@ -17,9 +17,9 @@ from relbranch.gates.runners.checks import CheckReader
 from relbranch.gates.runners.command import CommandRun
 from relbranch.gates.runners.programs import changed_program
 from relbranch.gates.runners.workflow import Workflows
-from relbranch.gates.store import Record, load_record
-from relbranch.gates.subjects import Hosts, NotReady
+from relbranch.gates.store import GateRecord, load_record
 from relbranch.gates.task import Task
+from relbranch.gates.tested_commits import ActionsClients, NotReady
 from relbranch.git.clone.built_tree import check_out
 from relbranch.git.store.store import scratch_folder
 from relbranch.manifest.gate_model import Checks, Command, Gate, Workflow
@@ -48,14 +48,14 @@ class Scheduler:
     ) -> None:
         """With no options it only loads what is stored."""
         self._is_read_only, self._options = options is None, options or Options()
-        self._named, self._offline, hosts = named, offline, Hosts(github)
-        self.workflows, self._checks = Workflows(hosts, self._options.adopt), CheckReader(hosts)
-        self._records: dict[str, Record] = {}
+        self._named, self._offline, clients = named, offline, ActionsClients(github)
+        self.workflows, self._checks = Workflows(clients, self._options.adopt), CheckReader(clients)
+        self._records: dict[str, GateRecord] = {}
         self._forgotten: set[str] = set()
         self._renewed: set[str] = set()
         self._threads, self._stop = futures.ThreadPoolExecutor(self._options.jobs), threading.Event()
-        self._commands: dict[str, futures.Future[Record]] = {}
-        self._running: dict[futures.Future[Record], str] = {}
+        self._commands: dict[str, futures.Future[GateRecord]] = {}
+        self._running: dict[futures.Future[GateRecord], str] = {}
         """Each command that has not been seen to finish, with the name of its lock."""
         self.trees_run: set[str] = set()
 
@@ -83,14 +83,14 @@ class Scheduler:
 
     def wait_for_command(self) -> bool:
         """Waits until a command finishes. Gives False if none is running."""
-        finished: set[futures.Future[Record]] = set()
+        finished: set[futures.Future[GateRecord]] = set()
         while self._running and not finished:
             finished = futures.wait(self._running, 10 * CHECK_SECONDS, futures.FIRST_COMPLETED).done
         self._running = {future: lock for future, lock in self._running.items() if future not in finished}
         self._checks.start_poll()  # Hours may have passed.
         return bool(finished)
 
-    def record(self, task: Task) -> Record:
+    def record(self, task: Task) -> GateRecord:
         """Raises NotReady while there is nothing to evaluate, as when its command is still running."""
         if task.key not in self._records:
             action = task.gate.action
@@ -102,7 +102,7 @@ class Scheduler:
                 self._records[task.key] = self._from_github(task, action)
         return self._records[task.key]
 
-    def _stored(self, task: Task) -> Record:
+    def _stored(self, task: Task) -> GateRecord:
         if (record := load_record(task.record_path)) is None:
             is_offline = not (self._is_read_only or self._options.only_checks)
             raise NotReady("it needs GitHub, and the run is offline" if is_offline else "not run yet")
@@ -112,7 +112,7 @@ class Scheduler:
             return replace(record, waiting="a gate whose files it uses has run again")
         return record
 
-    def _from_github(self, task: Task, action: Workflow | Checks) -> Record:
+    def _from_github(self, task: Task, action: Workflow | Checks) -> GateRecord:
         with self._opened(task) as (record, _):
             if isinstance(action, Workflow):
                 self.workflows.advance(task, action, record, again=self._is_due_again(task))
@@ -121,7 +121,7 @@ class Scheduler:
         self._renewed.add(task.key)
         return record
 
-    def _from_command(self, task: Task, command: Command) -> Record:
+    def _from_command(self, task: Task, command: Command) -> GateRecord:
         if (future := self._commands.get(task.key)) and future not in self._running:
             return future.result()
         if not future:
@@ -134,18 +134,18 @@ class Scheduler:
                 self._running[future] = lock
         raise NotReady("its command has not finished", in_progress=True)
 
-    def _start(self, task: Task, command: Command) -> futures.Future[Record]:
+    def _start(self, task: Task, command: Command) -> futures.Future[GateRecord]:
         task.report("checking out")
-        scratch, project = scratch_folder(), task.subject.project
+        scratch, project = scratch_folder(), task.tested.project
         try:
             project.shallow_boundary()
-            check_out(project.store, task.subject.commit, scratch / "checkout")
+            check_out(project.store, task.tested.commit, scratch / "checkout")
         except BaseException:
             shutil.rmtree(scratch, ignore_errors=True)
             raise
         return self._threads.submit(self._run, task, command, scratch)
 
-    def _run(self, task: Task, command: Command, scratch: Path) -> Record:
+    def _run(self, task: Task, command: Command, scratch: Path) -> GateRecord:
         try:
             with self._opened(task) as (record, lock):
                 # Another relbranch may have run it while this one waited.
@@ -159,7 +159,7 @@ class Scheduler:
             shutil.rmtree(scratch, ignore_errors=True)
 
     @contextmanager
-    def _opened(self, task: Task) -> Iterator[tuple[Record, int]]:
+    def _opened(self, task: Task) -> Iterator[tuple[GateRecord, int]]:
         """Gives a task's record, and the lock under which it may be changed."""
         waiting = "waiting for another relbranch that is running it, or for a command that one left behind"
         with locked(task.folder.with_suffix(".lock"), lambda: task.report(waiting), self._stop) as lock:
@@ -169,7 +169,7 @@ class Scheduler:
                 shutil.rmtree(task.folder, ignore_errors=True)
                 self._forgotten.add(task.key)
             task.folder.mkdir(exist_ok=True)
-            yield load_record(task.record_path) or Record(), lock
+            yield load_record(task.record_path) or GateRecord(), lock
 
     def _is_to_forget(self, task: Task) -> bool:
         is_asked = self._options.forget and task.gate.name in self._named and task.key not in self._forgotten
@@ -179,7 +179,7 @@ class Scheduler:
         is_asked = self._options.again and task.gate.name in self._named
         return is_asked and task.role == "release" and task.key not in self._renewed
 
-    def _needs_run(self, task: Task, record: Record) -> bool:
+    def _needs_run(self, task: Task, record: GateRecord) -> bool:
         return (
             self._is_due_again(task)
             or bool(record.waiting)

@@ -17,9 +17,9 @@ from relbranch.forge.github.actions import Job, jobs_of
 from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
 from relbranch.gates.runners import jobs
 from relbranch.gates.runners.inputs import WorkflowFiles, check_inputs, inputs_for
-from relbranch.gates.store import Dispatch, Record
-from relbranch.gates.subjects import Hosts, NotReady, find_published, runs_on_subject
+from relbranch.gates.store import Dispatch, GateRecord
 from relbranch.gates.task import Task
+from relbranch.gates.tested_commits import ActionsClients, NotReady, find_published, runs_on_tested_branch
 from relbranch.gates.verdict.policy import is_named_for_tests
 from relbranch.manifest.gate_model import Workflow
 from relbranch.manifest.placeholders import fill
@@ -34,13 +34,13 @@ _RERUNNING = "running its failures again"
 class Workflows:
     """Holds what the cells of one command share."""
 
-    def __init__(self, hosts: Hosts, adopted: Collection[int]) -> None:
-        self.hosts, self.files = hosts, WorkflowFiles(hosts)
+    def __init__(self, clients: ActionsClients, adopted: Collection[int]) -> None:
+        self.clients, self.files = clients, WorkflowFiles(clients)
         self.unadopted = set(adopted)
         self._searching: dict[tuple[str, str], str] = {}
         """For a workflow, the task whose run is not known yet. A second could not be told from it."""
 
-    def advance(self, task: Task, workflow: Workflow, record: Record, *, again: bool) -> None:
+    def advance(self, task: Task, workflow: Workflow, record: GateRecord, *, again: bool) -> None:
         cell = _Cell(self, task, workflow, record)
         slot = (cell.actions.slug, workflow.file)
         if (dispatch := record.dispatch) and (dispatch.run is None or dispatch.inferred):
@@ -62,17 +62,17 @@ class Workflows:
 
 
 class _Cell:
-    def __init__(self, shared: Workflows, task: Task, workflow: Workflow, record: Record) -> None:
+    def __init__(self, shared: Workflows, task: Task, workflow: Workflow, record: GateRecord) -> None:
         self.shared, self.task, self.workflow, self.record = shared, task, workflow, record
-        self.actions = shared.hosts.of(workflow.repo or task.subject.repo, task.gate)
-        self.is_own = runs_on_subject(workflow, task.subject.repo)
+        self.actions = shared.clients.of(workflow.repo or task.tested.repo, task.gate)
+        self.is_own = runs_on_tested_branch(workflow, task.tested.repo)
         self.own_branch = "pin.branch" if task.gate.consumer else "branch"
 
     def dispatch(self) -> None:
         task, workflow, record, values = self.task, self.workflow, self.record, self._published_values()
         ref = values[self.own_branch] if self.is_own else fill(workflow.ref or "", values.__getitem__)
         ref = ref or self.actions.default_branch
-        declared = self.shared.files.inputs_of(task.gate, workflow, task.subject, ref)
+        declared = self.shared.files.inputs_of(task.gate, workflow, task.tested, ref)
         inputs = inputs_for(workflow, task.cell, declared, values)
         check_inputs(task.gate, workflow, declared, inputs)
         own = {
@@ -109,12 +109,12 @@ class _Cell:
         """Gives the placeholders as the server knows the commits. A branch must have the tree under test."""
         task = self.task
         values, used = task.values, {*task.gate.placeholders, *[self.own_branch] * self.is_own}
-        for prefix, subject in (("", task.built), ("pin.", task.subject)):
+        for prefix, tested in (("", task.built), ("pin.", task.tested)):
             commit, branch = f"{prefix}commit", f"{prefix}branch"
             if used & {commit, branch}:
-                published = find_published(self.shared.hosts.of(subject.repo, task.gate), subject)
+                published = find_published(self.shared.clients.of(tested.repo, task.gate), tested)
                 if published is None or (branch in used and published.branch is None):
-                    raise NotReady.unpublished(subject)
+                    raise NotReady.unpublished(tested)
                 values |= {commit: published.commit, branch: published.branch or ""}
         return values
 
@@ -183,7 +183,7 @@ class _Cell:
     def _read(self, dispatch: Dispatch, run: WorkflowRun) -> None:
         task, record, found = self.task, self.record, jobs_of(run)
         # Until the run is known to be ours, nothing of it may enter the record.
-        seen = Record() if dispatch.inferred else record
+        seen = GateRecord() if dispatch.inferred else record
         inputs = {
             f"input {key}": rf"{re.escape(value)}(?![\w-])"
             for key, value in dispatch.own_inputs.items()
@@ -212,7 +212,7 @@ class _Cell:
             dispatch.inferred = False
             for name, attempts in seen.jobs.items():
                 record.jobs.setdefault(name, []).extend(attempts)
-        record.doubt = self._doubt_of_subject(dispatch, run) or _doubt_of_conclusion(run, found)
+        record.doubt = self._doubt_of_tree(dispatch, run) or _doubt_of_conclusion(run, found)
         if not record.doubt and (absent := reader.absent_reports(record)):
             record.doubt = f"the run uploaded no report at {listed(absent)}"
         if not record.doubt and (silent := reader.jobs_without_reports(record)):
@@ -232,15 +232,15 @@ class _Cell:
         dispatch.candidates = []
         return None
 
-    def _doubt_of_subject(self, dispatch: Dispatch, run: WorkflowRun) -> str | None:
+    def _doubt_of_tree(self, dispatch: Dispatch, run: WorkflowRun) -> str | None:
         """A dispatch names a branch, which can move before the run checks it out."""
         task = self.task
-        if self.is_own and self.actions.tree_of(run.head_sha) != task.subject.tree:
+        if self.is_own and self.actions.tree_of(run.head_sha) != task.tested.tree:
             return f"the run tested {short(run.head_sha)}, which has another tree"
         for name, branch in dispatch.branches.items():
-            subject = task.built if name == "branch" else task.subject
-            host = self.shared.hosts.of(subject.repo, task.gate)
-            if (tip := host.branch_tip(branch)) and host.tree_of(tip) != subject.tree:
+            tested = task.built if name == "branch" else task.tested
+            host = self.shared.clients.of(tested.repo, task.gate)
+            if (tip := host.branch_tip(branch)) and host.tree_of(tip) != tested.tree:
                 return f"{branch} moved after the dispatch, so the run may have tested another tree"
         return None
 

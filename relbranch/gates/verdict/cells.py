@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from relbranch.gates.reasons import ReasonKind
 from relbranch.gates.results import Evaluation
-from relbranch.gates.store import Jobs, Record
+from relbranch.gates.store import GateRecord, Jobs
 from relbranch.gates.task import OUTPUT, Task
 from relbranch.gates.verdict.evaluation import evaluate
 from relbranch.gates.verdict.policy import policy_of
@@ -25,7 +25,7 @@ class BaseResults:
     is_running: bool = False
 
 
-def evaluate_cell(task: Task, record: Record, base: BaseResults, is_tied: bool) -> Evaluation:
+def evaluate_cell(task: Task, record: GateRecord, base: BaseResults, depends_on_build: bool) -> Evaluation:
     gate = task.gate
     doubt = record.doubt and ReasonKind.RECORDED.of(record.doubt, hint=_how_to_adopt(task, record))
     if doubt and not record.jobs:
@@ -33,9 +33,9 @@ def evaluate_cell(task: Task, record: Record, base: BaseResults, is_tied: bool) 
     evaluation = _with_state_of_base(evaluate(record.jobs, base.jobs, policy_of(gate, task.cell)), base, gate)
     if doubt:
         evaluation = evaluation.with_reason("inconclusive", doubt)
-    if not is_tied and gate.untied:
+    if not depends_on_build and gate.untied:
         evaluation = evaluation.with_reason("waived", ReasonKind.UNTIED_ON_PURPOSE.of(gate.untied))
-    elif not is_tied:
+    elif not depends_on_build:
         evaluation = evaluation.with_reason("inconclusive", ReasonKind.UNTIED.of())
     outputs = outputs_of(task, record)
     if evaluation.ok and (absent := [name for name in gate.outputs if name not in outputs]):
@@ -43,7 +43,7 @@ def evaluate_cell(task: Task, record: Record, base: BaseResults, is_tied: bool) 
     return evaluation
 
 
-def _how_to_adopt(task: Task, record: Record) -> str:
+def _how_to_adopt(task: Task, record: GateRecord) -> str:
     runs = record.dispatch.candidates if record.dispatch else ()
     commands = [
         manifest_command("gate", task.gate.place.file, task.gate.name, "--adopt", str(run)) for run in runs
@@ -64,7 +64,7 @@ def _with_state_of_base(evaluation: Evaluation, base: BaseResults, gate: Gate) -
     return evaluation
 
 
-def outputs_of(task: Task, record: Record) -> Mapping[str, str]:
+def outputs_of(task: Task, record: GateRecord) -> Mapping[str, str]:
     outputs = {"artifacts": str(task.artifacts)} if isinstance(task.gate.action, Command) else {}
     for attempts in record.jobs.values():
         for name, value in attempts[-1].parsed.matches.items():

@@ -24,7 +24,7 @@ from relbranch.gates.parsers.googletest import GoogletestParser
 from relbranch.gates.parsers.junit import SUITE_ELEMENTS, parse_report, xml_root
 from relbranch.gates.parsers.log import MAX_MESSAGE, ParsedLog, TestKey
 from relbranch.gates.parsers.pytest import PytestParser
-from relbranch.gates.parsers.searching import Piece, Search
+from relbranch.gates.parsers.search import LogPiece, Search
 from relbranch.gates.parsers.text import SCRIPT, clean_lines
 from relbranch.gates.parsers.unread import UnreadFailureParser
 from relbranch.progress import Advance
@@ -122,9 +122,9 @@ class _Scanner:
         for piece in pieces:
             text += piece
             end = max(text.rfind(b"\n", 0, max(len(text) - _LOOKAHEAD_BYTES, 0)), 0)
-            self._scan_lines(Piece(text, end))
+            self._scan_lines(LogPiece(text, end))
             text = text[end:]
-        self._scan_lines(Piece(text + b"\n", len(text)))
+        self._scan_lines(LogPiece(text + b"\n", len(text)))
         self.pytest.feed_last(_decoded(text.rstrip().rpartition(b"\n")[2]), not text.endswith(b"\n"))
         parsers = (*self.inner.values(), *self.outer.values())
         # What the others have found decides whether a failure is unexplained.
@@ -133,7 +133,7 @@ class _Scanner:
         self._discount_empty_containers()
         return self.log
 
-    def _scan_lines(self, piece: Piece) -> None:
+    def _scan_lines(self, piece: LogPiece) -> None:
         text, end = piece.text, piece.end
         starts = (_WHOSE_START.match(text, match.start()) for match in _STARTS.finditer(text, 0, end + 1))
         hits = [
@@ -162,7 +162,7 @@ class _Scanner:
         parsers = (self.inner.get((kind, within)) for kind in PARSERS)
         return self.pytest.is_quoting or any(parser and parser.is_quoting for parser in parsers)
 
-    def _match(self, name: str, search: Search, piece: Piece) -> None:
+    def _match(self, name: str, search: Search, piece: LogPiece) -> None:
         """Keeps the last value of a group, or the first line that a pattern without one matches."""
         if not search.pattern.groups and name in self.log.matches:
             return

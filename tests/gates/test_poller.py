@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from relbranch.gates import polling
+from relbranch.gates import poller
 from tests.gates.hosted import DISPATCH, WORK_BRANCH, job_of, wheels
 from tests.gates.support import statuses
 from tests.support.github.actions import Job
@@ -28,7 +28,7 @@ class Clock:
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr(polling, "time", clock := Clock())
+    monkeypatch.setattr(poller, "time", clock := Clock())
     return clock
 
 
@@ -42,7 +42,7 @@ def test_no_hour_of_a_long_wait_has_a_thousand_requests(clock, cost):
         times.append(clock.now)
 
     times = []
-    polling.poll(look, lambda _: clock.now > 3 * HOUR, 20, Counting, None)
+    poller.poll(look, lambda _: clock.now > 3 * HOUR, 20, Counting, None)
     assert cost * max(sum(start <= each <= start + HOUR for each in times) for start in times) < 1000
     assert (max(clock.pauses) == 20) == (cost == 1)
 

@@ -18,7 +18,7 @@ class Search:
         self.word = re.compile(re.escape(word[1])) if word else None
 
 
-class Piece:
+class LogPiece:
     """The lines that start before `end`, where a newline stands, and some text after them."""
 
     def __init__(self, text: bytes, end: int) -> None:

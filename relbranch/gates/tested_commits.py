@@ -22,7 +22,7 @@ from relbranch.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Subject:
+class TestedCommit:
     project: Project
     repo: RepoName
     commit: str
@@ -45,7 +45,7 @@ class Revision:
     """Empty for the release."""
 
 
-class Subjects:
+class TestedCommits:
     def __init__(self, workspace: Workspace, assembly: PickResult, *, is_lenient: bool) -> None:
         """If it is lenient, no trouble with a consumer is an error: a description can do without its gates."""
         self._tolerated = (RelbranchError,) if is_lenient else (OutOfReach, Finding)
@@ -53,12 +53,12 @@ class Subjects:
         self.release, self.base = Revision(assembly.head, ""), Revision(assembly.base, "on the base")
         self._pins: dict[str, PinCommit | NotReady] = {}
 
-    def built(self, revision: Revision) -> Subject:
+    def built(self, revision: Revision) -> TestedCommit:
         manifest = self._workspace.manifest
         branches = (manifest.branch,) if revision == self.base else (manifest.work_branch, manifest.branch)
-        return Subject(self._workspace.project, manifest.repo, revision.commit, branches)
+        return TestedCommit(self._workspace.project, manifest.repo, revision.commit, branches)
 
-    def of(self, gate: Gate, revision: Revision) -> Subject:
+    def of(self, gate: Gate, revision: Revision) -> TestedCommit:
         if gate.consumer is None:
             return self.built(revision)
         consumers = {consumer.name: consumer for consumer in self._workspace.manifest.consumers}
@@ -77,8 +77,10 @@ class Subjects:
         if isinstance(pin := self._pins[consumer.name], NotReady):
             raise pin
         if revision == self.base:
-            return Subject(pin.project, consumer.repo, pin.base, (consumer.branch,))
-        return Subject(pin.project, consumer.repo, pin.commit, (pin.branch, consumer.branch), consumer.name)
+            return TestedCommit(pin.project, consumer.repo, pin.base, (consumer.branch,))
+        return TestedCommit(
+            pin.project, consumer.repo, pin.commit, (pin.branch, consumer.branch), consumer.name
+        )
 
     def trees(self) -> set[str]:
         """Gives the trees of the release and its base, and those of the consumers that its gates test."""
@@ -100,20 +102,20 @@ class NotReady(Exception):
         """Waiting is all that is needed."""
 
     @staticmethod
-    def unpublished(subject: Subject) -> NotReady:
-        where = f"{subject.branches[0]} of {subject.repo}"
-        option = ["--consumer", subject.consumer] if subject.consumer else []
+    def unpublished(tested: TestedCommit) -> NotReady:
+        where = f"{tested.branches[0]} of {tested.repo}"
+        option = ["--consumer", tested.consumer] if tested.consumer else []
         return NotReady(f"{where} does not have the tree under test", command=["publish", *option])
 
 
 @dataclass(frozen=True)
-class Published:
+class PublishedCommit:
     commit: str
-    """It has the subject's tree. Signing or a squash gives it another id."""
+    """It has the tested tree. Signing or a squash gives it another id."""
     branch: str | None
 
 
-class Hosts:
+class ActionsClients:
     """Keeps one `Actions` for each repository, so that what cannot change is asked only once."""
 
     def __init__(self, github: GitHub) -> None:
@@ -127,26 +129,26 @@ class Hosts:
         return self._actions.setdefault(repo.slug, Actions(self.github, repo))
 
 
-def find_published(actions: Actions, subject: Subject, known: str | None = None) -> Published | None:
-    """Finds a commit on the server that has the subject's tree. `known` is one that had it before."""
-    for branch in subject.branches:
-        if (tip := actions.branch_tip(branch)) and actions.tree_of(tip) == subject.tree:
-            return Published(tip if branch == subject.branches[0] else known or tip, branch)
+def find_published(
+    actions: Actions, tested: TestedCommit, known: str | None = None
+) -> PublishedCommit | None:
+    """Finds a commit on the server that has the tested tree. `known` is one that had it before."""
+    for branch in tested.branches:
+        if (tip := actions.branch_tip(branch)) and actions.tree_of(tip) == tested.tree:
+            return PublishedCommit(tip if branch == tested.branches[0] else known or tip, branch)
     if known:
-        return Published(known, None)
+        return PublishedCommit(known, None)
     # The branch may be in a fork, whose commits the server lends to the repository that has the PR.
-    others = itertools.chain(
-        [subject.commit], actions.proposed_heads(subject.branches[0], subject.branches[-1])
-    )
+    others = itertools.chain([tested.commit], actions.proposed_heads(tested.branches[0], tested.branches[-1]))
     return next(
-        (Published(commit, None) for commit in others if actions.tree_of(commit) == subject.tree), None
+        (PublishedCommit(commit, None) for commit in others if actions.tree_of(commit) == tested.tree), None
     )
 
 
-def is_tied(gate: Gate, gates: Mapping[str, Gate], repo: RepoName) -> bool:
-    """Says whether the gate's result depends on the built code. `repo` is that of its subject."""
+def depends_on_build(gate: Gate, gates: Mapping[str, Gate], repo: RepoName) -> bool:
+    """Says whether the gate's result depends on the built code. `repo` is that of the tested commit."""
     action = gate.action
-    if not isinstance(action, Workflow) or runs_on_subject(action, repo):
+    if not isinstance(action, Workflow) or runs_on_tested_branch(action, repo):
         return True
     for name in gate.placeholders:
         if name in ("commit", "branch", "pin.commit", "pin.branch"):
@@ -157,7 +159,7 @@ def is_tied(gate: Gate, gates: Mapping[str, Gate], repo: RepoName) -> bool:
     return False
 
 
-def runs_on_subject(workflow: Workflow, repo: RepoName) -> bool:
+def runs_on_tested_branch(workflow: Workflow, repo: RepoName) -> bool:
     return workflow.repo in (None, repo) and workflow.ref is None
 
 
