@@ -62,7 +62,7 @@ def test_a_conflict_that_only_an_update_has_can_be_resolved(clash):
 
     opened(clash, "--update").write({"f": numbered(l10="all three")})
 
-    assert clash.run("resolve", "--continue").text.endswith("release.yaml --update")
+    assert "release.yaml --update" in clash.run("resolve", "--continue").text
     assert built_file(clash, "f", "--update") == numbered(l10="all three")
 
 

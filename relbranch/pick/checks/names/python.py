@@ -118,16 +118,20 @@ def _imports(values: Values, path: str, node: ast.Import | ast.ImportFrom) -> It
 
     if isinstance(node, ast.Import):
         for alias in node.names:
-            yield _Reference((alias.name,), alias.name, alias.lineno, functools.partial(whole, alias.name, 0))
+            yield _Reference(
+                ("import", alias.name), alias.name, alias.lineno, functools.partial(whole, alias.name, 0)
+            )
         return
     start, level = node.module or "", node.level
     if start:
-        yield _Reference(("." * level + start,), start, node.lineno, functools.partial(whole, start, level))
+        yield _Reference(
+            ("import", "." * level + start), start, node.lineno, functools.partial(whole, start, level)
+        )
     module = values.module(path, start, level)
     for alias in node.names:
         dotted = f"{start}.{alias.name}".lstrip(".")
         yield _Reference(
-            ("." * level + dotted,),
+            ("import", "." * level + dotted),
             alias.name,
             alias.lineno,
             functools.partial(member, module, dotted, level),
