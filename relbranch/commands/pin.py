@@ -12,13 +12,14 @@ from relbranch.errors import ManifestError, Place, UsageError
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.nodes import nearest_hint
 from relbranch.pins.archives.digests import parse_digest
-from relbranch.pins.check import check_pin
+from relbranch.pins.archives.urls import is_commit_id
+from relbranch.pins.check import check_as_patches, check_pin
 from relbranch.pins.files import FolderFiles
 from relbranch.pins.model import PinOptions
 from relbranch.pins.pin import branch_files
 from relbranch.pins.request import PinRequest
 from relbranch.pins.result import ConsumerResult, PinReport
-from relbranch.pins.target import Target, branch_doubts, named_target, release_target
+from relbranch.pins.target import Target, branch_doubts, named_target, patches_target, release_target
 from relbranch.pins.write import commit_pins, pin_in_place
 from relbranch.wording import counted, listed
 from relbranch.workspace import Workspace
@@ -27,7 +28,7 @@ from relbranch.workspace import Workspace
 def pin(workspaces: Sequence[Workspace], options: PinOptions) -> PinReport:
     """The manifests' pins of one consumer's branch move in one commit. A finding in any leaves all unwritten."""
     _require_agreement(options, len(workspaces))
-    _require_distinct(workspaces)
+    _require_distinct(workspaces, options)
     options = replace(options, sha256=tuple(map(parse_digest, options.sha256)))
     chosen = _chosen(workspaces, options)
     manifests = [each.manifest.path for each in workspaces] if len(workspaces) > 1 else []
@@ -56,6 +57,14 @@ def pin(workspaces: Sequence[Workspace], options: PinOptions) -> PinReport:
 def _require_agreement(options: PinOptions, manifests: int) -> None:
     if options.check and (options.drop_applied or options.refresh_patches):
         raise UsageError("--check writes nothing, so it cannot change a patch", "leave one of the two out")
+    of_a_bump = replace(
+        options, as_patches=False, check=False, in_place=None, consumers=(), consumer_repo=None
+    )
+    if options.as_patches and of_a_bump.arguments:
+        raise UsageError(
+            f"--as-patches leaves the pin where it is, so {of_a_bump.arguments[0]} has no use",
+            "leave one of the two out",
+        )
     if options.in_place and options.consumer_repo:
         raise UsageError(
             "--in-place makes no commit, so --consumer-repo has no use", "leave one of the two out"
@@ -72,13 +81,14 @@ def _require_agreement(options: PinOptions, manifests: int) -> None:
             )
 
 
-def _require_distinct(workspaces: Sequence[Workspace]) -> None:
+def _require_distinct(workspaces: Sequence[Workspace], options: PinOptions) -> None:
     """Refuses a manifest that is named twice, and one that would be read from the clone of another's repository."""
     paths = [os.path.realpath(each.manifest.path) for each in workspaces]
     for workspace, path in zip(workspaces, paths, strict=True):
         if paths.count(path) > 1:
             raise UsageError(f"{workspace.manifest.path} is named twice", "name each manifest once")
-    if len({each.manifest.repo for each in workspaces}) == 1:
+    reads_no_ref = options.commit and all(map(is_commit_id, options.commit))
+    if reads_no_ref or len({each.manifest.repo for each in workspaces}) == 1:
         return
     for workspace in workspaces:
         repo, clone, access = workspace.manifest.repo, workspace.project.user_clone, workspace.access
@@ -117,6 +127,8 @@ def _chosen(workspaces: Sequence[Workspace], options: PinOptions) -> dict[Worksp
 
 
 def _target(workspace: Workspace, options: PinOptions) -> Target:
+    if options.as_patches:
+        return patches_target(built(workspace))
     if not options.commit:
         return release_target(workspace, built(workspace), options.arguments)
     target = named_target(workspace, options.commit[0])
@@ -127,6 +139,10 @@ def _checked(workspace: Workspace, consumer: Consumer, options: PinOptions) -> C
     expected = named_target(workspace, options.commit[0]).commit if options.commit else None
     folder = options.in_place
     files = FolderFiles(folder) if folder else branch_files(workspace, consumer, options.consumer_repo)
+    if options.as_patches:
+        return check_as_patches(
+            PinRequest(workspace, consumer, _target(workspace, options), replace(options, check=False)), files
+        )
     return check_pin(workspace, consumer, files, expected, options)
 
 

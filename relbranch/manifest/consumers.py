@@ -29,7 +29,7 @@ CONSUMER_KEYS: Keys = {
     ),
     "work-branch": key(TEXT, "Default: pins/BRANCH/DEPENDENCY."),
     "folder": key(TEXT, "Look for the pin only below this folder."),
-    "patches": key(TEXT, "The folder of a submodule's patches."),
+    "patches": key(TEXT, "The folder of a submodule's patches, or of a quilt series."),
     "tolerate": key(TEXTS, "Patches that may misapply."),
     "allow-lost": key(TEXTS, "Commits of the old pin that a bump may lose."),
 }
@@ -59,7 +59,7 @@ class Consumer:
     folder: str = ""
     """Only Bazel files below this are read."""
     patches: str | None = None
-    """The folder of a submodule's patches."""
+    """The folder of a submodule's patches, or of a quilt series."""
     tolerate: tuple[str, ...] = ()
     """Patches that may misapply without stopping the pin."""
     files: tuple[PinFile, ...] = ()

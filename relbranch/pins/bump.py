@@ -74,25 +74,30 @@ def bump_to(workspace: Workspace, copies: Sequence[Copy], target: Target) -> Bum
 
 def _lost(workspace: Workspace, old: str, target: Target) -> list[str]:
     """Leaves out a commit that the target has in another form, such as a pick or a squash."""
-    store, assembly = workspace.store, target.assembly
+    store = workspace.store
     lacking = commits_between(store, [target.commit], old, "--no-merges")[::-1]
     if not lacking or store.tree_of(old) == store.tree_of(target.commit):
         return []
     if is_ancestor(store, target.commit, old):
         return lacking
+    empty = {each for each in lacking if store.tree_of(each) == store.tree_of(store.commit(each).parent)}
+    kept = empty | changes_in(workspace, target, lacking[:_MOST_TRACED_COMMITS])
+    return [commit for commit in lacking if commit not in kept]
+
+
+def changes_in(workspace: Workspace, target: Target, commits: Sequence[str]) -> set[str]:
+    """Gives those of the commits whose change the target is known to have, in any form."""
+    assembly, found = target.assembly, set()
     if assembly and target.commit == assembly.head:
         branch = Branch(workspace.repository, assembly.base, tuple(assembly.commits))
     else:
         branch = Branch(workspace.repository, target.commit)
-    kept = {
-        commit for commit in lacking if store.tree_of(commit) == store.tree_of(store.commit(commit).parent)
-    }
     with suppress(EnvironmentFault, UsageError):
-        workspace.repository.index.add([branch.base, old])
-        for commit in lacking[:_MOST_TRACED_COMMITS]:
+        workspace.repository.index.add([branch.base, *commits] if commits else [])
+        for commit in commits:
             with suppress(EnvironmentFault):
-                kept |= {commit} if is_present(branch, Change(commit)) else set()
-    return [commit for commit in lacking if commit not in kept]
+                found |= {commit} if is_present(branch, Change(commit)) else set()
+    return found
 
 
 def loss_findings(request: PinRequest, bump: Bump | None) -> list[Finding]:

@@ -9,6 +9,7 @@ from relbranch.errors import Finding, MissingObject, OutOfReach, UsageError
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.archives.digests import Unpredictable, given_digests
 from relbranch.pins.archives.urls import Archive, remote_identity
+from relbranch.pins.as_patches import plan_patches
 from relbranch.pins.bump import other_fork, pinned_commit
 from relbranch.pins.checksums import Hasher, has_archive_sha256
 from relbranch.pins.files import ConsumerFiles
@@ -18,7 +19,7 @@ from relbranch.pins.request import PinRequest
 from relbranch.pins.result import DIGEST_SOURCES, ChecksumResult, ConsumerResult
 from relbranch.pins.target import Target, is_held
 from relbranch.pins.verify import untried, verify_patches
-from relbranch.wording import short
+from relbranch.wording import listed, short
 from relbranch.workspace import Workspace
 
 _PUSH_HINT = "push a branch or a tag that has it, or pin the commit that it landed as"
@@ -29,6 +30,7 @@ def check_pin(
 ) -> ConsumerResult:
     """`commit` and the options' `sha256`, if given, are what the pin must say."""
     pin, sha256 = find_pin(files, consumer, workspace.project), options.sha256
+    pin.require_patch_folder()
     copies, first = pin.copies, pin.copies[0]
     mending = replace(options, check=False, commit=[commit or first.revision])
     command = PinRequest(workspace, consumer, Target(first.revision), mending).command()
@@ -54,6 +56,17 @@ def check_pin(
         result = _with_server_checked(workspace, verify_patches(request, pin), pinned)
     result = replace(result, findings=(*findings, *result.findings))
     return _with_digests_checked(workspace, result, pinned, sha256, hint)
+
+
+def check_as_patches(request: PinRequest, files: ConsumerFiles) -> ConsumerResult:
+    """Finds that the consumer's patches are not those that the build gives."""
+    result, edits = plan_patches(request, request.pin_in(files))
+    findings = result.findings
+    if edits:
+        message = f"{request.consumer.name}'s patches are not those of the build: {listed(sorted(edits))} would change"
+        findings += (Finding(message, f"to write them: {request.command()}", place=request.consumer.place),)
+    patches = tuple(replace(patch, outcome=None, dropped=False) for patch in result.patches)
+    return replace(result, files=(), findings=findings, patches=patches)
 
 
 def _with_digests_checked(

@@ -15,6 +15,7 @@ from relbranch.git.store.graph import commits_between, is_ancestor, merge_base
 from relbranch.git.store.merges import Merger
 from relbranch.git.store.trees import changes_between
 from relbranch.pins.files import CommitFiles
+from relbranch.pins.message import PATCHES_TRAILER, pin_trailer
 from relbranch.pins.request import PinRequest
 from relbranch.pins.result import pin_trailers
 from relbranch.wording import listed, short
@@ -111,6 +112,8 @@ class ConsumerWorkBranch:
                 return False
             if not is_unedited:
                 return False
+        if self._requests[0].options.as_patches or any(each.startswith(PATCHES_TRAILER) for each in trailers):
+            return set(trailers) <= set(map(pin_trailer, self._requests))
         before, after = self._pins_at(commit.parents[0]), self._pins_at(oid)
         return sum(old != new for old, new in zip(before, after, strict=True)) == len(trailers)
 

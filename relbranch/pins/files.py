@@ -166,6 +166,11 @@ class FolderFiles(ConsumerFiles):
         """
         with locked(self.folder):
             self._require_unchanged(edits)
+            for path in edits:
+                if not (self.folder / path).resolve().is_relative_to(self._real):
+                    raise UsageError(
+                        f"{self.shown(path)} leads out of {self.folder}", "replace the link with a folder"
+                    )
             links = {path: link for path, link in edits.items() if isinstance(link, Gitlink)}
             # Writing the old value shows, before any file changes, that git can write its index.
             self._set_gitlinks({path: self._seen[path] for path in links})

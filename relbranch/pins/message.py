@@ -8,11 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from relbranch.git.process import without_credentials
 from relbranch.pins.bump import commits_since_pin
+from relbranch.pins.patches.built import built_patches, manifest_label
 from relbranch.pins.request import PinRequest
 from relbranch.pins.result import DIGEST_SOURCES, ConsumerResult, PatchResult
 from relbranch.pins.target import Target
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
+
+PATCHES_TRAILER = "Patches-of:"
 
 _MOST_LISTED = 50
 
@@ -29,16 +32,24 @@ def pin_message(results: Mapping[PinRequest, ConsumerResult]) -> str:
             )
             paragraphs.append(textwrap.fill(text, 72, break_on_hyphens=False))
     for request, result in results.items():
-        paragraphs += _paragraphs(request.workspace, result, request.target)
+        if result.as_patches:
+            paragraphs += _paragraphs_of_patches(request, result)
+        else:
+            paragraphs += _paragraphs(request.workspace, result, request.target)
     return "\n\n".join([*paragraphs, "\n".join(map(pin_trailer, results))]) + "\n"
 
 
 def pin_trailer(request: PinRequest) -> str:
+    if request.options.as_patches:
+        return f"{PATCHES_TRAILER} {request.consumer.pinned_name}, from {manifest_label(request.workspace.manifest)}"
     return f"Pinned-commit: {request.target.commit}"
 
 
 def _subject(requests: Sequence[PinRequest]) -> str:
     first, *others = requests
+    if first.options.as_patches:
+        names = listed(dict.fromkeys(each.consumer.pinned_name for each in requests), len(requests))
+        return f"Update the patches of {names}" + f" ({first.workspace.manifest.branch})" * (not others)
     moves = (f"{each.consumer.pinned_name} to {short(each.target.commit)}" for each in requests)
     subject = f"Pin {listed(moves, len(requests))}"
     if any(request.target.provisional for request in requests):
@@ -63,6 +74,22 @@ def _paragraphs(workspace: Workspace, result: ConsumerResult, target: Target) ->
         yield f"The SHA-256 was {DIGEST_SOURCES[digest.source].removeprefix('as ')}{url}"
     if result.patches:
         yield "\n".join(["Patches, in order:", *map(_patch_line, result.patches)])
+
+
+def _paragraphs_of_patches(request: PinRequest, result: ConsumerResult) -> Iterator[str]:
+    yield f"The pin of {result.consumer.pinned_name} stays at {request.target.commit}."
+    assert request.target.assembly
+    subjects = {
+        each.header.entry: each.header.subject
+        for each in built_patches(request.workspace, request.target.assembly)
+    }
+    lines = (
+        f"- {each.patch.path}: {each.outcome}"
+        + (f" ({_as_text(subjects[each.entry])})" if each.entry in subjects else "")
+        for each in result.patches
+        if each.outcome
+    )
+    yield "\n".join(["Patches, in order:", *lines])
 
 
 def _gains(workspace: Workspace, result: ConsumerResult, target: Target) -> Iterator[str]:

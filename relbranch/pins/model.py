@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from relbranch.errors import Place
 from relbranch.names import RepoName
 from relbranch.pins.archives.urls import Archive
-from relbranch.pins.files import Gitlink, Span
+from relbranch.pins.files import Edits, Gitlink, Span
 
 DigestSource = Literal["download", "local", "given"]
 
@@ -25,6 +26,7 @@ class PinOptions:
     sha256: Sequence[str] = ()
     in_place: Path | None = None
     check: bool = False
+    as_patches: bool = False
     drop_applied: bool = False
     refresh_patches: bool = False
     trust_patches: bool = False
@@ -108,6 +110,10 @@ class PatchList:
     from_archive: bool = False
     is_folder: bool = False
     """Every file of a folder is applied, so a patch leaves the list by being deleted."""
+    new_patches_in: str | None = field(default=None, compare=False)
+    """The consumer's folder for patches that are added. None if the copy has no list to add to."""
+    workspace: str = field(default="", compare=False)
+    """The consumer's folder below which the list can name files."""
 
 
 class Recipe(NamedTuple):
@@ -194,11 +200,23 @@ class Rewrite:
     gitlinks: Mapping[str, Gitlink] = field(default_factory=dict)
 
 
-class PinFormat(Protocol):
+class PinFormat(ABC):
     """One form of pin, as it was found in a consumer's files. It writes nothing itself."""
 
-    @property
-    def copies(self) -> Sequence[Copy]: ...
+    copies: Sequence[Copy]
 
+    @abstractmethod
     def rewrite(self, move: Move) -> Rewrite:
         """Gives what must change, and nothing else. Raises a Finding if that cannot be done exactly."""
+
+    def require_movable(self, commit: str) -> None:
+        """Raises a Finding if the pin holds a value that only the consumer's own tool can renew."""
+        return
+
+    def without_patches(self, paths: Collection[str]) -> Edits:
+        """Gives the files with those patches off their lists."""
+        return {}
+
+    def with_patches(self, added: Callable[[PatchList], Sequence[str]]) -> Edits:
+        """Gives the files with more patches at the end of each list."""
+        return {}

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from relbranch.errors import ManifestError, UsageError
 from relbranch.git.remotes.project import Project
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.nodes import nearest_hint
-from relbranch.pins.files import CommitFiles, ConsumerFiles, Gitlink, Span
+from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, Gitlink, Span
 from relbranch.pins.formats.bazel.pin import BazelPin
+from relbranch.pins.formats.quilt import QuiltSeries, series_in
 from relbranch.pins.formats.submodule import SubmodulePin, submodules_of
 from relbranch.pins.formats.text.pin import TextPin
-from relbranch.pins.model import Move, PinFormat
+from relbranch.pins.model import Move, PatchList, PinFormat
 from relbranch.workspace import Workspace
 
 _FILES_HINT = (
@@ -32,10 +33,24 @@ class Pin:
         self.copies = tuple(sorted(copies, key=lambda copy: copy.names_branch))
 
     def require_movable(self, commit: str) -> None:
-        """Raises a Finding if the pin holds a value that only the consumer's own tool can renew."""
         for each in self._formats:
-            if isinstance(each, TextPin):
-                each.require_movable(commit)
+            each.require_movable(commit)
+
+    def without_patches(self, paths: Collection[str]) -> Edits:
+        return {path: data for each in self._formats for path, data in each.without_patches(paths).items()}
+
+    def with_patches(self, added: Callable[[PatchList], Sequence[str]]) -> Edits:
+        return {path: data for each in self._formats for path, data in each.with_patches(added).items()}
+
+    def require_patch_folder(self) -> None:
+        """A mistyped folder would hide every patch."""
+        folder = self.consumer.patches
+        if folder and not any(f"{path}/".startswith(f"{folder}/") for path in self.files.paths):
+            raise ManifestError(
+                f"{self.consumer.repo} has no folder {folder}",
+                "correct `patches`, or remove it if no patch is left",
+                place=self.consumer.place,
+            )
 
     def moved(self, move: Move) -> dict[str, bytes | Gitlink]:
         """Gives the files that change."""
@@ -64,19 +79,22 @@ def find_pin(files: ConsumerFiles, consumer: Consumer, released: Project) -> Pin
     declared, others = (
         _declared_pin(files, consumer, consumer.dependency) if consumer.dependency else (None, [])
     )
-    if (
-        consumer.patches is not None
-        and not isinstance(declared, SubmodulePin)
-        and (declared or consumer.files)
-    ):
-        raise ManifestError(
-            f"`patches` is for a submodule, and {consumer.pinned_name} is none",
-            "remove it: a Bazel rule lists its own patches, and those of a text file's pin are not tried",
-            place=consumer.place,
-        )
     formats = [declared] if declared else []
     if consumer.files:
         formats.append(TextPin(files, consumer, released, declared.copies if declared else ()))
+    series = series_in(
+        files, declared.patch_folder if isinstance(declared, SubmodulePin) else consumer.patches
+    )
+    if formats and series and not isinstance(declared, BazelPin):
+        formats[0] = QuiltSeries(files, series, formats[0])
+    elif formats and consumer.patches is not None and not isinstance(declared, SubmodulePin):
+        raise ManifestError(
+            f"`patches` is for a submodule or a quilt series, and {consumer.pinned_name} has neither",
+            "remove it: a Bazel rule lists its own patches"
+            if declared
+            else f"name a folder that has a file `series`, which may be empty; {consumer.patches} has none",
+            place=consumer.place,
+        )
     absence = f"{consumer.repo} has no archive, git repository or submodule named {consumer.dependency}"
     if not formats:
         hint = nearest_hint(consumer.pinned_name, others) if others else "check its `branch` and `folder`"

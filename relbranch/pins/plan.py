@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from relbranch.errors import EnvironmentFault, Finding
 from relbranch.pins.archives.urls import Archive
+from relbranch.pins.as_patches import plan_patches
 from relbranch.pins.bump import is_on_branch, loss_findings
 from relbranch.pins.checksums import Hasher
 from relbranch.pins.files import ConsumerFiles, EditedFiles, Edits
@@ -40,8 +41,11 @@ def plan_pins(
     edits: Edits = {}
     for request in requests:
         pin = request.pin_in(EditedFiles(files, edits))
-        olds = [copy for each in old_pins for copy in request.pin_in(each).copies]
-        results[request], more = _planned(request, pin, olds or pin.copies)
+        if request.options.as_patches:
+            results[request], more = plan_patches(request, pin)
+        else:
+            olds = [copy for each in old_pins for copy in request.pin_in(each).copies]
+            results[request], more = _plan_bump(request, pin, olds or pin.copies)
         edits = {**edits, **more}
     if PinPlan(results, edits).ok:
         for request in requests[:-1]:
@@ -54,6 +58,9 @@ def plan_pins(
 def has_pin(request: PinRequest, files: ConsumerFiles) -> bool:
     """Tells whether the pin needs no edit, if its digests are taken on trust."""
     pin, repo, commit = request.pin_in(files), request.workspace.manifest.repo, request.target.commit
+    if request.options.as_patches:
+        result, edits = plan_patches(request, pin)
+        return not (result.errors or edits)
     if any(copy.revision != commit for copy in pin.copies if not copy.names_branch):
         return False
     stated = ((copy.archive.moved(repo, commit), copy.sha256 or "") for copy in pin.copies if copy.archive)
@@ -68,8 +75,7 @@ def _require_still_pinned(request: PinRequest, files: ConsumerFiles) -> None:
     consumer, manifest = request.consumer, request.workspace.manifest
     if not has_pin(request, files):
         raise Finding(
-            f"{manifest.path} pins {consumer.pinned_name} to {short(request.target.commit)}, "
-            f"and a later manifest changes the same pin of {consumer.name}",
+            f"a manifest after {manifest.path} changes the same pin of {consumer.name}, that of {consumer.pinned_name}",
             "name only one of the two",
             place=consumer.place,
         )
@@ -81,9 +87,10 @@ def _move(request: PinRequest, digests: Mapping[Archive, Digest]) -> Move:
     return Move(manifest.repo, target.commit, branch, digests)
 
 
-def _planned(request: PinRequest, pin: Pin, olds: Sequence[Copy]) -> tuple[ConsumerResult, Edits]:
+def _plan_bump(request: PinRequest, pin: Pin, olds: Sequence[Copy]) -> tuple[ConsumerResult, Edits]:
     workspace, target, options = request.workspace, request.target, request.options
     repo = workspace.manifest.repo
+    pin.require_patch_folder()
     result = verify_bump(request, pin, olds)
     result = replace(
         result,
@@ -153,7 +160,7 @@ def _patch_edits(result: ConsumerResult, options: PinOptions) -> dict[str, bytes
             message = f"{patch.path} must be rewritten, and {patch.shared_with} applies it too"
             raise Finding(message, "give each a file of its own", place=patch.listed_at)
         is_deleted = each.dropped and (
-            patch in in_folders or (options.refresh_patches and not patch.shared_with)
+            patch in in_folders or bool((options.refresh_patches or each.entry) and not patch.shared_with)
         )
         if each.is_refreshed or is_deleted:
             edits[patch.path] = each.refreshed

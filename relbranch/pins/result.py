@@ -53,6 +53,10 @@ class PatchResult:
     """Its new content. The status is then that of the new content."""
     diff: str | None = None
     """How the new content differs from the old."""
+    entry: str | None = None
+    """For a patch that relbranch wrote, what its header calls the change."""
+    outcome: Literal["added", "rewritten", "unchanged", "removed"] | None = None
+    """What `--as-patches` did with it."""
 
     @property
     def is_refreshed(self) -> bool:
@@ -85,6 +89,8 @@ class PatchResult:
             "refreshable": self.can_be_refreshed,
             "refreshed": self.is_refreshed,
             "diff": self.diff,
+            "entry": self.entry,
+            "outcome": self.outcome,
             "conflicts": [
                 {"file": each.file, "hunk": each.hunk, "reason": each.reason} for each in self.conflicts
             ],
@@ -93,7 +99,7 @@ class PatchResult:
 
 def pin_trailers(message: str) -> list[str]:
     """Gives a line for each pin that a commit of `pin` writes."""
-    return re.findall(r"(?m)^Pinned-commit: .+", message)
+    return re.findall(r"(?m)^(?:Pinned-commit|Patches-of): .+", message)
 
 
 @dataclass(frozen=True)
@@ -185,6 +191,7 @@ class ConsumerResult:
     bump: Bump | None = None
     """None unless both commits are available."""
     leftovers: tuple[Leftover, ...] = ()
+    as_patches: bool = False
     checksums: tuple[ChecksumResult, ...] = ()
     kept: tuple[tuple[str, str], ...] = ()
     """The id and the subject of each commit of the work branch that the pin was put on top of."""
@@ -200,6 +207,7 @@ class ConsumerResult:
             "ok": not self.errors,
             "commit": self.commit,
             "provisional": self.provisional,
+            "as_patches": self.as_patches,
             "sha256": digest and digest.sha256,
             "sha256_source": digest and digest.source,
             "archives": [

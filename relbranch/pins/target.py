@@ -75,6 +75,11 @@ def is_held(workspace: Workspace, project: Project, repo: RepoName, commit: str)
     return False
 
 
+def patches_target(assembly: PickResult) -> Target:
+    """With --as-patches the pin stays at the build's base."""
+    return Target(assembly.base, assembly=assembly)
+
+
 def release_target(workspace: Workspace, assembly: PickResult, typed: Sequence[str] = ()) -> Target:
     """`typed` are the options of `pin` that a hint keeps."""
     manifest, store = workspace.manifest, workspace.store

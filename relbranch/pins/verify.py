@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from relbranch.errors import Finding, ManifestError, MissingObject, OutOfReach
 from relbranch.manifest.consumers import Consumer
 from relbranch.pick.result import PickResult
-from relbranch.pins.bump import bump_to, commits_since_pin, loss_findings, pinned_commit
+from relbranch.pins.bump import bump_to, changes_in, commits_since_pin, loss_findings, pinned_commit
 from relbranch.pins.model import Copy, Rejected
+from relbranch.pins.patches.built import built_patches
+from relbranch.pins.patches.header import PatchHeader, read_header
 from relbranch.pins.patches.verdicts import check_patches, first_unsound
 from relbranch.pins.pin import Pin, branch_files, find_pin
 from relbranch.pins.request import PinRequest
@@ -27,6 +29,7 @@ def verify_consumers(workspace: Workspace, assembly: PickResult) -> tuple[Consum
 def _verify(workspace: Workspace, consumer: Consumer, assembly: PickResult) -> ConsumerResult:
     try:
         pin = find_pin(branch_files(workspace, consumer), consumer, workspace.project)
+        pin.require_patch_folder()
     except (OutOfReach, MissingObject) as error:
         return ConsumerResult(consumer, not_checked=error.message)
     except (Finding, ManifestError) as error:
@@ -75,24 +78,63 @@ def _verdicts(request: PinRequest, pin: Pin, copy: Copy) -> Iterator[PatchResult
     """Adds to the verdict of an unsound patch which commit broke it, and what the user lets happen to it."""
     workspace, target, options = request.workspace, request.target, request.options
     old, merger = pinned_commit(workspace, copy), workspace.repository.merger
-    results = check_patches(
-        merger, old, target.commit, copy.patch_list, pin.files, refresh=options.refresh_patches
+    # A bump drops relbranch's own patches unasked, once they have landed.
+    headers = _unedited_headers(pin, copy) if old != target.commit and not options.as_patches else {}
+    landed = _landed(request, headers)
+    results = iter(
+        check_patches(
+            merger,
+            old,
+            target.commit,
+            copy.patch_list,
+            pin.files,
+            refresh=options.refresh_patches,
+            landed=landed,
+        )
     )
     no_old_pin = Rejected(f"the old pin, {copy.revision}, is not available")
-    for position, result in enumerate(results):
+    tried = replace(
+        copy.patch_list, patches=tuple(each for each in copy.patch_list.patches if each.path not in landed)
+    )
+    for patch in copy.patch_list.patches:
+        if patch.path in landed:
+            result = PatchResult(patch, "already-applied", tried.patcher, is_redundant=True)
+        else:
+            result = next(results)
         if result.is_sound:
             yield result
-            continue
-        history = _history(workspace, pin.copies, target)
-        cause = first_unsound(workspace.store, history, copy.patch_list, pin.files, position)
-        yield replace(
-            result,
-            cause=cause,
-            cause_name=cause and _name_of(workspace, target, cause),
-            conflicts=(no_old_pin,) if result.conflicts and not old else result.conflicts,
-            dropped=result.is_redundant and (options.drop_applied or options.refresh_patches),
-            tolerated=result.status == "misapplies" and result.patch.path in pin.consumer.tolerate,
-        )
+        elif result.is_redundant and patch.path in headers:
+            yield replace(result, dropped=True, entry=headers[patch.path].entry)
+        else:
+            history = _history(workspace, pin.copies, target)
+            cause = first_unsound(workspace.store, history, tried, pin.files, tried.patches.index(patch))
+            yield replace(
+                result,
+                cause=cause,
+                cause_name=cause and _name_of(workspace, target, cause),
+                conflicts=(no_old_pin,) if result.conflicts and not old else result.conflicts,
+                dropped=result.is_redundant and (options.drop_applied or options.refresh_patches),
+                tolerated=result.status == "misapplies" and patch.path in pin.consumer.tolerate,
+            )
+
+
+def _unedited_headers(pin: Pin, copy: Copy) -> dict[str, PatchHeader]:
+    headers = ((patch.path, read_header(pin.files.read(patch.path))) for patch in copy.patch_list.patches)
+    return {path: header for path, header in headers if header and not header.is_edited}
+
+
+def _landed(request: PinRequest, headers: Mapping[str, PatchHeader]) -> set[str]:
+    """Gives the patches whose change the target has, though later commits may have changed its lines."""
+    workspace, target = request.workspace, request.target
+    if not headers or not workspace.store.has(target.commit):
+        return set()
+    built = list(built_patches(workspace, target.assembly)) if target.assembly else []
+    landed = {path for path, header in headers.items() if any(each.replaces(header) for each in built)}
+    sources = {
+        path: header.source for path, header in headers.items() if header.source and path not in landed
+    }
+    present = changes_in(workspace, target, list(filter(workspace.store.has, sources.values())))
+    return landed | {path for path, source in sources.items() if source in present}
 
 
 def untried(copies: Sequence[Copy], reason: str) -> tuple[PatchResult, ...]:

@@ -30,8 +30,9 @@ class _BranchUpdate:
     project: Project
     branch: ConsumerWorkBranch
     base: str
-    commits: tuple[str, ...] = ()
-    """What the branch is to hold on top of `base`. With none, it is left alone."""
+    commits: tuple[str, ...]
+    """What the branch is to hold on top of `base`."""
+    is_needed: bool
 
 
 def pin_consumers(
@@ -45,7 +46,7 @@ def commit_pins(groups: Sequence[Sequence[PinRequest]]) -> tuple[ConsumerResult,
     updates = list(map(_update_for, groups))
     if not all(update.plan.ok for update in updates):
         return tuple(replace(each, files=()) for update in updates for each in update.plan.results.values())
-    _move_branches([update for update in updates if update.commits])
+    _move_branches([update for update in updates if update.is_needed])
     return tuple(_with_commit(update, request) for update in updates for request in update.plan.results)
 
 
@@ -58,7 +59,8 @@ def pin_in_place(requests: Sequence[PinRequest], folder: Path) -> tuple[Consumer
     unfinished = files.unfinished_removals()
     results = [replace(first, files=tuple(sorted({*first.files, *unfinished}))), *others]
     patches = [each.patch.path for result in results for each in result.patches]
-    files.write({**dict.fromkeys(unfinished), **plan.edits}, first=patches)
+    new = (path for path in plan.edits if path not in files.paths)
+    files.write({**dict.fromkeys(unfinished), **plan.edits}, first=[*patches, *new])
     return tuple(replace(result, written_to=str(folder) if result.files else None) for result in results)
 
 
@@ -70,11 +72,13 @@ def _update_for(requests: Sequence[PinRequest]) -> _BranchUpdate:
     is_candidate = any(request.target.provisional for request in requests)
     name = consumer.candidate_branch if is_candidate else consumer.work_branch
     branch = ConsumerWorkBranch(project, name, current.commit, requests)
-    if all(has_pin(request, current) for request in requests):
-        plan = plan_pins(requests, current)
-        if not plan.edits:
-            return _BranchUpdate(plan, project, branch, current.commit)
-    work = branch.earlier_work()
+    has_landed = all(has_pin(request, current) for request in requests)
+    try:
+        work = branch.earlier_work()
+    except Finding:
+        if not has_landed:
+            raise
+        work = EarlierWork(current.commit)
     files = CommitFiles(project.store, work.tip) if work.kept else current
     # A candidate is made anew for each build, so what an earlier one had is no loss.
     old_pins = (
@@ -86,7 +90,9 @@ def _update_for(requests: Sequence[PinRequest]) -> _BranchUpdate:
     commits = work.kept
     if plan.ok and plan.edits:
         commits += (_commit(plan, project, files),)
-    return _BranchUpdate(plan, project, branch, work.base, commits)
+    elif has_landed and not work.replaced:
+        return _BranchUpdate(plan, project, branch, current.commit, (), is_needed=False)
+    return _BranchUpdate(plan, project, branch, work.base, commits, is_needed=bool(commits or work.replaced))
 
 
 def _settled_before(
@@ -124,7 +130,7 @@ def _move_branches(updates: Sequence[_BranchUpdate]) -> None:
             locks.enter_context(locked(git_dir))
         moves = []
         for update in updates:
-            project, name, head = update.project, update.branch.name, update.commits[-1]
+            project, name, head = update.project, update.branch.name, (update.base, *update.commits)[-1]
             if project.clone.branch_tip(name) not in (update.branch.local_tip, head):
                 raise EnvironmentFault(
                     f"another run moved {name} while this one worked, so this one wrote nothing",
@@ -149,5 +155,5 @@ def _with_commit(update: _BranchUpdate, request: PinRequest) -> ConsumerResult:
         pin_commit=pin,
         provisional=is_candidate,
         kept=tuple((oid, update.project.store.commit(oid).subject) for oid in kept),
-        written_to=str(update.project.clone.path) if update.commits else None,
+        written_to=str(update.project.clone.path) if update.is_needed else None,
     )

@@ -13,11 +13,13 @@ from relbranch.git.store.graph import commits_between, is_ancestor
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.message import pin_trailer
+from relbranch.pins.model import PinOptions
+from relbranch.pins.patches.header import read_header
 from relbranch.pins.pin import branch_files
 from relbranch.pins.plan import has_pin
 from relbranch.pins.request import PinRequest
 from relbranch.pins.result import PinCommit, pin_trailers
-from relbranch.pins.target import Target
+from relbranch.pins.target import Target, patches_target
 from relbranch.workspace import Workspace
 
 
@@ -30,10 +32,32 @@ def written_pin(workspace: Workspace, consumer: Consumer, target: Target) -> Pin
     if has_pin(request, files):
         return found
     project.store.borrow(project.clone.repository.objects)
-    for name, tip in itertools.chain(_tips_of(project, consumer, branch), _shared_branches(project, request)):
-        if pin := _waiting_pin(request, replace(found, branch=name), tip):
-            return pin
-    return None
+    if not target.assembly:
+        return _waiting_pin(request, found)
+    as_patches = PinRequest(workspace, consumer, patches_target(target.assembly), PinOptions(as_patches=True))
+    patched = replace(found, branch=consumer.work_branch, pinned=target.assembly.base, provisional=False)
+    # A candidate is only for testing, and a final pin takes the place of patches.
+    ways = (
+        [(as_patches, patched), (request, found)]
+        if target.provisional
+        else [(request, found), (as_patches, patched)]
+    )
+    if pin := next(filter(None, itertools.starmap(_waiting_pin, ways)), None):
+        return pin
+    return patched if _has_written_patches(as_patches, files) and has_pin(as_patches, files) else None
+
+
+def _has_written_patches(request: PinRequest, files: CommitFiles) -> bool:
+    copies = request.pin_in(files).copies
+    return any(read_header(files.read(patch.path)) for copy in copies for patch in copy.patch_list.patches)
+
+
+def _waiting_pin(request: PinRequest, pin: PinCommit) -> PinCommit | None:
+    branches = itertools.chain(
+        _tips_of(pin.project, request.consumer, pin.branch), _shared_branches(pin.project, request)
+    )
+    found = (_pin_under(request, replace(pin, branch=name), tip) for name, tip in branches)
+    return next(filter(None, found), None)
 
 
 def _tips_of(project: Project, consumer: Consumer, branch: str) -> Iterator[tuple[str, str]]:
@@ -56,7 +80,7 @@ def _shared_branches(project: Project, request: PinRequest) -> Iterator[tuple[st
             yield name, tip
 
 
-def _waiting_pin(request: PinRequest, pin: PinCommit, tip: str) -> PinCommit | None:
+def _pin_under(request: PinRequest, pin: PinCommit, tip: str) -> PinCommit | None:
     """Gives the pin with all that its branch holds on top of the consumer's, as far as the first merge."""
     store = pin.project.store
     line = map(store.commit, commits_between(store, [pin.base], tip, "--first-parent"))
@@ -76,10 +100,15 @@ def _waiting_pin(request: PinRequest, pin: PinCommit, tip: str) -> PinCommit | N
 def as_it_landed(workspace: Workspace, consumer: Consumer, pin: PinCommit, target: Target) -> PinCommit:
     """Gives the commit that brought a pin to the consumer's branch, with the one before it as its base."""
     store, line = pin.project.store, [pin.commit]
+    request = PinRequest(workspace, consumer, target)
+    if target.assembly and pin.pinned != target.commit:
+        request = PinRequest(
+            workspace, consumer, patches_target(target.assembly), PinOptions(as_patches=True)
+        )
 
     def lacks_pin(commit: str) -> bool:
         try:
-            return not has_pin(PinRequest(workspace, consumer, target), CommitFiles(store, commit))
+            return not has_pin(request, CommitFiles(store, commit))
         except RelbranchError:
             return True
 

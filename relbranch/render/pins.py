@@ -70,11 +70,12 @@ def _print_outcome(result: ConsumerResult, *, is_stopped: bool) -> None:
         remark("kept", _commits(result.kept))
     pin = result.pin_commit
     if result.files:
-        remark("pinned", listed(result.files, 10), style="bold green")
+        remark("changed" if result.as_patches else "pinned", listed(result.files, 10), style="bold green")
         remark("written", f"{f'{pin.branch} at {short(pin.commit)}, in ' if pin else ''}{result.written_to}")
     else:
         where = f", on {pin.branch}" if pin and not pin.landed else ""
-        remark("unchanged", f"the pin names this commit already{where}", style="bold green")
+        state = "the patches are those of the build" if result.as_patches else "the pin names this commit"
+        remark("unchanged", f"{state} already{where}", style="bold green")
     if result.provisional:
         remark("provisional", "the release is not merged yet; pin again once it is", style="bold yellow")
 
@@ -91,8 +92,8 @@ def _print_patches(patches: Iterable[PatchResult]) -> None:
             f"with {result.patcher}" if result.status == "applies" else None,
             f"since {result.cause_name}" if result.cause_name else None,
             "refreshed" if result.is_refreshed else None,
-            "removed" if result.dropped else "tolerated" if result.tolerated else None,
+            "removed" if result.dropped else "tolerated" if result.tolerated else result.outcome,
         )
-        status = plain(result.status, _STYLES[result.status])
+        status = plain("" if result.outcome == "removed" else result.status, _STYLES[result.status])
         table.add_row(plain(result.patch.path), status, plain("; ".join(filter(None, notes))))
     console().print(table)

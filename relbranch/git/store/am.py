@@ -1,5 +1,6 @@
-"""Runs `git am` on a folder of loose files, and has git write the hunks of a patch."""
+"""Runs `git am` on a folder of loose files, and has git write a patch or its hunks."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from relbranch.git.process import SealedGit, decode
@@ -28,3 +29,13 @@ def unified_hunks(store: Store, old: bytes, new: bytes, context: int = 3) -> byt
     """Gives the hunks that turn one text into the other, with no header before them."""
     diff = store.git("diff", "--text", f"-U{context}", store.write("blob", old), store.write("blob", new))
     return b"".join(diff.partition(b"\n@@ ")[1:])[1:]
+
+
+def patch_between(store: Store, old: str, new: str, *, context: int, strip: int) -> bytes:
+    """Gives the diff of two trees, with `strip` folders before each path. A rename is a deletion and a new file."""
+    prefixes = (f"--{side}-prefix={f'{letter}/' * strip}" for side, letter in (("src", "a"), ("dst", "b")))
+    # The store's work tree may hold attributes, which would change what counts as binary.
+    git = replace(store.git, cwd=store.git_dir).with_(GIT_WORK_TREE=str(store.git_dir))
+    return git(
+        "diff-tree", "-r", "--binary", "--full-index", "--no-renames", f"-U{context}", *prefixes, old, new
+    )

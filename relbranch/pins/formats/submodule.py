@@ -12,7 +12,7 @@ from relbranch.git.process import decode, encode
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.archives.urls import remote_fields, remote_identity, with_fields
 from relbranch.pins.files import ConsumerFiles, Gitlink, Span
-from relbranch.pins.model import Copy, Move, Patcher, PatchFile, PatchList, Rewrite
+from relbranch.pins.model import Copy, Move, Patcher, PatchFile, PatchList, PinFormat, Rewrite
 from relbranch.wording import listed
 
 GITMODULES = ".gitmodules"
@@ -46,7 +46,7 @@ def submodules_of(files: ConsumerFiles) -> Iterator[Submodule]:
             yield Submodule(name, keys["path"]["value"], keys["url"], commit, keys.get("branch"))
 
 
-class SubmodulePin:
+class SubmodulePin(PinFormat):
     def __init__(self, files: ConsumerFiles, consumer: Consumer, submodule: Submodule) -> None:
         self._submodule = submodule
         self._url = submodule.url["value"]
@@ -55,14 +55,19 @@ class SubmodulePin:
             scheme, _, rest = consumer.repo.location.rpartition("://")
             self._url = f"{scheme}://".lstrip(":/") + posixpath.normpath(f"{rest}/{self._url}")
         branch = submodule.branch["value"] if submodule.branch else None
-        paths = _patch_paths(files, consumer, submodule)
+        self.patch_folder = _patch_folder(files, consumer, submodule)
+        paths = sorted(
+            path
+            for path in files.paths
+            if path.endswith(".patch") and posixpath.dirname(path) == self.patch_folder
+        )
         patches = tuple(PatchFile(path, Place(files.shown(path))) for path in paths)
         self.copies = [
             Copy(
                 files.place(GITMODULES, _value_span(submodule.url).start),
                 submodule.commit,
                 remote_identity(self._url),
-                PatchList(patches, Patcher("git-am"), is_folder=True),
+                PatchList(patches, Patcher("git-am"), is_folder=True, new_patches_in=self.patch_folder),
                 # A dot stands for the consumer's own branch.
                 tracked_branch=consumer.branch if branch == "." else branch,
             )
@@ -84,19 +89,12 @@ def _value_span(line: re.Match[str]) -> Span:
     return Span(GITMODULES, start, stop)
 
 
-def _patch_paths(files: ConsumerFiles, consumer: Consumer, submodule: Submodule) -> list[str]:
-    folders: dict[str, list[str]] = {}
-    for path in sorted(files.paths):
-        if path.endswith(".patch"):
-            folders.setdefault(posixpath.dirname(path), []).append(path)
+def _patch_folder(files: ConsumerFiles, consumer: Consumer, submodule: Submodule) -> str | None:
     if consumer.patches is not None:
-        if not any(path.startswith(f"{consumer.patches}/".lstrip("/")) for path in files.paths):
-            raise ManifestError(
-                f"{consumer.repo} has no folder {consumer.patches}",
-                "correct `patches`, or remove it if no patch is left",
-                place=consumer.place,
-            )
-        return folders.get(consumer.patches, [])
+        return consumer.patches
+    folders = sorted(
+        {posixpath.dirname(path) for path in files.paths if path.endswith((".patch", "/series"))}
+    )
     names = {submodule.name, posixpath.basename(submodule.path)}
     found = [each for each in folders if "patches" in each.split("/") and posixpath.basename(each) in names]
     if len(found) > 1:
@@ -105,4 +103,4 @@ def _patch_paths(files: ConsumerFiles, consumer: Consumer, submodule: Submodule)
             "name the folder with the consumer's `patches`",
             place=consumer.place,
         )
-    return folders[found[0]] if found else []
+    return found[0] if found else None

@@ -6,7 +6,7 @@ import functools
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -65,7 +65,11 @@ class _FileChange:
 
 
 def rebase_patches(
-    merger: Merger, pins: tuple[str, str], patch_list: PatchList, files: ConsumerFiles
+    merger: Merger,
+    pins: tuple[str, str],
+    patch_list: PatchList,
+    files: ConsumerFiles,
+    landed: Collection[str] = (),
 ) -> dict[str, Rebased]:
     """Gives the patches that must change or that conflict, from the first of the `pins` to the second."""
     if not patch_list.patcher or why_patcher_cannot_run(patch_list):
@@ -75,7 +79,9 @@ def rebase_patches(
     for patch in patch_list.patches:
         if (data := files.read(patch.path) if patch.is_in_consumer else None) is None:
             break
-        if result := rebase.take(data, patch.comment):
+        if patch.path in landed:
+            rebase.pass_over(data)
+        elif result := rebase.take(data, patch.comment):
             results[patch.path] = result
     return results
 
@@ -120,6 +126,11 @@ class _Rebase:
             if not (refusal := self._patch_new(rewritten, expected, is_strict=not unsure)):
                 return replace(result, content=rewritten)
         return replace(result, conflicts=(refusal,))
+
+    def pass_over(self, data: bytes) -> None:
+        """Takes a patch that the new pin has already. The later ones were made on top of it."""
+        if sections := intended_sections(data, self._patcher.strip):
+            self._patch_old(data.splitlines(keepends=True), sections)
 
     def _emptied(self, header: bytes, comment: str) -> bytes | None:
         """Keeps the file where its header or its list asks for that, as for one that a script writes."""

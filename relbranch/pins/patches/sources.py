@@ -46,6 +46,11 @@ class Sources:
         is_link = entry and entry.mode == SYMLINK and path not in self.changed
         return decode(self.store.blob(entry.oid)) if entry and is_link else None
 
+    def is_left_out(self, path: str) -> bool:
+        """Tells whether the commit has the file and its archive does not, as with export-ignore."""
+        entry = self.entry(path)
+        return bool(entry and entry.is_file) and self._original(path) is None
+
     def lacks_mode(self, path: str, mode: str | None) -> bool:
         entry = self.entry(path)
         return mode is not None and not (entry and entry.mode == mode)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from relbranch.errors import EnvironmentFault, MissingObject
@@ -12,6 +12,7 @@ from relbranch.git.store.merges import Merger
 from relbranch.git.store.store import Store
 from relbranch.pins.files import ConsumerFiles, EditedFiles
 from relbranch.pins.model import Patcher, PatchFile, PatchList, Rejected
+from relbranch.pins.patches.header import read_header, with_current_digest
 from relbranch.pins.patches.lines import TooManyLines
 from relbranch.pins.patches.patchers import apply_patch, why_patcher_cannot_run
 from relbranch.pins.patches.rebase import Rebased, rebase_patches
@@ -23,9 +24,23 @@ from relbranch.wording import counted
 
 
 def check_patches(
-    merger: Merger, old: str | None, new: str, patch_list: PatchList, files: ConsumerFiles, *, refresh: bool
+    merger: Merger,
+    old: str | None,
+    new: str,
+    patch_list: PatchList,
+    files: ConsumerFiles,
+    *,
+    refresh: bool,
+    landed: Collection[str] = (),
 ) -> list[PatchResult]:
-    """Gives the verdicts at the commit `new`. With `refresh`, they are those of the rewritten patches."""
+    """Gives the verdicts at the commit `new`. With `refresh`, they are those of the rewritten patches.
+
+    The patches in `landed` are known to be in that commit, and get no verdict.
+    """
+    whole_list = patch_list
+    patch_list = replace(
+        patch_list, patches=tuple(each for each in patch_list.patches if each.path not in landed)
+    )
     results = try_patches(merger.store, new, patch_list, files)
     # Without the old pin, the rebase can still drop what the sources have word for word.
     old = old or new
@@ -33,7 +48,7 @@ def check_patches(
     if is_settled or any(result.missing for result in results):
         return results
     try:
-        rebased = rebase_patches(merger, (old, new), patch_list, files)
+        rebased = rebase_patches(merger, (old, new), whole_list, files, landed)
     except EnvironmentFault:
         if refresh:
             raise
@@ -71,7 +86,7 @@ def _refreshed(
 ) -> list[PatchResult]:
     """Tries the list as it will be written, so that no verdict rests on the rebase alone."""
     contents = {
-        path: each.content
+        path: _stamped(files.read(path), each.content)
         for path, each in rebased.items()
         if each.content is not None and not each.conflicts
     }
@@ -93,6 +108,11 @@ def _refreshed(
     return results
 
 
+def _stamped(old: bytes | None, new: bytes) -> bytes:
+    header = read_header(old)
+    return with_current_digest(new) if header and not header.is_edited else new
+
+
 def try_patches(store: Store, commit: str, patch_list: PatchList, files: ConsumerFiles) -> list[PatchResult]:
     """Asks the patcher alone. A patch that it refuses is left out, and the rest are tried without it."""
     patcher, unchecked_because = patch_list.patcher, why_patcher_cannot_run(patch_list)
@@ -105,7 +125,7 @@ def try_patches(store: Store, commit: str, patch_list: PatchList, files: Consume
             results.append(PatchResult(patch, "not-checked", patcher, unchecked_because, missing=missing))
             continue
         try:
-            result, sources = _try(sources, patch, patcher, files)
+            result, sources = try_patch(sources, patch, patcher, files)
         except (MissingObject, TooManyLines) as error:
             missing = error if isinstance(error, MissingObject) else None
             result = PatchResult(patch, "not-checked", patcher, error.message, missing=missing)
@@ -115,7 +135,7 @@ def try_patches(store: Store, commit: str, patch_list: PatchList, files: Consume
     return results
 
 
-def _try(
+def try_patch(
     before: Sources, patch: PatchFile, patcher: Patcher, files: ConsumerFiles
 ) -> tuple[PatchResult, Sources]:
     if not patch.is_in_consumer:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from relbranch.errors import Finding, Place
@@ -18,8 +18,10 @@ from relbranch.pins.archives.urls import (
     url_fields,
     with_fields,
 )
-from relbranch.pins.files import ConsumerFiles, EditedFiles, Span
+from relbranch.pins.files import ConsumerFiles, EditedFiles, Edits, Span
+from relbranch.pins.formats.bazel.patch_lists import additions, missing_package, removals
 from relbranch.pins.formats.bazel.rules import (
+    PATCH_KEYS,
     Declaration,
     is_declaration,
     is_template,
@@ -28,12 +30,12 @@ from relbranch.pins.formats.bazel.rules import (
 )
 from relbranch.pins.formats.bazel.starlark.reader import ROOT_FILES, Call, Reader
 from relbranch.pins.formats.bazel.starlark.values import String, Value
-from relbranch.pins.model import Copy, Move, Rewrite
+from relbranch.pins.model import Copy, Move, PatchList, PinFormat, Rewrite
 
-_MOVED_KEYS = ("url", "urls", "remote", "commit", "strip_prefix", "sha256", "integrity")
+_MOVED_KEYS = ("url", "urls", "remote", "commit", "strip_prefix", "sha256", "integrity", *PATCH_KEYS)
 
 
-class BazelPin:
+class BazelPin(PinFormat):
     """Has no copies if the files below `folder` do not declare the dependency."""
 
     def __init__(self, files: ConsumerFiles, dependency: str, folder: str = "") -> None:
@@ -52,6 +54,7 @@ class BazelPin:
         self._calls = _declared(reader)
         self._is_ours = [call.name in names or _commit_of(call) in sources for call in self._calls]
         self._declarations = self._our_declarations(reader)
+        _choose_patch_folders(self._declarations)
         self.other_names = {call.name for call in self._calls} - names
         copies = [each.copy for each in self._declarations if each.call.name in names]
         for each in self._declarations:
@@ -65,26 +68,50 @@ class BazelPin:
         for declaration in self._declarations:
             for text, fields in _fields(declaration, move):
                 spans |= _located(declaration, text, fields)
-            for label in declaration.patch_labels:
-                if label.listed_at and declaration.patch_file(label).path in move.dropped:
-                    spans[self._with_separator(label.listed_at)] = b""
-        # One string may serve several purposes, so the result is read again and compared with the aim.
-        after = self._declarations
-        if spans:
-            reader = self._read(EditedFiles(self._files, self._files.spliced(spans)))
-            self._read_mentions(reader)
-            self._confirm_others(_declared(reader))
-            after = self._our_declarations(reader)
-        for old, new in zip(self._declarations, after, strict=True):
+            spans |= removals(self._files, declaration, move.dropped)
+        for old, new in zip(self._declarations, self._read_again(spans), strict=True):
             if _source(new.copy) != _source(_expected(old, move)):
                 reason = next(iter(new.copy.contradictions), "its parts share a string")
                 raise old.not_understood(f"it would not move as a whole ({reason})")
             if old.prefix and old.copy.archive:
                 _confirm_folder(new, _moved_archive(old.copy.archive, move))
-            kept = tuple(patch for patch in old.copy.patch_list.patches if patch.path not in move.dropped)
-            if new.copy.patch_list.patches != kept:
-                raise old.not_understood("its patches are not a plain list", "edit the list by hand")
+            _confirm_patches(old, new, _without(old, move.dropped))
         return Rewrite(spans)
+
+    def without_patches(self, paths: Collection[str]) -> Edits:
+        spans = {
+            span: new
+            for each in self._declarations
+            for span, new in removals(self._files, each, paths).items()
+        }
+        return self._relisted(spans, lambda declaration: _without(declaration, paths))
+
+    def with_patches(self, added: Callable[[PatchList], Sequence[str]]) -> Edits:
+        strip = next((each.strip for each in self._declarations if each.strip is not None), 1)
+        spans: dict[Span, bytes] = {}
+        packages = set()
+        for declaration in self._declarations:
+            if paths := added(declaration.copy.patch_list):
+                spans |= additions(self._files, declaration, paths, strip)
+                packages |= {
+                    missing_package(self._files, declaration.call.module.root, path) for path in paths
+                }
+        edits = self._relisted(spans, lambda each: [*_without(each, ()), *added(each.copy.patch_list)])
+        return {**edits, **dict.fromkeys(filter(None, packages), b"")}
+
+    def _relisted(self, spans: Mapping[Span, bytes], wanted: Callable[[Declaration], list[str]]) -> Edits:
+        for old, new in zip(self._declarations, self._read_again(spans), strict=True):
+            _confirm_patches(old, new, wanted(old))
+        return self._files.spliced(spans)
+
+    def _read_again(self, spans: Mapping[Span, bytes]) -> list[Declaration]:
+        """One string or list may serve several purposes, so the result of an edit must be compared with its aim."""
+        if not spans:
+            return self._declarations
+        reader = self._read(EditedFiles(self._files, self._files.spliced(spans)))
+        self._read_mentions(reader)
+        self._confirm_others(reader)
+        return self._our_declarations(reader)
 
     def _files_with(self, words: Collection[str]) -> list[str]:
         contents = ((path, self._files.read(path) or b"") for path in self._paths)
@@ -119,17 +146,8 @@ class BazelPin:
         }
         return [Declaration(call, reader, patches) for call, is_ours in calls if is_ours]
 
-    def _with_separator(self, item: Span) -> Span:
-        """Gives a list item with its comma, and with its whole line if it stands alone."""
-        data = self._files.read(item.path) or b""
-        line_start = data.rfind(b"\n", 0, item.start) + 1
-        rest = re.compile(rb"[ \t]*,?[ \t]*((?:#[^\n]*|\r)?\n)?").match(data, item.stop)
-        assert rest
-        if rest[1] and not data[line_start : item.start].strip():
-            return Span(item.path, line_start, rest.end())
-        return item._replace(stop=rest.start(1) if rest[1] else rest.end())
-
-    def _confirm_others(self, after: list[Call]) -> None:
+    def _confirm_others(self, reader: Reader) -> None:
+        after = _declared(reader)
         if [call.name for call in after] != [call.name for call in self._calls]:
             raise self._declarations[0].not_understood(
                 "moving it would change which repositories are declared"
@@ -137,10 +155,39 @@ class BazelPin:
         for old, new, is_ours in zip(self._calls, after, self._is_ours, strict=True):
             if not is_ours and _arguments(old) != _arguments(new):
                 raise Finding(
-                    f"moving {self._dependency} would change {old.name} too",
-                    "they share a string: give each its own",
+                    f"editing {self._dependency} would change {old.name} too",
+                    "they share a string or a list: give each its own",
                     place=Place(self._files.shown(old.module.path), old.line),
                 )
+
+
+def _choose_patch_folders(declarations: Sequence[Declaration]) -> None:
+    """A workspace's new patches go beside the pin's old ones, or else beside the macro that declares it."""
+    for declaration in declarations:
+        root = declaration.call.module.root
+        alike = [each for each in declarations if each.call.module.root == root]
+        paths = [
+            patch.path
+            for each in alike
+            for patch in each.copy.patch_list.patches[::-1]
+            if patch.is_in_consumer
+        ]
+        macros = (site.module.path for each in alike for site in each.call.sites[:1])
+        paths += (path for path in macros if posixpath.dirname(path) != root)
+        folder = posixpath.dirname(paths[0]) if paths else posixpath.join(root, "patches")
+        patch_list = replace(declaration.copy.patch_list, new_patches_in=folder, workspace=root)
+        declaration.copy = replace(declaration.copy, patch_list=patch_list)
+
+
+def _without(declaration: Declaration, paths: Collection[str]) -> list[str]:
+    return [patch.path for patch in declaration.copy.patch_list.patches if patch.path not in paths]
+
+
+def _confirm_patches(old: Declaration, new: Declaration, wanted: list[str]) -> None:
+    if _without(new, ()) != wanted:
+        raise old.not_understood(
+            "its patches are not a plain list", "write them as a list of labels in the call"
+        )
 
 
 def _is_starlark(path: str) -> bool:

@@ -19,8 +19,8 @@ from relbranch.pins.formats.bazel.starlark.values import UNKNOWN, Foreign, Rule,
 from relbranch.pins.model import Checksum, Copy, Patcher, PatchFile, PatchList, Recipe
 
 SOURCE_KEYS = ("urls", "url", "remote")
+PATCH_KEYS = ("patch_file", "patch_files", "patches")
 
-_PATCH_KEYS = ("patch_file", "patch_files", "patches")
 _STOCK_RULES = re.compile(r"(?:new_)?(?:http_archive|git_repository)|(?:archive|git)_override")
 _UNFOLLOWED_KEYS = ("remote_patches", "add_prefix", "patch_directory")
 _COMMENT = re.compile(rb"[ \t,]*#([^\n]*)")
@@ -49,7 +49,7 @@ def is_template(call: Call) -> bool:
 
 
 def patch_paths(call: Call, reader: Reader) -> list[str | None]:
-    labels = _known_texts(call, _PATCH_KEYS)
+    labels = _known_texts(call, PATCH_KEYS)
     return [reader.path_of(label.value, call.module, call.module.root) for label in labels]
 
 
@@ -99,7 +99,7 @@ class Declaration:
         self.remote, self.commit = self._text("remote"), self._text("commit")
         self.prefix = self._text("strip_prefix")
         self.sha256, self.integrity = self._text("sha256"), self._text("integrity")
-        self.patch_labels = [label for key in _PATCH_KEYS for label in self._texts(key) if label.value]
+        self.patch_labels = [label for key in PATCH_KEYS for label in self._texts(key) if label.value]
         self.copy = self._git_copy(self.remote) if self.remote else self._archive_copy()
 
     def not_understood(self, reason: str, *hints: str) -> Finding:
@@ -123,6 +123,40 @@ class Declaration:
             self._others_patches.get(path or ""),
             decode(comment[1]) if comment else "",
         )
+
+    @property
+    def patch_key(self) -> str | None:
+        """Gives the attribute that lists the patches, or that would."""
+        callee, keywords = self.call.callee, self.call.keywords
+        if given := [key for key in PATCH_KEYS if key in keywords]:
+            return max(reversed(given), key=lambda key: bool(self._texts(key)))
+        if isinstance(callee, Rule):
+            return next((key for key in PATCH_KEYS if key in callee.list_attributes), None)
+        if self._is_stock:
+            return "patches"
+        return "patch_file" if callee.name.endswith("_http_archive") else None
+
+    @property
+    def strip(self) -> int | None:
+        """Gives how much of a path the patcher strips. None if that is not known, or is still free to choose."""
+        keywords = self.call.keywords
+        if self._is_stock and not (self.patch_labels or keywords.keys() & {"patch_args", "patch_strip"}):
+            return None
+        return None if isinstance(patcher := self._patcher(), str) else patcher.strip
+
+    def strip_attribute(self, level: int) -> tuple[str, str] | None:
+        """Gives the attribute and the value that set the level, if the rule still needs them."""
+        if not (self._is_stock and self.strip is None and level) or self.call.keywords.keys() & {
+            "patch_args",
+            "patch_strip",
+        }:
+            return None
+        is_override = "module_name" in self.call.keywords
+        return ("patch_strip", str(level)) if is_override else ("patch_args", f'["-p{level}"]')
+
+    @property
+    def _is_stock(self) -> bool:
+        return isinstance(callee := self.call.callee, Foreign) and bool(_STOCK_RULES.fullmatch(callee.name))
 
     def _text(self, key: str) -> String | None:
         value = self.call.keywords.get(key)
@@ -223,7 +257,7 @@ class Declaration:
         if isinstance(callee, Rule):
             found = set(self._patchers_in(callee.implementation, set()))
             return found.pop() if len(found) == 1 else "the rule applies patches in a way of its own"
-        if _STOCK_RULES.fullmatch(callee.name):
+        if self._is_stock:
             return self._stock_patcher()
         if callee.name.endswith("_http_archive") and "patch_file" in keywords:
             return Patcher("bazel")  # TensorFlow's rule, which many projects load from their dependencies.

@@ -34,7 +34,16 @@ from relbranch.pins.formats.text.digests import hexadecimal, read_checksum, spel
 from relbranch.pins.formats.text.layout import HEXADECIMAL, URL, block_of, digests_beside, is_in_comment
 from relbranch.pins.formats.text.patterns import Word, matches_of, pattern_for, words_in
 from relbranch.pins.formats.text.remotes import VARIABLE, is_cloned, other_forks
-from relbranch.pins.model import ARCHIVE_SHA256, Checksum, Copy, Move, Recipe, Rewrite, is_placeholder
+from relbranch.pins.model import (
+    ARCHIVE_SHA256,
+    Checksum,
+    Copy,
+    Move,
+    PinFormat,
+    Recipe,
+    Rewrite,
+    is_placeholder,
+)
 from relbranch.wording import listed, short
 
 MAX_FILE_BYTES = 4 * 2**20
@@ -44,7 +53,7 @@ _FETCHER_DISTANCE = 1000
 _GO_FILES = ("go.mod", "go.sum", "go.work", "go.work.sum")
 
 
-class TextPin:
+class TextPin(PinFormat):
     def __init__(
         self, files: ConsumerFiles, consumer: Consumer, released: Project, declared: Sequence[Copy]
     ) -> None:

@@ -37,15 +37,30 @@ Keywords = dict[Any, Value]
 
 
 @dataclass(frozen=True)
+class CallSite:
+    name: str
+    module: Module
+    node: ast.Call
+    callee: Value
+
+
+@dataclass(frozen=True)
 class Call:
     """A call that names something, followed as far as the files go."""
 
     name: str
     callee: Foreign | Rule
     keywords: Keywords
-    module: Module
-    line: int
-    """Of the outermost call that carries the name."""
+    sites: tuple[CallSite, ...]
+    """The calls that carry the name, from the outermost macro to the rule."""
+
+    @property
+    def module(self) -> Module:
+        return self.sites[0].module
+
+    @property
+    def line(self) -> int:
+        return self.sites[0].node.lineno
 
 
 @dataclass
@@ -72,7 +87,7 @@ class Reader:
         self._own_names: dict[str, set[str]] = {}
         self._entered: set[ast.FunctionDef] = set()
         self._stack: list[ast.FunctionDef] = []
-        self._sites: list[tuple[str, Module, int]] = []
+        self._sites: list[CallSite] = []
         self._steps = 0
         self._doubts = 0
         """How many of the conditions around the current statement cannot be told."""
@@ -270,26 +285,34 @@ class Reader:
                 {keyword.arg: given} if keyword.arg else given if type(given) is dict else {UNKNOWN: 0}
             )
         if not isinstance(node.func, ast.Attribute):
-            return self._call(self._value(node.func, frame), arguments, keywords, frame.module, node.lineno)
+            return self._call(self._value(node.func, frame), arguments, keywords, frame.module, node)
         owner, method = self._value(node.func.value, frame), node.func.attr
         if isinstance(owner, String):
             return operations.call_text_method(owner, method, arguments, keywords)
         if isinstance(owner, list | dict):
             in_doubt = self._doubts > 0
             return operations.call_container_method(owner, method, arguments, keywords, in_doubt=in_doubt)
-        return self._call(_member(owner, method), arguments, keywords, frame.module, node.lineno)
+        return self._call(_member(owner, method), arguments, keywords, frame.module, node)
 
     def _call(
-        self, callee: Value, arguments: list[Value], keywords: Keywords, module: Module, line: int
+        self, callee: Value, arguments: list[Value], keywords: Keywords, module: Module, node: ast.Call
     ) -> Value:
         match callee, arguments:
             case Foreign("repository_rule"), _:
-                return Rule(keywords.get("implementation") or arguments[0])
+                attributes = given if isinstance(given := keywords.get("attrs"), dict) else {}
+                lists = (
+                    key
+                    for key, kind in attributes.items()
+                    if isinstance(kind, Foreign) and kind.name.endswith("_list")
+                )
+                return Rule(keywords.get("implementation") or arguments[0], tuple(lists))
+            case Foreign(_, "attr"), _:
+                return callee
             case Foreign("use_repo_rule"), [String(label), String(name)]:
-                module.names[f"<{line}>"] = _Loaded(label, name)
-                return self.global_value(module, f"<{line}>")
+                module.names[f"<{node.lineno}>"] = _Loaded(label, name)
+                return self.global_value(module, f"<{node.lineno}>")
             case Foreign("maybe"), [rule, *rest]:
-                return self._call(rule, [], {"name": rest[0], **keywords} if rest else keywords, module, line)
+                return self._call(rule, [], {"name": rest[0], **keywords} if rest else keywords, module, node)
             case Foreign("Label"), [String() as label] if label.value.startswith(":"):
                 package = posixpath.dirname(module.path).removeprefix(module.root).lstrip("/")
                 return String.joined([String.of(f"//{package}"), label])
@@ -301,24 +324,24 @@ class Reader:
             case Foreign(name, ""), _:
                 with suppress(*operations.CANNOT_TELL):
                     return operations.call_builtin(name, arguments, keywords)
-        return self._declare(callee, arguments, keywords, module, line)
+        return self._declare(callee, arguments, keywords, module, node)
 
     def _declare(
-        self, callee: Value, arguments: list[Value], keywords: Keywords, module: Module, line: int
+        self, callee: Value, arguments: list[Value], keywords: Keywords, module: Module, node: ast.Call
     ) -> Value:
         """Follows a call, and notes it if it names something that no call inside it names."""
         named = keywords.get("module_name") or keywords.get("name")
         if not isinstance(named, String):
             return self._enter(callee, arguments, keywords) if isinstance(callee, Function) else UNKNOWN
-        self._sites.append((named.value, module, line))
+        self._sites.append(CallSite(named.value, module, node, callee))
         try:
             before = len(self.calls)
             result = self._enter(callee, arguments, keywords) if isinstance(callee, Function) else UNKNOWN
             if not any(call.name == named.value for call in self.calls[before:]):
-                _, module, line = next(site for site in self._sites if site[0] == named.value)
+                sites = tuple(site for site in self._sites if site.name == named.value)
                 if not isinstance(callee, Foreign | Rule):
                     callee = Foreign(callee.node.name if isinstance(callee, Function) else "a macro")
-                self.calls.append(Call(named.value, callee, keywords, module, line))
+                self.calls.append(Call(named.value, callee, keywords, sites))
             return result
         finally:
             self._sites.pop()

@@ -36,7 +36,7 @@ class Module:
         self._second_bytes = [match.start() for match in re.finditer(rb"[\x80-\xbf]", parsed)]
         self._line_starts = [2 * start, *(match.end() for match in re.finditer(rb"\r\n|\n|\r", parsed))]
 
-    def span(self, node: ast.expr) -> Span:
+    def span(self, node: ast.expr | ast.keyword) -> Span:
         assert node.end_lineno is not None and node.end_col_offset is not None
         start = self._offset(node.lineno, node.col_offset)
         return Span(self.path, start, self._offset(node.end_lineno, node.end_col_offset))

@@ -89,6 +89,7 @@ class Rule:
     """A repository rule that the files define themselves."""
 
     implementation: Value
+    list_attributes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
