@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from relbranch.diff.adaptations import has_words
 from relbranch.errors import MissingObject
 from relbranch.git.process import decode
 from relbranch.git.store.objects import TreeEntry
@@ -56,7 +57,7 @@ def _is_prose(path: str) -> bool:
 def _insertions(
     pick: TriedPick, ours: TreeEntry | None, result: TreeEntry | None
 ) -> Iterator[tuple[int, bytes]]:
-    """Gives the new statements of each hunk that adds more of them than it removes."""
+    """Gives the new statements of each hunk that adds more of them than it removes lines."""
     store, contents = pick.branch.repository.store, pick.branch.repository.contents
     if not (result and result.is_file and (added := contents.file_delta(ours, result).added)):
         return
@@ -64,5 +65,5 @@ def _insertions(
     before, after = store.blob(old).split(b"\n"), store.blob(result.oid).split(b"\n")
     for edit in contents.blob_edits(old, result.oid):
         new = [number for number in range(edit.new_start, edit.new_end) if statement(after[number])]
-        if len(new) > sum(bool(statement(line)) for line in before[edit.start : edit.end]):
+        if len(new) > sum(map(has_words, before[edit.start : edit.end])):
             yield from ((number, after[number]) for number in new if after[number] in added)
