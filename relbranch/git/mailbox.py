@@ -127,8 +127,10 @@ def _read_patch(store: Store, saved: bytes, name: str, default_author: str) -> M
         and b"GIT binary patch" not in diff
         and _PROSE_BETWEEN_DIFFS.search(diff, max(diff.find(b"\n@@ -"), 0))
     )
+    if "\0" in f"{header.author}{header.message}":
+        raise ManifestError("the patch's header holds a NUL, which a commit cannot", _REMAKE)
     date = header.date or datetime.fromtimestamp(0, timezone.utc)
-    author = Signature(header.author or default_author, max(int(date.timestamp()), 0), f"{date:%z}")
+    author = Signature(header.author or default_author, max(int(date.timestamp()), 0), f"{date:%z}"[:5])
     return Mail(
         author, header.message, diff, paths, header.commit, bool(may_quote), bool(header.date), text != saved
     )
@@ -167,7 +169,7 @@ def _read_mail(store: Store, mail: bytes) -> tuple[PatchHeader, bytes] | None:
 def _read_plain(text: bytes, name: str) -> tuple[PatchHeader, bytes]:
     """Reads a patch as `patch` does: every diff in it counts, and what comes before the first is its header."""
     start = found.start() if (found := _START_OF_DIFF.search(text)) else len(text)
-    return read_header(decode(text[:start]).replace("\0", ""), name), text[start:]
+    return read_header(decode(text[:start]), name), text[start:]
 
 
 def _refuse_what_git_would_misread(diff: bytes) -> None:
@@ -179,7 +181,7 @@ def _refuse_what_git_would_misread(diff: bytes) -> None:
         )
     for binary in _LEFT_OUT.finditer(diff):
         # With the ids of an `index` line, git takes the contents from the repository.
-        if not diff[: binary.start() - 1].rpartition(b"\n")[2].startswith(b"index "):
+        if not diff.startswith(b"index ", diff.rfind(b"\n", 0, binary.start() - 1) + 1):
             raise ManifestError(
                 f"the patch names the binary file {decode(binary[1])}, but does not hold its change",
                 "make it with `git format-patch`, or take out the line that starts with `Binary files`",

@@ -21,7 +21,7 @@ _DEP3_FIELD = re.compile(
     r"|Upstream(-Status)?|CVE|[\w-]+-by",
     re.IGNORECASE,
 )
-_FIRST_LINE = re.compile(r"\A(?:From|commit) (\S+)(?: \(.*\)| .*\d\d:\d\d.*)?\n(?=[\w-]+:)")
+_FIRST_LINE = re.compile(r"\A(?:From|commit) (\S+)(?: \(.*\)| .{0,40}\d\d:\d\d.{0,40})?\n(?=[\w-]+:)")
 _HG_HEADER = re.compile(r"^# HG changeset patch\n(?:# .*\n)+", re.MULTILINE)
 _END_OF_MESSAGE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _ADDRESS = re.compile(r"[^\s<>()]{1,200}@[^\s<>()]{1,200}")
@@ -65,7 +65,7 @@ def read_header(text: str, default_subject: str) -> PatchHeader:
     if dated and dated.name == "date":
         take(dated)
     paragraphs = []
-    for field in named("subject", "description"):
+    for field in (*named("subject")[:1], *named("description")[:1]):
         paragraphs.append(_description(field))
         take(field)
     trailers = [field for field in fields if _DEP3_FIELD.fullmatch(field.name)]
@@ -114,7 +114,7 @@ def _fields(text: str) -> list[_Field]:
 def _description(field: _Field) -> str:
     """A mail's subject is folded over its lines. A description's first line is its subject."""
     if field.name == "subject":
-        return re.sub(r"^(?:\[[^]]*PATCH[^]]*\] *)+", "", _decoded(field.value))
+        return re.sub(r"^(?:\[[^]]{0,100}PATCH[^]]{0,100}\] *)+", "", _decoded(field.value))
     rest = ("" if line.strip() == "." else line[1:] for line in field.lines[1:])
     return "\n".join([field.lines[0].partition(":")[2].strip(), "", *rest])
 

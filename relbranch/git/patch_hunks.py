@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from relbranch.git.process import decode
 
 _HUNK_HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@ ?(.*)")
-_NAME_END = re.compile(rb"\t| +\d{4}-\d\d-\d\d \d\d:|\r?\n")
+_NAME_END = re.compile(rb"\t|(?<! ) +\d{4}-\d\d-\d\d \d\d:|\r?\n")
 _FUNCTION_START = re.compile(rb"[A-Za-z_$]")
 _CONTEXT_LINES = 3
 

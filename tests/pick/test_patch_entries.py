@@ -324,6 +324,7 @@ def test_a_patch_that_git_would_misread_is_refused(lib):
         f"--- /dev/null\n+++ b/n\n{NEW}+and more\n": "more lines than",
         f"{DIFF}*** a/g\n--- b/g\n{'*' * 15}\n*** 1 ****\n! line 1\n--- 1 ----\n! one\n": "context diff",
         f"{DIFF}Binary files a/logo and b/logo differ\n": "binary file b/logo",
+        f"Description: A\0B\n{DIFF}": "holds a NUL",
         "Description: Nothing\n": "holds no diff",
         "": "holds no diff",
     }
