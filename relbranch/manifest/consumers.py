@@ -78,12 +78,15 @@ class Consumer:
         return f"{self.work_branch}-candidate"
 
 
-def read_consumers(section: Value, released: RepoName) -> tuple[Consumer, ...]:
+def released_name(released: RepoName) -> str:
     last_part = re.split("[/:]", released.identity)[-1].removesuffix(".git")
-    released_name = "-".join(re.findall(r"\w+", last_part)) or "release"
+    return "-".join(re.findall(r"\w+", last_part)) or "release"
+
+
+def read_consumers(section: Value, released: RepoName) -> tuple[Consumer, ...]:
     consumers: dict[tuple[RepoName, str], Consumer] = {}
     for name, value in section.pairs().items():
-        if consumer := _consumer(name, value, released_name):
+        if consumer := _consumer(name, value, released_name(released)):
             first = consumers.setdefault((consumer.repo, consumer.work_branch), consumer)
             if first is not consumer:
                 value.fault(
@@ -97,11 +100,11 @@ def _consumer(name: str, value: Value, released: str) -> Consumer | None:
     fields = value.fields(CONSUMER_KEYS, _REQUIRED_KEYS)
     repo = fields["repo"].parsed(lambda text: parse_repo(text, value.document.path.parent))
     branch = fields["branch"].parsed(parse_branch)
-    dependency = fields["dependency"].parsed(_parse_dependency)
+    dependency = fields["dependency"].parsed(parse_dependency)
     work_branch = fields["work-branch"].parsed(parse_branch)
     if work_branch and work_branch == branch:
         fields["work-branch"].fault("the work branch is the consumer's branch itself", "name another")
-    folder, patches = fields["folder"].parsed(_parse_path), fields["patches"].parsed(_parse_path)
+    folder, patches = fields["folder"].parsed(parse_path), fields["patches"].parsed(parse_path)
     tolerate = tuple(map(posixpath.normpath, fields["tolerate"].texts()))
     allow_lost = tuple(
         filter(None, (item.parsed(parse_commit_id) for item in _one_or_more(fields["allow-lost"])))
@@ -139,10 +142,10 @@ def _one_or_more(value: Value) -> Sequence[Value]:
 def _pin_file(item: Value) -> PinFile | None:
     if item.is_mapping:
         fields = item.fields(_FILE_KEYS, ["path"])
-        path, pattern = fields["path"].parsed(_parse_path), fields["pattern"].parsed(_parse_pattern)
+        path, pattern = fields["path"].parsed(parse_path), fields["pattern"].parsed(_parse_pattern)
         ignore_digests = bool(fields["ignore-digests"].boolean())
     else:
-        path, pattern, ignore_digests = item.parsed(_parse_path), None, False
+        path, pattern, ignore_digests = item.parsed(parse_path), None, False
     return None if path is None else PinFile(path, item.place, pattern, ignore_digests)
 
 
@@ -157,7 +160,7 @@ def _parse_pattern(text: str) -> str:
     return text
 
 
-def _parse_dependency(text: str) -> str:
+def parse_dependency(text: str) -> str:
     try:
         return parse_branch(text.lstrip("@").rstrip("/"))
     except BadName:
@@ -166,7 +169,7 @@ def _parse_dependency(text: str) -> str:
         ) from None
 
 
-def _parse_path(text: str) -> str:
+def parse_path(text: str) -> str:
     path = posixpath.normpath(text)
     if path.split("/")[0] in ("", ".."):
         raise BadName(f"{text!r} lies outside the consumer", "write a path from the top of its repository")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault, Finding, UsageError
+from relbranch.git.remotes.project import Project
 from relbranch.git.store.graph import commits_between, is_ancestor, merge_base
 from relbranch.history.changes import Change
 from relbranch.history.presence.answers import is_present
@@ -26,21 +27,24 @@ _MOST_HINTED_COMMITS = 20
 
 
 def pinned_commit(workspace: Workspace, copy: Copy) -> str | None:
+    return find_pinned(workspace.project, copy, workspace.other_project)
+
+
+def find_pinned(project: Project, copy: Copy, open_project: Callable[[RepoName], Project]) -> str | None:
     """Gives the commit that a copy names now, if it can be had. It may be another fork's."""
     with suppress(EnvironmentFault, UsageError, BadName):
-        return workspace.project.find_revision(workspace.manifest.repo, parse_branch(copy.revision))
+        return project.find_revision(project.name, parse_branch(copy.revision))
     with suppress(EnvironmentFault, UsageError):
-        if is_commit_id(copy.revision) and (fork := other_fork(workspace, copy)):
-            project = workspace.other_project(fork)
-            commit = project.find_commit(copy.revision)
-            workspace.store.borrow(*project.store.borrowed)
+        if is_commit_id(copy.revision) and (name := other_fork(project.name, copy)):
+            fork = open_project(name)
+            commit = fork.find_commit(copy.revision)
+            project.store.borrow(*fork.store.borrowed)
             return commit
     return None
 
 
-def other_fork(workspace: Workspace, copy: Copy) -> RepoName | None:
-    """Gives the repository that a copy fetches from, if it is not the manifest's but is on the same server."""
-    repo = workspace.manifest.repo
+def other_fork(repo: RepoName, copy: Copy) -> RepoName | None:
+    """Gives the repository that a copy fetches from, if it is not `repo` but is on the same server."""
     server = remote_identity(repo.location).rsplit("/", 2)[0]
     slug = (copy.repository or "").removeprefix(f"{server}/")
     with suppress(BadName):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from relbranch.errors import Finding, MissingObject, OutOfReach, UsageError
+from relbranch.errors import EnvironmentFault, Finding, MissingObject, OutOfReach, UsageError
+from relbranch.git.store.graph import commits_between, is_ancestor
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.archives.digests import Unpredictable, given_digests
 from relbranch.pins.archives.urls import Archive, remote_identity
@@ -54,6 +56,7 @@ def check_pin(
             )
         request = PinRequest(workspace, consumer, Target(pinned), replace(mending, commit=[pinned]))
         result = _with_server_checked(workspace, verify_patches(request, pin), pinned)
+        result = replace(result, behind=commits_behind(workspace, pinned))
     result = replace(result, findings=(*findings, *result.findings))
     return _with_digests_checked(workspace, result, pinned, sha256, hint)
 
@@ -67,6 +70,16 @@ def check_as_patches(request: PinRequest, files: ConsumerFiles) -> ConsumerResul
         findings += (Finding(message, f"to write them: {request.command()}", place=request.consumer.place),)
     patches = tuple(replace(patch, outcome=None, dropped=False) for patch in result.patches)
     return replace(result, files=(), findings=findings, patches=patches)
+
+
+def commits_behind(workspace: Workspace, commit: str) -> int | None:
+    """Counts the release branch's first parents since the commit. None if the branch does not have it."""
+    with suppress(EnvironmentFault):
+        tip = workspace.release_tip()
+        workspace.project.shallow_boundary()
+        if tip and is_ancestor(workspace.store, commit, tip):
+            return len(commits_between(workspace.store, [commit], tip, "--first-parent"))
+    return None
 
 
 def _with_digests_checked(
@@ -123,7 +136,7 @@ def _with_server_checked(workspace: Workspace, result: ConsumerResult, commit: s
     manifest, first = workspace.manifest, result.copies[0]
     own = dict.fromkeys([manifest.repo, manifest.upstream])
     named = [repo for repo in own if remote_identity(repo.location) == first.repository]
-    repos = named or list(filter(None, [other_fork(workspace, first)])) or list(own)
+    repos = named or list(filter(None, [other_fork(manifest.repo, first)])) or list(own)
     is_certain = True
     for repo in repos:
         project = workspace.project if repo in own else workspace.other_project(repo)

@@ -192,6 +192,8 @@ class ConsumerResult:
     """None unless both commits are available."""
     leftovers: tuple[Leftover, ...] = ()
     as_patches: bool = False
+    behind: int | None = None
+    """With --check, how many commits the release branch has gained since the pinned one."""
     checksums: tuple[ChecksumResult, ...] = ()
     kept: tuple[tuple[str, str], ...] = ()
     """The id and the subject of each commit of the work branch that the pin was put on top of."""
@@ -226,6 +228,7 @@ class ConsumerResult:
                 for copy in self.copies
             ],
             "gained": bump and bump.gained,
+            "behind": self.behind,
             "lost": bump and [{"commit": commit, "subject": subject} for commit, subject in bump.lost],
             "leftovers": [_place_json(each.place) | {"what": each.what} for each in self.leftovers],
             "branch": pin.branch if pin and not pin.landed else None,

@@ -31,6 +31,13 @@ def print_consumers(results: Iterable[ConsumerResult]) -> None:
             remark("patches", "none")
         if result.bump and result.bump.gained:
             remark("brings", counted(result.bump.gained, "commit"))
+        if result.behind is not None:
+            count = counted(result.behind, "commit") if result.behind else "no commit"
+            remark(
+                "behind",
+                f"{count} of the release branch",
+                style="bold yellow" if result.behind else "bold green",
+            )
         for digest in result.digests:
             remark("archive", digest.archive.url)
             remark("sha256", f"{digest.sha256} ({DIGEST_SOURCES[digest.source]})")

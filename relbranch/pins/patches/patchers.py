@@ -117,7 +117,7 @@ def _laid_out(sources: Sources, patch: bytes) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=sources.store.folder) as scratch:
         folder = Path(scratch, "files")
         folder.mkdir()
-        before = {path: data for path in _named_paths(patch) if (data := sources.read(path)) is not None}
+        before = {path: data for path in named_paths(patch) if (data := sources.read(path)) is not None}
         for path, data in before.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(data)
@@ -135,7 +135,7 @@ def _laid_out(sources: Sources, patch: bytes) -> Iterator[Path]:
                 sources.write(path, data)
 
 
-def _named_paths(patch: bytes) -> set[str]:
+def named_paths(patch: bytes) -> set[str]:
     paths = set()
     for rest in _NAMING_LINE.findall(patch):
         quoted = (

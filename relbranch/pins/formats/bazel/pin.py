@@ -41,7 +41,7 @@ class BazelPin(PinFormat):
     def __init__(self, files: ConsumerFiles, dependency: str, folder: str = "") -> None:
         self._files, self._dependency = files, dependency
         inside = f"{folder}/".lstrip("/")
-        self._paths = sorted(path for path in files.paths if path.startswith(inside) and _is_starlark(path))
+        self._paths = sorted(path for path in files.paths if path.startswith(inside) and is_starlark(path))
         files.prefetch(self._paths)
         self._naming = self._files_with([f'"{dependency}"', f"'{dependency}'"])
         reader = self._read(files)
@@ -190,7 +190,7 @@ def _confirm_patches(old: Declaration, new: Declaration, wanted: list[str]) -> N
         )
 
 
-def _is_starlark(path: str) -> bool:
+def is_starlark(path: str) -> bool:
     return path.endswith((".bzl", ".MODULE.bazel")) or posixpath.basename(path) in ROOT_FILES
 
 
