@@ -289,6 +289,7 @@ class Release:
         refresh_patches: bool = False,
         trust_patches: bool = False,
         allow_lost: bool = False,
+        as_patches: bool = False,
         consumers: Names = (),
         consumer_repo: str | Path | None = None,
     ) -> PinReport:
@@ -305,6 +306,7 @@ class Release:
             refresh_patches=refresh_patches,
             trust_patches=trust_patches,
             allow_lost=allow_lost,
+            as_patches=as_patches,
             consumers=_names(consumers),
             consumer_repo=_path(consumer_repo),
         )
