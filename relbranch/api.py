@@ -63,8 +63,26 @@ class Repository:
     def __init__(self, working_copy: WorkingCopy) -> None:
         self.working_copy = working_copy
 
-    def where(self, refs: Names, *, branches: Names = (), tags: Names = ()) -> Where:
-        """Tells which branches have the changes, and which tag first shipped each."""
+    def where(
+        self,
+        refs: Names,
+        *,
+        branches: Names = (),
+        tags: Names = (),
+        consumer: str | None = None,
+        dependency: str | None = None,
+        file: str | None = None,
+    ) -> Where:
+        """Tells which branches have the changes, and which tag first shipped each.
+
+        With `consumer`, the branches and tags are that repository's, and each is judged by its pin.
+        """
+        if consumer or dependency or file:
+            from relbranch.commands.where_consumer import where_in_consumer
+
+            names, repository = _refs(refs), self.working_copy.repository(_refs(refs))
+            pin = (consumer, dependency, file)
+            return where_in_consumer(repository, names, pin, _names(branches), _names(tags))
         from relbranch.commands.where import where_in_clone
 
         return where_in_clone(self.working_copy, _refs(refs), _names(branches), _names(tags))
@@ -329,12 +347,28 @@ class Release:
             self.workspace, PublishOptions(fork=fork, force=force, close_superseded=close_superseded)
         )
 
-    def where(self, refs: Names, *, branches: Names = (), tags: Names = ()) -> Where:
+    def where(
+        self,
+        refs: Names,
+        *,
+        branches: Names = (),
+        tags: Names = (),
+        consumer: str | None = None,
+        dependency: str | None = None,
+        file: str | None = None,
+    ) -> Where:
         """Is `Repository.where`, with the release branch as the default and with what the manifest states."""
         from relbranch.commands.statements import where_with_statements
 
         others = repositories_named(_names(refs), self.manifest.upstream, self.manifest.repo)
         with open_workspace(self.manifest, self._access, self._clone, others) as workspace:
+            if consumer or dependency or file:
+                from relbranch.commands.where_consumer import where_in_consumer
+
+                pin, listed = (consumer, dependency, file), self.manifest.consumers
+                return where_in_consumer(
+                    workspace.repository, _refs(refs), pin, _names(branches), _names(tags), listed
+                )
             return where_with_statements(workspace, _refs(refs), _names(branches), _names(tags))
 
 
