@@ -1,4 +1,4 @@
-"""Text that stays text on GitHub: it closes no issue, notifies nobody and links nowhere by accident."""
+"""Text that stays text on a forge: it closes no issue, notifies nobody and links nowhere by accident."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,10 +6,11 @@ from urllib.parse import quote
 
 from relbranch.wording import printable
 
-# What GitHub turns into a link or a notification, which no backslash prevents.
+# What a forge turns into a link or a notification, which no backslash prevents.
 # A repository's name is tried only from the start of a word, or a long word would take quadratic time.
 _REFERENCES = re.compile(
-    r"((?:(?<![\w.-])[\w.-]+/[\w.-]+#\d+|#\d+|\bGH-\d+|(?<![\w.])@[\w/-]+|\bhttps?://\S+|\bwww\.\S+)+)",
+    r"((?:(?<![\w./-])[\w.-]+(?:/[\w.-]+)+[#!]\d+|#\d+|(?<!\w)!\d+|\bGH-\d+|"
+    r"(?<![\w.])@[\w/-]+|\bhttps?://\S+|\bwww\.\S+)+)",
     re.IGNORECASE,
 )
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
@@ -18,7 +19,7 @@ _LIST_NUMBER = re.compile(r"^\d+(?=[.)](?: |$))")
 
 
 def code(text: object) -> str:
-    """Gives a code span, on one line. Inside one, GitHub interprets nothing."""
+    """Gives a code span, on one line. Inside one, a forge interprets nothing."""
     line = " ".join(printable(str(text)).split())
     fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     padding = " " if "`" in line or not line else ""

@@ -32,7 +32,7 @@ class WorkingCopy:
     ) -> None:
         """What the user does not say of the repositories is read from the clone."""
         self.clone_path, self._connections, self.access = clone_path, connections, connections.access
-        self.github = connections.github
+        self.forges = self.github = connections.forges
         self.clone = Clone(clone_path.absolute()) if clone_path else Clone.around(Path.cwd())
         self.defaults = read_defaults(self.clone.path) if self.clone else Defaults()
         try:
@@ -104,6 +104,7 @@ class WorkingCopy:
             self.upstream_branch,
             ignore=self.defaults.ignore,
             message=self.defaults.message,
+            checks_names=self.defaults.checks_names,
         )
 
     def _names(self, repository: str | None, upstream: str | None) -> tuple[RepoName | None, RepoName | None]:

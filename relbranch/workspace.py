@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relbranch.forge.github.client import GitHub
+from relbranch.forge.forges import Forges
 from relbranch.git.clone.clone import Clone
 from relbranch.git.process import require_recent_git
 from relbranch.git.remotes.project import Access, Project
@@ -24,8 +24,8 @@ class Connections:
     def __init__(self, access: Access, resources: ExitStack) -> None:
         require_recent_git()
         self.access, self.resources = access, resources
-        self.github = GitHub(access)
-        resources.callback(self.github.close)
+        self.forges = Forges(access)
+        resources.callback(self.forges.close)
 
     def project(self, names: Iterable[RepoName], clone_path: Path | None) -> Project:
         """With no path, the current clone is used if it is a clone of the first name."""
@@ -42,7 +42,7 @@ class Connections:
     def repository(
         self, project: Project, upstream: Upstream, ignore: Sequence[str], release_branch: str | None = None
     ) -> Repository:
-        repository = Repository(project, self.github, upstream, release_branch=release_branch, ignore=ignore)
+        repository = Repository(project, self.forges, upstream, release_branch=release_branch, ignore=ignore)
         self.resources.callback(repository.close)
         return repository
 
@@ -50,7 +50,8 @@ class Connections:
 class Workspace:
     def __init__(self, manifest: Manifest, repository: Repository, connections: Connections) -> None:
         self.manifest, self.repository, self._connections = manifest, repository, connections
-        self.project, self.store, self.github = repository.project, repository.store, connections.github
+        self.project, self.store = repository.project, repository.store
+        self.forges, self.github = connections.forges, connections.forges.github
         self.access, self.progress = connections.access, connections.access.progress
         self.resources = connections.resources
         """Whatever is entered here is closed when the run ends."""

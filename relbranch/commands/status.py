@@ -14,7 +14,7 @@ from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.commands.publish.requests import pin_request, pin_target, release_request
 from relbranch.commands.resolve.picks import work_tree_of
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
-from relbranch.forge.github.failures import Refused, Unanswered
+from relbranch.forge.failures import Refused, Unanswered
 from relbranch.gates.results import GateResult
 from relbranch.gates.runners.scheduler import Options
 from relbranch.gates.session import run_gates, stored_gates
@@ -148,7 +148,7 @@ class _Stages:
         """Adds the three stages that a release and a consumer's pin both have."""
 
         def look() -> RemoteState:
-            return RemoteState(request, self._workspace.github, self._options.fork)
+            return RemoteState(request, self._workspace.forges, self._options.fork)
 
         remote = look()
         if not remote.merge_commit:

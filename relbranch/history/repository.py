@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 from relbranch.diff.deltas import LineDelta
 from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, OutOfReach, Place
-from relbranch.forge.github.client import GitHub
-from relbranch.forge.github.facts import PullFacts, read_pull_facts
+from relbranch.forge.forges import Forges
+from relbranch.forge.model import PullFacts
 from relbranch.git.remotes.project import Project
 from relbranch.git.store.graph import commits_between
 from relbranch.git.store.merges import Merge, Merger
@@ -47,7 +47,7 @@ class Repository:
     def __init__(
         self,
         project: Project,
-        github: GitHub,
+        forges: Forges,
         upstream: Upstream,
         *,
         release_branch: str | None = None,
@@ -56,7 +56,7 @@ class Repository:
         """A fork's PRs are sought on `release_branch` first. Paths that match `ignore` do not count for presence."""
         self.project, self.store, self.progress = project, project.store, project.access.progress
         self.upstream, self.release_branch, self.ignore = upstream, release_branch, tuple(ignore)
-        self._github = github
+        self.forges = forges
         self.repo_is_a_guess = False
         """Nobody said which repository holds the release branches, so the clone's origin was taken."""
         self.merger, self.contents = Merger(self.store), Contents(self.store)
@@ -176,6 +176,8 @@ class Repository:
         options = ("--first-parent", f"--max-count={_SAMPLED_COMMITS}")
         newest = commits_between(self.store, [], self.main, *options)[::-1] if self.main else []
         found = numbering_of((self.store.commit(each), self._stated(each)) for each in newest)
+        if PullRef(self.upstream.name, 1).is_merge_request:
+            return replace(found, style="gitlab")
         if newest and not found.style:
             source = self.project.source(self.upstream.name)
             if source.holds_refs("refs/merge-requests") and not source.holds_refs("refs/pull"):
@@ -275,7 +277,7 @@ class Repository:
         return self.numbering.style != "gitlab" and pull.may_be(as_reference(ref))
 
     def _is_upstreams_path(self, pull: Pull) -> bool:
-        return pull.project in (self.numbering.project, (self.upstream.name.slug or "").lower())
+        return pull.project in (self.numbering.project, _path_of(self.upstream.name))
 
     def _is_copied(self, commit: str, pull: Pull) -> bool:
         """Tells whether the number came with the message of a commit that this one was picked from."""
@@ -290,17 +292,17 @@ class Repository:
         )
 
     def _pull_facts(self, pull: PullRef) -> PullFacts | None:
-        """Gives what GitHub says of a PR, or None offline or if GitHub does not have it."""
-        if self.project.access.offline or not pull.repo.slug or self.as_numbered(pull).is_merge_request:
-            return None
-        return read_pull_facts(self._github, pull)
+        """Gives what its forge says of a PR, or None if that is not known."""
+        return (
+            self.forges.of(pull.repo).facts(pull.number) if self.as_numbered(pull).is_on_its_forge else None
+        )
 
     def _pull_head(self, pull: PullRef) -> str | None:
         source = self.project.source(pull.repo)
         if self.as_numbered(pull).is_merge_request:
             kinds = ["merge-requests"]
         else:
-            kinds = ["pull"] if pull.repo.slug else ["pull", "merge-requests"]
+            kinds = ["pull"] if pull.repo.server else ["pull", "merge-requests"]
         return next(filter(None, (source.ref(f"refs/{kind}/{pull.number}/head") for kind in kinds)), None)
 
     def _entry_at(self, commit: str | None, path: str) -> TreeEntry | None:
@@ -328,11 +330,16 @@ class Repository:
         issues = [pull for pull in said.lands if not (pull.is_merge_request or pull.project)]
         if not issues or self.numbering.style in (None, "github"):
             return said
-        if self.project.name != self.upstream.name and self.project.name.slug and not self.is_upstream(oid):
+        if self.project.name != self.upstream.name and self.project.name.server and not self.is_upstream(oid):
             return said  # A fork can live on another forge.
         lands = {pull: how for pull, how in said.lands.items() if pull not in issues}
         return replace(said, lands=lands, cited_pulls=(*said.cited_pulls, *issues))
 
 
 def as_reference(pull: PullRef) -> Pull:
-    return Pull((pull.repo.slug or "").lower(), pull.number, pull.is_merge_request)
+    return Pull(_path_of(pull.repo), pull.number, pull.is_merge_request)
+
+
+def _path_of(repo: RepoName) -> str:
+    """Gives the name by which messages cite a repository. A mirror on an unknown host may have another."""
+    return (repo.full_name or "").lower() if repo.server else ""

@@ -90,7 +90,9 @@ def change_named(repository: Repository, text: str) -> PullRef | CommitRef:
     try:
         change = parse_change(text, repository.upstream.name, repository.project.name)
         return (
-            repository.as_numbered(change) if isinstance(change, PullRef) and not change.repo.slug else change
+            repository.as_numbered(change)
+            if isinstance(change, PullRef) and not change.repo.server
+            else change
         )
     except BadName as error:
         if ".." in text:

@@ -133,6 +133,55 @@ def test_a_failure_of_the_whole_run_is_told_to_the_source(site):
     assert comment.startswith("The backport failed:") and "titel" in comment
 
 
+def test_a_label_does_not_bring_back_what_the_branch_reverted(site):
+    site.source_pull.labels = ["backport release-1.1"]
+    site.publish(*BY_LABEL, to="{label}")
+    merged = site.opened[0].merge("squash", delete_branch=True)
+    site.push(BRANCHES[0], {"f": numbered()}, f"Revert the fix\n\nThis reverts commit {merged}.")
+    site.source_pull.labels.append("backport release-1.2")
+
+    rows = site.publish(*BY_LABEL, to="{label}", code=1)
+    assert "reverted it" in rows["release-1.1"]["error"]["message"]
+    assert [pull.base for pull in site.opened] == list(BRANCHES[:2])
+    site.publish(*BY_LABEL, "--force-pick", "It is safe now.", to="{label}")
+    assert site.opened[2].base == BRANCHES[0]
+
+
+def test_labels_of_a_pull_request_that_went_into_another_branch_are_not_followed(site):
+    site.lib.branch("feature", site.fix)
+    site.lib.branch("main", f"{site.fix}^")
+    site.source_pull.base, site.source_pull.labels = "feature", ["backport release-1.1"]
+    assert "merged into feature" in site.cli(*site.command("--publish", *BY_LABEL), code=1).text
+    assert not site.opened
+
+
+def test_a_locked_source_gets_no_comment_and_the_backport_stands(site):
+    site.source_pull.locked = True
+    (row,) = site.publish("--comment", to=BRANCHES[0]).values()
+    assert "is locked" in row["publication"]["warnings"][0] and len(site.opened) == 1
+
+
+def test_a_workflow_that_may_not_open_pull_requests_is_told_the_setting(site):
+    site.lib.actions_may_open_pulls = False
+    (row,) = site.publish(to=BRANCHES[0], code=3).values()
+    assert "Settings, Actions, General" in row["error"]["hints"][0]
+
+
+@pytest.mark.parametrize("fault", ["state folder", "checked out", "server's words"])
+def test_the_comment_holds_nothing_of_this_machine(site, sealed, fault):
+    site.source_pull.labels = ["backport release-1.1"]
+    if fault == "state folder":
+        (sealed / "state").write_text("")
+    elif fault == "checked out":
+        site.clone.git("checkout", "-q", "-b", "backport/5-to-release-1.1", "origin/release-1.1")
+    else:
+        site.lib.reject_pushes("the key sekrit is not allowed")
+    outcome = site.cli(*site.command("--publish", *BY_LABEL), code=None)
+    private = "sekrit" if fault == "server's words" else str(site.folder.parent)
+    (comment,) = site.source_pull.comments
+    assert outcome.code and private in outcome.text and private not in comment
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [

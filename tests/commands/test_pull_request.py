@@ -6,7 +6,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from relbranch.commands.publish.body import Body, Marker
-from relbranch.forge.github.pulls import Pull
+from relbranch.forge.model import PullRequest
 from tests.support.github.site import WORK
 
 
@@ -52,7 +52,8 @@ def test_damaged_markers_stop_the_run_before_the_push(site, github):
 
 def test_the_first_format_of_the_markers_is_still_read():
     text = (Path(__file__).parents[1] / "data/pull-request-body-1.md").read_text()
-    body = Body.of(Pull(1, "", True, None, "", "", text, "", (), ()))
+    blank = dict.fromkeys(("url", "head", "branch", "base_branch", "title", "author"), "")
+    body = Body.of(PullRequest(number=1, is_open=True, merge_commit=None, body=text, **blank))
     assert body == Body("Above\n\n", "\n\nBelow\n", Marker.of("1a" * 20, "Fixes"))
 
 

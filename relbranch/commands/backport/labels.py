@@ -9,18 +9,22 @@ from dataclasses import replace
 from relbranch.commands.backport.build import Backporter
 from relbranch.commands.backport.results import Backport, BranchBackport
 from relbranch.errors import Finding, UsageError
-from relbranch.forge.github.pulls import Pulls
-from relbranch.history.revisions import change_named, matching_branches
+from relbranch.history.presence.answers import presence_of_all
+from relbranch.history.presence.branches import Branch
+from relbranch.history.pulls.landings import merged_elsewhere, pull_origin
+from relbranch.history.revisions import matching_branches
 from relbranch.names import PullRef
 
 _LABEL = "{label}"
 
 
 def source_pull(backporter: Backporter) -> PullRef:
-    refs = backporter.refs
-    pull = change_named(backporter.repository, refs[0]) if len(refs) == 1 else None
-    if not isinstance(pull, PullRef) or not pull.repo.slug:
-        raise UsageError("--label-prefix and --comment need one pull request on GitHub", "name only that PR")
+    pull = backporter.changes[0] if len(backporter.refs) == 1 else None
+    if not isinstance(pull, PullRef) or not pull.is_on_its_forge:
+        raise UsageError(
+            "--label-prefix and --comment need one pull request on GitHub, GitLab or Gitea",
+            "name only that PR",
+        )
     return pull
 
 
@@ -32,24 +36,51 @@ def labelled_branches(backporter: Backporter, templates: Sequence[str], prefix: 
             f"--to {lacking[0]} does not depend on the labels",
             f"write it with {_LABEL}, as in release-{_LABEL}",
         )
-    pull = Pulls(backporter.copy.github, source.repo).get(source.number)
+    pull = backporter.copy.forges.of(source.repo).pull(source.number)
     # Its author could still change an open PR after a maintainer has labelled it.
     if not pull.merge_commit:
         raise Finding(
             f"{source} is not merged, so its labels were not followed", "merge it, or drop --label-prefix"
         )
-    names = (label[len(prefix) :].strip() for label in pull.labels if label.lower().startswith(prefix))
+    names = [label[len(prefix) :].strip() for label in pull.labels if label.lower().startswith(prefix)]
+    repository = backporter.repository
+    if names and (elsewhere := merged_elsewhere(repository, source, pull_origin(repository, source))):
+        raise Finding(
+            f"{elsewhere}, so its labels were not followed",
+            "to backport it all the same, drop --label-prefix and name the branches with --to",
+        )
     return [each.replace(_LABEL, glob.escape(name)) for name in names if name for each in templates]
 
 
 def build_labelled(backporter: Backporter, patterns: Sequence[str]) -> Backport:
-    """A label that names no branch gets a row of its own, and does not stop the others."""
-    unmatched = {}
+    """A label that cannot be followed gets a row of its own, and does not stop the others."""
+    refused, wanted = {}, []
     for pattern in patterns:
         try:
-            matching_branches(backporter.repository, [pattern])
-        except UsageError as error:
-            unmatched[pattern] = BranchBackport(None, error=error)
-    matched = [each for each in patterns if each not in unmatched]
-    result = backporter.build(matched) if matched else Backport((), {})
-    return replace(result, branches=result.branches | unmatched)
+            branches = matching_branches(backporter.repository, [pattern])
+        except (UsageError, Finding) as error:
+            refused[pattern] = BranchBackport(None, error=error)
+            continue
+        reverted = {
+            name: BranchBackport(None, error=finding)
+            for name, branch in branches.items()
+            if (finding := _reverted_on(backporter, name, branch.tip))
+        }
+        wanted += [glob.escape(name) for name in branches if name not in reverted] if reverted else [pattern]
+        refused |= reverted
+    result = backporter.build(wanted) if wanted else Backport((), {})
+    return replace(result, branches=result.branches | refused)
+
+
+def _reverted_on(backporter: Backporter, name: str, tip: str) -> Finding | None:
+    """A label stays on its PR, and is followed again whenever another is added. It does not outvote a revert."""
+    if backporter.force:
+        return None
+    repository, source = backporter.repository, source_pull(backporter)
+    verdict = presence_of_all(Branch(repository, tip), pull_origin(repository, source).changes)
+    if verdict.status != "reverted":
+        return None
+    return Finding(
+        f"{name} had {source} and reverted it, so its label was not followed: {verdict.evidence}",
+        "to backport it again, give --force-pick REASON",
+    )

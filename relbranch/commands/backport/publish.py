@@ -18,17 +18,17 @@ from relbranch.commands.publish.model import PublishOptions, PublishRequest
 from relbranch.commands.publish.publisher import naming_steps_on_failure, publish_request
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.errors import Finding, OutOfReach, RelbranchError
-from relbranch.forge.github.pulls import Pull
+from relbranch.forge.failures import find
+from relbranch.forge.model import PullRequest
 from relbranch.git.clone.landed import copies_in
 from relbranch.git.store.graph import commits_between
 from relbranch.history.revisions import as_version
 from relbranch.markdown import code, link
-from relbranch.names import PullRef, RepoName
+from relbranch.names import BadName, PullRef, RepoName, parse_pull
 from relbranch.wording import counted, listed
 from relbranch.workspace import Workspace
 
-_OTHERS = "The same goes to "
-_LINK = re.compile(r"\[`([^`\s]+)`\]\((https?://[^\s()\[]+/pull/[0-9]+)\)")
+_LINK = re.compile(r"\[`([^`\s]+)`\]\((https?://[^\s()\[]+)\)")
 
 
 def publish_backport(
@@ -41,8 +41,8 @@ def publish_backport(
 ) -> Backport:
     """Builds and publishes. With `comment`, the source PR is told the outcome."""
     copy = backporter.copy
-    if copy.repo.slug:
-        copy.github.require_token("publishing a backport")
+    if copy.repo.server:
+        copy.forges.of(copy.repo).require_token("publishing a backport")
     elif copy.access.offline and not copy.repo.path:
         raise OutOfReach(f"publishing to {copy.repo} needs the network", "drop --offline")
     commenter = Commenter(backporter) if comment else None
@@ -105,9 +105,22 @@ class _BranchPublisher:
             self._keep_published_base()
         self._remember(remote.open_pull or next((pull for pull in remote.pulls if pull.merge_commit), None))
         # An earlier run may have named other branches than this one does.
-        for line in remote.open_pull.body.splitlines() if remote.open_pull else ():
-            for branch, url in _LINK.findall(line) if line.startswith(_OTHERS) else ():
-                self._links.setdefault(branch, url)
+        for branch, url in _LINK.findall(remote.open_pull.body) if remote.open_pull else ():
+            if branch not in self._links and self._is_the_same_backport(branch, url):
+                self._links[branch] = url
+
+    def _is_the_same_backport(self, branch: str, url: str) -> bool:
+        """Asks the forge whether a link leads to the PR that brings these changes to that branch."""
+        workspace = self._workspace
+        try:
+            ref = parse_pull(url, workspace.manifest.repo, *workspace.project.names)
+        except BadName:
+            return False
+        if branch.endswith(ref.short) or ref.repo not in workspace.project.names or not ref.is_on_its_forge:
+            return False
+        pull = find(lambda: workspace.forges.of(ref.repo).pull(ref.number))
+        work_branch = workspace.manifest.work_branch.removesuffix(self._branch) + branch
+        return pull is not None and (pull.branch, pull.base_branch) == (work_branch, branch)
 
     def publish(self) -> None:
         if not self._assembly.ok:
@@ -147,7 +160,7 @@ class _BranchPublisher:
             if not remote.merge_commit:
                 self._assembly, self._remote = earlier, remote
 
-    def _remember(self, pull: Pull | None) -> None:
+    def _remember(self, pull: PullRequest | None) -> None:
         if pull:
             self._links[self._branch], self.row = pull.url, replace(self.row, pull=pull)
 
@@ -179,7 +192,7 @@ class _BranchPublisher:
             ],
             is_exact=False,
         )
-        return RemoteState(request, workspace.github, self._options.fork)
+        return RemoteState(request, workspace.forges, self._options.fork)
 
 
 def _intro(assembly: Assembly, others: Mapping[str, str]) -> str:
@@ -189,4 +202,4 @@ def _intro(assembly: Assembly, others: Mapping[str, str]) -> str:
         sources.append(counted(count, "commit"))
     intro = f"This backports {listed(sources, most=20)} to {code(assembly.manifest.branch)}."
     links = [link(code(name), url) for name, url in others.items()]
-    return f"{intro}\n\n{_OTHERS}{listed(links, len(links))}." if links else intro
+    return f"{intro}\n\nThe same goes to {listed(links, len(links))}." if links else intro

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from relbranch.commands.description import GITHUB_BODY_LIMIT
 from relbranch.errors import Finding
-from relbranch.forge.github.pulls import Pull
+from relbranch.forge.model import PullRequest
 from relbranch.git.process import encode
 
 FORMAT = 1
@@ -39,7 +39,7 @@ class Body:
     marker: Marker | None = None
 
     @staticmethod
-    def of(pull: Pull) -> Body:
+    def of(pull: PullRequest) -> Body:
         text = pull.body
         begins, ends = list(_BEGIN.finditer(text)), list(_END.finditer(text))
         if not begins and not ends:
@@ -68,5 +68,5 @@ class Body:
 
 
 def same_text(one: str, other: str) -> bool:
-    """Compares without regard to line endings, since GitHub's editor saves CRLF."""
+    """Compares without regard to line endings, since a browser's editor saves CRLF."""
     return one.replace("\r\n", "\n").strip() == other.replace("\r\n", "\n").strip()

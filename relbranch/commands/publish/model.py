@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from relbranch.errors import UsageError
-from relbranch.forge.github.pulls import Pull
+from relbranch.forge.model import PullRequest
 from relbranch.git.remotes.project import Project
 from relbranch.manifest.gate_model import Gate
 from relbranch.names import BadName, PullRef, RepoName, parse_repo
+
+_NAME_ON_A_FORGE = re.compile(r"\w[\w.-]*(?:/[\w.-]+)*", re.ASCII)
 
 StepKind = Literal["create-branch", "push", "rewrite", "open", "update", "label", "request-review", "close"]
 
@@ -62,17 +64,21 @@ class PublishRequest:
         if not text:
             return None
         try:
-            fork = parse_repo(text if "/" in text or ":" in text else f"{text}/any", Path.cwd())
+            if repo.server and _NAME_ON_A_FORGE.fullmatch(text) and not (Path(text) / ".git").exists():
+                fork = repo.beside(text if "/" in text else f"{text}/any")
+            else:
+                fork = parse_repo(text if "/" in text or ":" in text else f"{text}/any", Path.cwd())
         except BadName as error:
             raise UsageError(f"--fork: {error.message}", error.hint) from None
-        if fork.slug and repo.slug and (self.consumer or "/" not in text):
-            owner, name = fork.slug.partition("/")[0], repo.slug.partition("/")[2]
-            return parse_repo(f"{owner}/{name}", Path(os.devnull))
+        if repo.server and fork.server == repo.server and (self.consumer or "/" not in text):
+            owner, name = str(fork.full_name).rpartition("/")[0], str(repo.full_name).rpartition("/")[2]
+            return repo.beside(f"{owner}/{name}")
         if self.consumer:
             return None
-        if bool(fork.slug) != bool(repo.slug):
-            message = f"{text} cannot be a fork of {repo}: only one of them is on GitHub"
-            raise UsageError(message, "correct --fork")
+        if fork.server != repo.server:
+            raise UsageError(
+                f"{text} cannot be a fork of {repo}: they are not on one forge", "correct --fork"
+            )
         return fork
 
 
@@ -92,7 +98,7 @@ class Publication:
     """The branch that was pushed to."""
     state: Literal["published", "merged", "empty"] = "published"
     head: str | None = None
-    pull: Pull | None = None
+    pull: PullRequest | None = None
     steps: list[Step] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -65,8 +65,8 @@ def publish(
 def _to_publish(
     workspace: Workspace, assembly: Assembly, fork: str | None, named: Sequence[str], direct: bool
 ) -> Iterator[RemoteState]:
-    manifest, github = workspace.manifest, workspace.github
-    release = RemoteState(release_request(workspace, assembly), github, fork, direct=direct and not named)
+    manifest, forges = workspace.manifest, workspace.forges
+    release = RemoteState(release_request(workspace, assembly), forges, fork, direct=direct and not named)
     if not named:
         yield release
         if direct or not release.merge_commit:
@@ -76,7 +76,7 @@ def _to_publish(
             continue
         target, doubt = pin_target(workspace, assembly, release)
         if pin := written_pin(workspace, consumer, target):
-            yield RemoteState(pin_request(workspace, assembly, consumer, pin), github, fork, direct=direct)
+            yield RemoteState(pin_request(workspace, assembly, consumer, pin), forges, fork, direct=direct)
             continue
         hint = f"run `{command_for('pin', manifest)}`"
         absence = doubt or Finding(f"{consumer.name} has no pin of this build to publish", hint)

@@ -10,8 +10,9 @@ from relbranch.commands.publish.body import Body, Marker, same_text
 from relbranch.commands.publish.model import Publication, PublishOptions, Step, StepKind
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.errors import Finding, OutOfReach, RelbranchError
-from relbranch.forge.github.failures import Refused
-from relbranch.forge.github.pulls import Pull, Pulls
+from relbranch.forge.failures import Refused
+from relbranch.forge.forge import Forge
+from relbranch.forge.model import PullRequest
 from relbranch.git.clone.signatures import is_signed, sign_commits, wants_signatures
 from relbranch.git.store.clean_merges import is_clean_merge
 from relbranch.wording import counted, listed, short
@@ -67,7 +68,7 @@ class _Publisher:
     def _step(self, kind: StepKind, text: str, action: Callable[[], object]) -> None:
         if not self._options.dry_run:
             if self._remote.api:
-                self._remote.github.require_token("publishing a pull request")
+                self._remote.api.require_token(f"publishing a {self.result.repo.pull_noun}")
             action()
         self.result.steps.append(Step(kind, text))
 
@@ -101,7 +102,7 @@ class _Publisher:
         commits = self._commits_on_top_of(kept)
         result.head = commits[-1]
         # Whatever is wrong with the text stops the run before anything is pushed.
-        body = self._body(remote.open_pull, commits) if remote.api else ""
+        body = self._body(remote.api, remote.open_pull, commits) if remote.api else ""
         self._create_target()
         if replaced or not is_pushed:
             self._push(kept, commits[-1], remote.work_tip, replaced=len(replaced))
@@ -113,7 +114,9 @@ class _Publisher:
             self._open_or_update(remote.api, commits, body)
             self._add_labels_and_reviewers(remote.api)
         elif not request.provisional:
-            result.warnings.append(f"{remote.target.name} is not on GitHub, so no pull request was opened")
+            result.warnings.append(
+                f"{remote.target.name} is not on GitHub, GitLab or Gitea, so no pull request was opened"
+            )
 
     def _commits_to_keep(self) -> list[str]:
         kept = self._remote.on_work_branch
@@ -165,22 +168,22 @@ class _Publisher:
         )
         result.head = head
 
-    def _open_or_update(self, api: Pulls, commits: list[str], body: str) -> None:
+    def _open_or_update(self, api: Forge, commits: list[str], body: str) -> None:
         request, result = self._request, self.result
 
         def open_pull() -> None:
             branches = result.repo, request.work_branch, request.branch
-            result.pull = api.open(*branches, request.title, body, draft=request.draft)
+            result.pull = api.open_pull(*branches, request.title, body, draft=request.draft)
 
         if not (seen := self._remote.open_pull):
-            kind = "a draft pull request" if request.draft else "a pull request"
+            kind = f"a {'draft ' * request.draft}{api.repo.pull_noun}"
             self._step("open", f"open {kind} into {request.branch} of {api.repo}: {request.title}", open_pull)
             return
         # A push takes time, in which a person may have edited the text, or merged.
-        result.pull = pull = api.get(seen.number) if result.steps else seen
+        result.pull = pull = api.pull(seen.number) if result.steps else seen
         if not pull.is_open:
             raise Finding(f"{pull.url} was closed while this ran", "run the command again")
-        body = body if pull.body == seen.body else self._body(pull, commits)
+        body = body if pull.body == seen.body else self._body(api, pull, commits)
         old, new, changes = Body.of(pull).marker, Marker.of(commits[-1], request.title), {}
         if old and old.title != new.title and pull.title != request.title:
             changes["title"] = request.title
@@ -191,18 +194,21 @@ class _Publisher:
                 "update", f"update the {listed(changes)} of {pull.url}", lambda: api.edit(pull, **changes)
             )
 
-    def _body(self, pull: Pull | None, commits: list[str]) -> str:
+    def _body(self, api: Forge, pull: PullRequest | None, commits: list[str]) -> str:
         old, marker = Body.of(pull) if pull else Body(), Marker.of(commits[-1], self._request.title)
         room = old.room(marker)
-        text = self._request.describe(room, dict(zip(self._request.commits, commits, strict=True)))
+        published = dict(zip(self._request.commits, commits, strict=True))
+        text = api.inert(self._request.describe(room, published))
+        if len(text.strip()) > room:  # Escapes can take a text that was cut to size past it.
+            text = api.inert(self._request.describe(2 * room - len(text), published))
         if len(text.strip()) > room:
             raise Finding(
-                f"GitHub leaves {max(room, 0)} characters for the description, and it needs {len(text)}",
+                f"the server leaves {max(room, 0)} characters for the description, and it needs {len(text)}",
                 "shorten the manifest's prose, or what was written around the description",
             )
         return old.with_description(marker, text)
 
-    def _add_labels_and_reviewers(self, api: Pulls) -> None:
+    def _add_labels_and_reviewers(self, api: Forge) -> None:
         """In a dry run there may be no pull request, and then no action is called."""
         pull, labels, reviewers = self.result.pull, self._request.labels, self._request.reviewers
         new_labels, new_reviewers = api.never_given(pull, labels, reviewers) if pull else (labels, reviewers)
@@ -223,11 +229,11 @@ class _Publisher:
         result = self.result
         if result.state == "empty" or not (result.pull or self._remote.direct or self._options.dry_run):
             return
-        successor = result.pull.url if result.pull else f"{result.repo}@{result.head}"
+        successor = result.pull.url if result.pull else f"{result.repo.public_name}@{result.head}"
         for ref in self._request.supersedes:
-            if ref.repo.slug:
-                api = Pulls(self._remote.github, ref.repo)
-                old = api.get(ref.number)
+            if ref.is_on_its_forge:
+                api = self._remote.forges.of(ref.repo)
+                old = api.pull(ref.number)
                 if old.is_open and old.url != successor:
                     close = functools.partial(api.close, old.number, f"Superseded by {successor}.")
                     self._step("close", f"close {old.url} as superseded", close)

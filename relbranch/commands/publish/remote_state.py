@@ -1,4 +1,4 @@
-"""What the server has of a publish request. It is read from git and GitHub on every run, and never stored."""
+"""What the server has of a publish request. It is read from git and the forge on every run, and never stored."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from relbranch.commands.publish.body import Body
 from relbranch.commands.publish.model import PublishRequest
 from relbranch.errors import Finding
-from relbranch.forge.github.client import GitHub
-from relbranch.forge.github.pulls import Pull, Pulls
+from relbranch.forge.forges import Forges
+from relbranch.forge.model import PullRequest
 from relbranch.git.clone.landed import copies_in, landed_commit
 from relbranch.git.clone.work_branch import foreign_commits
 from relbranch.git.remotes.remote import Remote
@@ -20,11 +20,11 @@ from relbranch.wording import short
 
 class RemoteState:
     def __init__(
-        self, request: PublishRequest, github: GitHub, fork: str | None, *, direct: bool = False
+        self, request: PublishRequest, forges: Forges, fork: str | None, *, direct: bool = False
     ) -> None:
         """With `direct`, the commits go to the target branch itself, and there is no work branch."""
         project = request.project
-        self.request, self.github, self._store = request, github, project.store
+        self.request, self.forges, self._store = request, forges, project.store
         self.direct = direct and not request.provisional
         work_repo = (None if self.direct else request.fork_named(fork)) or project.name
         self.target = Remote(project, project.name)
@@ -36,22 +36,23 @@ class RemoteState:
             tips = self.work_remote.tips(request.work_branch)
         self.work_tip = tips.get(request.work_branch) if self.target.is_live else None
         project.shallow_boundary()
-        has_pull = project.name.slug and not (self.direct or request.provisional or project.access.offline)
-        self.api = Pulls(github, project.name) if has_pull else None
+        forge = None if self.direct or request.provisional else forges.of(project.name)
+        self.api = forge if forge and forge.is_known else None
+        """The forge, if the request gets a pull request."""
 
     @functools.cached_property
-    def pulls(self) -> list[Pull]:
+    def pulls(self) -> list[PullRequest]:
         """Gives every pull request from the work branch, newest first."""
         if not self.api:
             return []
-        return self.api.from_branch(self.work_remote.name, self.request.work_branch, self.request.branch)
+        return self.api.pulls_from(self.work_remote.name, self.request.work_branch, self.request.branch)
 
     @property
-    def open_pull(self) -> Pull | None:
+    def open_pull(self) -> PullRequest | None:
         return next((pull for pull in self.pulls if pull.is_open), None)
 
     @property
-    def rejected_pull(self) -> Pull | None:
+    def rejected_pull(self) -> PullRequest | None:
         """Gives the newest pull request, if a person closed it without merging."""
         if not self.pulls or self.open_pull or self.pulls[0].merge_commit or self.merge_commit:
             return None
@@ -68,7 +69,7 @@ class RemoteState:
         return self._copies_in(self.target_tip)
 
     @functools.cached_property
-    def merged_pull(self) -> Pull | None:
+    def merged_pull(self) -> PullRequest | None:
         """Gives the pull request that merged all the request's commits."""
         for pull in self._merged_since_base:
             if self.target.obtain(pull.head) and len(self._copies_in(pull.head)) == len(self.request.commits):
@@ -83,7 +84,7 @@ class RemoteState:
         base, commits, landed = self.request.base, self.request.commits, None
         if self._since_base or not commits:
             landed = landed_commit(self._store, base, commits, self.target_tip)
-        # A squash onto a branch that had moved has another tree, so only GitHub can tell.
+        # A squash onto a branch that had moved has another tree, so only the forge can tell.
         return landed or (self.merged_pull.merge_commit if self.merged_pull else None)
 
     def require_mergeable(self) -> None:
@@ -146,7 +147,7 @@ class RemoteState:
         return commits_between(self._store, [base], tip) if tip and tip != base else []
 
     @property
-    def _merged_since_base(self) -> list[Pull]:
+    def _merged_since_base(self) -> list[PullRequest]:
         # One that was merged after we read the branch has a merge commit that we have not seen.
         return [
             pull

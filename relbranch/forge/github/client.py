@@ -6,13 +6,14 @@ A write is sent once. After Unanswered, its caller looks at what is there before
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from relbranch.environment import given_api_url, server_url
 from relbranch.errors import EnvironmentFault, OutOfReach
-from relbranch.forge.github.failures import Refused, Unanswered
+from relbranch.forge.failures import Refused, Unanswered
+from relbranch.forge.failures import find as find
 from relbranch.git.remotes.project import Access
 from relbranch.names import RepoName
 from relbranch.servers import GITHUB, github_server
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
     from relbranch.forge.github.transport import ApiRequester
 
-_Found = TypeVar("_Found")
 _Object = TypeVar("_Object", bound="GithubObject")
 
 MAX_DOWNLOAD_BYTES = 16 * 2**30
@@ -36,16 +36,6 @@ def api_url() -> str:
     if server.netloc == "github.com" or server.netloc.endswith(".ghe.com"):
         return f"{server.scheme}://api.{server.netloc}"
     return f"{server_url()}/api/v3"
-
-
-def find(read: Callable[[], _Found]) -> _Found | None:
-    """Gives None where GitHub says that nothing is there."""
-    try:
-        return read()
-    except Refused as refusal:
-        if refusal.status == 404:
-            return None
-        raise
 
 
 class GitHub:
@@ -110,7 +100,7 @@ class GitHub:
         link = self._connected().requestJsonAndCheck("GET", path)[0].get("location")
         if not link:
             raise EnvironmentFault(f"GitHub gave no download link for {path}", "run the command again")
-        from relbranch.forge.github.transport import download
+        from relbranch.forge.transport import download
 
         try:
             download(link, into, self._access.progress, name=path, limit=MAX_DOWNLOAD_BYTES, is_signed=True)

@@ -4,51 +4,24 @@ from __future__ import annotations
 
 import bisect
 import itertools
-import json
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relbranch.environment import cache_home
-from relbranch.files import folder_name, write_atomically
-from relbranch.forge.github.client import GitHub, api_url, find
-from relbranch.names import PullRef
+from relbranch.forge.failures import find
+from relbranch.forge.model import PullFacts
 
 if TYPE_CHECKING:
     from github.PullRequest import PullRequest
     from github.Repository import Repository
 
-_CACHE_FORMAT = 1
 # On a public repository anyone can approve.
 _OUTSIDERS = ("NONE", "FIRST_TIMER", "FIRST_TIME_CONTRIBUTOR", "MANNEQUIN")
 
 
-@dataclass(frozen=True)
-class PullFacts:
-    state: str
-    """Either `open` or `closed`."""
-    merged: bool
-    merge_commit: str | None
-    """Only a merged PR has one. After a rebase it is the last of several."""
-    head: str
-    base_branch: str
-    approved: bool | None
-    """Whether that very head was approved, with no change still requested. It is None for a merged PR."""
-    landed: tuple[str, ...] | None
-    """The merge commit, the squash, or the rebased commits, oldest first. It is None if GitHub cannot tell."""
-
-
-def read_pull_facts(github: GitHub, ref: PullRef) -> PullFacts | None:
-    """Gives None if GitHub shows no such PR. A merged PR never changes, so it is asked about once."""
-    name = folder_name(str(ref), f"{api_url()} {ref.repo.identity} {ref.number}")
-    cached = cache_home() / f"pulls-{_CACHE_FORMAT}" / f"{name}.json"
-    if facts := _read_cached(cached):
-        return facts
-    repository = github.repository(ref.repo)
-    if (pull := find(repository.get_pull(ref.number).complete)) is None:
+def read_pull_facts(repository: Repository, number: int) -> PullFacts | None:
+    if (pull := find(repository.get_pull(number).complete)) is None:
         return None
     merge_commit = merge_commit_of(repository, pull)
-    facts = PullFacts(
+    return PullFacts(
         state=pull.state,
         merged=pull.merged,
         merge_commit=merge_commit,
@@ -57,10 +30,6 @@ def read_pull_facts(github: GitHub, ref: PullRef) -> PullFacts | None:
         approved=None if pull.merged else _is_approved(repository, pull),
         landed=_landed(repository, pull, merge_commit) if merge_commit else None,
     )
-    if facts.landed:
-        stored = {"head": facts.head, "base_branch": facts.base_branch, "landed": facts.landed}
-        write_atomically(cached, json.dumps(stored).encode())
-    return facts
 
 
 def merge_commit_of(repository: Repository, pull: PullRequest) -> str | None:
@@ -68,15 +37,6 @@ def merge_commit_of(repository: Repository, pull: PullRequest) -> str | None:
         return None  # `merge_commit_sha` then names a throw-away test merge.
     events = repository.get_issue(pull.number).get_events()
     return pull.merge_commit_sha or next((each.commit_id for each in events if each.event == "merged"), None)
-
-
-def _read_cached(path: Path) -> PullFacts | None:
-    try:
-        stored = json.loads(path.read_bytes())
-        landed = tuple(stored["landed"])
-        return PullFacts("closed", True, landed[-1], stored["head"], stored["base_branch"], None, landed)
-    except (OSError, ValueError, TypeError, LookupError):
-        return None
 
 
 def _is_approved(repository: Repository, pull: PullRequest) -> bool:

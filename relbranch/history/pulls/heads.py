@@ -15,11 +15,11 @@ from relbranch.wording import short
 
 
 def known_head(repository: Repository, pull: PullRef) -> str | None:
-    """Gives the PR's head from its ref, else from GitHub. Where neither can be had, a message is believed."""
+    """Gives the PR's head from its ref, else from its forge. Where neither can be had, a message is believed."""
     with suppress(EnvironmentFault, UsageError):
         if head := repository.pull_head(pull):
             return head
-        if facts := repository.pull_facts(pull):
+        if (facts := repository.pull_facts(pull)) and facts.head:
             return repository.project.find_commit(facts.head)
     return None
 

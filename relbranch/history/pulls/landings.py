@@ -9,6 +9,7 @@ from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.history.changes import Change, Landing, Origin
 from relbranch.history.index.references import lands_key, names
 from relbranch.history.pulls.heads import is_change_of, known_head, rebased_commits, without_squashed_base
+from relbranch.history.pulls.merged import commits_landed
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import RevertStatus, revert_status
 from relbranch.names import CommitRef, PullRef
@@ -57,18 +58,17 @@ def pull_origin(repository: Repository, pull: PullRef, head: str | None = None) 
 
 
 def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
-    """Gives what landed. GitHub is asked only where no message names the PR, or its head shows another change."""
+    """Gives what landed. The forge is asked only where no message names the PR, or its head shows another change."""
     tips = _targets(repository, pull)
     named = _commits_naming(repository, pull, tips)
     _require_one_meaning(repository, pull, named)
     if origin := _named_in_history(repository, pull, named, tips):
         return origin
     facts = repository.pull_facts(pull)
-    if facts and facts.merged and facts.landed:
-        commits = [repository.project.find_commit(commit) for commit in facts.landed]
+    if facts and facts.merged and (commits := commits_landed(repository, pull, facts)):
         is_merge = len(repository.store.commit(commits[-1]).parents) > 1
         return _origin("merge" if is_merge else "rebase" if len(commits) > 1 else "squash", commits)
-    if head := repository.pull_head(pull):
+    if head := known_head(repository, pull) if facts and facts.merged else repository.pull_head(pull):
         if repository.index.contains(tips[0], head):
             return _origin("merge", [_merge_of(repository, pull, head, tips[0])])
         if commits := rebased_commits(repository, pull, head, tips[0]):
@@ -85,9 +85,20 @@ def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
     return None
 
 
+def merged_elsewhere(repository: Repository, pull: PullRef, origin: Origin) -> str | None:
+    """Says so if one of upstream's PRs was merged into another branch, and has not reached the upstream branch."""
+    is_upstreams = pull.repo == repository.upstream.name and repository.main
+    if origin.head or not is_upstreams or repository.is_upstream(origin.changes[-1].commit):
+        return None
+    base = facts.base_branch if (facts := repository.pull_facts(pull)) else None
+    if base in (None, repository.upstream_branch):
+        return None
+    return f"{pull} was merged into {base}, and is not on {repository.upstream_branch}"
+
+
 def _require_one_meaning(repository: Repository, pull: PullRef, named: dict[str, Landing]) -> None:
     """A mirror on GitHub of a project on GitLab can have pull requests of its own."""
-    if pull.is_merge_request or not pull.repo.slug or not repository.as_numbered(pull).is_merge_request:
+    if pull.is_merge_request or not pull.repo.server or not repository.as_numbered(pull).is_merge_request:
         return
     if repository.project.source(pull.repo).ref(f"refs/pull/{pull.number}/head"):
         raise Finding(
@@ -199,7 +210,7 @@ def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> d
 
 def _is_named(repository: Repository, pull: PullRef, project: str) -> bool:
     """Tells whether the PR is that project's. An upstream given by a path or URL is the one that its imports name."""
-    if pull.repo.slug or pull.repo != repository.upstream.name:
+    if pull.repo.server or pull.repo != repository.upstream.name:
         return project == as_reference(pull).project
     return project == repository.imported_project
 
@@ -258,7 +269,7 @@ def _merge_of(repository: Repository, pull: PullRef, head: str, tip: str) -> str
             return commit
     raise Finding(
         f"{pull} landed by fast-forward at {short(head)}, and history does not show where it began",
-        f"{_NAME_THE_COMMITS}, or drop --offline so that GitHub can be asked",
+        f"{_NAME_THE_COMMITS}, or drop --offline so that the forge can be asked",
     )
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from relbranch.errors import EnvironmentFault, OutOfReach
-from relbranch.forge.github import transport
-from relbranch.forge.github.client import GitHub, api_url, find
-from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
-from relbranch.forge.github.pulls import Pulls
+from relbranch.forge import transport
+from relbranch.forge.failures import RateLimited, Refused, Unanswered, find
+from relbranch.forge.github.client import GitHub, api_url
+from relbranch.forge.github.forge import GitHubForge
 from relbranch.git.remotes.project import Access
 from relbranch.names import parse_repo
 from relbranch.progress import Progress
@@ -194,7 +194,7 @@ def test_a_renamed_repository_is_followed(github, lib, api):
     api.post(PULLS, NEW_PULL)
     lib.pulls[1].close()
     assert [pull.title for pull in pulls(api, "all")] == ["Fix"]
-    assert [pull.is_open for pull in Pulls(api, LIB).from_branch(LIB, "fix", "main")] == [False]
+    assert [pull.is_open for pull in GitHubForge(api, LIB).pulls_from(LIB, "fix", "main")] == [False]
 
 
 def test_the_token_goes_to_no_other_host(github, api, elsewhere):

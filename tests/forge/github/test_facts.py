@@ -1,9 +1,9 @@
 import pytest
 
 from relbranch.forge.github.client import GitHub
-from relbranch.forge.github.facts import read_pull_facts
+from relbranch.forge.github.forge import GitHubForge
 from relbranch.git.remotes.project import Access
-from relbranch.names import PullRef, parse_repo
+from relbranch.names import parse_repo
 from tests.support.github.server import Reply
 from tests.support.github.shapes import pull_json
 from tests.support.repos import Repo
@@ -30,7 +30,7 @@ def pull(github, source):
 @pytest.fixture
 def facts(pull, tmp_path):
     api = GitHub(Access())
-    yield lambda number=1: read_pull_facts(api, PullRef(parse_repo("acme/lib", tmp_path), number))
+    yield lambda number=1: GitHubForge(api, parse_repo("acme/lib", tmp_path)).facts(number)
     api.close()
 
 

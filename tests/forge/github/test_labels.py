@@ -1,8 +1,7 @@
 import pytest
 
 from relbranch.errors import UsageError
-from relbranch.forge.github.client import GitHub
-from relbranch.forge.github.labels import pulls_with
+from relbranch.forge.forges import Forges
 from relbranch.git.remotes.project import Access
 from relbranch.names import parse_repo
 from tests.support.github.description import assert_conforms
@@ -20,10 +19,12 @@ def find(github, tmp_path):
     lib.merged_pull(2, commit, labels=["Bug", "gpu, amd"], milestone="1.3")
     lib.merged_pull(3, commit, labels=["gpu, amd"], milestone="1.2")
     lib.issues.append(Issue(4, ["Bug"], "1.2"))
-    api = GitHub(Access())
-    yield lambda *labels, milestone=None, repo="acme/lib": pulls_with(
-        api, parse_repo(repo, tmp_path), labels=labels, milestone=milestone
-    )
+    api = Forges(Access())
+
+    def pulls_with(*labels, milestone=None, repo="acme/lib"):
+        return api.of(parse_repo(repo, tmp_path)).pulls_with(labels, milestone)
+
+    yield pulls_with
     api.close()
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from relbranch.forge.github import transport
+from relbranch.forge import transport
 from tests.support.github.state import TOKEN, FakeGitHub
 
 

@@ -45,6 +45,8 @@ def _is_head(label, pull):
 @route("POST", "/repos/{owner}/{repo}/pulls", permission="pull_requests")
 def create_pull(request):
     repo, asked = request.repo, request.json
+    if not repo.actions_may_open_pulls:
+        raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
     owner, _, branch = asked["head"].rpartition(":")
     network = [repo, *(each for each in request.github.repos.values() if each.parent is repo)]
     head_repo = next(
@@ -154,6 +156,8 @@ def list_comments(request, number):
 @route("POST", ISSUE + "/comments", permission="pull_requests")
 def add_comment(request, number):
     pull = _pull(request, number)
+    if pull.locked:
+        raise Refusal(403, "Unable to create comment because issue is locked.")
     pull.comments.append(request.json["body"])
     return Reply(201, _comment_json(request, pull, len(pull.comments) - 1))
 

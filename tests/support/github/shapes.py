@@ -129,7 +129,7 @@ def listed_pull_json(pull):
         "_links": {name: {"href": url} for name in related.split()},
         "html_url": f"{repo.web_url}/pull/{pull.number}",
         "updated_at": pull.closed_at or pull.created_at,
-        "locked": False,
+        "locked": pull.locked,
         "user": user_json(github, pull.author),
         "author_association": "CONTRIBUTOR",
         "labels": [label_json(repo, name) for name in pull.labels],

@@ -13,6 +13,8 @@ _GITHUB = {"GIT_COMMITTER_NAME": "GitHub", "GIT_COMMITTER_EMAIL": "noreply@githu
 
 
 class FakeGitHub(Server):
+    pull_refs = "refs/pull"
+
     def __init__(self, folder):
         super().__init__()
         self.folder = folder
@@ -61,6 +63,8 @@ class Hosted(Repo):
         self.pulls = {}
         self.issues = []
         self.greeting = None
+        self.actions_may_open_pulls = True
+        self.releases = []
 
     @property
     def owner(self):
@@ -157,6 +161,7 @@ class Pull:
     title: str
     body: str | None = None
     draft: bool = False
+    locked: bool = False
     author: str = "contributor"
     state: str = "open"
     head: str | None = None
@@ -165,6 +170,7 @@ class Pull:
     merge_commit: str | None = None
     landed: list = field(default_factory=list)
     created_at: str | None = None
+    pushed_at: str | None = None
     closed_at: str | None = None
     merged_at: str | None = None
     labels: list = field(default_factory=list)
@@ -185,10 +191,11 @@ class Pull:
         if tip is None:
             self.close()
             return
+        ref, self.pushed_at = f"{repo.github.pull_refs}/{self.number}/head", repo.github.now()
         if self.head_repo is repo:
-            repo.set_ref(f"refs/pull/{self.number}/head", tip)
+            repo.set_ref(ref, tip)
         else:
-            repo.git("fetch", "-q", self.head_repo, f"+{tip}:refs/pull/{self.number}/head")
+            repo.git("fetch", "-q", self.head_repo, f"+{tip}:{ref}")
         if self.head and repo.run("merge-base", "--is-ancestor", self.head, tip).returncode:
             self.record("head_ref_force_pushed", commit_id=tip)
             # GitHub has been seen to move old approvals to the new head.
@@ -216,17 +223,19 @@ class Pull:
         old = tip = repo.tip(self.base)
         if method == "rebase":
             for commit in repo.git("rev-list", "--reverse", "--no-merges", f"{old}..{self.head}").split():
-                stand_in = self._commit(repo.tree(tip), "stand-in", f"{commit}^")
+                stand_in = self.write_commit(repo.tree(tip), "stand-in", f"{commit}^")
                 if (tree := repo.git("merge-tree", "--write-tree", stand_in, commit)) != repo.tree(tip):
-                    tip = self._commit(tree, repo.git("log", "-1", "--format=%B", commit), tip, like=commit)
+                    tip = self.write_commit(
+                        tree, repo.git("log", "-1", "--format=%B", commit), tip, like=commit
+                    )
         elif method == "squash":
             messages = repo.git("log", "--reverse", "--format=* %B", f"{old}..{self.head}")
             tree = repo.git("merge-tree", "--write-tree", old, self.head)
-            tip = self._commit(tree, f"{self.title} (#{self.number})\n\n{messages}", old, date=date)
+            tip = self.write_commit(tree, f"{self.title} (#{self.number})\n\n{messages}", old, date=date)
         else:
             subject = f"Merge pull request #{self.number} from {self.head_repo.owner}/{self.branch}"
             tree = repo.git("merge-tree", "--write-tree", old, self.head)
-            tip = self._commit(tree, f"{subject}\n\n{self.title}\n", old, self.head)
+            tip = self.write_commit(tree, f"{subject}\n\n{self.title}\n", old, self.head)
         repo.branch(self.base, tip)
         self.landed = repo.git("rev-list", "--reverse", "--first-parent", f"{old}..{tip}").split()
         self.merge_commit, self.merged_at = tip, repo.github.now()
@@ -236,7 +245,7 @@ class Pull:
             self.head_repo.git("update-ref", "-d", f"refs/heads/{self.branch}")
         return tip
 
-    def _commit(self, tree, message, *parents, like=None, date=None):
+    def write_commit(self, tree, message, *parents, like=None, date=None):
         author = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date} if date else {}
         if like:
             values = self.repo.git("log", "-1", "--format=%an%n%ae%n%aI", like).split("\n")
