@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from relbranch.diff.adaptations import has_words
+from relbranch.diff.lines import edits_between
 from relbranch.errors import EnvironmentFault, MissingObject
 from relbranch.git.store.diffs import is_binary, split_lines
 from relbranch.git.store.graph import commits_between
@@ -135,7 +136,7 @@ def _bears_on(
     )
     conflicts = [range(start, end + 1) for start, end in zip(opening, closing, strict=False)]
     on_branch = set(map(bytes.strip, split_lines(text)))
-    for edit in repository.contents.blob_edits(old.oid, new.oid):
+    for edit in edits_between(before, after):
         met = [each for each in conflicts if edit.start <= each.stop and each.start <= edit.end]
         sides = {number for each in met for number in each}
         removed = [before[number].strip() for number in range(edit.start, edit.end) if number not in sides]

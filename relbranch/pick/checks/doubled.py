@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from relbranch.diff.edits import Edit
+from relbranch.diff.lines import edits_between
 from relbranch.errors import MissingObject
 from relbranch.git.process import decode
 from relbranch.git.store.diffs import is_binary
@@ -15,6 +16,7 @@ from relbranch.git.store.objects import TreeEntry
 from relbranch.pick.checks.model import Problem, TriedPick
 from relbranch.pick.checks.outline import Outline, statement, statements
 
+_MOST_SEARCHES = 100
 _LEAVES_BLOCK = re.compile(rb"\s*(?:return|goto|raise|throw|break|continue|exit)\b")
 
 
@@ -44,21 +46,25 @@ def _doubled_in(
 ) -> Problem | None:
     store, contents = pick.branch.repository.store, pick.branch.repository.contents
     added = statements(contents.file_delta(ours, result).added)
-    if not added or not (suspects := added & _gained_by_branch(pick, path, base, ours)):
+    if not added or is_binary(store.blob(ours.oid)) or (base and not base.is_file):
         return None
-    if is_binary(store.blob(result.oid)) or (base and not base.is_file):
+    if not (suspects := _gained_by_branch(pick, path, base, ours, added)):
         return None
-    outline, edits = Outline(store.blob(result.oid)), contents.blob_edits(ours.oid, result.oid)
+    outline, old_lines = Outline(store.blob(result.oid)), store.blob(ours.oid).split(b"\n")
+    edits = edits_between(old_lines, outline.lines)
     picked = _new_lines(edits)
     in_ours = (number for number in range(len(outline.lines)) if number not in picked)
     replaced = {number for edit in edits for number in range(edit.start, edit.end)}
-    kept = (number for number in range(store.blob(ours.oid).count(b"\n") + 1) if number not in replaced)
-    own_in_ours = _new_lines(contents.blob_edits(base.oid if base else store.write("blob", b""), ours.oid))
+    kept = (number for number in range(len(old_lines)) if number not in replaced)
+    own_in_ours = _new_lines(edits_between(store.blob(base.oid).split(b"\n") if base else [], old_lines))
     own = {number for number, old in zip(in_ours, kept, strict=False) if old in own_in_ours}
 
+    if suspects.isdisjoint(statement(outline.lines[number]) for number in own):
+        return None
     copies: dict[bytes, list[int]] = {}
-    for number, line in enumerate(outline.lines):
-        if statement(line) in suspects:
+    starts = tuple(suspects)
+    for number, line in enumerate(_unspaced(store.blob(result.oid)).split(b"\n")):
+        if line.startswith(starts) and statement(outline.lines[number]) in suspects:
             copies.setdefault(outline.key(number), []).append(number)
     doubled = (number for each in copies.values() for number in _doubled_among(outline, each, picked, own))
     if (first := min(doubled, default=None)) is None:
@@ -67,13 +73,31 @@ def _doubled_in(
     return Problem("doubled", path, decode(line.strip()), first + 1, _added_by(pick, path, statement(line)))
 
 
-def _gained_by_branch(pick: TriedPick, path: str, base: TreeEntry | None, ours: TreeEntry) -> set[bytes]:
-    """Gives the statements that the branch has more of than the source's parent, or than it had when it was cut."""
-    branch, delta = pick.branch, pick.branch.repository.contents.file_delta
-    gained = statements(delta(base, ours).added)
-    when_cut = branch.entry_at(branch.fork_point(branch.repository.start_of(pick.change)), path)
-    at_base = branch.entry_at(branch.base, path)
-    return gained | statements(delta(when_cut, at_base).added) if when_cut != at_base else gained
+def _gained_by_branch(
+    pick: TriedPick, path: str, base: TreeEntry | None, ours: TreeEntry, added: set[bytes]
+) -> set[bytes]:
+    """Gives those statements that the branch has more of than the source's parent, or than it had when it was cut.
+
+    This is all that most picks cost, so a few statements are counted in the text as a whole.
+    """
+    branch, repository = pick.branch, pick.branch.repository
+
+    def gained(old: TreeEntry | None, new: TreeEntry | None) -> set[bytes]:
+        if old == new or not all(each.is_file for each in (old, new) if each):
+            return set()
+        if len(added) > _MOST_SEARCHES:
+            return added & statements(repository.contents.file_delta(old, new).added)
+        after = _unspaced(b"\n" + repository.store.blob(new.oid)) if new else b""
+        counts = {each: count for each in added if (count := after.count(b"\n" + each))}
+        before = _unspaced(b"\n" + repository.store.blob(old.oid)) if old and counts else b""
+        return {each for each, count in counts.items() if count > before.count(b"\n" + each)}
+
+    when_cut = branch.entry_at(branch.fork_point(repository.start_of(pick.change)), path)
+    return gained(base, ours) | gained(when_cut, branch.entry_at(branch.base, path))
+
+
+def _unspaced(text: bytes) -> bytes:
+    return text.translate(None, b" \t\r\v\f")
 
 
 def _doubled_among(outline: Outline, copies: list[int], picked: set[int], own: set[int]) -> Iterator[int]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from relbranch.diff.adaptations import has_words
+from relbranch.diff.lines import edits_between
 from relbranch.errors import MissingObject
 from relbranch.git.process import decode
 from relbranch.git.store.objects import TreeEntry
@@ -61,9 +62,9 @@ def _insertions(
     store, contents = pick.branch.repository.store, pick.branch.repository.contents
     if not (result and result.is_file and (added := contents.file_delta(ours, result).added)):
         return
-    old = ours.oid if ours and ours.is_file else store.write("blob", b"")
-    before, after = store.blob(old).split(b"\n"), store.blob(result.oid).split(b"\n")
-    for edit in contents.blob_edits(old, result.oid):
+    before = store.blob(ours.oid).split(b"\n") if ours and ours.is_file else []
+    after = store.blob(result.oid).split(b"\n")
+    for edit in edits_between(before, after):
         new = [number for number in range(edit.new_start, edit.new_end) if statement(after[number])]
         if len(new) > sum(map(has_words, before[edit.start : edit.end])):
             yield from ((number, after[number]) for number in new if after[number] in added)
