@@ -34,6 +34,12 @@ def pin(
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing: check the copies, digest and patches of the pin.")
     ] = False,
+    as_patches: Annotated[
+        bool,
+        typer.Option(
+            "--as-patches", help="Leave the pin, and write each built commit as a patch of the consumer."
+        ),
+    ] = False,
     drop_applied: Annotated[
         bool, typer.Option("--drop-applied", help="Take patches that are already applied off the list.")
     ] = False,
@@ -72,6 +78,7 @@ def pin(
             sha256=sha256 or (),
             in_place=in_place,
             check=check,
+            as_patches=as_patches,
             drop_applied=drop_applied,
             refresh_patches=refresh_patches,
             trust_patches=trust_patches,

@@ -12,10 +12,11 @@ from relbranch.errors import Finding, Place
 from relbranch.hints import manifest_command
 from relbranch.pins.bump import pinned_commit
 from relbranch.pins.files import ConsumerFiles, EditedFiles, Edits, Gitlink
+from relbranch.pins.leftovers import stale_locks
 from relbranch.pins.model import Copy, PatchFile, PatchList, Rejected
 from relbranch.pins.patches.built import BuiltPatch, built_patches, file_word, manifest_label
 from relbranch.pins.patches.export import PatchedSources, export, fetched_changes
-from relbranch.pins.patches.header import PatchHeader, read_header
+from relbranch.pins.patches.header import GeneratedHeader, read_header
 from relbranch.pins.patches.patchers import why_patcher_cannot_run
 from relbranch.pins.patches.sources import Sources
 from relbranch.pins.patches.verdicts import try_patch
@@ -67,7 +68,12 @@ class _Patches:
             copies=self._pin.copies,
             files=tuple(sorted(changes)),
             patches=tuple(self._outcomes(result.patches, paths, changes)),
-            warnings=(*result.warnings, *self._warnings, *self._other_manifests(pin)),
+            warnings=(
+                *result.warnings,
+                *self._warnings,
+                *self._other_manifests(pin),
+                *stale_locks(self._files, changes),
+            ),
         )
         return result, changes
 
@@ -82,6 +88,11 @@ class _Patches:
                     + manifest_command("build", manifest.path, "--update"),
                     f"or move the pin first: {manifest_command('pin', manifest.path, '--commit', self._base)}",
                     place=copy.place,
+                )
+        for copy in self._pin.copies:
+            if copy.archive and not copy.archive.is_assumed and copy not in _with_lists(self._pin):
+                self._warnings.append(
+                    f"{copy.place} names an archive too, and has no list of patches to add to"
                 )
         if not _with_lists(self._pin):
             raise Finding(
@@ -104,7 +115,7 @@ class _Patches:
     def _sources(self, patch_list: PatchList) -> Sources:
         return Sources(self._workspace.store, self._base, patch_list.folder, patch_list.from_archive)
 
-    def _written_before(self) -> Iterator[tuple[str, PatchHeader]]:
+    def _written_before(self) -> Iterator[tuple[str, GeneratedHeader]]:
         """Gives this manifest's patches, with any that a killed run left unlisted, and others' that it replaces."""
         in_lists = {patch.path: patch for each in self._lists for patch in each.patches}
         folders, prefix = {each.new_patches_in for each in self._lists}, f"{self._dependency}-"
@@ -127,7 +138,7 @@ class _Patches:
     def _dependency(self) -> str:
         return file_word(posixpath.basename(self._pin.consumer.pinned_name))
 
-    def _successor(self, header: PatchHeader) -> BuiltPatch | None:
+    def _successor(self, header: GeneratedHeader) -> BuiltPatch | None:
         return next((built for built in self._built if built.replaces(header)), None)
 
     def _to_take_off(self) -> set[str]:

@@ -20,6 +20,8 @@ from relbranch.pins.request import PinRequest
 from relbranch.pins.result import pin_trailers
 from relbranch.wording import listed, short
 
+_REASON = "pin for "
+
 
 @dataclass(frozen=True)
 class EarlierWork:
@@ -46,7 +48,9 @@ class ConsumerWorkBranch:
         self.local_tip = project.clone.branch_tip(name)
         self._server_tip = project.source(self._consumer.repo).branch(name)
         self._store.borrow(project.clone.repository.objects)
-        self._written = list(filter(self._store.has, project.clone.tips_we_wrote(name)))
+        self._reasons = project.clone.tips_we_wrote(name)
+        self._written = list(filter(self._store.has, self._reasons))
+        self.reflog_reason = _REASON + self._consumer.branch
         project.shallow_boundary()
 
     def earlier_work(self, *, keeps_own_pins: bool = False) -> EarlierWork:
@@ -55,6 +59,13 @@ class ConsumerWorkBranch:
         work = self._work_under(local_tip, keeps_own_pins)
         if self._server_tip and not (local_tip and is_ancestor(self._store, self._server_tip, local_tip)):
             work = self._further(work, self._work_under(self._server_tip, keeps_own_pins))
+        if other := self._other_target(work):
+            raise Finding(
+                f"{self.name} holds work for {other}, and this pin is for {self._consumer.branch}",
+                f"give the consumer another `work-branch`; or if that work is done with, delete {self.name} "
+                f"in {self._project.clone.path} and on the server",
+                place=self._consumer.place,
+            )
         if not work.kept:
             return replace(work, base=self._consumer_tip)
         if any(len(self._store.commit(oid).parents) != 1 for oid in work.kept):
@@ -68,6 +79,25 @@ class ConsumerWorkBranch:
                     work, f"{self._consumer.branch} has changed the pin or its patches since"
                 )
         return work
+
+    def _other_target(self, work: EarlierWork) -> str | None:
+        """Gives another branch of the consumer, if the work was made on that one."""
+        store = self._store
+        for reason in (self._reasons.get(oid, "") for oid in (*work.kept, *work.replaced)):
+            if reason.startswith(_REASON) and reason != self.reflog_reason:
+                return reason.removeprefix(_REASON)
+        # Only a commit under the first pin can be another branch's own.
+        if not work.kept or pin_trailers(store.commit(work.kept[0]).message):
+            return None
+        pins = [oid for oid in (*work.kept, *work.replaced[::-1]) if pin_trailers(store.commit(oid).message)]
+        for name, tip in self._project.source(self._consumer.repo).branches("*").items() if pins else ():
+            if (
+                name != self.name
+                and is_ancestor(store, work.kept[0], tip)
+                and not is_ancestor(store, pins[0], tip)
+            ):
+                return name
+        return None
 
     def _work_under(self, tip: str | None, keeps_own_pins: bool) -> EarlierWork:
         store, nothing = self._store, EarlierWork(self._consumer_tip)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from relbranch.errors import Place
 from relbranch.git.process import encode
@@ -46,13 +46,17 @@ def find_leftovers(
     warnings = [_warning(found[path]) for path in named[:_MOST_NAMED_FILES]]
     if rest := named[_MOST_NAMED_FILES:]:
         warnings.append(f"the old pin is also left in {counted(len(rest), 'more file')}, which --json lists")
-    for lock in sorted(path for path in files.paths if posixpath.basename(path) == _LOCK):
-        if lock in found or lock.removesuffix(".lock") in edits:
-            state = "still has the old pin" if lock in found else "may be stale now"
-            warnings.append(f"{files.shown(lock)} {state}: {_RENEW}")
+    warnings += stale_locks(files, edits, found)
     if unread:
         warnings.append(f"{listed(unread, 3)} could not be searched for the old pin")
     return [each for lines in found.values() for each in lines], warnings
+
+
+def stale_locks(files: ConsumerFiles, edits: Edits, with_old_pin: Collection[str] = ()) -> Iterator[str]:
+    for lock in sorted(path for path in files.paths if posixpath.basename(path) == _LOCK):
+        if lock in with_old_pin or lock.removesuffix(".lock") in edits:
+            state = "still has the old pin" if lock in with_old_pin else "may be stale now"
+            yield f"{files.shown(lock)} {state}: {_RENEW}"
 
 
 class _LeftoverSearch:

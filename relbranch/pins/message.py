@@ -61,7 +61,7 @@ def _subject(requests: Sequence[PinRequest]) -> str:
 
 def _paragraphs(workspace: Workspace, result: ConsumerResult, target: Target) -> Iterator[str]:
     repo, old = workspace.manifest.repo, result.copies[0]
-    name = result.consumer.released if repo.path else str(repo)
+    name = repo.public_name
     is_remote = old.repository and not old.repository.startswith(("/", ".", "~"))
     yield f"From: {old.repository if is_remote else name} {old.revision}\nTo:   {name} {target.commit}"
     yield from _gains(workspace, result, target)

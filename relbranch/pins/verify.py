@@ -11,7 +11,7 @@ from relbranch.pick.result import PickResult
 from relbranch.pins.bump import bump_to, changes_in, commits_since_pin, loss_findings, pinned_commit
 from relbranch.pins.model import Copy, Rejected
 from relbranch.pins.patches.built import built_patches
-from relbranch.pins.patches.header import PatchHeader, read_header
+from relbranch.pins.patches.header import GeneratedHeader, read_header
 from relbranch.pins.patches.verdicts import check_patches, first_unsound
 from relbranch.pins.pin import Pin, branch_files, find_pin
 from relbranch.pins.request import PinRequest
@@ -118,12 +118,12 @@ def _verdicts(request: PinRequest, pin: Pin, copy: Copy) -> Iterator[PatchResult
             )
 
 
-def _unedited_headers(pin: Pin, copy: Copy) -> dict[str, PatchHeader]:
+def _unedited_headers(pin: Pin, copy: Copy) -> dict[str, GeneratedHeader]:
     headers = ((patch.path, read_header(pin.files.read(patch.path))) for patch in copy.patch_list.patches)
     return {path: header for path, header in headers if header and not header.is_edited}
 
 
-def _landed(request: PinRequest, headers: Mapping[str, PatchHeader]) -> set[str]:
+def _landed(request: PinRequest, headers: Mapping[str, GeneratedHeader]) -> set[str]:
     """Gives the patches whose change the target has, though later commits may have changed its lines."""
     workspace, target = request.workspace, request.target
     if not headers or not workspace.store.has(target.commit):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relbranch.errors import EnvironmentFault, Finding
+from relbranch.errors import EnvironmentFault, Finding, UsageError
 from relbranch.files import locked
 from relbranch.git.clone.work_branch import require_writable, write_work_branch
 from relbranch.git.remotes.project import Project
@@ -128,9 +128,13 @@ def _move_branches(updates: Sequence[_BranchUpdate]) -> None:
     with ExitStack() as locks:
         for git_dir in sorted({update.project.clone.repository.git_dir for update in updates}):
             locks.enter_context(locked(git_dir))
-        moves = []
+        moves: list[tuple[Project, str, str, str, str, list[str]]] = []
         for update in updates:
             project, name, head = update.project, update.branch.name, (update.base, *update.commits)[-1]
+            if any((move[0].clone.path, move[1]) == (project.clone.path, name) for move in moves):
+                raise UsageError(
+                    f"two of the pins would write {name}", "give one of them another `work-branch`"
+                )
             if project.clone.branch_tip(name) not in (update.branch.local_tip, head):
                 raise EnvironmentFault(
                     f"another run moved {name} while this one worked, so this one wrote nothing",
@@ -139,7 +143,7 @@ def _move_branches(updates: Sequence[_BranchUpdate]) -> None:
             # What the old tip holds is kept, has landed, or is an earlier pin of the same dependencies.
             earlier = list(filter(None, [update.branch.local_tip]))
             require_writable(project, name, head, update.base, earlier)
-            moves.append((project, name, head, update.base, "pin", earlier))
+            moves.append((project, name, head, update.base, update.branch.reflog_reason, earlier))
         for move in moves:
             write_work_branch(*move)
 

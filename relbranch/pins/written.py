@@ -32,6 +32,7 @@ def written_pin(workspace: Workspace, consumer: Consumer, target: Target) -> Pin
     if has_pin(request, files):
         return found
     project.store.borrow(project.clone.repository.objects)
+    project.shallow_boundary()
     if not target.assembly:
         return _waiting_pin(request, found)
     as_patches = PinRequest(workspace, consumer, patches_target(target.assembly), PinOptions(as_patches=True))

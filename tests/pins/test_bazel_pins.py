@@ -1,11 +1,13 @@
 """Real Bazel fetches what `pin` wrote, from a server on loopback."""
 
+import os
+
 import pytest
 
-from tests.pins.consumers import GIT, HTTP, OLD_COMMIT, OLD_DIGEST, add_consumer, three_files
+from tests.pins.consumers import GIT, HTTP, OLD_COMMIT, OLD_DIGEST, add_consumer, files_in, three_files
 from tests.pins.patch_cases import NEW, OLD, diff
 from tests.pins.real_bazel import Bazel
-from tests.support.repos import numbered
+from tests.support.repos import Executable, numbered
 
 pytestmark = pytest.mark.bazel
 
@@ -83,3 +85,47 @@ def test_bazel_fetches_an_archive_override(pinned, tmp_path):
         f"--registry=file://{tmp_path}",
     ).stderr
     assert (bazel.files_of("lib~") or {}).get("f") == PATCHED, log
+
+
+def test_bazel_builds_the_picked_sources_from_the_patches(world, pinned, tmp_path):
+    """The consumer has a macro with a list, a stock rule with none, and an override with none."""
+    files = three_files(patches=["a.patch"]) | PATCH
+    module = 'module(name = "app")\n' + files["MODULE.bazel"][files["MODULE.bazel"].index("bazel_dep") :]
+    plain = f'git_repository(name = "cloned", remote = "https://github.com/acme/lib.git", commit = "{OLD_COMMIT}")\n'
+    files |= {"WORKSPACE": GIT + files["WORKSPACE"] + plain, "MODULE.bazel": module}
+    app, base = pinned(files, "cloned", "lib"), world.repo.rev("HEAD")
+    changes = {"BUILD": Executable('exports_files(["f"])\n'), "new file": "1\n", "sub/run": Executable("1\n")}
+    picks = [
+        world.repo.commit(
+            "Fix é\n\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n", {"f": numbered(l5="picked", l15="changed")} | changes
+        ),
+        world.repo.commit("Rename", {"new file": None, "renamed": "1\n", "sub/run": Executable("2\n")}),
+    ]
+    world.write_manifest(
+        *picks, base=base, consumers={"app": {"repo": "acme/app", "branch": "main", "dependency": "lib"}}
+    )
+    world.run("build")
+    world.run("pin", "--as-patches", "--in-place", app)
+
+    bazel = Bazel(tmp_path)
+    log = bazel.fetch(app, "lib", "cloned").stderr
+    fetched = {name: bazel.files_of(name) for name in ("lib", "cloned")}
+    assert all(os.access(bazel.external / "lib" / path, os.X_OK) for path in ("BUILD", "sub/run")), log
+    log += bazel.run(
+        app,
+        "query",
+        "@lib//:f",
+        "--noenable_workspace",
+        "--lockfile_mode=off",
+        f"--registry=file://{tmp_path}",
+    ).stderr
+    built = {path: text.encode() for path, text in files_in(world.repo.path).items()}
+    with_own = built | {"f": numbered(l3="patched", l5="picked", l15="changed").encode()}
+    for found, expected in (
+        (fetched["lib"], with_own),
+        (fetched["cloned"], built),
+        (bazel.files_of("lib~"), built),
+    ):
+        assert {
+            path: data for path, data in (found or {}).items() if path not in ("WORKSPACE", "REPO.bazel")
+        } == expected, log

@@ -182,3 +182,11 @@ def test_patches_that_cannot_be_tried_stop_the_pin_unless_trusted(lib):
     assert "--trust-patches" in lib.cli(*arguments, code=3).json["error"]["hints"][-1]
     (result,) = lib.cli(*arguments, "--trust-patches").json["consumers"]
     assert (result["patches"][0]["status"], len(result["files"]), result["lost"]) == ("not-checked", 3, None)
+
+
+def test_check_says_how_far_behind_its_branch_the_pin_is(lib):
+    app = add_consumer(lib, {})
+    elsewhere = lib.repo.commit("On main", {"h": "h\n"})
+    for commit, behind in ((lib.base, 1), (lib.fix, 0), (elsewhere, None)):
+        app.commit("Pin", three_files(commit, "6f" * 32))
+        assert lib.json("pin", "--check", *DIGEST)["consumers"][0]["behind"] == behind

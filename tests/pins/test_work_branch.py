@@ -144,6 +144,18 @@ def test_work_on_an_outdated_pin_stops_the_run_and_other_commits_of_the_consumer
     assert two.clone.rev("bump") == head
 
 
+def test_a_work_branch_that_is_for_another_branch_of_the_consumer_is_left_alone(two):
+    two.app.branch("stable")
+    two.app.commit("Only on main", {"x": "x\n"})
+    head = two.pin("lib")["consumers"][0]["head"]
+    two.clone.git("push", "-q", "origin", "bump")
+    stable = two.manifest("lib", branch="stable", **{"work-branch": "bump"})
+    for clone in (two.clone, two.app.clone(two.world.folder / "ci")):
+        error = two.run(stable, "--commit", two.new["lib"], "--consumer-repo", clone, code=1)["error"]
+        assert "bump holds work for main" in error["message"]
+    assert two.clone.rev("bump") == head
+
+
 def test_what_an_option_settled_lasts(two):
     two.app.commit("Patch", {"WORKSPACE": two.workspace('"//:a.patch"'), "a.patch": EDIT})
     two.pin("lib", code=1)

@@ -9,7 +9,7 @@ from relbranch.git.process import decode
 from relbranch.pins.model import Patcher, Rejected
 from relbranch.pins.patches.lines import Lines
 from relbranch.pins.patches.sources import Sources
-from relbranch.pins.patches.unified import PatchHunk, Section, is_empty, lines_of, read_sections
+from relbranch.pins.patches.unified import Section, UnifiedHunk, is_empty, lines_of, read_sections
 
 _REPLACEMENT = "\ufffd".encode()
 _MISNAMED = "Bazel misreads a file name that is quoted or not ASCII"
@@ -106,7 +106,7 @@ def _require_files(sources: Sources, section: Section, old: bytes | None, new: b
         raise Rejected("a folder or a file is in the way", name)
 
 
-def _position(lines: Lines, hunk: PatchHunk, section: Section, most_fuzz: int) -> tuple[int, int]:
+def _position(lines: Lines, hunk: UnifiedHunk, section: Section, most_fuzz: int) -> tuple[int, int]:
     """Gives where the compared lines stand, and how many at each end of the hunk were not compared."""
     for fuzz in range(most_fuzz + 1):
         old, expected = _trimmed(hunk.old, fuzz), max(hunk.old_start - 1, 0) + fuzz
@@ -130,7 +130,7 @@ def _is_preimage(section: Section, content: bytes) -> bool:
     return len(start) >= 7 and hashlib.sha1(blob, usedforsecurity=False).hexdigest().startswith(start)
 
 
-def _repetition(lines: Lines, hunk: PatchHunk, position: int, fuzz: int, section: Section) -> str | None:
+def _repetition(lines: Lines, hunk: UnifiedHunk, position: int, fuzz: int, section: Section) -> str | None:
     """Says if the hunk's result is in the file already, so that Bazel makes the change a second time."""
     old, new, expected = _trimmed(hunk.old, fuzz), _trimmed(hunk.new, fuzz), max(hunk.old_start - 1, 0) + fuzz
     if not old:

@@ -13,7 +13,7 @@ from relbranch.manifest.model import Manifest
 from relbranch.names import PullRef
 from relbranch.pick.result import Pick, PickResult
 from relbranch.pick.series import Entry, PatchRef
-from relbranch.pins.patches.header import PatchHeader
+from relbranch.pins.patches.header import GeneratedHeader
 from relbranch.wording import short
 from relbranch.workspace import Workspace
 
@@ -22,10 +22,10 @@ from relbranch.workspace import Workspace
 class BuiltPatch:
     entry: Entry
     commit: Commit
-    header: PatchHeader
+    header: GeneratedHeader
     origin: str
 
-    def replaces(self, old: PatchHeader) -> bool:
+    def replaces(self, old: GeneratedHeader) -> bool:
         """A patch of another manifest, such as the last release's, must be of the same change to count."""
         own = self.header
         return old.entry == own.entry and (old.manifest == own.manifest or old.subject == own.subject)
@@ -49,7 +49,7 @@ def built_patches(workspace: Workspace, assembly: PickResult) -> Iterator[BuiltP
             counts[name] += 1
             if pick.commit:
                 commit = workspace.store.commit(pick.commit)
-                header = PatchHeader(
+                header = GeneratedHeader(
                     name if counts[name] == 1 else f"{name}.{counts[name]}",
                     manifest_label(manifest),
                     " ".join(commit.message.strip().partition("\n\n")[0].split()),

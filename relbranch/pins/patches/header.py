@@ -26,7 +26,7 @@ _LOOKS_LIKE_A_DIFF = re.compile(
 
 
 @dataclass(frozen=True)
-class PatchHeader:
+class GeneratedHeader:
     entry: str
     manifest: str
     subject: str
@@ -36,10 +36,10 @@ class PatchHeader:
     """Someone has changed the file since it was written."""
 
 
-def read_header(patch: bytes | None) -> PatchHeader | None:
+def read_header(patch: bytes | None) -> GeneratedHeader | None:
     if not (patch and (mail := _MAIL.match(patch)) and (fields := _FIELDS.search(patch))):
         return None
-    return PatchHeader(
+    return GeneratedHeader(
         decode(fields["entry"]),
         decode(fields["manifest"]),
         decode(mail["subject"]),
@@ -48,7 +48,7 @@ def read_header(patch: bytes | None) -> PatchHeader | None:
     )
 
 
-def with_header(header: PatchHeader, commit: Commit, origin: str, diff: bytes) -> bytes:
+def with_header(header: GeneratedHeader, commit: Commit, origin: str, diff: bytes) -> bytes:
     body = re.sub(r"\r\n?", "\n", commit.message).strip("\n").partition("\n\n")[2]
     date = email.utils.format_datetime(datetime.fromtimestamp(commit.author.time, timezone.utc))
     lines = [

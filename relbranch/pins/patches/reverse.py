@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from relbranch.pins.patches.lines import Lines
 from relbranch.pins.patches.sources import Sources
-from relbranch.pins.patches.unified import PatchHunk, Section, intended_sections, lines_of
+from relbranch.pins.patches.unified import Section, UnifiedHunk, intended_sections, lines_of
 
 
 def is_reversible(sources: Sources, patch: bytes, strip: int) -> bool:
@@ -48,7 +48,7 @@ def _take_back(sources: Sources, section: Section) -> list[bool]:
     return answers or [True]
 
 
-def _take_back_hunk(lines: Lines, hunk: PatchHunk) -> bool:
+def _take_back_hunk(lines: Lines, hunk: UnifiedHunk) -> bool:
     new, marks, expected = hunk.new, hunk.marks, max(hunk.new_start - 1, 0)
     position = lines.nearest(new, expected) if new else None
     if position is None or (" " not in marks and position != expected):

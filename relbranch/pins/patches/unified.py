@@ -31,7 +31,7 @@ def lines_of(data: bytes) -> list[str]:
 
 
 @dataclass
-class PatchHunk:
+class UnifiedHunk:
     header: str
     old_start: int
     new_start: int
@@ -56,7 +56,7 @@ class Section:
 
     old_name: str | None = None
     new_name: str | None = None
-    hunks: list[PatchHunk] = field(default_factory=list)
+    hunks: list[UnifiedHunk] = field(default_factory=list)
     git_lines: dict[str, str] = field(default_factory=dict)
     headers: list[str] = field(default_factory=list)
     """`---`, `+++` and `@@`, as they came."""
@@ -125,7 +125,7 @@ class _Parser:
         if header := _HUNK_HEADER.match(line):
             old_start, old_size, new_start, new_size = (int(each or 1) for each in header.groups())
             section.body = section.body if section.hunks else number
-            section.hunks.append(PatchHunk(header[0], old_start, new_start))
+            section.hunks.append(UnifiedHunk(header[0], old_start, new_start))
             section.headers.append("@@")
             self._awaited = old_size, new_size
         elif line.startswith("\\"):

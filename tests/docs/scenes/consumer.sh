@@ -28,3 +28,12 @@ enter_lib() {
     git remote set-url origin https://github.com/acme/lib
     printf 'schema: 1\nrepo: acme/lib\nbranch: release-1\nconsumers:\n  app:\n    repo: ../app\n    branch: main\n    dependency: lib\n' > release-1.yaml
 }
+
+# A second project, ~/net, whose first commit app pins in a text file.
+make_second_project() {
+    git init -q -b main ~/net
+    git -C ~/net commit -q --allow-empty -m "Start net"
+    git -C ~/net rev-parse HEAD > ~/app/net-version.txt
+    git -C ~/net commit -q --allow-empty -m "Follow lib"
+    printf 'schema: 1\nrepo: ./net\nbranch: main\nconsumers:\n  app: {repo: ./app, branch: main, files: net-version.txt}\n' > ~/net.yaml
+}

@@ -17,7 +17,7 @@ from typing import Any
 from relbranch.errors import Finding, Place
 from relbranch.pins.files import ConsumerFiles
 from relbranch.pins.formats.bazel.starlark import operations
-from relbranch.pins.formats.bazel.starlark.source import Function, Module, label_path
+from relbranch.pins.formats.bazel.starlark.source import Function, StarlarkFile, label_path
 from relbranch.pins.formats.bazel.starlark.values import (
     UNKNOWN,
     Foreign,
@@ -39,7 +39,7 @@ Keywords = dict[Any, Value]
 @dataclass(frozen=True)
 class CallSite:
     name: str
-    module: Module
+    module: StarlarkFile
     node: ast.Call
     callee: Value
 
@@ -55,7 +55,7 @@ class Call:
     """The calls that carry the name, from the outermost macro to the rule."""
 
     @property
-    def module(self) -> Module:
+    def module(self) -> StarlarkFile:
         return self.sites[0].module
 
     @property
@@ -65,7 +65,7 @@ class Call:
 
 @dataclass
 class _Frame:
-    module: Module
+    module: StarlarkFile
     names: dict[str, Value]
     results: list[Value]
 
@@ -83,7 +83,7 @@ class Reader:
         self.files = files
         self.calls: list[Call] = []
         self.unreadable: dict[str, SyntaxError] = {}
-        self._modules: dict[str, Module | None] = {}
+        self._modules: dict[str, StarlarkFile | None] = {}
         self._own_names: dict[str, set[str]] = {}
         self._entered: set[ast.FunctionDef] = set()
         self._stack: list[ast.FunctionDef] = []
@@ -108,7 +108,7 @@ class Reader:
                 if node not in self._entered:
                     self._enter(Function(module, node), [], {})
 
-    def path_of(self, label: str, module: Module, package: str) -> str | None:
+    def path_of(self, label: str, module: StarlarkFile, package: str) -> str | None:
         if module.root not in self._own_names:
             texts = (self.files.read(posixpath.join(module.root, name)) or b"" for name in ROOT_FILES)
             declared = rb"""^(?:workspace|module)\([^)]{0,1000}?\bname\s*=\s*["']([\w.-]+)"""
@@ -116,7 +116,7 @@ class Reader:
             self._own_names[module.root] = {name.decode() for name in names}
         return label_path(label, module.root, package, self._own_names[module.root])
 
-    def global_value(self, module: Module, name: str) -> Value:
+    def global_value(self, module: StarlarkFile, name: str) -> Value:
         value = module.names.get(name, Foreign(name))
         if isinstance(value, _Loaded):
             module.names[name] = Foreign(value.name, value.label)
@@ -137,12 +137,12 @@ class Reader:
                 place=Place(self.files.shown(path)),
             ) from None
 
-    def _module(self, path: str) -> Module | None:
+    def _module(self, path: str) -> StarlarkFile | None:
         if path not in self._modules:
             self._modules[path] = None
             if (data := self.files.read(path)) is not None:
                 try:
-                    module = self._modules[path] = Module(path, self._root_of(path), data)
+                    module = self._modules[path] = StarlarkFile(path, self._root_of(path), data)
                 except SyntaxError as error:
                     self.unreadable[path] = error
                 else:
@@ -295,7 +295,7 @@ class Reader:
         return self._call(_member(owner, method), arguments, keywords, frame.module, node)
 
     def _call(
-        self, callee: Value, arguments: list[Value], keywords: Keywords, module: Module, node: ast.Call
+        self, callee: Value, arguments: list[Value], keywords: Keywords, module: StarlarkFile, node: ast.Call
     ) -> Value:
         match callee, arguments:
             case Foreign("repository_rule"), _:
@@ -327,7 +327,7 @@ class Reader:
         return self._declare(callee, arguments, keywords, module, node)
 
     def _declare(
-        self, callee: Value, arguments: list[Value], keywords: Keywords, module: Module, node: ast.Call
+        self, callee: Value, arguments: list[Value], keywords: Keywords, module: StarlarkFile, node: ast.Call
     ) -> Value:
         """Follows a call, and notes it if it names something that no call inside it names."""
         named = keywords.get("module_name") or keywords.get("name")
@@ -386,5 +386,5 @@ def _member(owner: Value, name: str) -> Value:
     return Foreign(name, owner.label or owner.name) if isinstance(owner, Foreign) else UNKNOWN
 
 
-def _listed(value: Value, node: ast.expr, module: Module) -> Value:
+def _listed(value: Value, node: ast.expr, module: StarlarkFile) -> Value:
     return replace(value, listed_at=module.span(node)) if isinstance(value, String) else value

@@ -22,7 +22,7 @@ _LABEL = re.compile(r"(?:@@?(?P<repository>[^/]*))?//(?P<package>[^:]*)(?::(?P<n
 _OPENING_QUOTE = re.compile("[rR]?(\"\"\"|'''|\"|')")
 
 
-class Module:
+class StarlarkFile:
     def __init__(self, path: str, root: str, data: bytes) -> None:
         """`root` is the folder of the file's workspace. Raises SyntaxError."""
         self.path, self.root = path, root
@@ -56,7 +56,7 @@ class Module:
 
 @dataclass(frozen=True)
 class Function:
-    module: Module
+    module: StarlarkFile
     node: ast.FunctionDef
 
 
