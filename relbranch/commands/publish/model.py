@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +16,18 @@ from relbranch.names import BadName, PullRef, RepoName, parse_repo
 
 _NAME_ON_A_FORGE = re.compile(r"\w[\w.-]*(?:/[\w.-]+)*", re.ASCII)
 
-StepKind = Literal["create-branch", "push", "rewrite", "open", "update", "label", "request-review", "close"]
+StepKind = Literal[
+    "create-branch",
+    "push",
+    "rewrite",
+    "open",
+    "update",
+    "label",
+    "request-review",
+    "close",
+    "tag",
+    "draft-release",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +37,7 @@ class PublishOptions:
     force: bool = False
     close_superseded: bool = False
     dry_run: bool = False
+    draft_release: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +101,13 @@ class Step:
     """It is in the imperative, so that it reads the same in a dry run."""
 
 
+@dataclass(frozen=True)
+class Tag:
+    name: str
+    commit: str
+    release_url: str | None = None
+
+
 @dataclass
 class Publication:
     request: PublishRequest
@@ -99,6 +118,8 @@ class Publication:
     state: Literal["published", "merged", "empty"] = "published"
     head: str | None = None
     pull: PullRequest | None = None
+    tag: Tag | None = None
+    """The release's tag, once its commit is on the release branch."""
     steps: list[Step] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -109,6 +130,7 @@ class Publication:
             "branch": self.branch,
             "head": self.head,
             "pull_request": self.pull and {"number": self.pull.number, "url": self.pull.url},
+            "tag": self.tag and asdict(self.tag),
             "steps": [{"kind": step.kind, "text": step.text} for step in self.steps],
             "warnings": self.warnings,
         }
