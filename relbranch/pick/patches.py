@@ -12,6 +12,7 @@ from relbranch.git.store.store import Store
 from relbranch.git.store.trees import changes_between, edit_tree, entry_at, leaf_at, list_tree
 from relbranch.history.changes import Change
 from relbranch.history.presence.branches import Branch
+from relbranch.pick.drafts import draft_pick
 
 # How many of its files' past versions a patch is tried on. Each try starts git.
 _MOST_VERSIONS = 100
@@ -68,11 +69,17 @@ def _place(branch: Branch, mail: Mail, diff: TargetedDiff) -> PlacedPatch:
         sides = _among_the_branchs_files(store, tree, store.tree_of(start), originals, patched)
         return PlacedPatch(between(start, *sides), applied)
     undone = diff.apply(tree, reverse=True)
+    patched = fitting and diff.apply(store.tree_of(fitting))
+    from_history = as_change(fitting, patched) if fitting and patched else None
     if applied:
         doubt = "it may be there already: the patch applies in reverse too" if undone else None
-        return PlacedPatch(between(start, tree, applied), applied, doubt=doubt or diff.ambiguous_place(tree))
-    if fitting and not undone and (patched := diff.apply(then := store.tree_of(fitting))):
-        return PlacedPatch(as_change(fitting, patched), None, doubt=diff.ambiguous_place(then))
+        # Taken from before the branch gained some of its lines, it is checked for doubling them.
+        if from_history and draft_pick(repository, from_history, tree).tree != applied:
+            from_history = None
+        change = from_history or between(start, tree, applied)
+        return PlacedPatch(change, applied, doubt=doubt or diff.ambiguous_place(tree))
+    if from_history and not undone:
+        return PlacedPatch(from_history, None, doubt=diff.ambiguous_place(store.tree_of(fitting)))
     return PlacedPatch(between(start, undone or tree, tree), None, can_be_picked=bool(undone))
 
 

@@ -414,3 +414,21 @@ def test_a_patch_is_found_upstream_whatever_its_date(lib, later):
         save(lib, f"Description: Take the lock\n{date}--- a/f\n+++ b/f\n{hunk}")
         answer = lib.json("check", code=None)
         assert answer["entries"][0]["status"] == "present", date
+
+
+def test_a_patch_with_no_ids_does_not_double_a_line_of_the_branchs_own(lib):
+    steps, free = [f"    step_{number}(it);\n" for number in range(12)], "    release(it->buffer);\n"
+
+    def function(at=None):
+        return {
+            "a.c": "void f(void)\n{\n"
+            + "".join(free * (n == at) + each for n, each in enumerate(steps))
+            + "}\n"
+        }
+
+    lib.repo.commit("Add a function", function())
+    cut_release(lib)
+    lib.on_release("Plug a leak", function(10))
+    (own,) = open_pull(lib.repo, 7, ("Release it", function(3)))
+    save(lib, re.sub(r"(?m)^index .*\n", "", lib.repo.git("diff", f"{own}~", own)))
+    assert [each["kind"] for each in lib.json("check", code=1)["entries"][0]["problems"]] == ["doubled"]
