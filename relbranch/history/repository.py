@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from relbranch.diff.deltas import LineDelta
@@ -13,9 +14,10 @@ from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, Out
 from relbranch.forge.forges import Forges
 from relbranch.forge.model import PullFacts
 from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.revisions import newest_commits
 from relbranch.git.store.graph import commits_between
 from relbranch.git.store.merges import Merge, Merger
-from relbranch.git.store.objects import TreeEntry
+from relbranch.git.store.objects import Commit, TreeEntry
 from relbranch.git.store.trees import Changes, leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
@@ -172,17 +174,22 @@ class Repository:
     @functools.cached_property
     def numbering(self) -> Numbering:
         """Gives what the numbers in upstream's messages stand for."""
-        self.project.shallow_boundary()
-        options = ("--first-parent", f"--max-count={_SAMPLED_COMMITS}")
-        newest = commits_between(self.store, [], self.main, *options)[::-1] if self.main else []
-        found = numbering_of((self.store.commit(each), self._stated(each)) for each in newest)
+        newest = itertools.islice(self._main_line(), _SAMPLED_COMMITS)
+        found = numbering_of((each, self._stated(each.oid)) for each in newest)
         if PullRef(self.upstream.name, 1).is_merge_request:
             return replace(found, style="gitlab")
-        if newest and not found.style:
+        if self.main and not found.style:
             source = self.project.source(self.upstream.name)
             if source.holds_refs("refs/merge-requests") and not source.holds_refs("refs/pull"):
                 return replace(found, style="gitlab")
         return found
+
+    def _main_line(self) -> Iterator[Commit]:
+        """Gives upstream's first parents, newest first, as far as the copies on this machine go."""
+        oid = self.main
+        while oid and self.store.has(oid):
+            yield (commit := self.store.commit(oid))
+            oid = commit.parent
 
     def as_numbered(self, pull: PullRef) -> PullRef:
         """Gives the PR as its repository's history names it: a bare number may stand for a merge request."""
@@ -199,7 +206,7 @@ class Repository:
 
         def count() -> str | None:
             options = (f"--max-count={_SAMPLED_IMPORTS}", "--grep=/pull/")
-            commits = commits_between(self.store, [], self.upstream_tip, *options)[::-1]
+            commits = newest_commits(self.project, self.upstream_tip, *options)
             counts = Counter(
                 pull.project for each in commits for pull in self.references(each).lands if pull.project
             )
