@@ -95,7 +95,7 @@ class Repository:
 
     @functools.cached_property
     def main(self) -> str | None:
-        """Gives upstream's tip, if it is at hand. Commits can be picked without it."""
+        """Gives upstream's tip, if a copy or a server has it. Commits can be picked without it."""
         try:
             return self.upstream_tip
         except (OutOfReach, ManifestError) as error:
@@ -110,9 +110,8 @@ class Repository:
 
     @functools.cached_property
     def answers(self) -> AnswerCache:
-        return AnswerCache(
-            self.index.cache, self.store, f"{self.main} {self.project.access.offline} {self.ignore!r}"
-        )
+        context = f"{self.main} {self.upstream.name.web_url} {self.project.access.offline} {self.ignore!r}"
+        return AnswerCache(self.index.cache, self.store, context)
 
     def is_upstream(self, commit: str) -> bool:
         return self.main is not None and self.index.contains(self.main, commit)
@@ -175,9 +174,8 @@ class Repository:
     def numbering(self) -> Numbering:
         """Gives what the numbers in upstream's messages stand for."""
         newest = itertools.islice(self._main_line(), _SAMPLED_COMMITS)
-        found = numbering_of((each, self._stated(each.oid)) for each in newest)
-        if PullRef(self.upstream.name, 1).is_merge_request:
-            return replace(found, style="gitlab")
+        server = self.upstream.name.server
+        found = numbering_of(((each, self._stated(each.oid)) for each in newest), server)
         if self.main and not found.style:
             source = self.project.source(self.upstream.name)
             if source.holds_refs("refs/merge-requests") and not source.holds_refs("refs/pull"):
@@ -193,12 +191,12 @@ class Repository:
 
     def as_numbered(self, pull: PullRef) -> PullRef:
         """Gives the PR as its repository's history names it: a bare number may stand for a merge request."""
-        is_upstreams = pull.repo == self.upstream.name
-        return (
-            replace(pull, is_merge_request=True)
-            if is_upstreams and self.numbering.style == "gitlab"
-            else pull
-        )
+        if pull.is_merge_request or pull.repo != self.upstream.name or self.numbering.style != "gitlab":
+            return pull
+        # A mirror on another forge can have pull requests of its own.
+        if pull.repo.server and not any(map(self.pull_of, self.landings(pull.number))):
+            return pull
+        return replace(pull, is_merge_request=True)
 
     @functools.cached_property
     def imported_project(self) -> str | None:

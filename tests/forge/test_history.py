@@ -12,7 +12,7 @@ from relbranch.history.repository import Upstream
 from relbranch.names import parse_repo
 from relbranch.workspace import Connections
 from tests.support.clones import Project
-from tests.support.landing import gitlab_message, merge_topic, topic
+from tests.support.landing import gitlab_message, merge_topic, open_pull, topic
 from tests.support.repos import numbered
 
 TITLE = "Stop the crash on an empty key"
@@ -77,6 +77,25 @@ def test_the_number_of_an_issue_is_no_merge_request(lib, opened, ref):
     assert "cannot find !8" in lib.run("where", 8, "--branches", "release", code=None).text
     assert [opened().pull_of(each) for each in pushed] == [None] * 3
     assert plain_title(opened(), pushed[0]) == "Change the colour (#7)"
+
+
+def test_after_a_move_from_gitlab_a_number_is_the_new_forges(lib):
+    for number in range(1, 5):
+        land(lib.repo, gitlab_message(number, TITLE), f"old{number}")
+    landed = [land(lib.repo, f"Merge pull request #{number} from a/b", f"new{number}") for number in (1, 2)]
+    assert sources(lib, 1) == landed[:1]
+
+
+def test_in_a_mirror_on_github_a_number_can_be_of_either_kind(lib):
+    def where(ref, code=0):
+        options = ("--branches", "release", "--repository", "acme/lib", f"--mirror=acme/lib={lib.repo}")
+        return lib.json("where", ref, *options, code=code)
+
+    landed = [land(lib.repo, gitlab_message(number, TITLE), f"f{number}") for number in (7, 8)]
+    for number in (8, 9):
+        [head] = open_pull(lib.repo, number, ("Propose it on the mirror", {"new": "n\n"}))
+    assert [where(ref)["changes"][0]["sources"] for ref in (7, "!8", 9)] == [landed[:1], landed[1:], [head]]
+    assert "write !8" in where(8, code=1)["error"]["hints"][0]
 
 
 def test_refs_show_gitlab_where_no_message_does(lib):

@@ -102,8 +102,11 @@ def _require_one_meaning(repository: Repository, pull: PullRef, named: dict[str,
         return
     if repository.project.source(pull.repo).ref(f"refs/pull/{pull.number}/head"):
         raise Finding(
-            f"{pull} is a pull request of a mirror, whose history numbers merge requests",
-            *(f"merge request !{pull.number} landed as {short(commit)}" for commit in named),
+            f"{pull} is a pull request of a mirror, and the number of a merge request too",
+            *(
+                f"the merge request landed as {short(commit)}: write !{pull.number} for that"
+                for commit in named
+            ),
             _NAME_THE_COMMITS,
         )
 

@@ -13,6 +13,7 @@ from typing import Literal
 
 from relbranch.git.store.objects import Commit
 from relbranch.history.index.references import References
+from relbranch.servers import Server
 
 Style = Literal["github", "gitlab", "gerrit"]
 
@@ -29,7 +30,7 @@ class Numbering:
     """The path by which its merge requests are named. A history that was merged in names another."""
 
 
-def numbering_of(newest_first: Iterable[tuple[Commit, References]]) -> Numbering:
+def numbering_of(newest_first: Iterable[tuple[Commit, References]], server: Server | None) -> Numbering:
     styles: list[Style | None] = []
     projects: Counter[str] = Counter()
     for commit, said in newest_first:
@@ -47,8 +48,17 @@ def numbering_of(newest_first: Iterable[tuple[Commit, References]]) -> Numbering
                 how != "squash" or pull.project for pull, how in said.lands.items()
             )
             styles.append("github" if is_certain else None)
-    counts = Counter(filter(None, styles))
-    return Numbering(
-        max(counts, key=counts.__getitem__, default=None),
-        max(projects, key=projects.__getitem__, default=None),
-    )
+    project = max(projects, key=projects.__getitem__, default=None)
+    return Numbering(_style(list(filter(None, styles)), server), project)
+
+
+def _style(newest_first: list[Style], server: Server | None) -> Style | None:
+    if server and server.kind.has_merge_requests:
+        return "gitlab"
+    # A repository in which its own forge merges is no mirror.
+    if server and "github" in newest_first:
+        return "github"
+    # Two in a row show a move to another forge. One alone may have been brought in by hand.
+    if len(set(newest_first[:2])) == 1:
+        return newest_first[0]
+    return max(newest_first, key=newest_first.count, default=None)
