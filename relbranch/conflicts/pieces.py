@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
+from relbranch.conflicts.items import in_order, keyed, merged_import
 from relbranch.diff.edits import Edit
+from relbranch.diff.lines import edits_between, shared_start
 from relbranch.git.store.diffs import split_lines
-from relbranch.pick.regions import Region, shared_start, terminated
+from relbranch.pick.regions import Region, terminated
 
-Overlap = Literal["none", "words merge", "both add", "branch lacks", "both change"]
+Overlap = Literal["none", "words merge", "both add", "branch lacks", "words clash", "both change"]
 
-_MOST_COMPARISONS = 500_000
+_MOST_COMPARISONS = 2500
+_ALIKE = 0.5
+"""The share of their words that two versions of one line have in common."""
 # A word takes the space before it along, and a version number is one word.
 _WORD = re.compile(rb"\s*(?:[\w\x80-\xff]+(?:\.[0-9]\w*)*|\S|\Z)")
+_SPACE = re.compile(rb"\s")
 _NAME = re.compile(rb"\w+")
 
 
@@ -29,19 +35,38 @@ def words(text: bytes) -> list[bytes]:
     return list(filter(None, _WORD.findall(text)))
 
 
-def edits_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
-    """Compares lines or words, whitespace aside. What is too long to compare quickly counts as one edit."""
+def loose_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
+    """Compares lines or words, whitespace aside."""
     old, new = list(map(bare, old)), list(map(bare, new))
-    if len(old) * len(new) <= _MOST_COMPARISONS:
-        opcodes = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-        edits = [Edit(*opcode[1:]) for opcode in opcodes if opcode[0] != "equal"]
-        return _joined(edits, old)
-    start = shared_start(old, new)
-    end = shared_start(old[start:][::-1], new[start:][::-1])
-    if not (start or end):
-        return [Edit(0, len(old), 0, len(new))]
-    inner = edits_between(old[start : len(old) - end], new[start : len(new) - end])
-    return [Edit(*(start + number for number in edit)) for edit in inner]
+    return _joined(edits_between(old, new), old)
+
+
+def _paired_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
+    """Cuts each rewrite of several lines at those that are plainly versions of each other."""
+    old_words, new_words = ([Counter(_NAME.findall(line)) for line in side] for side in (old, new))
+    pending, found = edits_between(list(map(bare, old)), list(map(bare, new))), []
+    while pending:
+        start, end, new_start, new_end = edit = pending.pop()
+        is_small = (end - start) * (new_end - new_start) <= _MOST_COMPARISONS
+        pairs = product(range(start, end), range(new_start, new_end)) if is_small else ()
+        likeness, one, other = max(
+            ((_likeness(old_words[a], new_words[b]), -a, -b) for a, b in pairs), default=(0, 0, 0)
+        )
+        if likeness < _ALIKE:
+            found += [edit] if _size(edit) else []
+            continue
+        one, other = -one, -other
+        found.append(Edit(one, one + 1, other, other + 1))
+        pending += [Edit(start, one, new_start, other), Edit(one + 1, end, other + 1, new_end)]
+    return sorted(found)
+
+
+def _are_alike(one: bytes, other: bytes) -> bool:
+    return _likeness(Counter(_NAME.findall(one)), Counter(_NAME.findall(other))) >= _ALIKE
+
+
+def _likeness(one: Counter[bytes], other: Counter[bytes]) -> float:
+    return 2 * (one & other).total() / (one.total() + other.total() or 1)
 
 
 def _size(edit: Edit) -> int:
@@ -82,6 +107,8 @@ class Piece:
     @functools.cached_property
     def by_words(self) -> bytes | None:
         """Gives both sides' edits, unless they change the same words."""
+        if (imported := merged_import(self.ours, self.base, self.theirs)) is not None:
+            return imported
         return self._after_space(lambda rest: _joined_or_none([each._as_word() for each in rest._in_words]))
 
     @property
@@ -94,18 +121,71 @@ class Piece:
         if self.agreed is not None:
             return "none"
         if not bare(self.base):
-            return "both add"
+            return "both add" if merged_import(self.ours, b"", self.theirs) is None else "words merge"
         if not bare(self.ours):
             return "branch lacks"
-        return "words merge" if bare(self.theirs) and self.by_words is not None else "both change"
+        if not bare(self.theirs):
+            return "both change"
+        if self.by_words is not None:
+            return "words merge"
+        ours, base, theirs = (Counter(map(bare, words(side))) for side in (self.ours, self.base, self.theirs))
+        is_alike = min(_likeness(base, ours), _likeness(base, theirs)) >= _ALIKE
+        is_one_line = all(side.count(b"\n") == 1 for side in (self.ours, self.base, self.theirs))
+        return "words clash" if is_alike and is_one_line else "both change"
+
+    def finer(self) -> list[Piece]:
+        """Cuts what both sides change by the keys of its items, or else at lines that are alike."""
+        if self.overlap in ("none", "words merge"):
+            return [self]
+        if by_keys := self.by_keys():
+            return by_keys
+        if self.overlap != "both change":
+            return [self]
+        # New lines of the pick belong together, so they are not cut apart only for some to be left out.
+        pieces = self.split(compare=_paired_edits)
+        if any(each.overlap == "branch lacks" and each._has_new_lines for each in pieces):
+            return [self]
+        return [part for each in pieces for part in each._apart()]
+
+    @property
+    def _has_new_lines(self) -> bool:
+        """The pick writes lines here, beyond changing a few words of those that were there."""
+        base, theirs = split_lines(self.base), split_lines(self.theirs)
+        return any(
+            any(map(_NAME.search, theirs[new_start:new_end]))
+            and not (end - start == new_end - new_start == 1 and _are_alike(base[start], theirs[new_start]))
+            for start, end, new_start, new_end in _paired_edits(base, theirs)
+        )
+
+    def _apart(self) -> list[Piece]:
+        """Where the pick touches up a block, and the branch has something else there, it lacks those lines."""
+        is_touched_up = self.overlap == "both change" and bare(self.theirs) and not self._has_new_lines
+        keeps_most = _are_alike(self.base, self.theirs) and not _are_alike(self.base, self.ours)
+        if is_touched_up and keeps_most and self.base.count(b"\n") > 1:
+            return [Piece(self.ours, b"", b""), Piece(b"", self.base, self.theirs)]
+        return [self]
+
+    def by_keys(self) -> list[Piece] | None:
+        """Gives a piece for each import or dependency. Mere additions are left whole, as their order is a choice."""
+        if not (sides := keyed(self.ours, self.base, self.theirs)):
+            return None
+        ours, base, theirs = sides
+        if not base and ours.keys().isdisjoint(theirs):
+            return None
+        keys = [*in_order(list(ours), list(theirs)), *(base.keys() - ours.keys() - theirs.keys())]
+        return [Piece(*(side.get(key, b"") for side in sides)) for key in keys]
 
     def their_edits(self) -> Iterator[tuple[Edit, bytes]]:
         """Gives each of the pick's edits of the base's lines, with the text that it puts there."""
         theirs = split_lines(self.theirs)
-        for edit in edits_between(split_lines(self.base), theirs):
+        for edit in loose_edits(split_lines(self.base), theirs):
             yield edit, b"".join(theirs[edit.new_start : edit.new_end])
 
-    def split(self, cut: Callable[[bytes], list[bytes]] = split_lines) -> list[Piece]:
+    def split(
+        self,
+        cut: Callable[[bytes], list[bytes]] = split_lines,
+        compare: Callable[[list[bytes], list[bytes]], list[Edit]] = loose_edits,
+    ) -> list[Piece]:
         """Cuts wherever no edit of either side spans the cut. Edits that only neighbour each other fall apart."""
         base, sides = cut(self.base), (cut(self.ours), cut(self.theirs))
         pieces: list[Piece] = []
@@ -118,7 +198,7 @@ class Piece:
             )
             pieces.append(Piece(ours, b"".join(base[start:end]), theirs))
 
-        for start, end, growth in _clusters([edits_between(base, side) for side in sides]):
+        for start, end, growth in _clusters([compare(base, side) for side in sides]):
             for position in range(done, start):
                 take(position, position + 1)
             take(start, end, growth)
@@ -170,7 +250,8 @@ def pieces_of(region: Region) -> list[Piece]:
         base, theirs = indent(base), indent(theirs)
     elif indent := _indentation(base, theirs):
         base, ours = indent(base), indent(ours)
-    return Piece(ours, base, theirs).split()
+    whole = Piece(ours, base, theirs)
+    return whole.by_keys() or [finer for piece in whole.split() for finer in piece.finer()]
 
 
 def _indentation(base: bytes, side: bytes) -> Callable[[bytes], bytes] | None:
@@ -185,7 +266,7 @@ def _indentation(base: bytes, side: bytes) -> Callable[[bytes], bytes] | None:
     )
     changes = set()
     for line in before.keys() & after.keys():
-        shared = shared_start(before[line], after[line])
+        shared = shared_start(_SPACE.findall(before[line]), tuple(_SPACE.findall(after[line])))
         changes.add((before[line][shared:], after[line][shared:]))
     if len(changes) != 1 or changes == {(b"", b"")}:
         return None

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 
 from relbranch.diff.edits import Edit
+from relbranch.diff.lines import shared_start
 from relbranch.git.store.diffs import line_edits, split_lines
 from relbranch.git.store.merges import Merger
 
@@ -173,16 +174,13 @@ def _best(
         ]
         below = [text[end : end + _MOST_PLACES] for text, end in zip(texts, ends, strict=True)]
         return sum(
-            shared_start(side, base) for ours, base, theirs in (above, below) for side in (ours, theirs)
+            shared_start(tuple(side), tuple(base))
+            for ours, base, theirs in (above, below)
+            for side in (ours, theirs)
         )
 
     most = max(map(agreement, places), default=0)
     return [place for place in places if agreement(place) == most] if len(places) < _MOST_PLACES else []
-
-
-def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((number for number, (this, that) in pairs if this != that), min(len(one), len(other)))
 
 
 def _places(

@@ -8,7 +8,8 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from relbranch.conflicts.pieces import Overlap, Piece, bare, edits_between, pieces_of
+from relbranch.conflicts.items import with_needed_imports, without_repeated_imports
+from relbranch.conflicts.pieces import Overlap, Piece, bare, loose_edits, pieces_of
 from relbranch.conflicts.proposals.file_form import FileForm
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
@@ -63,7 +64,7 @@ def _additions(piece: Piece) -> bytes:
     our_lines, their_lines = ({bare(line) for line in side if _NAME.search(line)} for side in (ours, theirs))
     if len(our_lines & their_lines) * 3 <= min(len(our_lines), len(their_lines)) * 2:
         return _both(piece)
-    for edit in reversed(edits_between(ours, theirs)):
+    for edit in reversed(loose_edits(ours, theirs)):
         ours[edit.start : edit.end] = theirs[edit.new_start : edit.new_end] or ours[edit.start : edit.end]
     return b"".join(ours)
 
@@ -77,10 +78,12 @@ _MERGE: Mapping[Overlap, Rule] = {
     "words merge": lambda piece: piece.by_words or b"",
     "both add": _additions,
     "branch lacks": _ours,
+    "words clash": lambda piece: piece.by_words_or_theirs,
     "both change": _theirs,
 }
 _DECISIONS: Mapping[Overlap, str] = {
     "branch lacks": "edits of lines that the branch lacks are left out",
+    "words clash": "the pick wins where both change a word",
     "both change": "the pick wins where both change a line",
 }
 
@@ -114,13 +117,19 @@ class TextMerge:
             )
         yield "the branch's side of each conflict", self._text([each.ours for each in self._regions])
         yield (
+            "both sides' edits; the pick wins each line that both change",
+            self._with({"words clash": _theirs}),
+        )
+        yield (
             "both sides' edits, merged by words; the pick wins where both change a word",
             self._with({"both change": lambda piece: piece.by_words_or_theirs}),
         )
         yield "the whole file as the pick has it", self._files.theirs
         yield (
             "the pick's own lines, without those of its missing prerequisites",
-            self._with({"branch lacks": _added_lines, "both change": _added_lines}),
+            self._with(
+                {"branch lacks": _added_lines, "words clash": _added_lines, "both change": _added_lines}
+            ),
         )
         yield "the whole file as the branch has it", self._files.ours
 
@@ -133,9 +142,23 @@ class TextMerge:
 
     def _with(self, exceptions: Mapping[Overlap, Rule] | None = None) -> bytes:
         rules = {**_MERGE, **(exceptions or {})}
-        return self._text(
-            [b"".join(rules[piece.overlap](piece) for piece in region) for region in self._pieces]
+        regions = (
+            (
+                with_needed_imports(rules[piece.overlap](piece), piece.theirs, self._new_words)
+                for piece in region
+            )
+            for region in self._pieces
         )
+        merged = self._text([b"".join(region) for region in regions])
+        return without_repeated_imports(merged, (self._source.ours, self._source.theirs))
+
+    @functools.cached_property
+    def _new_words(self) -> set[bytes]:
+        """Gives the words of the pick's own lines that the branch's file lacks. Its imports do not count."""
+        source = self._source
+        added = Counter(split_lines(source.theirs)) - Counter(split_lines(source.base))
+        used = b"".join(line for line in added if not line.startswith((b"import ", b"from ")))
+        return set(_NAME.findall(used)) - set(_NAME.findall(source.ours))
 
     def _text(self, resolved: Sequence[bytes]) -> bytes:
         regions = iter(resolved)
@@ -148,11 +171,11 @@ class TextMerge:
             each
             for region in self._pieces
             for each in region
-            if each.overlap in ("branch lacks", "both change")
+            if each.overlap in ("branch lacks", "words clash", "both change")
         ]
         if not unplaced:
             return None
-        lines = split_lines(self._with({"both change": _ours}).removeprefix(BOM_UTF8))
+        lines = split_lines(self._with({"words clash": _ours, "both change": _ours}).removeprefix(BOM_UTF8))
         in_base, in_ours = (
             Counter(map(bare, split_lines(text))) for text in (self._source.base, self._source.ours)
         )
