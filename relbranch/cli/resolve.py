@@ -64,14 +64,14 @@ def resolve(
     """
     from relbranch.commands.resolve.modes import abort as discard
     from relbranch.commands.resolve.walk import walk
-    from relbranch.render.resolve import Result, print_result
+    from relbranch.render.resolve import ResolveResult, print_result
 
     modes = {"--list": show, "--accept": accept, "--continue": finish, "--abort": abort, "--from": backport}
     opening = {"--open": by_hand, "--full": full, "--path": paths, "--edit": edit}
     _refuse_mixtures([name for name, is_given in (modes | opening).items() if is_given], choices)
     chosen = _numbers(choices or []) if accept else None
     with shared.release(manifest) as release:
-        result: Result
+        result: ResolveResult
         resolving = None if abort else release.resolve(update=update, verify=verify, resolver=resolver)
         if not resolving:
             result = discard(release.manifest)
@@ -88,9 +88,9 @@ def resolve(
         elif any(opening.values()) or shared.as_json or not (sys.stdin.isatty() and sys.stdout.isatty()):
             result = resolving.open(edit, full=full, paths=paths or (), choices=chosen)
         else:
-            from relbranch.render.walk import TerminalPerson, print_walked
+            from relbranch.render.walk import TerminalPrompter, print_walked
 
-            print_walked(release.manifest, walk(resolving, TerminalPerson()))
+            print_walked(release.manifest, walk(resolving, TerminalPrompter()))
             return 0
     shared.show(result, lambda each: print_result(release.manifest, each))
     return 0

@@ -2,91 +2,131 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
 
+from relbranch.conflicts.file_form import FileForm
 from relbranch.conflicts.pieces import Piece, bare, pieces_of
+from relbranch.conflicts.problems import HarmKind, ProposalProblem
+from relbranch.git.process import decode
 from relbranch.git.store.diffs import split_lines
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.store import Store
 from relbranch.pick.drafts import Conflict
 from relbranch.pick.regions import ConflictedText, Region
-from relbranch.wording import counted
+
+_MOST_QUOTED = 80
 
 
-def losses(store: Store, conflict: Conflict, resolved: TreeEntry | None) -> tuple[str, ...]:
-    """Gives each as the end of a sentence, such as "drops 2 lines of the branch's own"."""
+def losses(store: Store, conflict: Conflict, resolved: TreeEntry | None) -> tuple[ProposalProblem, ...]:
     if conflict.text and resolved and resolved.is_file:
-        return tuple(_of_lines(conflict.text, store.blob(resolved.oid)))
+        return tuple(_LineCount(conflict.text, store.blob(resolved.oid)).losses())
     return tuple(_of_file(conflict, resolved))
 
 
-def _of_file(conflict: Conflict, resolved: TreeEntry | None) -> Iterator[str]:
+def brought_in(store: Store, conflict: Conflict, resolved: TreeEntry | None) -> tuple[str, ...]:
+    """Tells of lines that neither the branch nor the change has, as the end of a sentence."""
+    if not (conflict.text and resolved and resolved.is_file):
+        return ()
+    count = _LineCount(conflict.text, store.blob(resolved.oid))
+    lines = count.brought_in
+    return (f"brings in {_quoted(count.resolved, lines)[1]} from outside the change",) if lines else ()
+
+
+def _of_file(conflict: Conflict, resolved: TreeEntry | None) -> Iterator[ProposalProblem]:
     base, ours, theirs = conflict.sides
     if ours and ours not in (base, resolved):
-        yield "drops the branch's own version of the file"
+        yield ProposalProblem("loses-branch", "drops the branch's own version of the file")
     elif resolved and base and not ours:
-        yield "brings in the whole file, which the branch lacks"
+        yield ProposalProblem("loses-branch", "brings in the whole file, which the branch lacks")
     if theirs not in (base, resolved):
-        yield "leaves out the change to this file" if theirs else "keeps the file, which the change deletes"
+        what = "leaves out the change to this file" if theirs else "keeps the file, which the change deletes"
+        yield ProposalProblem("loses-pick", what)
 
 
 def _lines(text: bytes) -> Counter[bytes]:
     return Counter(filter(None, map(bare, split_lines(text))))
 
 
-def _of_lines(text: ConflictedText, resolved: bytes) -> Iterator[str]:
-    # What git merged cleanly counts as part of all three, or an edit elsewhere could hide a loss here.
-    ours, base, theirs = (
-        _lines(b"\n".join(part if isinstance(part, bytes) else part.sides[side] for part in text.parts))
-        for side in range(3)
+def _quoted(text: bytes, lines: Counter[bytes]) -> tuple[str, str, int | None]:
+    """Gives the first of the lines that has words, how to cite them all, and its number in the text."""
+    found = [(number, line) for number, line in enumerate(split_lines(text), 1) if bare(line) in lines]
+    number, line = min(
+        found, key=lambda each: not any(map(str.isalnum, decode(each[1]))), default=(None, min(lines))
     )
-    result = _lines(resolved)
-    undeleted = 0
-    for piece in (piece for part in text.parts if isinstance(part, Region) for piece in pieces_of(part)):
-        merged = piece.agreed if piece.overlap == "none" else piece.by_words
-        is_of_both = piece.overlap == "words merge" or (
-            piece.overlap == "none" and _lines(piece.base) not in (_lines(piece.ours), _lines(piece.theirs))
+    name = decode(line.strip())
+    cut = name if len(name) <= _MOST_QUOTED else f"{name[:_MOST_QUOTED]}..."
+    return name, f"`{cut}`{' and more' * (lines.total() > 1)}", number
+
+
+class _LineCount:
+    """Counts each line, whitespace aside, in the three sides and in the result."""
+
+    def __init__(self, text: ConflictedText, resolved: bytes) -> None:
+        self._text = text = FileForm.merged(text).lines_of(text)
+        self.resolved = resolved.removeprefix(BOM_UTF8)
+        self._regions = [part for part in text.parts if isinstance(part, Region)]
+        # What git merged cleanly counts as part of all three, or an edit elsewhere could hide a loss here.
+        self._ours, self._base, self._theirs = (
+            _lines(b"\n".join(part if isinstance(part, bytes) else part.sides[side] for part in text.parts))
+            for side in range(3)
         )
-        if is_of_both and merged is not None and _lines(merged) <= result:
-            # Both sides' edits are there, though the lines may be those of neither.
-            for lines, side in ((base, piece.base), (ours, piece.ours), (theirs, piece.theirs)):
-                lines.subtract(_lines(side))
+        self._result, self._undeleted = _lines(self.resolved), Counter[bytes]()
+        for region in self._regions:
+            for piece in pieces_of(region):
+                self._take_in(piece)
+        self._extra = self._result - self._ours - (self._theirs - self._base)
+        self.brought_in = self._extra & (self._result - _lines(text.ours))
+
+    def _take_in(self, piece: Piece) -> None:
+        """A side's edit may be there, though the line that holds it is that of neither side."""
+        ours, base, theirs = map(_lines, (piece.ours, piece.base, piece.theirs))
+        sides = [(self._base, base), (self._theirs, theirs), (self._ours, ours)]
+        if piece.overlap == "words clash":
+            merged, sides = piece.by_words_or_theirs, [(self._theirs, theirs)]
+        elif piece.overlap == "words merge" or (piece.overlap == "none" and base not in (ours, theirs)):
+            merged = piece.agreed or piece.by_words or b""
+        else:
+            if piece.overlap == "both change" and not theirs:
+                self._undeleted += (ours - base) & (self._result - self._theirs)
+            return
+        if _lines(merged) <= self._result:
+            for lines, side in sides:
+                lines.subtract(side)
                 lines.update(_lines(merged))
-        elif piece.overlap == "both change" and not bare(piece.theirs):
-            undeleted += ((_lines(piece.ours) - _lines(piece.base)) & (result - theirs)).total()
-    all_ours, all_theirs = _lines(text.ours), _lines(text.theirs)
-    dropped = ((ours - result - (base - theirs)) & (all_ours - result)).total()
-    left_out = ((theirs - result - (base - ours)) & (all_theirs - result)).total()
-    extra = result - ours - (theirs - base)
-    brought_in = (extra & (result - all_ours)).total()
-    undeleted += ((base - theirs) & (result - theirs - (ours - base))).total() + extra.total() - brought_in
-    if dropped:
-        yield f"drops {counted(dropped, 'line')} that the branch has"
-    if left_out:
-        yield f"leaves out {counted(left_out, 'line')} of the change"
-    if undeleted:
-        yield f"keeps {counted(undeleted, 'line')} that the change removes"
-    if brought_in:
-        yield f"brings in {counted(brought_in, 'line')} from outside the change"
-    if not (dropped or left_out or undeleted or brought_in):
-        yield from _of_layout(text, resolved)
 
+    def losses(self) -> Iterator[ProposalProblem]:
+        text, ours, base, theirs, result = self._text, self._ours, self._base, self._theirs, self._result
+        dropped = (ours - result - (base - theirs)) & (_lines(text.ours) - result)
+        left_out = (theirs - result - (base - ours)) & (_lines(text.theirs) - result)
+        undeleted = self._undeleted + ((base - theirs) & (result - theirs - (ours - base)))
+        undeleted += self._extra - self.brought_in
+        if dropped:
+            name, quoted, _ = _quoted(text.ours, dropped)
+            yield ProposalProblem("loses-branch", f"drops the branch's {quoted}", name)
+        if left_out:
+            name, quoted, _ = _quoted(text.theirs, left_out)
+            yield ProposalProblem("loses-pick", f"leaves out the change's {quoted}", name)
+        elif undeleted:
+            name, quoted, number = _quoted(self.resolved, undeleted)
+            yield ProposalProblem("loses-pick", f"keeps {quoted}, which the change removes", name, number)
+        if not (dropped or left_out or undeleted):
+            yield from self._of_layout()
 
-def _of_layout(text: ConflictedText, resolved: bytes) -> Iterator[str]:
-    """Finds what a count of lines misses: a new order or a new indentation."""
-    regions = [Piece(*part.sides) for part in text.parts if isinstance(part, Region)]
-    pieces = [piece for region in regions for piece in region.split()]
-    for whose, own, other in (
-        ("drops the branch's", attrgetter("ours"), attrgetter("theirs")),
-        ("leaves out the change's", attrgetter("theirs"), attrgetter("ours")),
-    ):
-        if any(
-            _lines(own(each)) == _lines(each.base)
-            and own(each) != each.base
-            and b"\n" + own(each) not in b"\n" + resolved
-            and b"\n" + other(each) in b"\n" + resolved
-            for each in (*regions, *pieces)
-        ):
-            yield f"{whose} new spacing or order of lines"
+    def _of_layout(self) -> Iterator[ProposalProblem]:
+        """Finds what a count of lines misses: a new order or a new indentation."""
+        regions = [Piece(*region.sides) for region in self._regions]
+        pieces, resolved = [piece for region in regions for piece in region.split()], b"\n" + self.resolved
+        sides: dict[HarmKind, tuple[str, str, str]] = {
+            "loses-branch": ("drops the branch's", "ours", "theirs"),
+            "loses-pick": ("leaves out the change's", "theirs", "ours"),
+        }
+        for kind, (whose, *names) in sides.items():
+            for each in (*regions, *pieces):
+                own, other = attrgetter(*names)(each)
+                is_layout = _lines(own) == _lines(each.base) and own != each.base
+                if is_layout and b"\n" + own not in resolved and b"\n" + other in resolved:
+                    yield ProposalProblem(kind, f"{whose} new spacing or order of lines")
+                    break

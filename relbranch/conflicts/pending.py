@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from relbranch.conflicts.problems import ProposalProblem
 from relbranch.conflicts.records import Record
 from relbranch.conflicts.replay import file_records, replay
 from relbranch.conflicts.strategies import Strategies
@@ -31,8 +32,23 @@ class Proposal:
     entry: TreeEntry | None
     """None deletes the file."""
     warnings: tuple[str, ...] = ()
+    """What to know beyond its problems, each as the end of a sentence that starts with "it"."""
     is_own: bool = False
     """It is the person's own work, offered back to them. A record does not call that a proposal."""
+    problems: tuple[ProposalProblem, ...] = ()
+
+    @property
+    def breaks_the_file(self) -> bool:
+        return any(each.breaks_the_file for each in self.problems)
+
+    @property
+    def all_warnings(self) -> tuple[str, ...]:
+        return (*(each.message for each in self.problems), *self.warnings)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What a record keeps. A build finds the undefined names itself, and a later entry may define them."""
+        return (*(each.message for each in self.problems if each.kind != "undefined"), *self.warnings)
 
 
 class PendingPick:
@@ -121,7 +137,7 @@ class PendingPick:
             if not each.is_own and each.entry == leaf_at(store, resolved, path)
         }
         files = tuple(
-            replace(file, proposal=each.source, warnings=each.warnings)
+            replace(file, proposal=each.source, warnings=each.remarks)
             if (each := taken.get(file.path))
             else file
             for file in file_records(store, self.draft, resolved)

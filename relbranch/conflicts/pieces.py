@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import groupby, product
 from typing import Literal
 
 from relbranch.conflicts.items import in_order, keyed, merged_import
@@ -38,7 +38,19 @@ def words(text: bytes) -> list[bytes]:
 def loose_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
     """Compares lines or words, whitespace aside."""
     old, new = list(map(bare, old)), list(map(bare, new))
-    return _joined(edits_between(old, new), old)
+    return _joined([part for edit in edits_between(old, new) for part in _in_place(edit, old, new)], old)
+
+
+def _in_place(edit: Edit, old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[Edit]:
+    """Cuts an edit that keeps its length at what stays in place. The differ pairs nothing as common as a comma."""
+    shift = edit.new_start - edit.start
+    if edit.new_end - edit.end != shift:
+        yield edit
+        return
+    for differs, run in groupby(range(edit.start, edit.end), lambda at: old[at] != new[at + shift]):
+        if differs:
+            numbers = list(run)
+            yield Edit(numbers[0], numbers[-1] + 1, numbers[0] + shift, numbers[-1] + 1 + shift)
 
 
 def _paired_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:

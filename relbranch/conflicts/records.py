@@ -29,7 +29,7 @@ _PLAIN_LINE = re.compile(
 )
 _TREE_ENTRY = re.compile(r"(100644|100755|100664|120000|160000)(?::([0-9a-f]{40}|[0-9a-f]{64}))?")
 
-Hunk = tuple[tuple[str, bytes], ...]
+RecordHunk = tuple[tuple[str, bytes], ...]
 """Lines, each marked ` `, `-` or `+`. Those not marked `+` must stand in the file exactly once."""
 
 
@@ -52,7 +52,7 @@ class FileRecord:
     """None for a file that did not conflict."""
     sides: Sides | None = None
     """For a conflict of whole files. One of lines is identified by its regions, which the hunks hold."""
-    hunks: tuple[Hunk, ...] = ()
+    hunks: tuple[RecordHunk, ...] = ()
     mode: str | None = None
     replacement: Replacement | None = None
     proposal: str | None = None
@@ -233,7 +233,7 @@ def _tree_entry(text: str) -> TreeEntry | None:
     return TreeEntry(mode, oid) if mode and oid else None
 
 
-def _file(fields: dict[str, str], hunks: tuple[Hunk, ...]) -> FileRecord:
+def _file(fields: dict[str, str], hunks: tuple[RecordHunk, ...]) -> FileRecord:
     path = _string(fields["file"])
     if b"\0" in encode(path) or {"", ".", "..", ".git"} & set(path.lower().split("/")):
         raise ValueError(f"{path!r} is not a path within a repository")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 
-from relbranch.conflicts.records import FileRecord, Hunk, Record, Replacement
+from relbranch.conflicts.records import FileRecord, Record, RecordHunk, Replacement
 from relbranch.diff.edits import Edit
 from relbranch.git.process import decode
 from relbranch.git.store.diffs import is_binary, line_edits, split_lines
@@ -87,9 +87,9 @@ def _record_file(
     if new is None:
         return FileRecord(path, kinds, sides, replacement=Replacement(old, None))
     has_regions = bool(conflict and conflict.regions)
-    at_hand = {entry.oid for entry in (old, *(sides or ())) if entry}
+    supplied = {entry.oid for entry in (old, *(sides or ())) if entry}
     if new.mode == SUBMODULE or (
-        new.oid in at_hand and not has_regions and not (old and old.is_file and old.oid == new.oid)
+        new.oid in supplied and not has_regions and not (old and old.is_file and old.oid == new.oid)
     ):
         return FileRecord(path, kinds, sides, replacement=Replacement(old, new.mode, oid=new.oid))
     if old and old.is_file and new.is_file:
@@ -107,7 +107,7 @@ def _record_file(
 
 def hunks_between(
     store: Store, before: bytes, after: bytes, regions: Sequence[tuple[int, int]] = ()
-) -> Iterator[Hunk]:
+) -> Iterator[RecordHunk]:
     """Gives an edit context only outside a region, so that the lines around a conflict may change."""
     old, new, edits = split_lines(before), split_lines(after), line_edits(store, before, after)
     groups: list[tuple[int, int, bool]] = []
@@ -210,11 +210,11 @@ def _edited(store: Store, file: FileRecord, entry: TreeEntry | None) -> TreeEntr
     return TreeEntry(file.mode or entry.mode, oid)
 
 
-def _expected(hunk: Hunk) -> list[bytes]:
+def _expected(hunk: RecordHunk) -> list[bytes]:
     return [line for sign, line in hunk if sign != "+"]
 
 
-def _as_partly_made(hunk: Hunk) -> Iterator[Hunk]:
+def _as_partly_made(hunk: RecordHunk) -> Iterator[RecordHunk]:
     """Gives the hunk, and then its forms for a file that already has one of the insertions, between the same lines."""
     yield hunk
     runs = [tuple(run) for _, run in groupby(hunk, key=lambda line: line[0])]

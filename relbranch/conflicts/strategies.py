@@ -43,7 +43,7 @@ class Strategies:
                     obstacles.append(f"{strategy} does not fit {path}: {reason}")
                     continue
                 lost = losses(self._store, conflict, edits[path]) if strategy in ("ours", "theirs") else ()
-                warnings += (f"in {path}, `{strategy}` {loss}" for loss in lost)
+                warnings += (f"in {path}, `{strategy}` {loss.message}" for loss in lost)
         if not (edits or obstacles):
             return draft
         return replace(

@@ -22,7 +22,7 @@ from relbranch.conflicts.records import OUTSIDE_RESOLVER
 from relbranch.errors import UsageError
 from relbranch.files import write_atomically
 from relbranch.git.clone.clone import Clone, UserConfig
-from relbranch.git.clone.worktree import WorkTree, files_at_hand, users_variables
+from relbranch.git.clone.worktree import WorkTree, available_files, users_variables
 from relbranch.git.process import decode
 from relbranch.git.remotes.project import Project
 from relbranch.git.store.objects import TreeEntry
@@ -178,7 +178,7 @@ class Verifier:
 
     def _check_out(self, tree: str) -> Path:
         store = self._store
-        tree = files_at_hand(store, tree, None, self._progress)
+        tree = available_files(store, tree, None, self._progress)
         if self._checkout:
             work_tree, last = self._checkout
             # Python's bytecode and some makes go by whole seconds, and would take a new file for the last one.

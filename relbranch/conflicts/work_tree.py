@@ -11,13 +11,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from relbranch.conflicts.losses import losses
 from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.conflicts.records import publishable_source
 from relbranch.conflicts.tools import own_config
 from relbranch.errors import Finding, Place, SeveralFaults, UsageError
 from relbranch.files import write_atomically
-from relbranch.git.clone.worktree import WorkTree, files_at_hand
+from relbranch.git.clone.worktree import WorkTree, available_files
 from relbranch.git.store.diffs import split_lines
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import changes_between, edit_tree, folders_above, leaf_at, list_tree
@@ -49,7 +48,7 @@ class OpenResolution:
         store, repository = pending.store, pending.repository
         wanted = None if paths is None else _files_to_show(pending, paths)
         before, shown = (
-            files_at_hand(store, tree, wanted, repository.progress)
+            available_files(store, tree, wanted, repository.progress)
             for tree in (pending.branch.tree, pending.tree)
         )
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -91,9 +90,7 @@ class OpenResolution:
             "tree": self.tree,
             "base": self.base,
             "update": self.update,
-            "offered": {
-                path: [each.source, each.entry, each.warnings] for path, each in self.offered.items()
-            },
+            "offered": {path: [each.source, each.entry, each.remarks] for path, each in self.offered.items()},
         }
         write_atomically(self.work_tree.git_dir / _STATE_FILE, json.dumps(state).encode())
 
@@ -123,8 +120,7 @@ class OpenResolution:
         """Gives a conflicted file as it stands in the folder."""
         store = pending.store
         entry = leaf_at(store, self.work_tree.snapshot(store), path)
-        lost = () if pending.marker_in(path, entry) else losses(store, pending.conflicts[path], entry)
-        return Proposal("your own edit", entry, lost, is_own=True)
+        return Proposal("your own edit", entry, is_own=True)
 
     def unfinished(self, pending: PendingPick) -> list[str]:
         """Gives the conflicted files that nobody has added, or that have markers."""

@@ -69,6 +69,7 @@ def _library(store: Store, folder: Path) -> str:
     start = {
         "BUILD": texts.build_file(kernels, kernels),
         "check.sh": texts.CHECK,
+        "device.h": "",
         "limits.cfg": "block_size = 256\nmax_streams = 4\n",
         "logging.cfg": "level = info\nformat = short\n",
         "matmul.cc": "int tiles(int n) { return n / 16; }\n",
@@ -83,6 +84,8 @@ def _library(store: Store, folder: Path) -> str:
         ("Double the block size (#105)", {"limits.cfg": "block_size = 512\nmax_streams = 8\n"}),
         ("Support several GPUs (#106)", {"README": "Kernels for many GPUs.\n"}),
         ("Say what the kernels are for (#107)", {"README": "Linear algebra kernels for many GPUs.\n"}),
+        ("Name the warp size (#109)", {"device.h": "#define WARP_SIZE 64\n"}),
+        ("Reduce within one warp (#110)", {"reduce.cc": '#include "device.h"\nint lanes = WARP_SIZE;\n'}),
     )
     commits = [_commit(store, None, "Start", start)]
     for subject, files in pulls:

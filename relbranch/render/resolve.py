@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from relbranch.commands.assembly import command_for
 from relbranch.commands.resolve.results import Aborted, Clean, FileReview, Opened, Proposed, Recorded
-from relbranch.conflicts.records import Hunk
+from relbranch.conflicts.pending import Proposal
+from relbranch.conflicts.records import RecordHunk
 from relbranch.git.process import decode
 from relbranch.manifest.companions import belongs_to_a_backport
 from relbranch.manifest.model import Manifest
@@ -19,13 +20,13 @@ from relbranch.wording import counted, listed
 if TYPE_CHECKING:
     from rich.text import Text
 
-Result = Clean | Opened | Proposed | Recorded | Aborted
+ResolveResult = Clean | Opened | Proposed | Recorded | Aborted
 
 _STYLES = {"+": "green", "-": "red", " ": "", "@": "cyan"}
 _MOST_LINES = 200
 
 
-def print_result(manifest: Manifest, result: Result) -> None:
+def print_result(manifest: Manifest, result: ResolveResult) -> None:
     if isinstance(result, Opened):
         print_opened(result)
     elif isinstance(result, Proposed):
@@ -83,15 +84,30 @@ def _print_proposed(proposed: Proposed) -> None:
             console().print(
                 diff_text(each.diff, file.original, is_deleted=each.content is None), soft_wrap=True
             )
-            for warning in each.proposal.warnings:
-                remark("warning", f"it {warning}")
+            print_problems(each.proposal)
     command = proposed.command
-    if several := next((file for file in proposed.files if len(file.proposals) > 1), None):
+    broken = (
+        file for file in proposed.files if file.proposals and file.proposals[0].proposal.breaks_the_file
+    )
+    if choices := [f"{file.path}={min(len(file.proposals), 2)}" for file in broken]:
+        say(f"\nChoose by number:       {command} --accept {shlex.join(choices)}")
+    elif several := next((file for file in proposed.files if len(file.proposals) > 1), None):
         say(f"\nTake each file's first: {command} --accept")
         say(f"Or choose:              {command} --accept {shlex.quote(f'{several.path}=2')}")
     elif proposed.files:
         say(f"\nTake it:                {command} --accept")
     say(f"Or edit by hand:        {command} --open")
+
+
+def print_problems(proposal: Proposal) -> None:
+    for problem in proposal.problems:
+        remark(
+            "problem" if problem.breaks_the_file else "warning",
+            f"it {problem.message}",
+            style="red" if problem.breaks_the_file else None,
+        )
+    for warning in proposal.warnings:
+        remark("warning", f"it {warning}")
 
 
 def print_context(prerequisites: Advice | None, obstacles: Sequence[str]) -> None:
@@ -108,10 +124,10 @@ def print_heading(file: FileReview, position: str = "") -> None:
         remark("why", cause)
 
 
-def diff_text(hunks: Sequence[Hunk], other: Sequence[Hunk], *, is_deleted: bool = False) -> Text:
+def diff_text(hunks: Sequence[RecordHunk], other: Sequence[RecordHunk], *, is_deleted: bool = False) -> Text:
     """Leaves out the hunks that the other diff has too, unless there are no others."""
 
-    def edits(hunk: Hunk) -> Hunk:
+    def edits(hunk: RecordHunk) -> RecordHunk:
         return tuple(line for line in hunk if line[0] != " ")
 
     shared = set(map(edits, other))

@@ -29,8 +29,12 @@ def test_listing_writes_nothing_and_gives_different_whole_files(clash, sealed):
     (file,) = document["files"]
     assert file["path"] == "f" and "the branch changed these lines in" in file["causes"][0]
     assert [(each["content"], each["warnings"]) for each in file["proposals"]] == [
-        (numbered(l10="theirs"), ["drops 1 line that the branch has"]),
-        (numbered(l10="ours"), ["leaves out 1 line of the change"]),
+        (numbered(l10="theirs"), ["drops the branch's `ours`"]),
+        (numbered(l10="ours"), ["leaves out the change's `theirs`"]),
+    ]
+    assert [(each["problems"][0]["kind"], each["problems"][0]["name"]) for each in file["proposals"]] == [
+        ("loses-branch", "ours"),
+        ("loses-pick", "theirs"),
     ]
     assert list(clash.manifest.parent.iterdir()) == [clash.manifest] and not (sealed / "state").exists()
     assert clash.json("check", code=1)["entries"][0]["status"] == "conflict"
@@ -51,9 +55,7 @@ def test_an_accepted_proposal_is_a_record_that_says_where_it_came_from(world):
     }
     assert built_files(world, "f", "a b=c") == [numbered(l10="f(x, y)"), numbered(l1="f(a, y)")]
     (entry,) = world.json("check")["entries"]
-    assert (
-        entry["warnings"] == done["warnings"] == ["in a b=c, the proposal drops 1 line that the branch has"]
-    )
+    assert entry["warnings"] == done["warnings"] == ["in a b=c, the proposal drops the branch's `f(x, b)`"]
     description = world.run("describe").text
     assert "accepted proposal" in description and "merged by words" in description
     assert world.json("resolve", "--accept")["state"] == world.json("resolve", "--list")["state"] == "clean"
@@ -153,7 +155,7 @@ def test_a_small_recent_edit_that_the_branch_lacks_is_taken_along_and_a_large_on
     assert document["prerequisites"] == [needed] and "acme/lib#1" in file["causes"][0]
     with_it = (
         numbered(l9="earlier", l10="fix"),
-        ["drops 1 line that the branch has", "brings in 1 line from outside the change"],
+        ["drops the branch's `line 9`", "brings in `earlier` from outside the change"],
     )
     both = [with_it, (numbered(l10="fix"), [])]
     assert [(each["content"], each["warnings"]) for each in file["proposals"][:2]] == both[
@@ -286,8 +288,9 @@ def test_a_resolvers_answer_does_not_outlive_the_tool(clash):
 
 def test_a_hint_keeps_the_commands_that_decide_what_is_offered(clash):
     options = "--verify 'test -f f' --resolver 'echo new > $MERGED'"
-    assert f"{options} --accept f=2" in clash.run("resolve", "--list", *shlex.split(options)).text
-    assert f"{options} --continue" in clash.run("resolve", "--open", *shlex.split(options)).text
+    for mode, next_step in (("--list", "--accept f=2"), ("--open", "--continue")):
+        hints = clash.run("resolve", mode, *shlex.split(options)).out.splitlines()
+        assert any(options in hint and next_step in hint for hint in hints)
 
 
 @pytest.mark.parametrize("command", ["true", 'echo half > "$MERGED"; exit 1', 'rm "$MERGED"'])
@@ -311,7 +314,7 @@ def test_no_command_comes_from_the_files_of_a_repository(clash):
 
 @pytest.mark.parametrize(
     ("strategy", "warning"),
-    [("ours", "leaves out 1 line of the change"), ("theirs", "drops 1 line that the branch has")],
+    [("ours", "leaves out the change's `theirs`"), ("theirs", "drops the branch's `ours`")],
 )
 def test_a_strategy_that_takes_one_side_says_what_it_loses(clash, strategy, warning):
     clash.write_manifest({"pr": 1, "resolve": {"f": strategy}})

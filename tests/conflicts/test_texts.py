@@ -4,10 +4,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from relbranch.conflicts.losses import losses
+from relbranch.conflicts.losses import brought_in, losses
 from relbranch.conflicts.pieces import Piece, bare, words
-from relbranch.conflicts.proposals.syntax import syntax_check
 from relbranch.conflicts.proposals.texts import TextMerge
+from relbranch.conflicts.syntax import syntax_check
 from relbranch.git.store.diffs import split_lines
 from relbranch.git.store.merges import Merger, Sides
 from relbranch.git.store.objects import FILE, TreeEntry
@@ -31,7 +31,8 @@ def text_of(merger, *texts, ending="\n"):
 def lost(text, resolved):
     store = text.merger.store
     conflict = Conflict("f", ("contents",), Sides(), text)
-    return list(losses(store, conflict, TreeEntry(FILE, store.write("blob", resolved))))
+    entry = TreeEntry(FILE, store.write("blob", resolved))
+    return [*(each.message for each in losses(store, conflict, entry)), *brought_in(store, conflict, entry)]
 
 
 CASES = {
@@ -47,7 +48,7 @@ CASES = {
         "a|size = 1|",
         "a|size = 2|",
         "a|size = 2|",
-        ["drops 1 line that the branch has"],
+        ["drops the branch's `size = 1`"],
     ),
     "indented on the branch": ("x = 1|z|", "if a:|  x = 1|  z|", "x = 2|z|", "if a:|  x = 2|  z|", []),
     "a block that the branch lacks": (
@@ -55,7 +56,7 @@ CASES = {
         "a|d|",
         "a|b = 2|c|d|",
         "a|d|",
-        ["leaves out 1 line of the change"],
+        ["leaves out the change's `b = 2`"],
     ),
     "moved on the branch": (
         "one()|two()|a|b|c|",
@@ -70,7 +71,70 @@ CASES = {
         "v 1.3.3|",
         "v 1.2.4|",
         "v 1.2.4|",
-        ["drops 1 line that the branch has"],
+        ["drops the branch's `v 1.3.3`"],
+    ),
+    "one line of a block that the branch rewrote": (
+        "x(one, 1)|y(two, 1)|z(three, 1)|",
+        "x(one, 5)|y(two, 5)|z(three, 5)|",
+        "x(one, 1)|y(two, 2)|z(three, 1)|",
+        "x(one, 5)|y(two, 2)|z(three, 5)|",
+        ["drops the branch's `y(two, 5)`"],
+    ),
+    "the pick's word, and the branch's others": (
+        "copy(size, size, from, to)|",
+        "copy(n, n, src, dst)|",
+        "copy(size, size, of(x), to)|",
+        "copy(n, n, of(x), dst)|",
+        ["drops the branch's `copy(n, n, src, dst)`"],
+    ),
+    "a touch to a block that the branch replaced": (
+        "uses: wheel@v1|env: A|name: up|",
+        "run: make|",
+        "uses: wheel@v2|env: A|name: up|",
+        "run: make|",
+        ["leaves out the change's `uses: wheel@v2`"],
+    ),
+    "requirements by name": (
+        "a>=3|b>=2|",
+        "b>=1,<2|a>=1|",
+        "a>=3|b>=2|c>=1|",
+        "b>=1,<2|a>=1|c>=1|",
+        [],
+    ),
+    "a dependency among those that the branch lacks": (
+        '[|"//a",|"//c",|]|',
+        "[|]|",
+        '[|"//a",|"//b",|"//c",|]|',
+        '[|"//b",|]|',
+        [],
+    ),
+    "an include among those that the branch lacks": (
+        "#include <a>|#include <c>|f();|",
+        "#include <z>|f();|",
+        "#include <a>|#include <b>|#include <c>|f();|",
+        "#include <b>|#include <z>|f();|",
+        [],
+    ),
+    "the names of one import": (
+        "from m import b|",
+        "from m import a, b, d|",
+        "from m import b, c, d|",
+        "from m import a, b, c, d|",
+        [],
+    ),
+    "an import that both add": (
+        "x|",
+        "from m import a|x|",
+        "from m import b|x|",
+        "from m import a, b|x|",
+        [],
+    ),
+    "an import that the pick's lines need": (
+        "import os|import re|x|",
+        "x|",
+        "import os|import re|import sys|x|os.exit(sys.a)|",
+        "import os|import sys|x|os.exit(sys.a)|",
+        ["brings in `import os` from outside the change"],
     ),
 }
 
@@ -125,9 +189,9 @@ def test_a_resolution_keeps_both_sides_bytes(merger, name):
 @pytest.mark.parametrize(
     ("sides", "resolved", "warning"),
     [
-        (("a|b|", "A|b|", "a|"), "A|b|", "keeps 1 line that the change removes"),
-        (("a|b|", "a|B|", "a|"), "a|B|", "keeps 1 line that the change removes"),
-        (("a|new|", "a|", "a|new|fix|"), "a|new|fix|", "brings in 1 line from outside the change"),
+        (("a|b|", "A|b|", "a|"), "A|b|", "keeps `b`, which the change removes"),
+        (("a|b|", "a|B|", "a|"), "a|B|", "keeps `B`, which the change removes"),
+        (("a|new|", "a|", "a|new|fix|"), "a|new|fix|", "brings in `new` from outside the change"),
         (("a|b|", "a|B|", "  a|b|"), "a|B|", "leaves out the change's new spacing or order of lines"),
     ],
 )

@@ -97,6 +97,52 @@ def test_what_fails_the_users_command_is_asked_about_again(clash):
     assert built_file(clash, "f") == numbered(l10="ours")
 
 
+def test_a_pick_can_be_left_out_and_a_file_taken_from_upstream(world):
+    world.start({"f": numbered(), "g": numbered()})
+    world.on_release("Our own", {"f": numbered(l5="ours"), "g": numbered(l5="ours", l25="ours too")})
+    squash(world.repo, 1, {"f": numbered(l5="theirs")})
+    squash(world.repo, 2, {"g": numbered(l5="theirs")})
+    world.write_manifest(1, 2)
+
+    with walk(world) as terminal:
+        terminal.press()
+        assert "Set `skip` on acme/lib#1" in terminal.press("x")
+        assert "drops the branch's `ours` and more" in terminal.press("u")
+        assert "No conflict is left" in terminal.press("a")
+
+    assert "skip: it conflicts in f" in world.manifest.read_text()
+    assert built_files(world, "f", "g") == [numbered(l5="ours"), numbered(l5="theirs")]
+
+
+def test_the_header_stays_on_the_screen_below_a_long_diff(world):
+    conflict(world, {"f": "base\n"}, {"f": "ours\n"}, {"f": numbered(80)})
+    with walk(world) as terminal:
+        for key, times in (("", 2), ("n", 2)):
+            screen = terminal.press(key)
+            assert screen.count("file 1 of 1") == times
+            assert all(
+                each in "\n".join(screen.splitlines()[-15:]) for each in ("acme/lib#1", "f (contents)")
+            )
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [("p", {"#1": "picked", "#2": "picked"}), ("w", {"#2": "picked"}), ("x", {"#2": "skipped"})],
+)
+def test_an_undefined_name_is_supplied_waived_or_left_out(world, key, expected):
+    world.start({"limits.h": "\n", "a.c": '#include "limits.h"\n'})
+    squash(world.repo, 1, {"limits.h": "#define MOST 3\n"}, title="Name the limit")
+    squash(world.repo, 2, {"a.c": '#include "limits.h"\nint most = MOST;\n'})
+    world.write_manifest(2)
+
+    with walk(world) as terminal:
+        screen = terminal.press()
+        assert "a.c:2 uses MOST" in screen and "it needs acme/lib#1 (Name the limit)" in screen
+        assert "Next: relbranch build" in terminal.press(key)
+
+    assert world.json("check")["ok"] and statuses(world) == expected
+
+
 def test_quitting_halfway_leaves_the_folder_for_continue(two_files):
     with walk(two_files) as terminal:
         terminal.press()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from relbranch.commands.resolve.picks import Picks, require_none_open, require_open, work_tree_of
 from relbranch.commands.resolve.results import Aborted, Clean, Opened, Proposed, Recorded, review
-from relbranch.conflicts.pending import PendingPick
+from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.conflicts.proposals.precedents import as_backported
 from relbranch.conflicts.proposals.ranking import Proposals, combinations
 from relbranch.conflicts.replay import Stale
@@ -40,7 +41,7 @@ class Resolving:
         picks = Picks(self.workspace, self.tools, update=self.update)
         if not (pending := picks.first_conflict()):
             return Clean()
-        proposals = picks.proposals(pending)
+        proposals, _ = picks.proposals(pending)
         files = [review(pending, path, each) for path, each in proposals.items()]
         if self.tools.verify and all(proposals.values()):
             verifier = Verifier(pending, self.tools.verify)
@@ -57,7 +58,7 @@ class Resolving:
         )
 
     def accept(self, choices: Choices | None = None) -> Recorded | Clean:
-        """Records proposals for the first open conflict."""
+        """Records proposals for the first open conflict. One that breaks its file has to be chosen by number."""
         require_none_open(self.workspace.manifest, self.tools)
         picks = Picks(self.workspace, self.tools, update=self.update)
         if not (pending := picks.first_conflict()):
@@ -71,6 +72,10 @@ class Resolving:
                 f"resolve it by hand: {picks.command} --open",
                 place=pending.entry.place,
             )
+        proposals = {
+            path: each if path in (choices or {}) else self._unbroken(picks, pending, path, each)
+            for path, each in proposals.items()
+        }
         verifier = Verifier(pending, self.tools.verify)
         if not (chosen := verifier.first_passing(combinations(proposals))):
             raise Finding(
@@ -151,6 +156,24 @@ class Resolving:
             self._require_passing(pending, resolved, f"your work is kept in {opened.work_tree.folder}")
             return picks.save_and_close(pending, resolved, opened)
 
+    def _unbroken(
+        self, picks: Picks, pending: PendingPick, path: str, proposals: list[Proposal]
+    ) -> list[Proposal]:
+        """The next proposal may drop the fix, so only a verify command lets it stand in for a broken first."""
+        first, sound = proposals[0], [each for each in proposals if not each.breaks_the_file]
+        if sound and (self.tools.verify or not first.breaks_the_file):
+            return sound
+        reason = next(each.message for each in first.problems if each.breaks_the_file)
+        needed = picks.prerequisites(pending)
+        raise Finding(
+            f"the first proposal for {path} {reason}",
+            *([needed.message] if needed else []),
+            f"nothing was recorded; see the others: {picks.command} --list",
+            f"or mend it by hand: {picks.command} --accept --open",
+            f"to take it all the same: {picks.command} --accept {shlex.quote(f'{path}=1')}",
+            place=pending.entry.place,
+        )
+
     def _require_passing(self, pending: PendingPick, resolved: str, outcome: str) -> None:
         if failure := Verifier(pending, self.tools.verify).failure(resolved):
             raise Finding(
@@ -160,7 +183,7 @@ class Resolving:
 
     def _narrowed(self, picks: Picks, pending: PendingPick, choices: Choices) -> Proposals:
         """Gives the proposals, with only the chosen one for each file that has a choice."""
-        proposals = dict(picks.proposals(pending, is_accepting=True))
+        proposals = dict(picks.proposals(pending, is_accepting=True)[0])
         hint = f"see the files and their proposals: {picks.command} --list"
         for path, number in choices.items():
             if path not in proposals:

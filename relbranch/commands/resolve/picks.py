@@ -11,6 +11,7 @@ from pathlib import Path
 
 from relbranch.commands.assembly import command_for, pick_all
 from relbranch.commands.resolve.results import Recorded
+from relbranch.conflicts.inspection import Inspection
 from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.conflicts.proposals.ranking import Proposals, propose
 from relbranch.conflicts.records import Record, load_records, record_path, save_record
@@ -120,7 +121,7 @@ class Picks:
         repository.answers.save()
         return next(iter(advice), None)
 
-    def proposals(self, pending: PendingPick, *, is_accepting: bool = False) -> Proposals:
+    def proposals(self, pending: PendingPick, *, is_accepting: bool = False) -> tuple[Proposals, Inspection]:
         """Draws on the records of the other manifests in this one's folder too."""
         others: dict[Path, Record] = {}
         for folder in sorted(self.manifest.folder.glob("*.resolutions")):
@@ -130,7 +131,12 @@ class Picks:
         with self.workspace.progress.task(f"Working out proposals for {pending.entry.ref}"):
             command = self.tools.resolver
             resolver = OutsideResolver(command, is_accepting=is_accepting) if command else None
-            return propose(pending, others, resolver)
+            found = propose(pending, others, resolver)
+            first = {path: each[0] for path, each in found.items() if each}
+            inspection = Inspection(pending, first, checks_names=self.manifest.checks_names)
+            return {
+                path: [inspection.of(path, one) for one in each] for path, each in found.items()
+            }, inspection
 
     def save(self, pending: PendingPick, resolved: str, offered: Mapping[str, Proposal]) -> Recorded:
         record, folder = pending.record(resolved, offered), self.manifest.resolutions_path
@@ -145,6 +151,13 @@ class Picks:
         if self.tools.resolver:
             OutsideResolver(self.tools.resolver, is_accepting=True).forget(pending)
         warnings = list(record.warnings)
+        warnings += (
+            f"in {file.path}, the proposal {problem.message}"
+            for file in record.files
+            if file.proposal and file.path in offered
+            for problem in offered[file.path].problems
+            if problem.kind == "undefined"
+        )
         if dropped := sorted(pending.stale_edits - {file.path for file in record.files}):
             warnings.append(f"a stale record also edited {listed(dropped)}, and this one does not")
         return Recorded(
@@ -178,7 +191,7 @@ class Picks:
 
 
 def resolve_command(manifest: Manifest, tools: Tools, *, update: bool = False) -> str:
-    return " ".join([command_for("resolve", manifest, update=update), *map(shlex.quote, tools.options)])
+    return command_for("resolve", manifest, *tools.options, update=update)
 
 
 def work_tree_of(manifest: Manifest) -> WorkTree:

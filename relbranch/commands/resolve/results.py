@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from relbranch.conflicts.pending import PendingPick, Proposal
-from relbranch.conflicts.records import Hunk
+from relbranch.conflicts.records import RecordHunk
 from relbranch.conflicts.replay import hunks_between
 from relbranch.conflicts.work_tree import OpenResolution
 from relbranch.git.process import decode
@@ -53,7 +53,7 @@ class Opened:
 class ProposalReview:
     proposal: Proposal
     content: bytes | None
-    diff: tuple[Hunk, ...]
+    diff: tuple[RecordHunk, ...]
     """What it does to the branch's file."""
     passed: bool | None = None
     """Whether the user's command passes on it, if that was tried."""
@@ -62,7 +62,8 @@ class ProposalReview:
         return {
             "source": self.proposal.source,
             "content": None if self.content is None else decode(self.content),
-            "warnings": list(self.proposal.warnings),
+            "problems": [each.to_json() for each in self.proposal.problems],
+            "warnings": list(self.proposal.all_warnings),
             "passed": self.passed,
         }
 
@@ -73,7 +74,7 @@ class FileReview:
     kinds: tuple[str, ...]
     causes: tuple[str, ...]
     """Sentences on the commits that changed the lines in conflict."""
-    original: tuple[Hunk, ...]
+    original: tuple[RecordHunk, ...]
     """What the change does to the file upstream."""
     proposals: tuple[ProposalReview, ...]
 
@@ -165,7 +166,7 @@ def _content(store: Store, entry: TreeEntry | None) -> bytes | None:
     return store.blob(entry.oid) if entry else None
 
 
-def _diff(store: Store, old: TreeEntry | None, new: TreeEntry | None) -> tuple[Hunk, ...]:
+def _diff(store: Store, old: TreeEntry | None, new: TreeEntry | None) -> tuple[RecordHunk, ...]:
     def text(entry: TreeEntry | None) -> bytes:
         content = _content(store, entry) or b""
         if entry and is_binary(content):

@@ -1,46 +1,30 @@
-"""Takes a person through all open conflicts. Each choice is on disk before the next question."""
+"""Takes a person through the conflicts, then the undefined names. Each choice is on disk before the next question."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
-from relbranch.commands.add import Added, add_prerequisites
+from relbranch.commands.add import add_prerequisites
+from relbranch.commands.assembly import with_names
 from relbranch.commands.resolve.modes import Resolving
 from relbranch.commands.resolve.picks import Picks, work_tree_of
-from relbranch.commands.resolve.results import FileReview, Opened, Recorded, review
+from relbranch.commands.resolve.questions import Action, KeySet, NamesQuestion, Prompter, Question
+from relbranch.commands.resolve.results import Opened, Recorded, review
 from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.conflicts.tools import Verifier
 from relbranch.conflicts.work_tree import OpenResolution
 from relbranch.errors import Finding, RelbranchError
 from relbranch.files import locked
-from relbranch.manifest.reader import read_manifest
-from relbranch.pick.result import Advice
+from relbranch.manifest.companions import belongs_to_a_backport
+from relbranch.manifest.editor import edit_manifest, with_entry_key
+from relbranch.manifest.reader import parse_manifest, read_manifest
+from relbranch.pick.result import EntryResult
+from relbranch.pick.undefined import suppliers_of
+from relbranch.wording import listed
 
-Action = Literal["accept", "next", "prerequisites", "edit", "markers", "mergetool", "skip", "quit"]
 _Outcome = Literal["done", "skip", "quit"]
-
-
-@dataclass(frozen=True)
-class Question:
-    entry: str
-    subject: str
-    open_conflicts: int
-    file: FileReview
-    file_number: int
-    file_count: int
-    shown: int
-    """Which of the file's proposals is on offer, counted from 0."""
-    prerequisites: Advice | None
-    obstacles: tuple[str, ...]
-    actions: tuple[Action, ...]
-
-
-class Person(Protocol):
-    def ask(self, question: Question) -> Action:
-        """Gives one of the question's actions."""
-
-    def tell(self, news: Recorded | Added | RelbranchError) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -51,43 +35,100 @@ class Walked:
     opened: Opened | None
     """The folder, if there is unfinished work in it."""
     is_update: bool
+    is_manifest_edited: bool
+    still_undefined: tuple[str, ...]
+    """The entries that are left with undefined names."""
     command: str
     """`resolve` with the options that it was given."""
 
 
-def walk(resolving: Resolving, person: Person) -> Walked:
+def walk(resolving: Resolving, prompter: Prompter) -> Walked:
     """Starts with the open resolution, if there is one."""
     workspace, update = resolving.workspace, resolving.update
     work_tree = work_tree_of(workspace.manifest)
     recorded: list[Recorded] = []
     skipped: set[str] = set()
+    entries = workspace.manifest.entries
     while True:
         opened = OpenResolution.load(work_tree) if work_tree.folder.exists() else None
         update = opened.update if opened else update
         picks = Picks(workspace, resolving.tools, update=update, base=opened.base if opened else None)
         still_open = tuple(result.entry.ref for result, pick in picks if pick.status == "conflict")
-        pending = picks.opened_as(opened) if opened else _next_conflict(picks, skipped, person)
-        if not pending:
-            return Walked(tuple(recorded), still_open, None, update, picks.command)
-        current = _PickInProgress(picks, pending, opened, person, len(still_open))
-        outcome = current.run()
-        recorded += filter(None, [current.recorded])
-        if outcome == "quit" or current.opened:
+        left, lacking = None, []
+        if pending := picks.opened_as(opened) if opened else _next_conflict(picks, skipped, prompter):
+            current = _PickInProgress(picks, pending, opened, prompter, len(still_open))
+            ref, outcome = pending.entry.ref, current.run()
+            recorded += filter(None, [current.recorded])
             left = Opened.of(pending, current.opened, picks.command) if current.opened else None
-            return Walked(tuple(recorded), still_open, left, update, picks.command)
+        else:
+            lacking = [each for each in with_names(picks.assembly).entries if each.undefined]
+            result = next((each for each in lacking if each.entry.ref not in skipped), None)
+            ref, outcome = (
+                (result.entry.ref, _settle_names(picks, result, prompter)) if result else ("", "quit")
+            )
+        if outcome == "quit" or left:
+            is_edited, undefined = (
+                workspace.manifest.entries != entries,
+                tuple(each.entry.ref for each in lacking),
+            )
+            return Walked(tuple(recorded), still_open, left, update, is_edited, undefined, picks.command)
         if outcome == "skip":
-            skipped.add(pending.entry.ref)
+            skipped.add(ref)
         workspace = workspace.with_manifest(read_manifest(workspace.manifest.path))
 
 
-def _next_conflict(picks: Picks, skipped: set[str], person: Person) -> PendingPick | None:
+def _settle_names(picks: Picks, result: EntryResult, prompter: Prompter) -> _Outcome:
+    repository, entry = picks.workspace.repository, result.entry
+    suppliers = tuple(map(repository.label_and_title, suppliers_of(repository, result.undefined)))
+    names = list(dict.fromkeys(each.name for each in result.undefined))
+    actions: list[Action] = ["prerequisites"] if suppliers else []
+    actions += ["allow", "leave out", "skip", "quit"] if _keeps_edits(picks) else ["skip", "quit"]
+    subject = repository.bare_title(result.picks[-1].change.commit)
+    while True:
+        action = prompter.ask(NamesQuestion(entry.ref, subject, result.undefined, suppliers, tuple(actions)))
+        if action == "skip" or action == "quit":
+            return action
+        if action == "allow":
+            prompter.tell(_set_key(picks, result, "allow-undefined", [*entry.allow_undefined, *names]))
+        elif action == "leave out":
+            prompter.tell(
+                _set_key(picks, result, "skip", f"it needs {listed(names, most=3)}, which the branch lacks")
+            )
+        elif (added := add_prerequisites(picks.workspace, result)).entries or added.moved:
+            prompter.tell(added)
+        else:
+            actions.remove("prerequisites")
+            continue
+        return "done"
+
+
+def _keeps_edits(picks: Picks) -> bool:
+    """`backport` writes its manifest anew on each run."""
+    return not belongs_to_a_backport(picks.manifest.path)
+
+
+def _set_key(picks: Picks, result: EntryResult, key: str, value: str | Sequence[str]) -> KeySet:
+    path = picks.manifest.path
+
+    def edit(text: str) -> str:
+        # The person may have edited the manifest while the question stood.
+        refs = [entry.ref for entry in parse_manifest(text, path).entries]
+        if result.entry.ref not in refs:
+            raise Finding(f"{result.entry.ref} is no longer in {path}", f"start again: {picks.command}")
+        return with_entry_key(text, path, refs.index(result.entry.ref), key, value)
+
+    edit_manifest(path, edit)
+    return KeySet(path, result.entry.ref, key)
+
+
+def _next_conflict(picks: Picks, skipped: set[str], prompter: Prompter) -> PendingPick | None:
     """Skips a conflict that cannot be opened, and passes over one that a skipped conflict may be causing."""
     for result, pick in picks:
         if pick.status == "conflict" and not result.provisional and result.entry.ref not in skipped:
             try:
                 return picks.pending(result, pick)
             except Finding as reason:
-                person.tell(reason)
+                prompter.tell(reason)
                 skipped.add(result.entry.ref)
     return None
 
@@ -100,13 +141,14 @@ class _PickInProgress:
         picks: Picks,
         pending: PendingPick,
         opened: OpenResolution | None,
-        person: Person,
+        prompter: Prompter,
         open_conflicts: int,
     ) -> None:
-        self._picks, self._pending, self._person = picks, pending, person
+        self._picks, self._pending, self._prompter = picks, pending, prompter
         self.opened, self._open_conflicts = opened, open_conflicts
         self.recorded: Recorded | None = None
-        self._proposals = {path: list(each) for path, each in picks.proposals(pending).items()}
+        proposals, self._inspection = picks.proposals(pending)
+        self._proposals = {path: list(each) for path, each in proposals.items()}
         self._prerequisites = picks.prerequisites(pending) if pending.conflicts else None
         self._verifier = Verifier(pending, picks.tools.verify)
         self._chosen: dict[str, Proposal] = {}
@@ -139,19 +181,23 @@ class _PickInProgress:
         """Gives None once a proposal is accepted."""
         pending, proposals = self._pending, self._proposals[path]
         while True:
-            action = self._person.ask(self._question(path))
+            action = self._prompter.ask(self._question(path))
             shown = proposals[self._shown[path]] if proposals else None
             if action == "skip" or action == "quit":
                 return action
             if action == "next":
                 self._shown[path] = (self._shown[path] + 1) % len(proposals)
-            elif action == "prerequisites":
-                self._person.tell(add_prerequisites(self._picks.workspace, self._picks.result_of(pending)))
+            elif action == "upstream":
+                self._offer(
+                    path, Proposal("the whole file as the pick has it", pending.conflicts[path].sides.theirs)
+                )
+            elif action in ("prerequisites", "leave out"):
+                self._edit_manifest(leave_out=action == "leave out")
                 return "done"
             elif action != "accept":
                 self._edit(path, None if action == "markers" else shown, with_mergetool=action == "mergetool")
             elif shown and (line := pending.marker_in(path, shown.entry)):
-                self._person.tell(Finding(f"{path} still has a conflict marker, on line {line}"))
+                self._prompter.tell(Finding(f"{path} still has a conflict marker, on line {line}"))
             elif shown:
                 self._chosen[path] = shown
                 if self.opened or not is_last:
@@ -159,17 +205,28 @@ class _PickInProgress:
                     self.opened.work_tree.mark_resolved(path)
                 return None
 
+    def _edit_manifest(self, *, leave_out: bool) -> None:
+        picks, result = self._picks, self._picks.result_of(self._pending)
+        if leave_out:
+            self._prompter.tell(
+                _set_key(picks, result, "skip", f"it conflicts in {listed(result.conflicts, most=3)}")
+            )
+        else:
+            self._prompter.tell(add_prerequisites(picks.workspace, result))
+
     def _question(self, path: str) -> Question:
         pending, proposals = self._pending, self._proposals[path]
         has_lines = bool(pending.conflicts[path].text)
         offered: dict[Action, object] = {
             "accept": proposals,
             "next": len(proposals) > 1,
-            # They would change the pick under the work that is in the folder.
+            "upstream": pending.conflicts[path].sides.theirs,
+            # This, and leaving it out, would change the pick under the work that is in the folder.
             "prerequisites": self._prerequisites and not self.opened,
             "edit": (entry := pending.untouched(path).entry) and entry.is_file,
             "markers": has_lines,
             "mergetool": has_lines,
+            "leave out": _keeps_edits(self._picks) and not self.opened,
             "skip": True,
             "quit": True,
         }
@@ -199,26 +256,29 @@ class _PickInProgress:
         try:
             work_tree.run_mergetool(path) if with_mergetool else work_tree.run_editor(path)
         except RelbranchError as error:
-            self._person.tell(error)
+            self._prompter.tell(error)
         self._take_in_folder(path)
 
     def _take_in_folder(self, path: str) -> None:
         """Offers the file as it stands in the folder."""
         assert self.opened
-        proposals, found = self._proposals[path], self.opened.file(self._pending, path)
-        entries = [each.entry for each in proposals]
-        if found.entry in entries:
-            self._shown[path] = entries.index(found.entry)
-        elif found.entry != self._pending.untouched(path).entry:
-            proposals.append(found)
-            self._shown[path] = len(entries)
+        found = self.opened.file(self._pending, path)
+        is_listed = any(each.entry == found.entry for each in self._proposals[path])
+        if is_listed or found.entry != self._pending.untouched(path).entry:
+            self._offer(path, found)
+
+    def _offer(self, path: str, proposal: Proposal) -> None:
+        entries = [each.entry for each in self._proposals[path]]
+        if proposal.entry not in entries:
+            self._proposals[path].append(self._inspection.of(path, proposal))
+        self._shown[path] = [*entries, proposal.entry].index(proposal.entry)
 
     def _record(self) -> bool:
         picks, pending, opened = self._picks, self._pending, self.opened
         with locked(work_tree_of(picks.manifest).folder):
             resolved = opened.resolved_tree(pending) if opened else pending.tree_with(self._chosen)
             if failure := self._verifier.failure(resolved):
-                self._person.tell(Finding(f"this resolution does not pass: {failure}"))
+                self._prompter.tell(Finding(f"this resolution does not pass: {failure}"))
                 return False
             self.recorded = (
                 picks.save_and_close(pending, resolved, opened)
@@ -226,5 +286,5 @@ class _PickInProgress:
                 else picks.save(pending, resolved, self._chosen)
             )
         self.opened = None
-        self._person.tell(self.recorded)
+        self._prompter.tell(self.recorded)
         return True

@@ -134,7 +134,7 @@ def _shape(branch: str) -> str:
 
 
 def _other_branches(repository: Repository) -> dict[str, str]:
-    """Gives every branch at hand. From a server, only those named like the release branch are fetched."""
+    """Gives every branch that a local copy has. From a server, only those named like the release branch are fetched."""
     project, tips = repository.project, {}
     if project.user_clone:
         refs = project.user_clone.repository.refs("refs/heads", "refs/remotes")

@@ -8,12 +8,11 @@ from dataclasses import replace
 from itertools import chain, islice, product
 from pathlib import Path
 
-from relbranch.conflicts.losses import losses
 from relbranch.conflicts.pending import PendingPick, Proposal
 from relbranch.conflicts.proposals.precedents import Precedents
-from relbranch.conflicts.proposals.syntax import syntax_check
 from relbranch.conflicts.proposals.texts import TextMerge
-from relbranch.conflicts.records import Record
+from relbranch.conflicts.records import OUTSIDE_RESOLVER, Record
+from relbranch.conflicts.syntax import syntax_check
 from relbranch.conflicts.tools import OutsideResolver
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import leaf_at
@@ -39,10 +38,7 @@ def propose(
             resolver.proposals(pending, path) if resolver else (),
             _of_lines(pending, path) if conflict.text else _of_whole_file(pending, path),
         )
-        found[path] = [
-            replace(each, warnings=(*losses(pending.store, conflict, each.entry), *each.warnings))
-            for each in islice(_usable(pending, path, candidates), MOST_PROPOSALS)
-        ]
+        found[path] = list(islice(_usable(pending, path, candidates), MOST_PROPOSALS))
     return found
 
 
@@ -56,7 +52,10 @@ def combinations(proposals: Proposals) -> Iterator[dict[str, Proposal]]:
 
 
 def _usable(pending: PendingPick, path: str, candidates: Iterator[Proposal]) -> Iterator[Proposal]:
-    """Leaves out what does not parse, and what differs from an earlier one in blank lines alone."""
+    """Leaves out what differs from an earlier one in blank lines alone, and what does not parse.
+
+    The user's own resolver is heard in any case, or its fault would go unseen.
+    """
     store, text = pending.store, pending.conflicts[path].text
     parses = syntax_check(path, text.base, text.ours, text.theirs) if text else None
     seen: set[object] = set()
@@ -66,7 +65,8 @@ def _usable(pending: PendingPick, path: str, candidates: Iterator[Proposal]) -> 
         # Where the sides differ in blank lines alone, that is what there is to choose.
         is_loose = text and content is not None and _filled_lines(text.ours) != _filled_lines(text.theirs)
         key = _filled_lines(content or b"") if is_loose else entry
-        if key in seen or (content and (not parses(content) if parses else _GITS_MARKER.search(content))):
+        is_broken = content and (not parses(content) if parses else _GITS_MARKER.search(content))
+        if key in seen or (is_broken and proposal.source != OUTSIDE_RESOLVER):
             continue
         seen.add(key)
         yield proposal

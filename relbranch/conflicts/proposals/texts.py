@@ -8,9 +8,9 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from relbranch.conflicts.file_form import FileForm
 from relbranch.conflicts.items import with_needed_imports, without_repeated_imports
 from relbranch.conflicts.pieces import Overlap, Piece, bare, loose_edits, pieces_of
-from relbranch.conflicts.proposals.file_form import FileForm
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
 

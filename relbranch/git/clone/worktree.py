@@ -33,8 +33,8 @@ _LITTER = "*.orig\n*~\n.*.sw?\n.DS_Store\n" + "".join(
 )
 
 
-def files_at_hand(store: Store, tree: str, paths: Collection[str] | None, progress: Progress) -> str:
-    """Gives a tree of those paths, or of all. Files that no copy at hand has are left out."""
+def available_files(store: Store, tree: str, paths: Collection[str] | None, progress: Progress) -> str:
+    """Gives a tree of those paths, or of all. Files that no local copy has are left out."""
     entries = (
         list_tree(store, tree)
         if paths is None
@@ -43,7 +43,7 @@ def files_at_hand(store: Store, tree: str, paths: Collection[str] | None, progre
     blobs = {path: entry.oid for path, entry in entries.items() if entry.mode != SUBMODULE}
     store.prefetch(blobs.values())
     if missing := [path for path, oid in blobs.items() if not store.has(oid)]:
-        progress.note(f"left out, as no copy at hand has them: {listed(missing)}")
+        progress.note(f"left out, as no local copy has them: {listed(missing)}")
     if paths is None:
         return edit_tree(store, tree, dict.fromkeys(missing))
     return edit_tree(store, store.empty_tree, {**entries, **dict.fromkeys(missing)})

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from relbranch.git.process import decode, encode
-from relbranch.pick.checks.names.language import Comparison, Missing
+from relbranch.pick.checks.names.language import Comparison, MissingName
 from relbranch.pick.checks.names.trees import SourceTree
 
 _BUILD_FILES = ("BUILD.bazel", "BUILD")
@@ -31,7 +31,7 @@ class Bazel:
         text = tree.read(path)
         return (word for word in words if _has_target(word, text) or _binds(word, text))
 
-    def missing(self, comparison: Comparison) -> Iterator[Missing]:
+    def missing(self, comparison: Comparison) -> Iterator[MissingName]:
         text = comparison.here.read(comparison.path)
         lines = text.split(b"\n")
         old = comparison.before.read(comparison.path) if comparison.before else b""
@@ -74,7 +74,7 @@ def _build_file(tree: SourceTree, package: str) -> str:
     return next((path for path in paths if path in tree.files), paths[-1])
 
 
-def _label(comparison: Comparison, string: str, line: int) -> Iterator[Missing]:
+def _label(comparison: Comparison, string: str, line: int) -> Iterator[MissingName]:
     here, there = comparison.here, comparison.there
     ours, theirs = _parsed(here, comparison.path, string), _parsed(there, comparison.path_there, string)
     if not (ours and theirs) or posixpath.join(*ours) in here.files:
@@ -83,7 +83,7 @@ def _label(comparison: Comparison, string: str, line: int) -> Iterator[Missing]:
     name = encode(ours[1])
     if (file := posixpath.join(*theirs)) in there.files:
         if not re.search(rb'outs? ?= ?\[?[^\]=]*"%s"' % re.escape(name), here.read(build_file)):
-            yield Missing(string, line, file)
+            yield MissingName(string, line, file)
     elif here.files.get(build_file) != there.files.get(build_file_there):
         text = here.read(build_file)
         if b'"%s"' % name in text and (":" not in string or _has_target(name, text)):
@@ -93,7 +93,7 @@ def _label(comparison: Comparison, string: str, line: int) -> Iterator[Missing]:
         text_there = there.read(build_file_there)
         stem = next((each for each in reversed(stems) if _has_target(each, text_there)), None)
         if stem and not _has_target(stem, text) and not _was_used(comparison, build_file, name):
-            yield Missing(string, line, build_file_there, functools.partial(_has_target, stem))
+            yield MissingName(string, line, build_file_there, functools.partial(_has_target, stem))
 
 
 def _was_used(comparison: Comparison, build_file: str, name: bytes) -> bool:
@@ -116,14 +116,14 @@ def _loads(text: bytes) -> list[tuple[bytes, bytes]]:
     return [(label, re.sub(rb"#.*", b"", names)) for label, names in _LOAD.findall(text)]
 
 
-def _called(comparison: Comparison, name: bytes, line: int) -> Iterator[Missing]:
+def _called(comparison: Comparison, name: bytes, line: int) -> Iterator[MissingName]:
     """Finds a rule or a macro that only the other tree's version of the file loads or defines."""
     there = comparison.there.read(comparison.path_there)
     if not _binds(name, comparison.here.read(comparison.path)) and _binds(name, there):
-        yield Missing(decode(name), line, comparison.path_there, functools.partial(_binds, name))
+        yield MissingName(decode(name), line, comparison.path_there, functools.partial(_binds, name))
 
 
-def _loaded(comparison: Comparison, text: bytes) -> Iterator[Missing]:
+def _loaded(comparison: Comparison, text: bytes) -> Iterator[MissingName]:
     """Finds the symbols that are loaded from a file which lacks them."""
     here, there = comparison.here, comparison.there
     for load in _LOAD.finditer(text):
@@ -139,4 +139,4 @@ def _loaded(comparison: Comparison, text: bytes) -> Iterator[Missing]:
         for number, row in rows:
             for name in re.findall(rb'"(\w+)"', row.partition(b"#")[0]):
                 if not _binds(name, here.read(path)) and _binds(name, there.read(path)):
-                    yield Missing(decode(name), number, path, functools.partial(_binds, name))
+                    yield MissingName(decode(name), number, path, functools.partial(_binds, name))

@@ -11,7 +11,7 @@ from itertools import accumulate
 from relbranch.git.process import decode
 from relbranch.pick.checks.names.c_scanner import Code, Occurrence, new_statements
 from relbranch.pick.checks.names.includes import Include, Includes, includes_in
-from relbranch.pick.checks.names.language import Comparison, Missing
+from relbranch.pick.checks.names.language import Comparison, MissingName
 from relbranch.pick.checks.names.protobuf import generated_names
 from relbranch.pick.checks.names.trees import SourceTree, SourceTrees, words_in
 from relbranch.pick.checks.names.versioned import of_a_later_version
@@ -54,7 +54,7 @@ class CFamily:
             if any(not each.is_local for each in self.code(tree, path).declarations(word))
         )
 
-    def missing(self, comparison: Comparison) -> Iterator[Missing]:
+    def missing(self, comparison: Comparison) -> Iterator[MissingName]:
         yield from self.includes.missing(comparison)
         yield from _FileCheck(self, comparison).missing()
 
@@ -93,7 +93,7 @@ class _FileCheck:
     def _scope_there(self) -> dict[str, None]:
         return self._language.includes.scope(self._there, self._comparison.path_there)
 
-    def missing(self) -> Iterator[Missing]:
+    def missing(self) -> Iterator[MissingName]:
         comparison = self._comparison
         lines = self._here.read(self._path).split(b"\n")
         rows = (lines[number - 1].partition(b"//")[0] for number in comparison.lines)
@@ -158,7 +158,7 @@ class _FileCheck:
             for first, last in zip(firsts, lasts, strict=True)
         ]
 
-    def _local(self, use: Occurrence, paths: list[str]) -> Missing | None:
+    def _local(self, use: Occurrence, paths: list[str]) -> MissingName | None:
         """Finds a variable, parameter or label that only the other tree's version of the function has."""
         path_there, block, name = self._comparison.path_there, use.block, use.name
         if path_there not in paths or not block or use.is_member_access or use.qualifier is not None:
@@ -185,9 +185,9 @@ class _FileCheck:
             for each in code.declarations(name):
                 if not each.is_local and (has_members or not _is_member(each)):
                     return None
-        return Missing(decode(name), use.line, path_there, is_defined_by)
+        return MissingName(decode(name), use.line, path_there, is_defined_by)
 
-    def _shared(self, use: Occurrence, paths: list[str]) -> Missing | None:
+    def _shared(self, use: Occurrence, paths: list[str]) -> MissingName | None:
         """Finds a name that the other tree declares outside any function, and that nothing in scope here knows."""
         name, before = use.name, self._comparison.before
         if name in self._old_words:
@@ -212,7 +212,7 @@ class _FileCheck:
             return self._lost_include(use, path) if self._path.endswith(_UNITS) else None
         if path not in self._here.files and self._is_from_outside(path):
             return None
-        return Missing(decode(name), use.line, path, functools.partial(_declares, path, name))
+        return MissingName(decode(name), use.line, path, functools.partial(_declares, path, name))
 
     def _had(self, tree: SourceTree, path: str, name: bytes) -> bool:
         return name in tree.read(path) and self._language.code(tree, path).has(name)
@@ -265,7 +265,7 @@ class _FileCheck:
             for include in includes.of(self._comparison.before or self._here, each)
         )
 
-    def _lost_include(self, use: Occurrence, path: str) -> Missing | None:
+    def _lost_include(self, use: Occurrence, path: str) -> MissingName | None:
         """The branch has the header, so what it lacks is an include on the way there."""
         includes, there = self._language.includes, self._there
         for includer in filter(self._counterpart, self._scope_there):
@@ -273,10 +273,10 @@ class _FileCheck:
                 new = (each for each in includes.resolve(there, includer, include) if each not in self._scope)
                 if any(path in includes.scope(there, each) for each in new):
                     has_it = functools.partial(_has_include, includer, include)
-                    return Missing(decode(use.name), use.line, includer, has_it)
+                    return MissingName(decode(use.name), use.line, includer, has_it)
         return None
 
-    def _call(self, use: Occurrence, paths: list[str]) -> Missing | None:
+    def _call(self, use: Occurrence, paths: list[str]) -> MissingName | None:
         """Finds a call whose number of arguments only the other tree's declaration takes."""
         name, before = use.name, self._comparison.before
         if use.arguments is None or any(
@@ -293,7 +293,7 @@ class _FileCheck:
             if not any(each.takes(count) and self._can_mean(use, each) for each in theirs):
                 continue
             if self._is_qualified_by(path, use) and not self._is_called_so(name, count, before):
-                return Missing(
+                return MissingName(
                     decode(name), use.line, path, functools.partial(_takes, name, count), is_call=True
                 )
         return None

@@ -16,7 +16,7 @@ from relbranch.history.repository import Repository
 from relbranch.pick.checks.names.bazel import Bazel
 from relbranch.pick.checks.names.c_family import CFamily
 from relbranch.pick.checks.names.includes import Includes
-from relbranch.pick.checks.names.language import Comparison, Language, Missing, Unreadable
+from relbranch.pick.checks.names.language import Comparison, Language, MissingName, Unreadable
 from relbranch.pick.checks.names.protobuf import Protobuf
 from relbranch.pick.checks.names.python import Python
 from relbranch.pick.checks.names.suppliers import Suppliers
@@ -136,7 +136,7 @@ class NameCheck:
         return NameFindings(tuple(undefined), tuple(sorted(unread | pick.not_checked)))
 
 
-def _end_of_use(tree: SourceTree, path: str, missing: Missing) -> Missing:
+def _end_of_use(tree: SourceTree, path: str, missing: MissingName) -> MissingName:
     """What a removal needs is the commit after which the file no longer has that line."""
     line = tree.read(path).split(b"\n")[missing.line - 1].strip()
     return replace(missing, defining_path=path, is_defined_by=lambda text: line not in text)
@@ -157,9 +157,9 @@ class _PickedFiles:
 
     def missing_in(
         self, tree: SourceTree, paths: Collection[str] | None = None
-    ) -> dict[tuple[str, str, bool], Missing]:
+    ) -> dict[tuple[str, str, bool], MissingName]:
         """Gives each name's first use in a file, by the file, the name and whether the pick removed it."""
-        found: dict[tuple[str, str, bool], Missing] = {}
+        found: dict[tuple[str, str, bool], MissingName] = {}
         for language, comparison in (*self._new_lines(tree), *self._old_lines(tree)):
             try:
                 for each in language.missing(comparison) if paths is None or comparison.path in paths else ():

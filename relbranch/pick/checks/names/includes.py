@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from relbranch.git.process import decode
-from relbranch.pick.checks.names.language import Comparison, Missing
+from relbranch.pick.checks.names.language import Comparison, MissingName
 from relbranch.pick.checks.names.trees import SourceTree, SourceTrees
 
 _INCLUDE = re.compile(rb'#[ \t]*(?:include|import)[ \t]*([<"])([^>"\n]+)')
@@ -90,7 +90,7 @@ class Includes:
                 )
         return choices
 
-    def missing(self, comparison: Comparison) -> Iterator[Missing]:
+    def missing(self, comparison: Comparison) -> Iterator[MissingName]:
         """Gives the files that the lines include, and that only the other tree has."""
         here, path = comparison.here, comparison.path
         lines = here.read(path).split(b"\n")
@@ -102,7 +102,7 @@ class Includes:
                 for found in self.resolve(comparison.there, comparison.path_there, include)[:1]:
                     # A system header may have a namesake deep in the repository.
                     if include.is_quoted or found.split("include/")[-1].removeprefix("src/") == include.name:
-                        yield Missing(include.name, number, found)
+                        yield MissingName(include.name, number, found)
 
     def _was_used(self, comparison: Comparison, include: Include) -> bool:
         return bool(comparison.before and include in self.of(comparison.before, comparison.path))

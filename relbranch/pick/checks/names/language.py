@@ -35,7 +35,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingName:
     name: str
     line: int
     defining_path: str
@@ -49,7 +49,7 @@ class Missing:
 class Language(Protocol):
     def reads(self, path: str) -> bool: ...
 
-    def missing(self, comparison: Comparison) -> Iterable[Missing]: ...
+    def missing(self, comparison: Comparison) -> Iterable[MissingName]: ...
 
     def exported(self, tree: SourceTree, path: str, words: Collection[bytes]) -> Iterable[bytes]:
         """Gives those of the words that the file defines for other files."""

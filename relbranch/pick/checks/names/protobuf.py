@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from relbranch.git.process import decode
 from relbranch.pick.checks.names.c_scanner import Code
 from relbranch.pick.checks.names.includes import Includes
-from relbranch.pick.checks.names.language import Comparison, Missing
+from relbranch.pick.checks.names.language import Comparison, MissingName
 from relbranch.pick.checks.names.trees import SourceTree, words_in
 
 _TYPE = re.compile(rb"\b(?:message|enum|service)\s+(\w+)\s*\{")
@@ -39,7 +39,7 @@ class Protobuf:
     def exported(self, tree: SourceTree, path: str, words: Collection[bytes]) -> Iterable[bytes]:
         return types_in(tree.read(path)).intersection(words)
 
-    def missing(self, comparison: Comparison) -> Iterator[Missing]:
+    def missing(self, comparison: Comparison) -> Iterator[MissingName]:
         yield from self._includes.missing(comparison)
         here, there = comparison.here, comparison.there
         lines = Code(here.read(comparison.path)).text.split(b"\n")
@@ -50,7 +50,7 @@ class Protobuf:
             lacking = types_in(there.read(path)) - known
             for number in comparison.lines if lacking else ():
                 for name in sorted(lacking & words_in(lines[number - 1].partition(b"=")[0])):
-                    yield Missing(decode(name), number, path, functools.partial(_has_type, name))
+                    yield MissingName(decode(name), number, path, functools.partial(_has_type, name))
 
 
 def _has_type(name: bytes, proto: bytes) -> bool:

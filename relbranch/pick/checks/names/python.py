@@ -10,9 +10,16 @@ from dataclasses import dataclass, replace
 
 from relbranch.git.process import encode
 from relbranch.git.store.store import Store
-from relbranch.pick.checks.names.language import Comparison, Missing, Unreadable
+from relbranch.pick.checks.names.language import Comparison, MissingName, Unreadable
 from relbranch.pick.checks.names.python_scopes import FUNCTIONS, Scope, parse
-from relbranch.pick.checks.names.python_values import Absent, Definition, Found, Lookup, Module, Values
+from relbranch.pick.checks.names.python_values import (
+    Absent,
+    Definition,
+    Found,
+    Lookup,
+    Meanings,
+    ProjectModule,
+)
 from relbranch.pick.checks.names.trees import SourceTree
 
 
@@ -38,8 +45,8 @@ class Python:
         text = tree.read(path)
         return (word for word in words if re.search(rb"(?m)(?:def |class |import .*\b|^)%s\b" % word, text))
 
-    def missing(self, comparison: Comparison) -> Iterator[Missing]:
-        here, there = Values(comparison.here, self._parse), Values(comparison.there, self._parse)
+    def missing(self, comparison: Comparison) -> Iterator[MissingName]:
+        here, there = Meanings(comparison.here, self._parse), Meanings(comparison.there, self._parse)
         ours = _references(here, comparison.path, comparison.lines)
         removed = comparison.removed
         for reference in (
@@ -69,9 +76,9 @@ def _was_used(comparison: Comparison, reference: _Reference) -> bool:
     return reference.is_attribute and bool(re.search(rb"%s\b" % re.escape(encode(reference.key[-1])), before))
 
 
-def _missing(reference: _Reference, found: Found) -> Iterator[Missing]:
+def _missing(reference: _Reference, found: Found) -> Iterator[MissingName]:
     if not found.scope:
-        yield Missing(reference.name, reference.line, found.path)
+        yield MissingName(reference.name, reference.line, found.path)
         return
     if reference.is_attribute and b"super().%s" % encode(reference.name) in found.scope.text:
         # It overrides a method of a base, which may be from outside.
@@ -87,10 +94,10 @@ def _missing(reference: _Reference, found: Found) -> Iterator[Missing]:
         is_call = bool(
             reference.call and reference.name not in [each.arg for each in reference.call.keywords]
         )
-        yield Missing(reference.name, reference.line, found.path, is_defined_by, is_call=is_call)
+        yield MissingName(reference.name, reference.line, found.path, is_defined_by, is_call=is_call)
 
 
-def _references(values: Values, path: str, lines: Collection[int]) -> Iterator[_Reference]:
+def _references(values: Meanings, path: str, lines: Collection[int]) -> Iterator[_Reference]:
     for scope, node in values.scope_of(path).references(sorted(lines)):
         if isinstance(node, ast.Name):
             lookup = functools.partial(values.name, path, scope, node.id)
@@ -104,16 +111,16 @@ def _references(values: Values, path: str, lines: Collection[int]) -> Iterator[_
             yield from (each for each in _imports(values, path, node) if each.line in lines)
 
 
-def _attribute(values: Values, path: str, scope: Scope, node: ast.Attribute) -> Lookup:
+def _attribute(values: Meanings, path: str, scope: Scope, node: ast.Attribute) -> Lookup:
     return values.attribute(values.of(path, scope, node.value), node.attr)
 
 
-def _imports(values: Values, path: str, node: ast.Import | ast.ImportFrom) -> Iterator[_Reference]:
+def _imports(values: Meanings, path: str, node: ast.Import | ast.ImportFrom) -> Iterator[_Reference]:
     def whole(dotted: str, level: int) -> Lookup:
         module = values.module(path, dotted, level)
         return Found(file, None, lambda: module) if module and (file := values.file_of(module)) else Absent()
 
-    def member(module: Module | None, dotted: str, level: int) -> Lookup:
+    def member(module: ProjectModule | None, dotted: str, level: int) -> Lookup:
         return values.attribute(module, dotted.rpartition(".")[2]) if module else whole(dotted, level)
 
     if isinstance(node, ast.Import):
@@ -138,7 +145,7 @@ def _imports(values: Values, path: str, node: ast.Import | ast.ImportFrom) -> It
         )
 
 
-def _arguments(values: Values, path: str, scope: Scope, call: ast.Call) -> Iterator[_Reference]:
+def _arguments(values: Meanings, path: str, scope: Scope, call: ast.Call) -> Iterator[_Reference]:
     """Gives a reference for each keyword, and one for the rest of the call's shape."""
     name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
     if not name:
@@ -168,7 +175,7 @@ def _arguments(values: Values, path: str, scope: Scope, call: ast.Call) -> Itera
     )
 
 
-def _callee(values: Values, value: object) -> Definition | None:
+def _callee(values: Meanings, value: object) -> Definition | None:
     """Gives the function that a call runs, or a class whose fields are its parameters."""
     if not isinstance(value, Definition):
         return None

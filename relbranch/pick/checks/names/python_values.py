@@ -21,7 +21,7 @@ _MOST_STEPS = 24
 
 
 @dataclass(frozen=True)
-class Module:
+class ProjectModule:
     path: str
     """Without `.py` or `/__init__.py`."""
 
@@ -43,7 +43,7 @@ class Outside:
     name: str
 
 
-Value = Module | Definition | Outside | None
+Meaning = ProjectModule | Definition | Outside | None
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Found:
     path: str
     scope: Scope | None
     """The scope that binds it. None if it is a whole module."""
-    value: Callable[[], Value]
+    value: Callable[[], Meaning]
 
 
 class Absent:
@@ -61,7 +61,7 @@ class Absent:
 Lookup = Found | Absent | None
 
 
-class Values:
+class Meanings:
     def __init__(self, tree: SourceTree, parse: Callable[[str], Scope]) -> None:
         """`parse` takes a blob's id."""
         self.tree, self._parse = tree, parse
@@ -70,15 +70,15 @@ class Values:
     def scope_of(self, path: str) -> Scope:
         return self._parse(self.tree.files[path])
 
-    def file_of(self, module: Module) -> str | None:
+    def file_of(self, module: ProjectModule) -> str | None:
         paths = (module.path + end for end in ("/__init__.py", ".py", "/__init__.pyi", ".pyi"))
         return next((path for path in paths if path in self.tree.files), None)
 
-    def module(self, path: str, dotted: str, level: int = 0) -> Module | None:
+    def module(self, path: str, dotted: str, level: int = 0) -> ProjectModule | None:
         """Gives the module that a file imports, if the repository has exactly one that fits."""
         tail = dotted.replace(".", "/")
         if level:
-            module = Module(posixpath.normpath(posixpath.join(path, *[".."] * level, tail)))
+            module = ProjectModule(posixpath.normpath(posixpath.join(path, *[".."] * level, tail)))
             return module if self.file_of(module) else None
         roots = {
             file[: -len(tail + end)]
@@ -92,7 +92,7 @@ class Values:
             if f"{root}__init__.py" not in self.tree.files
             and (path.startswith(root) or root.endswith(("src/", "lib/", "python/")))
         }
-        return Module(min(roots, key=len) + tail) if roots else None
+        return ProjectModule(min(roots, key=len) + tail) if roots else None
 
     def name(self, path: str, scope: Scope, name: str) -> Lookup:
         if binder := scope.binder(name):
@@ -101,10 +101,10 @@ class Values:
             return None
         return self._from_stars(path, name)
 
-    def attribute(self, value: Value, name: str) -> Lookup:
+    def attribute(self, value: Meaning, name: str) -> Lookup:
         if name.startswith("__") and name.endswith("__"):
             return None
-        if isinstance(value, Module):
+        if isinstance(value, ProjectModule):
             return self._in_module(value, name)
         if isinstance(value, Definition) and isinstance(value.scope.node, ast.ClassDef):
             return self.member(value, name)
@@ -123,7 +123,7 @@ class Values:
                 lookup = None
         return lookup
 
-    def ancestry(self, owner: Definition, depth: int = 0) -> Iterator[Value]:
+    def ancestry(self, owner: Definition, depth: int = 0) -> Iterator[Meaning]:
         yield owner
         node, around = owner.scope.node, owner.scope.parent
         assert isinstance(node, ast.ClassDef) and around
@@ -136,7 +136,7 @@ class Values:
             else:
                 yield value
 
-    def of(self, path: str, scope: Scope, node: ast.AST | None) -> Value:
+    def of(self, path: str, scope: Scope, node: ast.AST | None) -> Meaning:
         if isinstance(node, ast.Name):
             if node.id in _BUILT_IN and not scope.binder(node.id):
                 return Outside(f"builtins.{node.id}")
@@ -152,7 +152,7 @@ class Values:
             return self._returned(called)
         return None
 
-    def _value(self, lookup: Lookup) -> Value:
+    def _value(self, lookup: Lookup) -> Meaning:
         """Follows a name to what it means, but not round a circle."""
         if not isinstance(lookup, Found) or self._steps >= _MOST_STEPS:
             return None
@@ -162,8 +162,8 @@ class Values:
         finally:
             self._steps -= 1
 
-    def _in_module(self, module: Module, name: str) -> Lookup:
-        inner, path = Module(f"{module.path}/{name}"), self.file_of(module)
+    def _in_module(self, module: ProjectModule, name: str) -> Lookup:
+        inner, path = ProjectModule(f"{module.path}/{name}"), self.file_of(module)
         file = self.file_of(inner)
         if file and not (path and name.encode() in self.tree.read(path)):
             return Found(file, None, lambda: inner)
@@ -181,7 +181,7 @@ class Values:
             else self._unbound(module, path, name)
         )
 
-    def _unbound(self, module: Module, path: str, name: str) -> Lookup:
+    def _unbound(self, module: ProjectModule, path: str, name: str) -> Lookup:
         """A compiled module has no Python file, and a module's `__getattr__` may give anything."""
         if any(
             f"{module.path}/{name}{end}" in self.tree.files for end in (".pyx", ".c", ".cc", ".cpp", ".py.in")
@@ -205,7 +205,7 @@ class Values:
         return lookup
 
     def _bound(self, path: str, scope: Scope, name: str) -> Found:
-        def value() -> Value:
+        def value() -> Meaning:
             bindings = [each for each in scope.bindings[name] if not _is_decorated(each[0], "overload")]
             if all(isinstance(node, ast.Import) for node, _ in bindings):
                 bindings = bindings[:1]
@@ -213,7 +213,7 @@ class Values:
 
         return Found(path, scope, value)
 
-    def _value_of_binding(self, path: str, scope: Scope, binding: Binding) -> Value:
+    def _value_of_binding(self, path: str, scope: Scope, binding: Binding) -> Meaning:
         node, alias = binding
         if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             return Definition(path, scope.child(node))
@@ -229,14 +229,14 @@ class Values:
             return self._parameter(path, scope, node)
         return self._assigned(path, scope, node)
 
-    def _assigned(self, path: str, scope: Scope, node: ast.AST) -> Value:
+    def _assigned(self, path: str, scope: Scope, node: ast.AST) -> Meaning:
         if isinstance(node, ast.AnnAssign):
             return self._instance(path, scope, node.annotation)
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], (ast.Name, ast.Attribute)):
             return self.of(path, scope, node.value)
         return None
 
-    def _parameter(self, path: str, scope: Scope, node: ast.arg) -> Value:
+    def _parameter(self, path: str, scope: Scope, node: ast.arg) -> Meaning:
         function, around = scope.node, scope.parent
         if not (isinstance(function, FUNCTIONS) and around) or node in (
             function.args.vararg,
@@ -248,7 +248,7 @@ class Values:
             return Definition(path, around, is_bound=node.arg == "self")
         return self._instance(path, around, node.annotation)
 
-    def _instance(self, path: str, scope: Scope, annotation: ast.AST | None) -> Value:
+    def _instance(self, path: str, scope: Scope, annotation: ast.AST | None) -> Meaning:
         if isinstance(annotation, ast.BinOp) and isinstance(annotation.right, ast.Constant):
             annotation = annotation.left
         if isinstance(annotation, ast.Constant) and str(annotation.value).isidentifier():
@@ -259,7 +259,7 @@ class Values:
         is_class = isinstance(value, Definition) and isinstance(value.scope.node, ast.ClassDef)
         return replace(value, is_bound=True) if is_class and isinstance(value, Definition) else None
 
-    def _returned(self, function: Definition) -> Value:
+    def _returned(self, function: Definition) -> Meaning:
         node, around = function.scope.node, function.scope.parent
         is_plain = isinstance(node, ast.FunctionDef) and not _is_decorated(node, "contextmanager")
         return (
@@ -271,7 +271,7 @@ class Values:
     def _of_a_class(self, found: Found, owner: Definition) -> Found:
         return replace(found, value=lambda: self._as_member(found.value(), owner))
 
-    def _as_member(self, value: Value, owner: Definition) -> Value:
+    def _as_member(self, value: Meaning, owner: Definition) -> Meaning:
         if not (isinstance(value, Definition) and isinstance(node := value.scope.node, FUNCTIONS)):
             return value
         if _is_decorated(node, "property"):
@@ -295,7 +295,7 @@ def _is_decorated(node: ast.AST, ending: str) -> bool:
     return any(ast.unparse(each).endswith(ending) for each in getattr(node, "decorator_list", ()))
 
 
-def _may_have(base: Value, name: str) -> bool:
+def _may_have(base: Meaning, name: str) -> bool:
     """An unknown base may well have a name of one word, such as `close`."""
     module, _, member = base.name.rpartition(".") if isinstance(base, Outside) else ("", "", "")
     if module in _KNOWN_BASES and (known := getattr(importlib.import_module(module), member, None)):

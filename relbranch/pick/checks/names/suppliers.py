@@ -11,7 +11,7 @@ from relbranch.git.process import decode
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
-from relbranch.pick.checks.names.language import Missing
+from relbranch.pick.checks.names.language import MissingName
 
 _MOST_COMMITS = 400
 _MOST_MOVES = 3
@@ -22,7 +22,7 @@ class Suppliers:
         self._repository, self._store = repository, repository.store
         self._log = functools.cache(self._commits_that_change)
 
-    def of(self, missing: Missing, start: str, base: str) -> str | None:
+    def of(self, missing: MissingName, start: str, base: str) -> str | None:
         """Gives the newest commit up to `start` that defined the name, unless `base` has it."""
 
         @functools.cache

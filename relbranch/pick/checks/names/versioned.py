@@ -6,7 +6,7 @@ import functools
 import re
 
 from relbranch.git.process import decode
-from relbranch.pick.checks.names.language import Comparison, Missing
+from relbranch.pick.checks.names.language import Comparison, MissingName
 
 _NAME = re.compile(rb"[A-Z][A-Z_]+_([0-9]{1,4})_([0-9]{1,4})(?:_FOR)?")
 _PROJECT_VERSION = re.compile(
@@ -15,7 +15,7 @@ _PROJECT_VERSION = re.compile(
 _BUILD_FILES = ("meson.build", "CMakeLists.txt")
 
 
-def of_a_later_version(comparison: Comparison, name: bytes) -> Missing | None:
+def of_a_later_version(comparison: Comparison, name: bytes) -> MissingName | None:
     """Finds a name that ends in a version which the other tree has reached, and this one has not."""
     if not (found := _NAME.fullmatch(name)):
         return None
@@ -23,7 +23,7 @@ def of_a_later_version(comparison: Comparison, name: bytes) -> Missing | None:
     for path in _BUILD_FILES:
         ours, theirs = (_version_in(tree.read(path)) for tree in (comparison.here, comparison.there))
         if ours and theirs and ours[0] == version[0] and ours < version <= theirs:
-            return Missing(decode(name), 0, path, functools.partial(_has_reached, version))
+            return MissingName(decode(name), 0, path, functools.partial(_has_reached, version))
     return None
 
 

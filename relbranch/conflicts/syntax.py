@@ -1,4 +1,4 @@
-"""Tells whether a merged text still parses, where a grammar for it is at hand."""
+"""Tells whether a merged text still parses, where its grammar is known."""
 
 from __future__ import annotations
 

@@ -1,0 +1,64 @@
+"""Finds a name that a resolution defines twice in one block, where neither side did."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from relbranch.conflicts.problems import ProposalProblem
+from relbranch.git.process import decode
+from relbranch.pick.checks.outline import Outline
+from relbranch.pick.regions import ConflictedText
+
+_MOST_LINE_BYTES = 200
+# Each arm of an #if, and each document of a YAML file, is a block of its own.
+_NEW_ARM = re.compile(rb"\s*#\s*el(?:se|if)\b|---\s*$")
+_ANYWHERE = rb"""
+      (?:async\ )?(?:def|func|fn|function)\ (\w+)
+    | (?:class|struct|enum|union|message)\ (\w+)(?!.*;)(?=\s*(?:$|[:({]))
+    | \#\s*define\ (\w+)
+    | \#\s*include\s*[<"]([^>"]+)
+    | (?:TEST|TYPED_TEST)\w*\(\w+,\ *(\w+)\)
+    | case\ ([\w:]*\w):(?!:)
+"""
+_VARIABLE = rb"""
+    | (?!return|else|delete|goto|throw|using\ namespace|typedef|friend|case|new\b)
+      (?:[\w:]+(?:<.*>)?[\ \t*&]+)+(\w+)\s*(?:=[^=]|;|\[\w*\]\s*[=;])
+"""
+_PATTERNS = [
+    (re.compile(name), re.compile(rb"\s*(?:%s)" % pattern, re.VERBOSE))
+    for name, pattern in (
+        (r"\.([ch]|cc|hh|[ch]pp|cxx|cuh?|hip|java|cs|proto)$", _ANYWHERE + _VARIABLE),
+        (r"\.(ya?ml|json)$", rb"""["']?([\w.@/-]+)["']?:(?:\s|$)"""),
+        (r"\.(toml|ini|cfg|properties)$", rb"(\[[^\[\]]+\])\s*$ | ([\w.-]+)\ *=[^=]"),
+        (r"(^|/)BUILD(\.bazel)?$", rb'name\ =\ "([^"]+)" | "([@/:][^"]*)", | (\w+)\ =\ '),
+        (r"\.(pyi?|bzl|go|rs|[jt]sx?|sh)$", _ANYWHERE + rb"| (\w+)=.*,\s*$"),
+    )
+]
+
+
+def defined_twice(path: str, text: ConflictedText, resolved: bytes) -> Iterator[ProposalProblem]:
+    if not (pattern := next((each for name, each in _PATTERNS if name.search(path)), None)):
+        return
+    twice = _repeats(pattern, resolved)
+    # Overloads, properties and the like define a name several times on a side too.
+    sides = [_repeats(pattern, side) for side in (text.ours, text.theirs)] if twice else []
+    for name, lines in twice.items():
+        if len(lines) > sum(len(side.get(name, ())) for side in sides):
+            message = f"has `{decode(name)}` a second time, on line {lines[-1]}"
+            yield ProposalProblem("doubled", message, decode(name), lines[-1])
+
+
+def _repeats(pattern: re.Pattern[bytes], text: bytes) -> dict[bytes, list[int]]:
+    """Gives for each name the lines that define it again in one block."""
+    outline, seen, repeats = Outline(text), set(), dict[bytes, list[int]]()
+    arm = 0
+    for number, line in enumerate(outline.lines):
+        arm += bool(_NEW_ARM.match(line))
+        if len(line) < _MOST_LINE_BYTES and (match := pattern.match(line)):
+            name, is_target = next(filter(None, match.groups())), line.lstrip().startswith(b'name = "')
+            key = (None, 0, name) if is_target else (outline.parent(number), arm, name)
+            if key in seen and not outline.lines[number - 1].rstrip().endswith((b"overload", b".setter")):
+                repeats.setdefault(name, []).append(number + 1)
+            seen.add(key)
+    return repeats

@@ -1,0 +1,102 @@
+"""A proposal names its harm, and a bare --accept records none that breaks its file."""
+
+import pytest
+
+from relbranch.conflicts.definitions import defined_twice
+from relbranch.pick.regions import ConflictedText
+from tests.conflicts.support import built_file, conflict, proposals
+from tests.support.landing import squash
+from tests.support.repos import lines
+
+
+def kinds(proposal):
+    return [(each["kind"], each["name"], each["line"]) for each in proposal["problems"]]
+
+
+@pytest.fixture
+def lacks_a_neighbour(world):
+    """The pick's line uses a variable from the line above, which the branch has replaced."""
+
+    def source(*body):
+        return {"a.cc": lines("void f() {", *(f"  {line}" for line in body), "}")}
+
+    conflict(
+        world, source("Handler handler;"), source("Log(0);"), source("Handler handler;", "Check(handler);")
+    )
+    return world
+
+
+def test_an_undefined_name_is_said_and_has_to_be_chosen_by_number(lacks_a_neighbour):
+    world = lacks_a_neighbour
+    first, second, *_ = proposals(world)["a.cc"]
+    assert kinds(first) == [("undefined", "handler", 3)] and [each[0] for each in kinds(second)] == [
+        "loses-branch"
+    ]
+
+    refusal = world.json("resolve", "--accept", code=1)["error"]
+
+    assert "leaves `handler` undefined on line 3" in refusal["message"]
+    assert not world.manifest.with_suffix(".resolutions").exists()
+    assert "undefined" in world.json("resolve", "--accept", "a.cc=1")["warnings"][0]
+    assert world.json("check", code=1)["entries"][0]["undefined"][0]["name"] == "handler"
+
+
+def test_a_verify_command_passes_over_a_broken_proposal(lacks_a_neighbour):
+    lacks_a_neighbour.run("resolve", "--accept", "--verify", "true")
+    assert "Handler handler;" in built_file(lacks_a_neighbour, "a.cc")
+
+
+@pytest.mark.parametrize("keys", [({"allow-undefined": ["handler"]}, ""), ({}, "check-names: false\n")])
+def test_a_waived_name_is_no_problem(lacks_a_neighbour, keys):
+    lacks_a_neighbour.write_manifest({"pr": 1, **keys[0]}, extra=keys[1])
+    assert kinds(proposals(lacks_a_neighbour)["a.cc"][0]) == []
+
+
+def test_a_proposal_answers_for_what_another_file_of_the_pick_then_lacks(world):
+    world.start({"a.h": "int one(void);\n", "a.c": '#include "a.h"\n'})
+    world.on_release("Ours", {"a.h": "int one(void);\nint ours(void);\n"})
+    squash(
+        world.repo, 1, {"a.h": "int one(void);\nint two(void);\n", "a.c": '#include "a.h"\nint x = two();\n'}
+    )
+    world.write_manifest(1)
+
+    found = {each["source"]: kinds(each) for each in proposals(world)["a.h"]}
+
+    assert found["both sides' edits, merged by lines"] == []
+    assert found["the branch's side of each conflict"][0] == ("undefined", "two", None)
+
+
+def test_a_function_that_both_sides_add_is_said(world):
+    added = ("def size():\n    return 1\n", "def size():\n    limit = read()\n    return limit\n")
+    conflict(world, *({"m.py": f"x = 1\n{each}"} for each in ("", *added)))
+    assert kinds(proposals(world)["m.py"][0]) == [("doubled", "size", 4)]
+    assert "a second time" in world.run("resolve", "--accept", code=1).text
+
+
+def test_a_resolvers_answer_that_does_not_parse_is_shown_and_not_taken(world):
+    conflict(world, *({"m.py": f"size = {size}\n"} for size in (1, 2, 3)))
+    options = "--resolver", 'echo "size = (" > "$MERGED"'
+    assert kinds(proposals(world, *options)["m.py"][0])[0] == ("syntax", None, None)
+    assert "syntax" in world.run("resolve", "--accept", *options, code=1).text
+
+
+@pytest.mark.parametrize(
+    ("path", "head", "ours", "theirs", "name"),
+    [
+        ("a.c", "void f() {\n", "  int n = 1;\n", "  size_t *n;\n", "n"),
+        ("a.cc", "", "TEST(A, Works) {\n  a();\n}\n", "TEST(A, Works) {\n  b();\n}\n", "Works"),
+        ("BUILD", "", 'a(\n    name = "x",\n)\n', 'b(\n    name = "x",\n)\n', "x"),
+        ("a.yml", "env:\n", "  A: 1\n", "  A: 2\n", "A"),
+        ("a.py", "f(\n", "    size=1,\n", "    size=2,\n", "size"),
+        ("a.toml", "[a]\n", "x = 1\n", "x = 2\n", "x"),
+        ("a.toml", "[a]\n", "x = 1\n", "[b]\nx = 2\n", None),
+        ("a.yml", "steps:\n", "  - name: a\n    run: a\n", "  - name: b\n    run: b\n", None),
+        ("a.c", "", "void f() {\n  int n;\n}\n", "void g() {\n  int n;\n}\n", None),
+        ("a.c", "#if A\n", "#define N 1\n", "#else\n#define N 2\n", None),
+        ("a.py", "", "def f(): ...\n", "@overload\ndef f(a): ...\n", None),
+    ],
+)
+def test_a_name_is_doubled_only_within_one_block(path, head, ours, theirs, name):
+    text = ConflictedText(None, *((head + side).encode() for side in ("", ours, theirs)))
+    found = defined_twice(path, text, (head + ours + theirs).encode())
+    assert [each.name for each in found] == [name] * bool(name)
