@@ -135,12 +135,11 @@ class ConsumerWorkBranch:
         if not (trailers := pin_trailers(commit.message)) or len(commit.parents) != 1:
             return False
         if likeness(store, oid) not in {likeness(store, each) for each in self._written}:
-            # Another machine's pin has one date twice unless it was amended, or signed when it was published.
-            # `publish` refuses to replace a signed one that is not relbranch's.
-            is_unedited = commit.author.time == commit.committer.time or is_signed(store, oid)
             if self.local_tip and store.has(self.local_tip) and is_ancestor(store, oid, self.local_tip):
                 return False
-            if not is_unedited:
+            # Another machine's pin has one date twice unless it was amended, or signed when it was published.
+            # `publish` refuses to replace a signed one that is not relbranch's.
+            if commit.author.time != commit.committer.time and not is_signed(store, oid):
                 return False
         if self._requests[0].options.as_patches or any(each.startswith(PATCHES_TRAILER) for each in trailers):
             return set(trailers) <= set(map(pin_trailer, self._requests))
@@ -168,7 +167,10 @@ class ConsumerWorkBranch:
         if ours <= theirs:
             return replace(server, replaced=replaced)
         # A rebase changes a commit's tree, which comes first in its likeness.
-        if {each[1:] for each in theirs} <= {each[1:] for each in ours}:
+        ours_rebased, theirs_rebased = ({each[1:] for each in work} for work in (ours, theirs))
+        if ours_rebased <= theirs_rebased and not is_ancestor(self._store, server.base, local.base):
+            return replace(server, replaced=replaced)
+        if theirs_rebased <= ours_rebased:
             return replace(local, replaced=replaced)
         raise Finding(
             f"{self.name} has diverged: {self._project.clone.path} has {self._named(local.kept)}, "

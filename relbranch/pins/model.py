@@ -190,6 +190,8 @@ class Move:
     dropped: Collection[str] = ()
     """The patches to take off their lists."""
     moves_tracked_branch: bool = False
+    date: str | None = None
+    """The commit's, in git's raw form, if the commit is available."""
     checksums: Mapping[Checksum, str] = field(default_factory=dict)
     """Their new values. One that is not here stays."""
 

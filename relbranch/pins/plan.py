@@ -114,6 +114,9 @@ def _plan_bump(request: PinRequest, pin: Pin, olds: Sequence[Copy]) -> tuple[Con
         dropped={each.patch.path for each in result.patches if each.dropped},
         checksums={checksum: each.value for checksum, each in new.checksums.items()},
     )
+    if workspace.store.has(target.commit):
+        committer = workspace.store.commit(target.commit).committer
+        move = replace(move, date=f"{committer.time} {committer.zone}")
     warnings = list(result.warnings)
     for copy in pin.copies:
         # `git submodule update --remote` would move the pin to that branch.

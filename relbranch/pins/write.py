@@ -56,11 +56,12 @@ def pin_in_place(requests: Sequence[PinRequest], folder: Path) -> tuple[Consumer
     if not plan.ok:
         return tuple(replace(result, files=()) for result in plan.results.values())
     first, *others = plan.results.values()
-    unfinished = files.unfinished_removals()
+    patches = [each for result in plan.results.values() for each in result.patches]
+    wanted = {each.patch.path for each in patches if not each.dropped}
+    unfinished = [path for path in files.unfinished_removals() if path not in wanted]
     results = [replace(first, files=tuple(sorted({*first.files, *unfinished}))), *others]
-    patches = [each.patch.path for result in results for each in result.patches]
     new = (path for path in plan.edits if path not in files.paths)
-    files.write({**dict.fromkeys(unfinished), **plan.edits}, first=[*patches, *new])
+    files.write({**dict.fromkeys(unfinished), **plan.edits}, first=[*wanted, *new])
     return tuple(replace(result, written_to=str(folder) if result.files else None) for result in results)
 
 

@@ -87,9 +87,14 @@ def _pin_under(request: PinRequest, pin: PinCommit, tip: str) -> PinCommit | Non
     line = map(store.commit, commits_between(store, [pin.base], tip, "--first-parent"))
     commits = list(itertools.takewhile(lambda commit: len(commit.parents) == 1, line))
     trailers = [pin_trailers(commit.message) for commit in commits]
-    is_own_branch = pin.branch in (request.consumer.work_branch, request.consumer.candidate_branch)
+    consumer = request.consumer
+    # Under another name, a lone pin may be one that is meant for another branch of the consumer.
+    is_for_this_branch = pin.branch.startswith(f"pins/{consumer.branch}/") or pin.branch in (
+        consumer.work_branch,
+        consumer.candidate_branch,
+    )
     if (
-        any(pin_trailer(request) in each and (is_own_branch or len(each) > 1) for each in trailers)
+        any(pin_trailer(request) in each and (is_for_this_branch or len(each) > 1) for each in trailers)
         # The consumer's branch may move on while the pin waits for its review.
         and is_ancestor(store, commits[0].parents[0], pin.base)
         and has_pin(request, CommitFiles(store, commits[-1].oid))

@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 import pytest
 
 from relbranch.pins.formats.text.digests import hexadecimal, spelt_like
-from tests.pins.consumers import HTTP, add_consumer, files_in, packed
+from tests.pins.consumers import GIT, HTTP, add_consumer, files_in, packed
 from tests.support.repos import Executable, Link
 
 URL = "https://github.com/fork/lib/archive/<COMMIT>.tar.gz"
@@ -142,6 +142,15 @@ def test_bazels_integrity_keeps_its_algorithm(lib):
     lib.pin("--check")
     lib.has({"WORKSPACE": rule.replace("<COMMIT>", lib.new)}, dependency="lib")
     lib.pin("--check", code=1)
+
+
+def test_a_shallow_clone_starts_at_the_new_commit(lib):
+    rule = GIT + 'git_repository(name = "lib", remote = "https://github.com/fork/lib", commit = "<COMMIT>",\n'
+    lib.has({"WORKSPACE": rule + '  shallow_since = "2040-01-01")\n'}, dependency="lib")
+    lib.pin()
+    assert files_in(lib.app.path) == lib.filled(
+        {"WORKSPACE": rule + '  shallow_since = "<EPOCH> -0500")\n'}, "new"
+    )
 
 
 def test_a_digest_beside_a_pattern_moves_unless_the_manifest_says_not_to(lib):

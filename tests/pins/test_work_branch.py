@@ -1,5 +1,7 @@
 """A pin keeps what the consumer's work branch holds, and the pins of several manifests move in one commit."""
 
+from types import SimpleNamespace
+
 import pytest
 import yaml
 
@@ -53,6 +55,12 @@ class TwoLibraries:
     def pin_both(self, *options, code=0):
         commits = (word for commit in self.new.values() for word in ("--commit", commit))
         return self.run(*map(self.manifest, self.new), *commits, *options, code=code)
+
+    def written(self, name):
+        mirrors = {slug: repo.path for slug, repo in self.world.mirrors.items()}
+        with open_release(self.manifest(name), mirrors=mirrors, offline=True) as release:
+            pin = written_pin(release.workspace, release.manifest.consumers[0], Target(self.new[name]))
+            return SimpleNamespace(commit=pin.commit, branch=pin.branch, title=pin.title)
 
     def by_hand(self, files, repo=None):
         repo = repo or self.clone
@@ -170,13 +178,16 @@ def test_two_manifests_move_in_one_commit_that_each_finds_again(two, monkeypatch
     assert two.clone.show(first["head"], "WORKSPACE").decode() == two.workspace(**two.new)
     assert two.pin_both("--consumer-repo", two.clone)["consumers"][0]["head"] == first["head"]
     monkeypatch.chdir(two.clone.path)
-    for name, commit in two.new.items():
-        with open_release(
-            two.manifest(name), mirrors={k: v.path for k, v in two.world.mirrors.items()}
-        ) as release:
-            pin = written_pin(release.workspace, release.manifest.consumers[0], Target(commit))
-            assert (pin.commit, pin.branch) == (first["head"], "pins/main/lib")
-            assert pin.title == f"Pin lib to {two.new['lib'][:10]} and net to {two.new['net'][:10]}"
+    for pin in map(two.written, two.new):
+        assert (pin.commit, pin.branch) == (first["head"], "pins/main/lib")
+        assert pin.title == f"Pin lib to {two.new['lib'][:10]} and net to {two.new['net'][:10]}"
+
+
+def test_a_pin_on_the_other_manifests_branch_is_found_though_that_ones_did_not_move(two, monkeypatch):
+    two.new["lib"] = two.old["lib"]
+    head = two.pin_both("--consumer-repo", two.clone)["consumers"][1]["head"]
+    monkeypatch.chdir(two.clone.path)
+    assert two.written("net").commit == head
 
 
 def test_two_manifests_move_together_or_not_at_all(two):

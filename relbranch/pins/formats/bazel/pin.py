@@ -32,7 +32,17 @@ from relbranch.pins.formats.bazel.starlark.reader import ROOT_FILES, Call, Reade
 from relbranch.pins.formats.bazel.starlark.values import String, Value
 from relbranch.pins.model import Copy, Move, PatchList, PinFormat, Rewrite
 
-_MOVED_KEYS = ("url", "urls", "remote", "commit", "strip_prefix", "sha256", "integrity", *PATCH_KEYS)
+_MOVED_KEYS = (
+    "url",
+    "urls",
+    "remote",
+    "commit",
+    "strip_prefix",
+    "sha256",
+    "integrity",
+    "shallow_since",
+    *PATCH_KEYS,
+)
 
 
 class BazelPin(PinFormat):
@@ -234,6 +244,15 @@ def _fields(declaration: Declaration, move: Move) -> Iterator[tuple[String, list
     if declaration.remote and declaration.commit:
         yield declaration.remote, remote_fields(declaration.remote.value, move.repo)
         yield _whole(declaration.commit, move.commit)
+        # A clone that starts after the commit would not have it.
+        since = declaration.call.keywords.get("shallow_since")
+        if (
+            isinstance(since, String)
+            and since.value
+            and move.date
+            and declaration.commit.value != move.commit
+        ):
+            yield _whole(since, move.date)
     elif old := declaration.copy.archive:
         new = _moved_archive(old, move)
         for url in declaration.urls:
