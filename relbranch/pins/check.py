@@ -106,6 +106,8 @@ def _with_digests_checked(
                 checksum.place, recipe, hasher.value(checksum, recipe, copy.archive, commit)
             )
         except (Unpredictable, MissingObject, Finding) as error:
+            if error is checksum.doubt:
+                raise
             result = _with_unchecked(result, error.message)
             continue
         result = replace(result, checksums=(*result.checksums, right))

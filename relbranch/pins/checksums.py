@@ -41,7 +41,9 @@ class Hasher:
         copies = [
             replace(
                 copy,
-                checksums=tuple(each for each in copy.checksums if each.recipes or copy.revision != commit),
+                checksums=tuple(
+                    each for each in copy.checksums if each.recipes or each.doubt or copy.revision != commit
+                ),
             )
             for copy in self._copies
         ]
@@ -68,7 +70,7 @@ class Hasher:
     def recipe_of(self, copy: Copy, checksum: Checksum) -> Recipe | None:
         """Gives the one that the file names, or that makes the old value from the old commit."""
         stated = checksum.stated
-        if self._given and ARCHIVE_SHA256 in checksum.recipes:
+        if self._given and not checksum.doubt and ARCHIVE_SHA256 in checksum.recipes:
             stated = stated or ARCHIVE_SHA256
         old = None if is_placeholder(checksum.value) else pinned_commit(self._workspace, copy)
         if old and copy.archive:
@@ -77,6 +79,8 @@ class Hasher:
                 with suppress(Finding):
                     if self.value(checksum, recipe, archive, old) == checksum.value:
                         return recipe
+        if checksum.doubt:
+            raise checksum.doubt
         return stated
 
     def value(self, checksum: Checksum, recipe: Recipe, archive: Archive, commit: str) -> str:

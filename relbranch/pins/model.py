@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from relbranch.errors import Place
+from relbranch.errors import Finding, Place
 from relbranch.names import RepoName
 from relbranch.pins.archives.urls import Archive
 from relbranch.pins.files import Edits, Gitlink, Span
@@ -139,6 +139,8 @@ class Checksum:
     """All that its spelling allows."""
     stated: Recipe | None
     """The one that the file names. With none, the old value must show which it is."""
+    doubt: Finding | None = field(default=None, compare=False)
+    """Set if it may be another download's. It is the pin's only if the old commit gives its value."""
 
 
 def is_placeholder(digest: str) -> bool:

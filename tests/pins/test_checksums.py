@@ -51,6 +51,9 @@ FORMS = {
     .replace(": 0", ": <EPOCH>")
     .replace(": 1", ": <COUNT>"),
     "sources.json": json.dumps({"lib": {"url": URL, "hash": "<NARSRI>"}}, indent=2),
+    "guix.scm": '(method git-fetch)\n(uri (git-reference\n  (commit "<COMMIT>")))\n(sha256\n (base32\n  "<NAR32>"))\n',
+    "APKBUILD": f'source="{URL}"\n\nbuild() {{\n  make\n}}\n\nsha512sums="\n<SHA512>  lib.tar.gz\n"\n',
+    "lib.spec": "%global commit <COMMIT>\n%global commitdate <DAY>\n",
     "table.txt": f"{URL} <NARHEX>\n",
     "portfile.cmake": "vcpkg_from_github(\n  REPO fork/lib\n  REF <COMMIT>\n  SHA512 <SHA512>\n)\n",
     "PKGBUILD": f"pkgver=<DAY>.<SHORT>\nsource=({URL})\nb2sums=(<BLAKE2B>)\nsha512sums=(<SHA512>)\n",
@@ -176,6 +179,8 @@ REFUSED = [
     ("build.zig.zon", f'.lib = .{{\n  .url = "{URL}",\n  .hash = "1220<SHA256>",\n}},\n', "own tool"),
     ("deps", f"url = {URL}\nblake3 = {'0123456789abcdef' * 4}\n", "own tool"),
     ("lock.json", f'"rev": "<COMMIT>",\n"integrity": "sha512-{"Ab1/" * 21}AA=="\n', "own tool"),
+    ("a.nix", f'fetchurl {{\n  url = "{URL}";\n  unpack = true;\n  sha256 = "<NARHEX>";\n}}\n', "own tool"),
+    ("APKBUILD", FORMS["APKBUILD"].replace("<SHA512>", "0123456789abcdef" * 8), "ambiguous"),
     ("a.nix", FORMS["git.nix"].replace("rev", "leaveDotGit = true;\n  rev"), "own tool"),
     ("a.nix", f'fetchSomehow {{\n  url = "{URL}";\n  sha256 = "{"0" * 64}";\n}}\n', "--sha256"),
 ]
@@ -206,3 +211,14 @@ def test_a_pseudo_version_that_go_has_written_passes_and_one_with_a_stale_time_d
 def test_nixs_base32():
     for value, base32 in NAR.values():
         assert (hexadecimal(base32), spelt_like("z" * 52, value)) == (value, base32)
+
+
+def test_online_the_archive_is_downloaded_and_the_files_are_fetched(lib, github):
+    github.create("fork/lib", lib.world.repo)
+    forms = {name: FORMS[name] for name in ("portfile.cmake", "git.nix")}
+    lib.has(forms)
+    lib.world.write_manifest(
+        upstream="fork/lib", consumers={"app": {"repo": "acme/app", "branch": "main", "files": list(forms)}}
+    )
+    lib.world.cli("pin", lib.world.manifest, "--commit", lib.new, "--in-place", lib.app)
+    assert files_in(lib.app.path) == lib.filled(forms, "new")

@@ -20,6 +20,7 @@ _GO_SIGN = re.compile(r"\d{14}-[0-9a-f]{12}")
 _DESCRIBED = re.compile(r"-\d{1,9}-g([0-9a-f]{7,64})\b")
 _COUNTED = re.compile(r"""\b(lastModified|revCount)["']?[ \t]*[:=][ \t]*(\d+)""")
 _SIZE = re.compile(r"""(?im)(?:\bsize(?: \([^()\n]*\))?["']?[ \t]*[:= ]|^DIST \S+ )[ \t]*["']?(\d{3,12})\b""")
+_COMMIT_DATE = re.compile(r"(?i)(?:commit|git|rev)[_-]?date\W{1,9}[\d-]{8,10}")
 _TIME_FORMATS = ("%Y%m%d%H%M%S", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M:%S+00:00")
 _DATE_FORMATS = ("%Y-%m-%d", "%Y%m%d")
 _MOST_BLOCKS = 20
@@ -119,10 +120,15 @@ def renewed_values(
     yield from _replaced(blocks, *(str(int(time.timestamp())) for time in times))
     for form in _TIME_FORMATS:
         yield from _replaced(blocks, *(time.strftime(form) for time in times))
-    # A bare date could be anything's, so it must be a part of a version.
+    # A bare date could be anything's, so it must be a part of a version, or be named as the commit's.
     pattern = rf"unstable-[\d-]{{10}}|[\w.+~^-]{{0,40}}{old[:7]}[\w.+~^-]{{0,80}}"
     versions = (
         [Word(match.start(), match[0]) for match in re.finditer(pattern, text)] if old[:7] in text else []
+    )
+    versions += (
+        Word(block.start + match.start(), match[0])
+        for block in blocks
+        for match in _COMMIT_DATE.finditer(block.value)
     )
     for form in _DATE_FORMATS:
         yield from _replaced(versions, *(time.strftime(form) for time in times))

@@ -36,7 +36,8 @@ _FETCHERS = (
 )
 # With these a fetcher hashes something else than the archive or the commit's files.
 _FETCHER_OPTIONS = re.compile(
-    r"[pP]ostFetch|leaveDotGit|deepClone|sparseCheckout|stripRoot|rootDir|recursiveHash|executable|fetchLFS"
+    r"[pP]ostFetch|sparseCheckout|stripRoot|rootDir"
+    r"""|(?:leaveDotGit|deepClone|recursiveHash|executable|fetchLFS|unpack)"?\s*[:=](?!\s*false)"""
 )
 _CLONE_OPTIONS = re.compile(r"(?:fetchSubmodules|forceFetchGit)\s*=\s*true")
 
@@ -51,6 +52,12 @@ def hexadecimal(digest: str) -> str:
         return (number & (1 << 8 * size) - 1).to_bytes(size, "little").hex()
     encoded = re.fullmatch(f"(?:{_PREFIX})?({_BASE64})", digest)
     return base64.b64decode(encoded[1]).hex() if encoded else digest
+
+
+def digest_kind(text: str, start: int, digest: str) -> tuple[int, bool]:
+    """Gives what two digests of one algorithm share. BLAKE2b is as long as SHA-512, so its label counts."""
+    label = text[max(start - 20, 0) : start]
+    return len(hexadecimal(digest)), re.search(r"(?i)blake2|b2sum", label) is not None
 
 
 def spelt_like(old: str, value: str) -> str:

@@ -30,7 +30,7 @@ from relbranch.pins.formats.text.derived import (
     stale_vendor_hashes,
     vendor_hashes,
 )
-from relbranch.pins.formats.text.digests import hexadecimal, read_checksum, spelt_like
+from relbranch.pins.formats.text.digests import digest_kind, hexadecimal, read_checksum, spelt_like
 from relbranch.pins.formats.text.layout import HEXADECIMAL, URL, block_of, digests_beside, is_in_comment
 from relbranch.pins.formats.text.patterns import Word, matches_of, pattern_for, words_in
 from relbranch.pins.formats.text.remotes import VARIABLE, is_cloned, other_forks
@@ -113,6 +113,7 @@ class _TextFile:
         self._name = remote_identity(released.name.location).rpartition("/")[2]
         self._text = self._read()
         self._remarks: list[str] = []
+        self._doubt: Finding | None = None
         self.words: dict[str, list[Word]] = {"commit": [], "digest": [], "branch": []}
         for item in items:
             if item.pattern:
@@ -139,8 +140,9 @@ class _TextFile:
         for word in self.words["digest"]:
             lead = text[max(word.start - _FETCHER_DISTANCE, 0) : word.start]
             place, block = self._place(word.start), block_of(text, word).value
-            self._checksums[word] = read_checksum(
-                place, word.value, lead, block, has_url=not archive.is_assumed
+            checksum = read_checksum(place, word.value, lead, block, has_url=not archive.is_assumed)
+            self._checksums[word] = (
+                replace(checksum, stated=None, doubt=self._doubt) if self._doubt else checksum
             )
         for word in sizes_beside(text, self.words["digest"]):
             self._checksums[word] = Checksum(
@@ -155,7 +157,10 @@ class _TextFile:
                 self.revision or (self._hashed.revision if self._hashed else ""),
                 self.archive.repository if self.archive else None,
                 archive=self._hashed or self.archive,
-                sha256=next((each.value for each in checksums if ARCHIVE_SHA256 in each.recipes), None),
+                sha256=next(
+                    (each.value for each in checksums if ARCHIVE_SHA256 in each.recipes and not each.doubt),
+                    None,
+                ),
                 contradictions=tuple(self._contradictions()),
                 remarks=remarks,
                 is_secondary=True,
@@ -249,12 +254,9 @@ class _TextFile:
         ours = [each for each in matches if any(self._commit(word.value) for word in each.get("commit", ()))]
         for kind in matches[0]:
             words = [word for match in ours or matches for word in match[kind]]
-            if kind in ("sha256", "digest"):
-                self.words["digest"] += words
-                self._require_one_of_each_length(self.words["digest"])
-            else:
-                self.words[kind] += words
-                self._require_one(self.words[kind], kind)
+            kind = "digest" if kind == "sha256" else kind
+            self.words[kind] += words
+            self._require_one(self.words[kind], kind)
 
     def _ids(self) -> list[Word]:
         words = words_in(self._text, HEXADECIMAL)
@@ -306,36 +308,31 @@ class _TextFile:
         is_id = HEXADECIMAL.fullmatch(value) and len(value) <= 64
         return self.released.store.only_commit_starting(value) if is_id else None
 
-    def _require_one(self, words: list[Word], kind: str, *, is_certain: bool = True) -> None:
-        distinct: dict[str, Word] = {}
+    def _require_one(self, words: list[Word], kind: str) -> None:
+        """A recipe may give an archive's SHA-256 and its SHA-512, say. Two digests of a kind are two archives'."""
+        kinds: dict[object, dict[str, Word]] = {}
         for word in words:
-            value = hexadecimal(word.value) if kind == "digest" else word.value
-            distinct.setdefault((kind == "commit" and self._commit(value)) or value, word)
-        if len(distinct) == 1 and is_certain:
-            return
-        places = {word: self._files.place(self.path, word.start) for word in distinct.values()}
+            if kind == "digest":
+                value, key = hexadecimal(word.value), digest_kind(self._text, word.start, word.value)
+            else:
+                value, key = (kind == "commit" and self._commit(word.value)) or word.value, None
+            kinds.setdefault(key, {}).setdefault(value, word)
+        for distinct in kinds.values():
+            if len(distinct) > 1:
+                raise self._ambiguity(list(distinct.values()), kind)
+
+    def _ambiguity(self, words: list[Word], kind: str) -> Finding:
+        places = {word: self._place(word.start) for word in words}
         values = listed(f"{word.value[:20]} on line {place.line}" for word, place in places.items())
         hints = [
             f"for line {place.line}, write under `files`: {pattern_for(self.path, self._text, word, kind)}"
             for word, place in list(places.items())[:3]
         ]
-        if kind == "digest":
-            for word in self.words["commit"][:1]:
-                pattern = pattern_for(self.path, self._text, word, "commit")
-                hints.append(f"add this for the commit, or give it alone if the pin has no digest: {pattern}")
+        for word in self.words["commit"][:1] if kind == "digest" else ():
+            pattern = pattern_for(self.path, self._text, word, "commit")
+            hints.append(f"add this for the commit, or give it alone if the pin has no digest: {pattern}")
         message = f"the pin's {kind} in {self.path} is ambiguous: it could be {values}"
-        raise Finding(message, *hints, place=next(iter(places.values())))
-
-    def _require_one_of_each_length(self, digests: list[Word], *, is_certain: bool = True) -> None:
-        """A recipe may give an archive's SHA-256 and its SHA-512, say. Two of a kind are two archives'."""
-        kinds: dict[object, list[Word]] = {}
-        for word in digests:
-            label = self._text[max(word.start - 20, 0) : word.start]
-            kinds.setdefault(
-                (len(hexadecimal(word.value)), bool(re.search(r"(?i)blake2|b2sum", label))), []
-            ).append(word)
-        for words in kinds.values():
-            self._require_one(words, "digest", is_certain=is_certain)
+        return Finding(message, *hints, place=next(iter(places.values())))
 
     def _find_digests(self) -> None:
         text, store = self._text, self.released.store
@@ -344,17 +341,17 @@ class _TextFile:
         for vendored in vendor_hashes(text):
             text = text[: vendored.start] + " " * len(vendored.value) + text[vendored.stop :]
         digests, is_certain = digests_beside(text, [*self.words["commit"], *self._urls], self._name)
-        # Patterns are also how a user says that a doubtful digest is not the pin's.
-        is_doubtful = not is_certain or len({len(word.value) for word in digests}) < len(
-            {word.value for word in digests}
-        )
+        kinds = {digest_kind(text, word.start, word.value) for word in digests}
+        is_doubtful = not is_certain or len(kinds) < len({hexadecimal(word.value) for word in digests})
         is_blank = not self._urls and all(is_placeholder(hexadecimal(word.value)) for word in digests)
+        # Patterns are also how a user says that a doubtful digest is not the pin's.
         if self._has_patterns and digests and (is_doubtful or is_blank):
             line = self._place(digests[0].start).line
             self._remarks.append(f"the digest on line {line} is in no pattern, so it does not move")
             return
-        self._require_one_of_each_length(digests, is_certain=is_certain)
+        self._require_one(digests, "digest")
         self.words["digest"] = digests
+        self._doubt = self._ambiguity(digests, "digest") if digests and not is_certain else None
 
     def _archive_urls(self) -> Iterator[tuple[Word, Archive]]:
         """Gives those that name the pin's commit, or a variable and the released repository."""
