@@ -13,9 +13,9 @@ def gate(
         list[str] | None,
         typer.Argument(metavar="[NAME]...", help="Gates to run, with those they need. Default: all."),
     ] = None,
-    wait: Annotated[bool, typer.Option(help="Wait for runs on GitHub, or exit 4 while they last.")] = True,
+    wait: Annotated[bool, typer.Option(help="Wait for runs in CI, or exit 4 while they last.")] = True,
     poll: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, help="The pause between looks at GitHub.")
+        float, typer.Option(metavar="SECONDS", min=0, help="The pause between looks at CI.")
     ] = 20,
     again: Annotated[
         bool, typer.Option("--again", help="Run the gates once more. Earlier failures still count.")

@@ -1,4 +1,4 @@
-"""Waiting for GitHub, within its rate limit and through its outages."""
+"""Waiting for a forge, within its rate limit and through its outages."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from relbranch.forge.github.client import GitHub
-from relbranch.forge.github.failures import RateLimited, Unanswered
+from relbranch.forge.failures import RateLimited, Unanswered
+from relbranch.forge.forges import Forges
 from relbranch.progress import Progress
 
 POLL_SECONDS = 20.0
@@ -23,14 +23,14 @@ def poll(
     look: Callable[[], _Result],
     is_final: Callable[[_Result], bool],
     seconds: float,
-    github: GitHub,
+    forges: Forges,
     progress: Progress,
 ) -> _Result:
     """Looks until the result is final. Once the free requests are spent, the pauses grow to hold the hourly rate."""
     allowance, rate = float(FREE_REQUESTS), REQUESTS_AN_HOUR / 3600
     failed_polls, has_looked = 0, False
     while True:
-        started, sent, pause = time.monotonic(), github.requests_sent, seconds
+        started, sent, pause = time.monotonic(), forges.requests_sent, seconds
         try:
             if is_final(result := look()):
                 return result
@@ -42,7 +42,7 @@ def poll(
                 raise
             if isinstance(error, RateLimited):
                 pause = max(pause, error.seconds + 1)
-                progress.note(f"GitHub's rate limit is reached, so the next look is in {pause:,.0f} s")
-        allowance -= github.requests_sent - sent
+                progress.note(f"the forge's rate limit is reached, so the next look is in {pause:,.0f} s")
+        allowance -= forges.requests_sent - sent
         time.sleep(max(pause, -allowance / rate))
         allowance = min(allowance + (time.monotonic() - started) * rate, FREE_REQUESTS)

@@ -55,7 +55,7 @@ def run_gates(
 
     with Session(workspace, assembly, options or Options(), names) as session:
         look = functools.partial(session.look, session.with_needs(names))
-        return poll(look, is_final, poll_seconds, workspace.github, workspace.progress) if wait else look()
+        return poll(look, is_final, poll_seconds, workspace.forges, workspace.progress) if wait else look()
 
 
 class _Blocked(Exception):
@@ -72,7 +72,7 @@ class Session:
         self.gates = {gate.name: gate for gate in workspace.manifest.gates}
         self.commits = TestedCommits(workspace, assembly, is_lenient=options is None)
         self.scheduler = Scheduler(
-            workspace.github, options, names or self.gates, offline=workspace.access.offline
+            workspace.forges, options, names or self.gates, offline=workspace.access.offline
         )
         self._results: dict[tuple[str, tuple[str, ...], Revision], CellResult] = {}
         self._is_checked = options is None
@@ -94,12 +94,12 @@ class Session:
         return [gate for gate in self.gates.values() if gate.name in wanted]
 
     def look(self, gates: Sequence[Gate]) -> tuple[GateResult, ...]:
-        """Does whatever can be done without waiting for GitHub, which includes running commands to their end."""
+        """Does whatever can be done without waiting for CI, which includes running commands to their end."""
         for gate in () if self._is_checked else gates:
             self._check(gate)
         self._is_checked = True
         self.scheduler.start_poll()
-        # Dispatching first lets GitHub's runners work while this machine does.
+        # Dispatching first lets CI's runners work while this machine does.
         order = sorted(gates, key=lambda gate: isinstance(gate.action, Command))
         release = self.commits.release
         cells = self._after_commands(
@@ -131,7 +131,7 @@ class Session:
         """Refuses a wrong workflow or input before anything is run or dispatched."""
         can_run, is_renewing = self.scheduler.can_run(gate), self.scheduler.is_renewing(gate)
         if is_renewing and not can_run and self._stored.look([gate])[0].started:
-            message = f"{gate.name} runs on GitHub, so its result cannot be renewed offline"
+            message = f"{gate.name} runs in CI, so its result cannot be renewed offline"
             raise OutOfReach(message, "drop --offline, or name only `run` gates")
         if not (isinstance(gate.action, Workflow) and can_run):
             return

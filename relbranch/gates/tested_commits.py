@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from relbranch.errors import Finding, ManifestError, OutOfReach, RelbranchError
-from relbranch.forge.github.actions import Actions
-from relbranch.forge.github.client import GitHub
+from relbranch.errors import Finding, OutOfReach, RelbranchError
 from relbranch.git.remotes.project import Project
 from relbranch.manifest.gate_model import Gate, Workflow
 from relbranch.names import RepoName
@@ -106,43 +103,6 @@ class NotReady(Exception):
         where = f"{tested.branches[0]} of {tested.repo}"
         option = ["--consumer", tested.consumer] if tested.consumer else []
         return NotReady(f"{where} does not have the tree under test", command=["publish", *option])
-
-
-@dataclass(frozen=True)
-class PublishedCommit:
-    commit: str
-    """It has the tested tree. Signing or a squash gives it another id."""
-    branch: str | None
-
-
-class ActionsClients:
-    """Keeps one `Actions` for each repository, so that what cannot change is asked only once."""
-
-    def __init__(self, github: GitHub) -> None:
-        self.github = github
-        self._actions: dict[str, Actions] = {}
-
-    def of(self, repo: RepoName, gate: Gate) -> Actions:
-        if not repo.slug:
-            message = f"the gate {gate.name} needs GitHub, and {repo} is not there"
-            raise ManifestError(message, "use a `run` gate, or set GITHUB_SERVER_URL", place=gate.place)
-        return self._actions.setdefault(repo.slug, Actions(self.github, repo))
-
-
-def find_published(
-    actions: Actions, tested: TestedCommit, known: str | None = None
-) -> PublishedCommit | None:
-    """Finds a commit on the server that has the tested tree. `known` is one that had it before."""
-    for branch in tested.branches:
-        if (tip := actions.branch_tip(branch)) and actions.tree_of(tip) == tested.tree:
-            return PublishedCommit(tip if branch == tested.branches[0] else known or tip, branch)
-    if known:
-        return PublishedCommit(known, None)
-    # The branch may be in a fork, whose commits the server lends to the repository that has the PR.
-    others = itertools.chain([tested.commit], actions.proposed_heads(tested.branches[0], tested.branches[-1]))
-    return next(
-        (PublishedCommit(commit, None) for commit in others if actions.tree_of(commit) == tested.tree), None
-    )
 
 
 def depends_on_build(gate: Gate, gates: Mapping[str, Gate], repo: RepoName) -> bool:

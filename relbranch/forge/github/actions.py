@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING
 
-from relbranch.forge.github.client import GitHub, find
-from relbranch.forge.github.failures import Refused
+from relbranch.forge.failures import Refused, find
+from relbranch.forge.github.client import GitHub
 from relbranch.names import RepoName
 
 if TYPE_CHECKING:
     from github.CheckRun import CheckRun
-    from github.CommitStatus import CommitStatus
     from github.Repository import Repository
     from github.WorkflowJob import WorkflowJob
     from github.WorkflowRun import WorkflowRun
@@ -68,12 +67,6 @@ class Actions:
         ref = find(self._repository.get_git_ref(f"heads/{branch}").complete)
         return ref.object.sha if ref else None
 
-    def proposed_heads(self, branch: str, base: str) -> Iterator[str]:
-        """Gives the heads of the open PRs from a branch of that name, in any fork."""
-        return (
-            pull.head.sha for pull in self._repository.get_pulls("open", base=base) if pull.head.ref == branch
-        )
-
     def tree_of(self, commit: str) -> str | None:
         if commit not in self._trees and (found := find(lambda: self._repository.get_git_commit(commit))):
             self._trees[commit] = found.tree.sha
@@ -122,23 +115,15 @@ class Actions:
         found = find(self._repository.get_workflow_job(job).complete)
         return _job(found) if found else None
 
-    def checks(self, commit: str) -> list[Job]:
-        """Gives every attempt at a commit's check runs and statuses, oldest first."""
-        from github.CommitStatus import CommitStatus
-
+    def check_runs(self, commit: str) -> list[Job]:
+        """Gives every attempt at a commit's check runs, oldest first."""
         try:
             runs = list(map(_check_run, self._repository.get_commit(commit).get_check_runs(filter="all")))
         except Refused as refusal:
             if refusal.status != 403 or "not accessible by" not in refusal.reason:
                 raise
             raise Refused(refusal.status, refusal.reason, refusal.message, *_HOW_TO_READ_CHECKS) from None
-        # PyGithub's method asks at an old address, which GitHub's description of the API no longer lists.
-        found = self._github.pages(CommitStatus, f"{self._path}/commits/{commit}/statuses")
-        statuses = sorted(map(_status, found), key=lambda job: job.id)
-        # A status is reported as pending and then again: only the newest can still be running.
-        newest = {status.name: status for status in statuses}
-        settled = [status for status in statuses if status.conclusion or status is newest[status.name]]
-        return sorted(runs, key=lambda job: job.id) + settled
+        return sorted(runs, key=lambda job: job.id)
 
     def save_log(self, job: int, into: IO[bytes]) -> None:
         self._github.download(f"{self._path}/actions/jobs/{job}/logs", into)
@@ -168,8 +153,3 @@ def _check_run(check: CheckRun) -> Job:
     # A job of Actions has the id of its check run.
     has_log = bool(check.app) and check.app.slug == "github-actions"
     return replace(_common(check), has_log=has_log, suite=check.check_suite.id if check.check_suite else None)
-
-
-def _status(status: CommitStatus) -> Job:
-    conclusion = None if status.state == "pending" else status.state
-    return Job(status.id, status.context, status.target_url, conclusion, has_log=False)

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from relbranch.environment import own_workflow_run
-from relbranch.forge.github.actions import Actions, Job
+from relbranch.errors import ManifestError
+from relbranch.forge.github.actions import Job
 from relbranch.gates.runners import jobs
+from relbranch.gates.runners.servers import CiServers
 from relbranch.gates.store import GateRecord
 from relbranch.gates.task import Task
-from relbranch.gates.tested_commits import ActionsClients, NotReady, TestedCommit, find_published
+from relbranch.gates.tested_commits import NotReady, TestedCommit
 from relbranch.gates.verdict.waivers import matches
 from relbranch.manifest.gate_model import Checks
 from relbranch.wording import counted, listed, short
@@ -21,10 +23,10 @@ if TYPE_CHECKING:
 
 
 class CheckReader:
-    """Asks GitHub once a poll for each commit, however many cells read its checks."""
+    """Asks the forge once a poll for each commit, however many cells read its checks."""
 
-    def __init__(self, clients: ActionsClients) -> None:
-        self._clients = clients
+    def __init__(self, servers: CiServers) -> None:
+        self._servers = servers
         self._polled: dict[tuple[TestedCommit, str], tuple[str, list[WorkflowRun], list[Job]]] = {}
 
     def start_poll(self) -> None:
@@ -32,8 +34,15 @@ class CheckReader:
 
     def advance(self, task: Task, checks: Checks, record: GateRecord) -> None:
         """Brings the record up to date. Checks can be added or run again at any time, so it always looks."""
-        actions, is_base = self._clients.of(task.tested.repo, task.gate), task.role == "base"
-        commit, runs, found = self._look(actions, task.tested, record.commit or task.tested.commit * is_base)
+        repo, is_base = task.tested.repo, task.role == "base"
+        if not self._servers.forges.of(repo).is_known:
+            raise ManifestError(
+                f"the gate {task.gate.name} reads checks, and {repo} is on no known forge",
+                "use a `run` gate, or set GITHUB_SERVER_URL, GITLAB_URL or GITEA_URL",
+                place=task.gate.place,
+            )
+        actions = self._servers.actions_of(repo)
+        commit, runs, found = self._look(task.tested, record.commit or task.tested.commit * is_base)
         patterns = list(map(task.fill, checks.patterns))
         chosen = [job for job in found if any(matches(pattern, job.name) for pattern in patterns)]
         unmatched = [pattern for pattern in patterns if not any(matches(pattern, job.name) for job in found)]
@@ -50,7 +59,7 @@ class CheckReader:
         ]
         if record.commit != commit:
             record.commit, record.first_asked = commit, time.time()
-        record.url = f"{task.tested.repo.web_url}/commit/{commit}/checks"
+        record.url = f"{repo.commit_url(commit)}{'/checks' * bool(actions)}"
         record.waiting = record.doubt = None
         if running := sum(job.conclusion is None for job in chosen):
             record.waiting = f"{counted(running, 'check')} of {len(chosen)} still running"
@@ -60,21 +69,29 @@ class CheckReader:
             record.waiting = "waiting for its checks to start"
         else:
             for name, job in _named(chosen, runs):
-                jobs.JobReader(task, actions, task.patterns).add_job(record, name, job)
+                if actions and job.has_log:
+                    jobs.JobReader(task, actions, task.patterns).add_job(record, name, job)
+                else:
+                    jobs.add_status(record, name, job)
             if unmatched:
                 names = listed(dict.fromkeys(job.name for job in found), most=8) or "none"
                 record.doubt = f"no check of {short(commit)} matches {listed(unmatched)}; it has {names}"
         task.save(record)
 
-    def _look(
-        self, actions: Actions, tested: TestedCommit, known: str
-    ) -> tuple[str, list[WorkflowRun], list[Job]]:
+    def _look(self, tested: TestedCommit, known: str) -> tuple[str, list[WorkflowRun], list[Job]]:
         if (tested, known) not in self._polled:
-            if (published := find_published(actions, tested, known)) is None:
+            if (published := self._servers.published(tested, known)) is None:
                 raise NotReady.unpublished(tested)
+            commit, actions = published.commit, self._servers.actions_of(tested.repo)
             # The runs come first: one that has finished has all its checks.
-            commit = published.commit
-            self._polled[tested, known] = commit, actions.runs_of_commit(commit), actions.checks(commit)
+            runs, checks = (
+                (actions.runs_of_commit(commit), actions.check_runs(commit)) if actions else ([], [])
+            )
+            checks += (
+                Job(status.id, status.name, status.url, status.conclusion, has_log=False)
+                for status in self._servers.forges.of(tested.repo).statuses(commit)
+            )
+            self._polled[tested, known] = commit, runs, checks
         return self._polled[tested, known]
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from relbranch.errors import ManifestError, SeveralFaults
 from relbranch.files import decode_text
 from relbranch.forge.github.actions import WORKFLOWS
-from relbranch.gates.tested_commits import ActionsClients, TestedCommit, runs_on_tested_branch
+from relbranch.gates.runners.servers import CiServers
+from relbranch.gates.tested_commits import TestedCommit, runs_on_tested_branch
 from relbranch.git.store.trees import read_file
 from relbranch.manifest.gate_model import Cell, Gate, Workflow
 from relbranch.manifest.nodes import Document, Value, nearest_hint
@@ -34,13 +35,14 @@ Declared = Mapping[str, WorkflowInput]
 class WorkflowFiles:
     """Reads the file of each workflow once."""
 
-    def __init__(self, clients: ActionsClients) -> None:
-        self._clients = clients
+    def __init__(self, servers: CiServers) -> None:
+        self._servers = servers
         self._declared: dict[tuple[str, str, str], Declared] = {}
 
     def check(self, gate: Gate, workflow: Workflow, tested: TestedCommit) -> None:
         """Refuses what is known to be wrong before any gate has run."""
-        self._clients.github.require_token(f"the gate {gate.name}")
+        self._servers.workflows_of(workflow.repo or tested.repo, gate)
+        self._servers.forges.github.require_token(f"the gate {gate.name}")
         # A ref with placeholders is not known yet. Its own file is checked before it is dispatched.
         declared = self.inputs_of(
             gate, workflow, tested, None if placeholders_in(workflow.ref or "") else workflow.ref
@@ -50,7 +52,7 @@ class WorkflowFiles:
         )
 
     def inputs_of(self, gate: Gate, workflow: Workflow, tested: TestedCommit, ref: str | None) -> Declared:
-        actions = self._clients.of(workflow.repo or tested.repo, gate)
+        actions = self._servers.workflows_of(workflow.repo or tested.repo, gate)
         is_own = runs_on_tested_branch(workflow, tested.repo)
         ref = tested.commit if is_own else ref or actions.default_branch
         if (key := (actions.slug, workflow.file, ref)) not in self._declared:

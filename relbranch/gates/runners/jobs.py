@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import tempfile
 import zipfile
@@ -14,8 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from relbranch.forge.failures import RateLimited, Refused, Unanswered
 from relbranch.forge.github.actions import Actions, Job
-from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
 from relbranch.gates.parsers.identity import add_reports
 from relbranch.gates.parsers.log import ParsedLog, Upload
 from relbranch.gates.parsers.scanner import PIECE_BYTES, Patterns, parse_log, parse_pieces
@@ -64,6 +65,20 @@ def _keep(record: GateRecord, name: str, identity: str, read: Callable[[], Attem
             attempt.log_error and any(each.parsed.has_failed_test for each in attempts[place : place + 1])
         ):
             record.jobs[name] = [*attempts[:place], attempt, *attempts[place + 1 :]]
+
+
+def add_status(record: GateRecord, name: str, job: Job) -> None:
+    """Adds a check whose log cannot be had, so that only its conclusion counts."""
+    _keep(record, name, _identity(job), lambda: _as_it_ended(job))
+
+
+def _as_it_ended(job: Job) -> Attempt:
+    conclusion, detail = _CONCLUSIONS.get(job.conclusion, "unfinished"), f"the conclusion {job.conclusion}"
+    attempt = Attempt(
+        ParsedLog(), conclusion, detail if conclusion == "failure" else f"it ended with {detail}", job.url
+    )
+    attempt.parsed.gaps += ["the job ran out of time"] * (job.conclusion == "timed_out")
+    return attempt
 
 
 class JobReader:
@@ -130,10 +145,9 @@ class JobReader:
         _keep(record, name, _identity(job), lambda: self._read_job(name, job, is_alone))
 
     def _read_job(self, name: str, job: Job, is_alone: bool) -> Attempt:
-        conclusion = _CONCLUSIONS.get(job.conclusion, "unfinished")
-        detail = f"the conclusion {job.conclusion}"
-        attempt = Attempt(ParsedLog(), conclusion, f"it ended with {detail}", job.url)
-        if job.has_log and conclusion != "skipped":
+        attempt = _as_it_ended(job)
+        conclusion, gaps = attempt.conclusion, attempt.parsed.gaps
+        if conclusion != "skipped":
             self._task.report(f"reading {name}")
             with self._download(attempt, "its log") as file:
                 self._actions.save_log(job.id, file)
@@ -146,25 +160,23 @@ class JobReader:
             self._add_reports(attempt, list(self._artifacts) if is_alone else uploaded)
             attempt.lacks_reports = bool(self._reports and attempt.log_error and may_have_run)
         if conclusion == "failure":
-            steps = job.steps or ((self._actions.job(job.id) or job).steps if job.has_log else ())
-            failed = next(
-                (index for index, (_, result) in enumerate(steps) if result == "failure"), len(steps)
-            )
-            attempt.detail = f"a failure in the step {steps[failed][0]!r}" if steps[failed:] else detail
-            for step, result in steps[failed:]:
-                if result == "skipped" and is_named_for_tests(step) and attempt.parsed.has_runner:
-                    attempt.parsed.add_gap(f"the step {step!r} did not run")
-            # Where only reports show tests, a runner that died before writing one looks like a failed set-up.
-            step = next((step for step, _ in steps[failed:]), "")
-            if (
-                self._reports
-                and is_named_for_tests(step)
-                and not (attempt.parsed.has_runner or attempt.log_error)
-            ):
-                attempt.parsed.add_gap(f"the step {step!r} failed, and left no report")
-            if job.conclusion == "timed_out":
-                attempt.parsed.add_gap("the job ran out of time")
+            self._add_failed_step(attempt, job.steps or (self._actions.job(job.id) or job).steps)
+        for gap in gaps:
+            attempt.parsed.add_gap(gap)
         return attempt
+
+    def _add_failed_step(self, attempt: Attempt, steps: Sequence[tuple[str, str | None]]) -> None:
+        log, rest = attempt.parsed, list(itertools.dropwhile(lambda step: step[1] != "failure", steps))
+        if not rest:
+            return
+        failed = rest[0][0]
+        attempt.detail = f"a failure in the step {failed!r}"
+        for step, result in rest:
+            if result == "skipped" and is_named_for_tests(step) and log.has_runner:
+                log.add_gap(f"the step {step!r} did not run")
+        # Where only reports show tests, a runner that died before writing one looks like a failed set-up.
+        if self._reports and is_named_for_tests(failed) and not (log.has_runner or attempt.log_error):
+            log.add_gap(f"the step {failed!r} failed, and left no report")
 
     def _uploaded_by(self, attempt: Attempt, is_latest: bool) -> list[str]:
         """Gives the artifacts with reports that the log names. They expire, and a later attempt may replace one."""

@@ -1,4 +1,4 @@
-"""Brings the record of each cell up to date. GitHub is asked once a poll, and commands run in threads."""
+"""Brings the record of each cell up to date. The forge is asked once a poll, and commands run in threads."""
 
 from __future__ import annotations
 
@@ -11,15 +11,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relbranch.files import write_atomically
-from relbranch.forge.github.client import GitHub
+from relbranch.forge.forges import Forges
 from relbranch.gates.locks import CHECK_SECONDS, locked
 from relbranch.gates.runners.checks import CheckReader
 from relbranch.gates.runners.command import CommandRun
 from relbranch.gates.runners.programs import changed_program
+from relbranch.gates.runners.servers import CiServers
 from relbranch.gates.runners.workflow import Workflows
 from relbranch.gates.store import GateRecord, load_record
 from relbranch.gates.task import Task
-from relbranch.gates.tested_commits import ActionsClients, NotReady
+from relbranch.gates.tested_commits import NotReady
 from relbranch.git.clone.built_tree import check_out
 from relbranch.git.store.store import scratch_folder
 from relbranch.manifest.gate_model import Checks, Command, Gate, Workflow
@@ -44,12 +45,12 @@ class Options:
 
 class Scheduler:
     def __init__(
-        self, github: GitHub, options: Options | None, named: Collection[str], *, offline: bool
+        self, forges: Forges, options: Options | None, named: Collection[str], *, offline: bool
     ) -> None:
         """With no options it only loads what is stored."""
         self._is_read_only, self._options = options is None, options or Options()
-        self._named, self._offline, clients = named, offline, ActionsClients(github)
-        self.workflows, self._checks = Workflows(clients, self._options.adopt), CheckReader(clients)
+        self._named, self._offline, servers = named, offline, CiServers(forges)
+        self.workflows, self._checks = Workflows(servers, self._options.adopt), CheckReader(servers)
         self._records: dict[str, GateRecord] = {}
         self._forgotten: set[str] = set()
         self._renewed: set[str] = set()
@@ -77,7 +78,7 @@ class Scheduler:
         return gate.name in self._named and (self._options.again or self._options.forget)
 
     def start_poll(self) -> None:
-        """Lets the cells that wait for GitHub ask it again."""
+        """Lets the cells that wait for CI ask it again."""
         self._records = {key: record for key, record in self._records.items() if not record.waiting}
         self._checks.start_poll()
 
@@ -99,20 +100,20 @@ class Scheduler:
             elif isinstance(action, Command):
                 self._records[task.key] = self._from_command(task, action)
             else:
-                self._records[task.key] = self._from_github(task, action)
+                self._records[task.key] = self._from_ci(task, action)
         return self._records[task.key]
 
     def _stored(self, task: Task) -> GateRecord:
         if (record := load_record(task.record_path)) is None:
             is_offline = not (self._is_read_only or self._options.only_checks)
-            raise NotReady("it needs GitHub, and the run is offline" if is_offline else "not run yet")
+            raise NotReady("it needs the forge, and the run is offline" if is_offline else "not run yet")
         if program := changed_program(record.programs):
             raise NotReady(f"{program} has changed since it ran")
         if task.has_newer_artifacts(record):
             return replace(record, waiting="a gate whose files it uses has run again")
         return record
 
-    def _from_github(self, task: Task, action: Workflow | Checks) -> GateRecord:
+    def _from_ci(self, task: Task, action: Workflow | Checks) -> GateRecord:
         with self._opened(task) as (record, _):
             if isinstance(action, Workflow):
                 self.workflows.advance(task, action, record, again=self._is_due_again(task))

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 from relbranch.environment import state_home
 from relbranch.errors import UsageError
 from relbranch.files import folder_name, write_atomically
+from relbranch.forge.failures import RateLimited, Refused, Unanswered
 from relbranch.forge.github.actions import Job, jobs_of
-from relbranch.forge.github.failures import RateLimited, Refused, Unanswered
 from relbranch.gates.runners import jobs
 from relbranch.gates.runners.inputs import WorkflowFiles, check_inputs, inputs_for
+from relbranch.gates.runners.servers import CiServers
 from relbranch.gates.store import Dispatch, GateRecord
 from relbranch.gates.task import Task
-from relbranch.gates.tested_commits import ActionsClients, NotReady, find_published, runs_on_tested_branch
+from relbranch.gates.tested_commits import NotReady, runs_on_tested_branch
 from relbranch.gates.verdict.policy import is_named_for_tests
 from relbranch.manifest.gate_model import Workflow
 from relbranch.manifest.placeholders import fill
@@ -34,8 +35,8 @@ _RERUNNING = "running its failures again"
 class Workflows:
     """Holds what the cells of one command share."""
 
-    def __init__(self, clients: ActionsClients, adopted: Collection[int]) -> None:
-        self.clients, self.files = clients, WorkflowFiles(clients)
+    def __init__(self, servers: CiServers, adopted: Collection[int]) -> None:
+        self.servers, self.files = servers, WorkflowFiles(servers)
         self.unadopted = set(adopted)
         self._searching: dict[tuple[str, str], str] = {}
         """For a workflow, the task whose run is not known yet. A second could not be told from it."""
@@ -64,7 +65,7 @@ class Workflows:
 class _Cell:
     def __init__(self, shared: Workflows, task: Task, workflow: Workflow, record: GateRecord) -> None:
         self.shared, self.task, self.workflow, self.record = shared, task, workflow, record
-        self.actions = shared.clients.of(workflow.repo or task.tested.repo, task.gate)
+        self.actions = shared.servers.workflows_of(workflow.repo or task.tested.repo, task.gate)
         self.is_own = runs_on_tested_branch(workflow, task.tested.repo)
         self.own_branch = "pin.branch" if task.gate.consumer else "branch"
 
@@ -112,7 +113,7 @@ class _Cell:
         for prefix, tested in (("", task.built), ("pin.", task.tested)):
             commit, branch = f"{prefix}commit", f"{prefix}branch"
             if used & {commit, branch}:
-                published = find_published(self.shared.clients.of(tested.repo, task.gate), tested)
+                published = self.shared.servers.published(tested)
                 if published is None or (branch in used and published.branch is None):
                     raise NotReady.unpublished(tested)
                 values |= {commit: published.commit, branch: published.branch or ""}
@@ -239,8 +240,8 @@ class _Cell:
             return f"the run tested {short(run.head_sha)}, which has another tree"
         for name, branch in dispatch.branches.items():
             tested = task.built if name == "branch" else task.tested
-            host = self.shared.clients.of(tested.repo, task.gate)
-            if (tip := host.branch_tip(branch)) and host.tree_of(tip) != tested.tree:
+            server = self.shared.servers.commits_of(tested)
+            if (tip := server.branch_tip(branch)) and server.tree_of(tip) != tested.tree:
                 return f"{branch} moved after the dispatch, so the run may have tested another tree"
         return None
 
