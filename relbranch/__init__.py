@@ -6,7 +6,7 @@ from relbranch.errors import EnvironmentFault, Finding, ManifestError, Relbranch
 from relbranch.progress import Progress
 
 if TYPE_CHECKING:
-    from relbranch.api import Release, Repository, open_release, open_repository, triage
+    from relbranch.api import Release, Repository, each_release, open_release, open_repository, triage
 
 __version__ = "0.2.0"
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Release",
     "Repository",
     "UsageError",
+    "each_release",
     "open_release",
     "open_repository",
     "triage",

@@ -5,11 +5,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from relbranch.errors import UsageError
 from relbranch.git.remotes.project import Access
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from relbranch.commands.notes import Notes
     from relbranch.commands.publish.publish import PublishResult
     from relbranch.commands.resolve.modes import Resolving
+    from relbranch.commands.several import ManifestRuns, Result
     from relbranch.commands.status import ReleaseStatus
     from relbranch.gates.results import Evaluation
     from relbranch.gates.runners.scheduler import Observer
@@ -257,6 +258,7 @@ class Release:
         *,
         direct: bool = False,
         dry_run: bool = False,
+        draft_release: bool = False,
         consumers: Names = (),
         fork: str | None = None,
         force: bool = False,
@@ -266,7 +268,13 @@ class Release:
         from relbranch.commands.publish.model import PublishOptions
         from relbranch.commands.publish.publish import publish
 
-        options = PublishOptions(fork=fork, force=force, close_superseded=close_superseded, dry_run=dry_run)
+        options = PublishOptions(
+            fork=fork,
+            force=force,
+            close_superseded=close_superseded,
+            dry_run=dry_run,
+            draft_release=draft_release,
+        )
         return publish(self.workspace, options, consumers=_names(consumers), direct=direct)
 
     def gate(
@@ -337,14 +345,22 @@ class Release:
         return status(self.workspace, fork=fork)
 
     def release(
-        self, *, fork: str | None = None, force: bool = False, close_superseded: bool = False
+        self,
+        *,
+        fork: str | None = None,
+        force: bool = False,
+        close_superseded: bool = False,
+        draft_release: bool = False,
     ) -> ReleaseStatus:
         """Carries out each stage that is due. It never merges."""
         from relbranch.commands.publish.model import PublishOptions
         from relbranch.commands.status import release
 
         return release(
-            self.workspace, PublishOptions(fork=fork, force=force, close_superseded=close_superseded)
+            self.workspace,
+            PublishOptions(
+                fork=fork, force=force, close_superseded=close_superseded, draft_release=draft_release
+            ),
         )
 
     def where(
@@ -370,6 +386,20 @@ class Release:
                     workspace.repository, _refs(refs), pin, _names(branches), _names(tags), listed
                 )
             return where_with_statements(workspace, _refs(refs), _names(branches), _names(tags))
+
+
+def each_release(
+    manifests: Names, command: Callable[[Release], Result], **options: Any
+) -> ManifestRuns[Result]:
+    """Runs a command on each manifest, named by file or folder. One's error does not stop the others."""
+    from relbranch.commands.several import run_on_each
+
+    def run(manifest: Path) -> Result:
+        with open_release(manifest, **options) as release:
+            return command(release)
+
+    paths = list(map(Path, _names(manifests)))
+    return run_on_each(paths, run, exit_code=lambda result: 0 if getattr(result, "ok", True) else 1)
 
 
 def triage(

@@ -61,7 +61,19 @@ def sealed(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if name.upper().endswith("_PROXY") or name.startswith(
-            ("GIT_", "GITHUB_", "GH_", "XDG_", "RELBRANCH_", "FORCE_COLOR", "NO_COLOR", "COLUMNS")
+            (
+                "GIT_",
+                "GITHUB_",
+                "GH_",
+                "GITLAB_",
+                "GITEA_",
+                "CI_",
+                "XDG_",
+                "RELBRANCH_",
+                "FORCE_COLOR",
+                "NO_COLOR",
+                "COLUMNS",
+            )
         ):
             monkeypatch.delenv(name)
     (home / ".gitconfig").write_text(
