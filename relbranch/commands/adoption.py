@@ -12,11 +12,11 @@ from pathlib import Path
 
 from relbranch.errors import OutOfReach, Place, RelbranchError, UsageError
 from relbranch.files import locked, write_atomically
-from relbranch.git.mailbox import Mail, format_patch, parse_mails
+from relbranch.git.mailbox import format_patch, parse_mails
 from relbranch.git.store.apply import apply_diff
 from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change, Origin
-from relbranch.history.copies.sources import picked_from, upstream_landings
+from relbranch.history.copies.parts import is_stand_in
 from relbranch.history.pulls.ranges import entry_name
 from relbranch.history.repository import Repository
 from relbranch.manifest.companions import PATCHES, bare_name
@@ -34,45 +34,35 @@ class HandMadeCommits:
         self._repository, self._path, self._base, self._tip = repository, path, base, tip
         self._committer = repository.project.user_config.identity
         self.patches: dict[str, bytes] = {}
-        """The text of each patch that `as_itself` has named, by its path from the manifest."""
+        """The text of each patch that `as_patch` has named, by its path from the manifest."""
 
-    def from_sources(self, commit: str) -> list[Step]:
-        """Gives a step for each commit that it was picked from and that will stay at hand, upstream's first."""
-        repository = self._repository
-        sources = [each.commit for each in picked_from(repository, commit)]
-        if len(repository.store.commit(commit).parents) > 1 or not all(
-            map(repository.is_on_main_line, sources)
-        ):
-            landings = upstream_landings(repository, commit)
-            # One commit of a merged PR does not stand for the PR.
-            if len(landings) == 1 and len(repository.parts(Change(landings[0]))) <= max(
-                len(repository.parts(Change(commit))), 1
-            ):
-                sources.insert(0, landings[0])
-        if repository.is_on_main_line(commit):
-            sources = [commit]
-        return [
-            self.step_for(source)
-            for source in sorted(dict.fromkeys(sources), key=lambda each: not repository.is_upstream(each))
-        ]
+    def is_kept(self, commit: str) -> bool:
+        """Tells whether it can be a `commit` entry. One that only a pull request or a topic holds becomes a patch."""
+        is_merge = len(self._repository.store.commit(commit).parents) > 1
+        return is_merge or commit in self._kept or self._repository.is_upstream(commit)
 
-    def as_itself(self, commit: str) -> Step:
-        """Gives a `commit` entry where a branch or a tag of the server keeps the commit, and else a patch."""
-        is_kept = commit not in self._unkept or len(self._repository.store.commit(commit).parents) > 1
-        if not is_kept and (patch := self._as_patch(commit)):
-            return Step(Entry(patch[0], Place(self._path), OF_THE_RELEASE), self._committer, mails=patch[1])
-        return self.step_for(commit)
+    def is_on_a_ref(self, commit: str) -> bool:
+        store = self._repository.store
+        return not (
+            is_stand_in(store.commit(commit)) or commits_between(store, self._lasting_tips, commit, "-1")
+        )
 
     def step_for(self, commit: str) -> Step:
         repository = self._repository
         is_upstreams = repository.is_on_main_line(commit)
         name = entry_name(repository, Change(commit)) if is_upstreams else CommitRef(commit)
-        is_backport = is_upstreams or upstream_landings(repository, commit)
-        entry = Entry(name, Place(self._path), FROM_UPSTREAM if is_backport else OF_THE_RELEASE)
+        group = FROM_UPSTREAM if repository.is_upstream(commit) else OF_THE_RELEASE
+        entry = Entry(name, Place(self._path), group)
         return Step(entry, self._committer, Origin("commit", (Change(commit),)))
 
     @functools.cached_property
-    def _unkept(self) -> set[str]:
+    def _kept(self) -> set[str]:
+        store = self._repository.store
+        unkept = commits_between(store, self._lasting_tips, self._tip)
+        return set(commits_between(store, [self._base], self._tip)).difference(unkept)
+
+    @functools.cached_property
+    def _lasting_tips(self) -> list[str]:
         """A work branch keeps nothing, since the next build replaces it."""
         project, tips = self._repository.project, [self._base, *filter(None, [self._repository.main])]
         with suppress(OutOfReach):
@@ -83,24 +73,35 @@ class HandMadeCommits:
                 branches = {name: tip for name, tip in branches.items() if tip in tracking.values()}
             tips += (tip for name, tip in branches.items() if not name.startswith(("picks/", "backport/")))
             tips += source.tags("*").values()
-        return set(commits_between(project.store, filter(project.store.has, tips), self._tip))
+        return list(filter(project.store.has, tips))
 
-    def _as_patch(self, commit: str) -> tuple[PatchRef, tuple[Mail, ...]] | None:
-        """Gives None for a commit that does not survive the trip through a patch file."""
-        store = self._repository.store
-        before, after = self._repository.trees(Change(commit))
-        words = "-".join(re.findall(r"[a-z0-9]+", store.commit(commit).subject.lower()))[:50].strip("-")
+    def as_patch(self, commit: str, rebased: Change | None = None) -> Step | None:
+        """Gives None if it does not survive the trip through a patch file. `rebased` gives the diff to use."""
+        repository, store, original = (
+            self._repository,
+            self._repository.store,
+            self._repository.store.commit(commit),
+        )
+        change = rebased or Change(commit)
+        before, after = repository.trees(change)
+        parents = list(filter(None, [repository.start_of(change)]))
+        words = "-".join(re.findall(r"[a-z0-9]+", original.subject.lower()))[:50].strip("-")
         name = f"{bare_name(self._path)}{PATCHES}/{len(self.patches) + 1:04}-{words or 'change'}.patch"
         try:
+            written = store.write_commit(
+                after, parents, original.author, original.committer, original.message
+            )
             # With its id, the patch is merged from the commit itself wherever that is still at hand.
-            patch = re.sub(rb"\AFrom 0+ ", f"From {commit} ".encode(), format_patch(store, commit))
+            patch = format_patch(store, written, source=None if is_stand_in(original) else commit)
             mails = parse_mails(store, patch, self._path.parent / name)
         except RelbranchError:
             return None
         if len(mails) != 1 or apply_diff(store, before, mails[0].diff, mails[0].paths) != after:
             return None
         self.patches[name] = patch
-        return PatchRef(name), tuple(mails)
+        return Step(
+            Entry(PatchRef(name), Place(self._path), OF_THE_RELEASE), self._committer, mails=tuple(mails)
+        )
 
 
 def titled(repository: Repository, steps: Sequence[Step]) -> list[NewEntry]:

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy as copy_of
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from relbranch.commands.adoption import HandMadeCommits, require_new, titled, writing_manifest
-from relbranch.commands.assembly import pick_all
+from relbranch.commands.assembly import as_recorded, pick_all, resolvers_for
 from relbranch.conflicts.records import Record, format_record, record_path
 from relbranch.conflicts.replay import file_records
 from relbranch.errors import Finding, MissingObject, OutOfReach, UsageError
 from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.history.changes import Change
+from relbranch.history.copies.parts import Part, parts, restacked
+from relbranch.history.copies.sources import named_source, upstream_landings
 from relbranch.history.presence.answers import presence
+from relbranch.history.presence.backports import originals
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.landings import landed_origin
 from relbranch.history.repository import Repository
@@ -27,7 +32,8 @@ from relbranch.manifest.reader import parse_manifest
 from relbranch.manifest.writer import NewEntry, NewManifest
 from relbranch.names import BadName, PullRef, parse_branch, parse_pull, parse_repo
 from relbranch.pick.drafts import draft_pick
-from relbranch.pick.series import PatchRef, Step
+from relbranch.pick.engine import Picker
+from relbranch.pick.series import Series, Step
 from relbranch.wording import short
 from relbranch.working_copy import WorkingCopy
 
@@ -69,7 +75,7 @@ def start(copy: WorkingCopy, path: Path, *, picks: str | None = None, branch: st
     reader = _Reader(repository, path, base, commits)
     entries, tree = titled(repository, reader.steps()), repository.store.tree_of(tip)
     text = str(replace(new, branch=branch or target or new.branch, base=base, entries=entries))
-    with writing_manifest(path, text, reader.files):
+    with writing_manifest(path, text, files := reader.files):
         manifest = parse_manifest(text, path)
         assembly = pick_all(copy.workspace(manifest, repository))
         if not assembly.complete or assembly.tree != tree:
@@ -78,7 +84,7 @@ def start(copy: WorkingCopy, path: Path, *, picks: str | None = None, branch: st
                 f"nothing was written; if {manifest.lock_path.name} or its records are left from before, delete them",
             )
     repository.answers.save()
-    return Started(path, tuple(entries), tuple(reader.files), tree)
+    return Started(path, tuple(entries), tuple(files), tree)
 
 
 def new_manifest_for(copy: WorkingCopy, path: Path, branch: str | None) -> NewManifest:
@@ -112,54 +118,120 @@ def as_branch(name: str) -> str:
         return "release"
 
 
+class _HandPick(NamedTuple):
+    commit: str
+    """What it did to the branch."""
+    original: str
+    """The commit or the part that it is."""
+    sources: tuple[str, ...]
+
+
 class _Reader:
     """Reads each commit back as its source with a record of what was changed by hand, or else as itself."""
 
     def __init__(self, repository: Repository, path: Path, base: str, commits: list[str]) -> None:
-        self._repository, self._path, self._base, self._commits = repository, path, base, commits
+        self._repository, self._path, self._commits = repository, path, commits
         self._hand_made = HandMadeCommits(repository, path, base, commits[-1])
+        self._branch = Branch(repository, base)
         self._used: set[Change] = set()
-        self.files: dict[Path, bytes] = {}
+        self._records: dict[Path, Record] = {}
+
+    @property
+    def files(self) -> dict[Path, bytes]:
+        return {
+            **{path: format_record(record).encode() for path, record in self._records.items()},
+            **{self._path.parent / name: patch for name, patch in self._hand_made.patches.items()},
+        }
 
     def steps(self) -> list[Step]:
         repository, steps = self._repository, []
         with repository.progress.task("Reading the picks", len(self._commits)) as advance:
-            for position, commit in enumerate(self._commits):
-                branch = Branch(repository, self._base, tuple(self._commits[:position]))
-                if repository.files(Change(commit)):
-                    steps.append(self._from_source(branch, commit) or self._as_itself(branch, commit))
-                else:
+            for commit in self._commits:
+                if not repository.files(Change(commit)):
                     repository.progress.note(
                         f"{repository.label_and_title(commit)} changes nothing, and is left out"
                     )
+                for pick in self._picks_in(commit) if repository.files(Change(commit)) else ():
+                    steps.append(self._from_source(pick) or self._as_itself(pick))
+                    self._branch = self._branch.with_pick(pick.commit)
                 advance(1)
-        return steps
+        return list(self._settled(steps))
 
-    def _as_itself(self, branch: Branch, commit: str) -> Step:
-        step = self._hand_made.as_itself(commit)
-        if isinstance(step.entry.change, PatchRef):
-            self.files[self._path.parent / step.entry.ref] = self._hand_made.patches[step.entry.ref]
-        return self._forced_if_need_be(step, branch, Change(commit))
+    def _settled(self, steps: list[Step]) -> Iterator[Step]:
+        """A person made these picks, so each entry says whatever a build would ask about it."""
+        repository, branch = self._repository, self._branch
+        picker = Picker(repository, Series(branch.base, ()), resolvers_for(repository, self._records))
+        for step, made in zip(steps, branch.picks, strict=True):
+            step = as_recorded(repository, step, self._records)
+            result = (after := copy_of(picker)).take(step)
+            is_other = result.tree != repository.store.tree_of(made)
+            if result.merge_form and (is_other or result.problems):
+                step = replace(step, entry=replace(step.entry, merge_form="merge"))
+                result = (after := copy_of(picker)).take(step)
+            if result.problems:
+                reason = f"Picked by hand, although {result.problems[0].message}."
+                step = replace(step, entry=replace(step.entry, force=reason))
+            picker = after
+            yield step
 
-    def _from_source(self, branch: Branch, commit: str) -> Step | None:
+    def _picks_in(self, commit: str) -> list[_HandPick]:
+        """Gives a squash or a merge as its parts, if some are upstream's and picking them gives the same tree."""
+        repository = self._repository
+        if repository.is_on_main_line(commit):
+            return [_HandPick(commit, commit, (commit,))]
+        found = [part for part in parts(repository, commit) if not part.dropped_by]
+        sources = [self._sources_of(part) for part in found]
+        copies = [each for each in sources if each]
+        before, after = repository.trees(Change(commit))
+        landings = upstream_landings(repository, commit)
+        if len(landings) == 1 and repository.clean_pick(Change(landings[0]), before) == after:
+            return [_HandPick(commit, commit, (landings[0],))]
+        # One backport with edits of its own is its source and a record.
+        if len(found) == 1 or (len(copies) == 1 and originals(repository, commit)):
+            return [_HandPick(commit, commit, copies[0] if copies else ())]
+        if landings and (stack := restacked(repository, commit, found)):
+            return [
+                _HandPick(made, part.commit, own)
+                for made, part, own in zip(stack, found, sources, strict=True)
+                if repository.files(Change(made))
+            ]
+        return [_HandPick(commit, commit, ())]
+
+    def _sources_of(self, part: Part) -> tuple[str, ...]:
+        """Another release branch's commit may be the source too, if a branch or a tag keeps it."""
+        source = named_source(self._repository, part)
+        is_lasting = part.source and part.source != source and self._hand_made.is_on_a_ref(part.source)
+        return tuple(filter(None, [source, part.source if is_lasting else None]))
+
+    def _as_itself(self, pick: _HandPick) -> Step:
+        hand_made = self._hand_made
+        patch = (
+            None
+            if hand_made.is_kept(pick.original)
+            else hand_made.as_patch(pick.original, Change(pick.commit))
+        )
+        step = patch or hand_made.step_for(pick.original)
+        return self._forced_if_need_be(step, self._branch, Change(pick.original))
+
+    def _from_source(self, pick: _HandPick) -> Step | None:
         """Gives None if no source can be picked with the objects at hand."""
         repository = self._repository
-        before, after = repository.trees(Change(commit))
+        before, after = repository.trees(Change(pick.commit))
         # A source has one set of records, so a second pick of it stands for itself.
-        steps = {step.origin.changes[0]: step for step in self._hand_made.from_sources(commit) if step.origin}
-        sources = [source for source in steps if source not in self._used]
+        sources = [Change(each) for each in pick.sources if Change(each) not in self._used]
         with suppress(MissingObject):
             exact = (each for each in sources if repository.clean_pick(each, before) == after)
             if source := next(exact, None) or next(iter(sources), None):
-                step = self._forced_if_need_be(steps[source], branch, source)
+                step = self._forced_if_need_be(self._hand_made.step_for(source.commit), self._branch, source)
                 if files := file_records(repository.store, draft_pick(repository, source, before), after):
                     record = Record(
                         source.key, step.entry.ref, repository.store.commit(source.commit).subject, files
                     )
                     folder = self._path.with_name(bare_name(self._path) + RESOLUTIONS)
-                    self.files[record_path(folder, record)] = format_record(record).encode()
+                    self._records[record_path(folder, record)] = record
                 self._used.add(source)
-                self._note_added_prose(step.entry.ref, commit, source)
+                if pick.commit == pick.original:
+                    self._note_added_prose(step.entry.ref, pick.commit, source)
                 return step
         return None
 

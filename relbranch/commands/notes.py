@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from relbranch.diff.deltas import NEARLY_ALL
 from relbranch.errors import UsageError
-from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
-from relbranch.history.copies.sources import upstream_landings
+from relbranch.history.copies.parts import Part, parts_between
+from relbranch.history.copies.relation import Relation
+from relbranch.history.copies.sources import landing_of, named_source
 from relbranch.history.copies.versions import landed_version
 from relbranch.history.presence.answers import is_present, presence
+from relbranch.history.presence.backports import originals
 from relbranch.history.presence.branches import Branch
-from relbranch.history.pulls.ranges import authors_of, cancelling_pairs, plain_title
+from relbranch.history.pulls.ranges import authors_of, plain_title, undoes_exactly
 from relbranch.history.repository import Repository
 from relbranch.history.revisions import revision_range
 from relbranch.markdown import code, link, prose, sentence
@@ -37,7 +37,7 @@ class Note:
 
     @property
     def markdown(self) -> str:
-        name = f"#{self.ref.number}" if isinstance(self.ref, PullRef) else short(self.ref.commit)
+        name = self.ref.short if isinstance(self.ref, PullRef) else short(self.ref.commit)
         return (
             f"- {sentence(self.title).removesuffix('.')} ({link(code(name), self.url)}, {prose(self.author)})"
         )
@@ -77,84 +77,106 @@ class Notes:
         return {"ok": True, "changes": changes, "markdown": self.markdown}
 
 
+@dataclass
+class _Line:
+    named_after: str
+    """The commit that gives it its title and author."""
+    commits: dict[str, None] = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
+    dropped_by: list[str] = field(default_factory=list)
+
+
 def notes(repository: Repository, span: str) -> Notes:
     since, tip = revision_range(repository, span)
     repository.project.shallow_boundary()
-    commits = commits_between(repository.store, [since], tip, "--first-parent")
-    if not commits:
+    repository.index.add([since, tip])
+    found = parts_between(repository, since, tip)
+    if not found:
         raise UsageError(f"{span} holds no commit", "write the older tag first")
-    brought: dict[PullRef | CommitRef, tuple[str, dict[str, None]]] = {}
-    with repository.progress.task("Reading the commits", len(commits)) as advance:
-        for commit in commits:
-            if repository.files(Change(commit)):
-                for source in _sources(repository, commit):
-                    brought.setdefault(_ref(repository, source), (source, {}))[1][commit] = None
+    lines: dict[PullRef | CommitRef, _Line] = {}
+    with repository.progress.task("Finding the pull requests", len(found)) as advance:
+        for commit, own in found.items():
+            for named_after, its_parts in _by_line(repository, own).items():
+                ref = repository.landed_pull(named_after) or CommitRef(named_after)
+                line = lines.setdefault(ref, _Line(named_after))
+                line.commits[commit] = None
+                line.changes += _changes(repository, its_parts, own)
+                line.dropped_by += filter(None, (part.dropped_by for part in its_parts))
             advance(1)
-    older = None if repository.index.contains(tip, since) else Branch(repository, since)
-    sections = _sections(repository, {ref: list(own) for ref, (_, own) in brought.items()}, older)
-    found = [
+    sections = _sections(Branch(repository, since), Branch(repository, tip), lines)
+    changes = tuple(
         Note(
             ref,
-            _title(repository, source),
-            _author(repository, source),
+            plain_title(repository, line.named_after),
+            _author(repository, line.named_after),
             _url(repository, ref),
-            tuple(own),
+            tuple(line.commits),
             sections[ref],
         )
-        for ref, (source, own) in brought.items()
-    ]
+        for ref, line in lines.items()
+    )
     repository.answers.save()
-    return Notes(span.partition("..")[0], tuple(found))
+    return Notes(span.partition("..")[0], changes)
 
 
-def _sources(repository: Repository, commit: str) -> list[str]:
-    """A squash of several backports is listed too if it touches a file that none of them does."""
-    landings = upstream_landings(repository, commit)
-    if not landings:
-        return [_unnamed_source(repository, commit)]
-    theirs = {path.rpartition("/")[2] for each in landings for path in repository.files(Change(each))}
-    has_more = any(path.rpartition("/")[2] not in theirs for path in repository.files(Change(commit)))
-    pull, title = repository.pull_of(landings[0]), repository.title(commit)
-    is_named = plain_title(repository, landings[0]) in title or (
-        pull and re.search(rf"#{pull.number}\b", title)
-    )
-    is_copy = len(landings) == 1 and is_named
-    return [*landings, commit] if has_more and not is_copy else landings
+def _by_line(repository: Repository, own: list[Part]) -> dict[str, list[Part]]:
+    """Gives a commit's parts by the commit that their line is named after."""
+    lines: dict[str, list[Part]] = {}
+    previous = None
+    for part in (part for part in own if repository.files(part.change)):
+        holder = part.within[-1]
+        if source := _upstream_version(repository, part):
+            named_after = landing_of(repository, source)
+        elif part.is_remainder and previous and _is_adaptation(repository, part):
+            named_after = previous
+        elif pull := next(filter(repository.landed_pull, reversed(part.within)), None):
+            named_after = pull
+        elif part.is_remainder and len(repository.store.commit(holder).parents) > 1 and lines:
+            # A merge that lands no pull request has no title that would say what its own edits are.
+            continue
+        else:
+            named_after = next(
+                each for each in part.within if each == holder or not _is_merge(repository, each)
+            )
+        lines.setdefault(named_after, []).append(part)
+        previous = named_after
+    return lines
 
 
-def _title(repository: Repository, commit: str) -> str:
-    """A merge that is no PR, as of a security fix from a private fork, takes the title of its first commit."""
-    is_bare_merge = (
-        len(repository.store.commit(commit).parents) > 1 and not repository.references(commit).lands
-    )
-    own = repository.parts(Change(commit)) if is_bare_merge else []
-    return plain_title(repository, own[0] if own else commit)
+def _is_merge(repository: Repository, commit: str) -> bool:
+    return len(repository.store.commit(commit).parents) > 1
 
 
-def _unnamed_source(repository: Repository, commit: str) -> str:
-    """A backport may name nothing. Upstream's commit then stands for it only if each is nearly all of the other."""
-    if repository.main and (landed := landed_version(repository, Change(commit), repository.main)):
-        ours, theirs = repository.delta(Change(commit)), repository.delta(Change(landed))
-        is_alike = min(ours.share_in(theirs), theirs.share_in(ours)) >= NEARLY_ALL
-        if is_alike and is_present(Branch(repository, commit), Change(landed)):
+def _is_adaptation(repository: Repository, remainder: Part) -> bool:
+    """What a single backport adds to its source belongs to the source's line."""
+    holder = remainder.within[-1]
+    return not _is_merge(repository, holder) and bool(originals(repository, holder))
+
+
+def _upstream_version(repository: Repository, part: Part) -> str | None:
+    """A backport may name nothing. Upstream's commit then stands for it only if it leaves no hunk over."""
+    if source := named_source(repository, part):
+        return source
+    if repository.main and not repository.is_on_main_line(part.within[0]):
+        landed = landed_version(repository, part.change, repository.main)
+        relation = landed and Relation(repository, part.change, Change(landed))
+        if relation and not any(each.size for each in (*relation.left_over, *relation.other_left_over)):
             return landed
-    return commit
+    return None
 
 
-def _ref(repository: Repository, commit: str) -> PullRef | CommitRef:
-    """A PR of the release branch itself has a number of the repository that holds that branch."""
-    if pull := repository.pull_of(commit):
-        return pull
-    lands = {} if repository.is_upstream(commit) else repository.references(commit).lands
-    own = [pull.number for pull, how in lands.items() if how != "copybara" and not pull.project]
-    return PullRef(repository.project.name, own[0]) if own else CommitRef(commit)
+def _changes(repository: Repository, line: list[Part], everything: list[Part]) -> list[Change]:
+    """A pull request's commits may rewrite each other, so it is asked about whole wherever it has a line to itself."""
+    others = {holder for part in everything if part not in line for holder in part.within}
+    units = (next((each for each in part.within if each not in others), part.commit) for part in line)
+    return [Change(each) for each in dict.fromkeys(units) if repository.files(Change(each))]
 
 
 def _url(repository: Repository, ref: PullRef | CommitRef) -> str | None:
     if isinstance(ref, PullRef):
         return ref.web_url
     repo = repository.upstream.name if repository.is_upstream(ref.commit) else repository.project.name
-    return repo.web_url and f"{repo.web_url}/commit/{ref.commit}"
+    return repo.commit_url(ref.commit)
 
 
 def _author(repository: Repository, commit: str) -> str:
@@ -163,19 +185,57 @@ def _author(repository: Repository, commit: str) -> str:
 
 
 def _sections(
-    repository: Repository, brought: dict[PullRef | CommitRef, list[str]], older: Branch | None
+    older: Branch, newer: Branch, lines: dict[PullRef | CommitRef, _Line]
 ) -> dict[PullRef | CommitRef, Section]:
-    """A change and its revert cancel out. `older` is the earlier release, if it has commits of its own."""
-    commits = dict.fromkeys(commit for own in brought.values() for commit in own)
-    shipped = {
-        commit
-        for commit in commits
-        if older and is_present(older, Change(commit)) and presence(older, Change(commit)).commit
-    }
-    # If the earlier release had a change, then its revert is news.
-    pairs = cancelling_pairs(repository, [each for each in commits if each not in shipped])
-    cancelled = {*pairs, *pairs.values()}
-    return {
-        ref: "reverted" if cancelled.issuperset(own) else "shipped" if shipped.issuperset(own) else "new"
-        for ref, own in brought.items()
-    }
+    """Asks the range's two ends. A change is news if the newer has it and the older does not."""
+    repository = newer.repository
+    changes = list(dict.fromkeys(change for line in lines.values() for change in line.changes))
+    has_own_commits = not newer.has(older.base)
+    shipped, undone_by = set(), {}
+    with repository.progress.task("Asking what ships", len(changes)) as advance:
+        for change in changes:
+            if has_own_commits and is_present(older, change) and presence(older, change).commit:
+                shipped.add(change)
+            if (by := _undone_by(newer, change)) is not None:
+                undone_by[change] = by
+            advance(1)
+
+    def is_in_older(change: Change) -> bool:
+        return change in shipped or repository.clean_pick(change, older.tree) == older.tree
+
+    def is_gone(change: Change) -> bool:
+        """A revert is news only if the earlier release had the change, or if it does something else too."""
+        commits = {change.commit, *repository.own_commits(change)}
+        undone = [each for each, by in undone_by.items() if by in commits and not is_in_older(each)]
+        return change in undone_by or any(
+            undoes_exactly(repository, change.commit, each.commit) or is_in_older(change) for each in undone
+        )
+
+    def section(line: _Line) -> Section:
+        if line.dropped_by or all(map(is_gone, line.changes)):
+            return "reverted"
+        return "shipped" if shipped.issuperset(line.changes) else "new"
+
+    return {ref: section(line) for ref, line in lines.items()}
+
+
+def _undone_by(branch: Branch, change: Change) -> str | None:
+    """Gives the commit that took a change out of the branch again, or "" if it is gone and no commit is to blame."""
+    repository = branch.repository
+    files = repository.files(change)
+    if all(branch.entry_at(branch.head, path) == after for path, (_, after) in files.items()):
+        return None
+    verdict = presence(branch, change)
+    if verdict.status == "reverted":
+        return verdict.commit or ""
+    # Code that has only moved to another file is gone from its own too, so then something must say that it reverts.
+    is_meant = (
+        not verdict.commit
+        or _is_merge(repository, verdict.commit)
+        or repository.references(verdict.commit).is_revert
+    )
+    start = repository.start_of(change)
+    if verdict.status != "present" and is_meant and start:
+        is_gone = repository.clean_pick(Change(start, since=change.commit), branch.tree) == branch.tree
+        return (verdict.commit or "") if is_gone else None
+    return None

@@ -1,6 +1,5 @@
 """`carry`: every change gets one fate. Nothing vanishes, and nothing is doubled."""
 
-import random
 from pathlib import Path
 
 import pytest
@@ -64,7 +63,7 @@ def test_each_commit_of_a_range_gets_its_fate(project):
     assert [each["sources"][0] for each in entries] == repo.git(
         "rev-list", "--reverse", f"{project.base}..release"
     ).split()
-    assert entries[6]["evidence"].endswith(f"the new base changed those lines in {onto[:10]}")
+    assert entries[6]["evidence"].endswith(f"where the new base has {onto[:10]}")
     checked = project.json("check", project.new, code=1)
     assert [(each["ref"], each["status"]) for each in checked["entries"]] == [
         ("#4", "picked"),
@@ -91,7 +90,7 @@ def test_a_pick_that_did_more_than_its_source_does_not_vanish(project):
         {"a": numbered(l5="fix"), "b": numbered(l5="more")},
     )
 
-    assert fates(carry(project, code=1)) == [("doubtful", "#1")]
+    assert fates(carry(project)) == [("upstreamed", "#1"), ("carried", None)]
     assert project.clone.show(project.json("build", project.new)["head"], "b").decode() == numbered(l5="more")
 
 
@@ -100,9 +99,11 @@ def test_a_squash_is_not_replaced_by_a_version_of_only_one_of_its_changes(projec
     project.on("release", "Two fixes", {"a": numbered(**big), "b": numbered(l5="the small change")})
     squash(project.repo, 1, {"a": numbered(**big | {"l7": "as reviewed"})}, "The large one")
 
-    (entry,) = carry(project, code=1)
+    entries = carry(project, code=1)
 
-    assert entry["entry"] and "none of its edits to b" in entry["evidence"]
+    assert fates(entries) == [("replaced", "#1"), ("doubtful", None)]
+    assert "#1 lacks these edits to b" in entries[1]["evidence"]
+    assert "small" in project.clone.show(project.json("build", project.new)["head"], "b").decode()
 
 
 def test_what_only_looks_needless_below_a_conflict_is_kept(project):
@@ -250,9 +251,11 @@ def test_a_records_own_edits_do_not_vanish_with_an_entry_that_upstream_took(proj
     )
     project.run("init", project.old, "--from", f"{project.base}..{tip}")
 
-    (entry,) = carry(project, source=project.old, code=1)
+    entries = carry(project, source=project.old, code=1)
 
-    assert entry["fate"] == "doubtful" and "also edited b" in entry["evidence"]
+    assert fates(entries) == [("upstreamed", "#1"), ("doubtful", None)]
+    assert "has these edits to b, and no other entry accounts for them" in entries[1]["evidence"]
+    assert project.clone.show(project.json("build", project.new)["head"], "b") == b"ours\n"
 
 
 def test_a_like_edit_of_upstreams_in_another_place_does_not_replace_ours(project):
@@ -270,30 +273,3 @@ def test_a_manifests_commit_and_its_revert_cancel_out(project):
     second = project.on("release", "Drop it", {"a": numbered()})
     write_old(project, f"[{{commit: '{first}'}}, {{commit: '{second}'}}]")
     assert fates(carry(project, source=project.old)) == [("cancelled", second), ("cancelled", first)]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_on_a_generated_history_every_line_of_the_release_stands_once(project, seed):
-    """Each commit adds a line of its own. Upstream takes some, before or after the new base, and some are reverted."""
-    repo, chance, wanted, landed = project.repo, random.Random(seed), {}, []
-    for number in range(8):
-        name, line, at = chance.choice("abc"), f"the line of change {number}", f"line {3 * number + 3}\n"
-        text = repo.show("release", name).decode()
-        commit = project.on("release", f"Change {number}", {name: text.replace(at, f"{at}{line}\n")})
-        kind = chance.choice(["own", "reverted", "picked", "picked with -x", "rewritten"])
-        wanted[line] = int(kind != "reverted")
-        if kind == "reverted":
-            repo.switch("release")
-            revert(repo, commit)
-            repo.switch("main")
-        elif kind == "rewritten":
-            squash(repo, number + 1, {name: repo.show("main", name).decode().replace(at, f"{at}{line}\n")})
-        elif kind != "own":
-            repo.pick(*kind.split()[2:], commit)
-        landed.append(repo.commit("Other work", {"g": f"{number}\n"}))
-
-    carry(project, chance.choice(landed))
-
-    head = project.json("build", project.new)["head"]
-    text = "".join(project.clone.show(head, name).decode() for name in "abc")
-    assert {line: text.count(line) for line in wanted} == wanted

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,15 +16,19 @@ from relbranch.commands.adoption import (
     upstreams_first,
     writing_manifest,
 )
-from relbranch.commands.carry.deciding import Decider
+from relbranch.commands.assembly import pick_all
+from relbranch.commands.carry.candidates import CandidateReader, OldRelease
 from relbranch.commands.carry.fates import Candidate, Carry, Outcome
-from relbranch.commands.carry.ranges import RangeReader
+from relbranch.commands.carry.new_branch import NewBranch
+from relbranch.commands.carry.proof import net_change, unaccounted
 from relbranch.commands.init import as_branch, branch_for, new_manifest_for
 from relbranch.commands.series import origin_of, series_of
-from relbranch.conflicts.records import Record, load_records
+from relbranch.conflicts.records import load_records
 from relbranch.errors import UsageError
 from relbranch.files import decode_text, read_input
-from relbranch.history.pulls.ranges import cancelling_pairs
+from relbranch.history.changes import Change
+from relbranch.history.copies.files import paths_of
+from relbranch.history.copies.parts import remainder_of
 from relbranch.history.repository import Repository
 from relbranch.history.revisions import branch_or_revision, revision_range
 from relbranch.manifest.companions import PATCHES, RESOLUTIONS, bare_name
@@ -33,6 +37,7 @@ from relbranch.manifest.model import Manifest
 from relbranch.manifest.nodes import Document
 from relbranch.manifest.reader import parse_manifest, read_manifest
 from relbranch.manifest.writer import NewManifest, comment
+from relbranch.pick.result import EntryResult
 from relbranch.pick.series import PatchRef, Step
 from relbranch.wording import listed, short_ids
 from relbranch.working_copy import WorkingCopy
@@ -56,13 +61,12 @@ def carry(copy: WorkingCopy, path: Path, source: str, onto: str, branch: str | N
     new_base = branch_or_revision(repository, onto)
     repository.index.add([tip, new_base])
     hand_made = HandMadeCommits(repository, path, base, tip)
-    candidates = RangeReader(repository, hand_made, base, new_base).read(tip)
-    if not candidates:
+    old = OldRelease(base, tip, CandidateReader(repository, hand_made, base, new_base).of_range(tip))
+    if not old.items:
         raise UsageError(f"{source} holds no commit", "write the older commit first; it is left out")
-    outcomes = _decided(repository, Decider(repository, new_base, {}, hand_made.step_for), candidates)
+    outcomes = _decided(NewBranch(repository, new_base, {}, hand_made), old)
     steps = upstreams_first(repository, [each.step for each in outcomes if each.step])
-    refs = {step.entry.ref for step in steps}
-    files = {path.parent / name: patch for name, patch in hand_made.patches.items() if name in refs}
+    files = {path.parent / name: patch for name, patch in hand_made.patches.items()}
     new = new_manifest_for(copy, path, branch or branch_for(repository, onto))
     return _written(repository, replace(new, base=new_base), outcomes, steps, files)
 
@@ -70,19 +74,25 @@ def carry(copy: WorkingCopy, path: Path, source: str, onto: str, branch: str | N
 def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | None) -> Carry:
     repository, old = workspace.repository, workspace.manifest
     new_base, records = branch_or_revision(repository, onto), load_records(old.resolutions_path)
-    steps = series_of(workspace, read_lock(old), update=False).steps
-    decider = Decider(
-        repository, new_base, records, HandMadeCommits(repository, path, new_base, new_base).step_for
-    )
+    series = series_of(workspace, read_lock(old), update=False)
+    built = pick_all(workspace)
+    hand_made = HandMadeCommits(repository, path, new_base, new_base)
+    reader = CandidateReader(repository, hand_made, series.base, new_base)
+    items = [
+        item
+        for step, result in zip(series.steps, built.entries, strict=True)
+        for item in _candidates(workspace, reader, step, result)
+    ]
+    new_branch = NewBranch(repository, new_base, records, hand_made)
     outcomes = _decided(
-        repository,
-        decider,
-        _without_cancelled(repository, [_candidate(workspace, step) for step in steps], records),
+        new_branch, OldRelease(series.base, built.head, reader.without_cancelled(items, built.head))
     )
     folder = path.with_name(bare_name(path) + RESOLUTIONS)
-    files = {folder / each.name: read_input(each, "record") for each in sorted(decider.records_kept)}
+    files = {folder / each.name: read_input(each, "record") for each in sorted(new_branch.records_kept)}
+    files |= {path.parent / name: patch for name, patch in hand_made.patches.items()}
     for position, outcome in enumerate(outcomes):
-        if (step := outcome.step) and isinstance(patch := step.entry.change, PatchRef):
+        step = outcome.step
+        if step and isinstance(patch := step.entry.change, PatchRef) and not outcome.candidate.needs_patch:
             patches, file = f"{bare_name(path)}{PATCHES}", Path(patch.path).name
             is_taken = path.parent / patches / file in files
             copied = PatchRef(f"{patches}/{position}-{file}" if is_taken else f"{patches}/{file}")
@@ -109,7 +119,9 @@ def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | N
     )
 
 
-def _candidate(workspace: Workspace, step: Step) -> Candidate:
+def _candidates(
+    workspace: Workspace, reader: CandidateReader, step: Step, built: EntryResult
+) -> list[Candidate | Outcome]:
     """An entry keeps its keys, except the word on which commit of the old branch was its backport."""
     entry = replace(step.entry, backported_as=None)
     origin = origin_of(workspace, entry) if entry.skip else step.origin
@@ -123,37 +135,42 @@ def _candidate(workspace: Workspace, step: Step) -> Candidate:
         else "".join(each.message for each in step.mails[:1]).partition("\n")[0]
     )
     subject = f'Revert "{subject}"' if entry.is_revert else subject
-    return Candidate(entry.ref, subject, sources, replace(step, entry=entry, origin=origin, backport=None))
+    # A branch that has merged the picks gives no commits for them. Their sources then say what shipped.
+    shipped = tuple(map(Change, built.commits)) or (
+        origin.changes if origin and not (entry.skip or entry.is_revert) else ()
+    )
+    step = replace(
+        step, entry=entry, origin=origin, backport=None, keeps_merges_whole=False, locked_tree=None
+    )
+    whole = Candidate(entry.ref, subject, sources, step, shipped)
+    # A resolution belongs to the whole entry.
+    if entry.skip or entry.is_revert or built.status == "resolved" or len(shipped) != 1 or len(sources) > 1:
+        return [whole]
+    return reader.of_entry(whole, sources[0] if sources else shipped[0].commit)
 
 
-def _without_cancelled(
-    repository: Repository, candidates: list[Candidate], records: Mapping[Path, Record]
-) -> list[Candidate | Outcome]:
-    """A resolved pick may differ from its source, so only picks of one commit and no record can cancel out."""
-    recorded = {record.source for record in records.values()}
-    plain = {
-        each.sources[0]: each
-        for each in candidates
-        if len(each.sources) == 1
-        and each.sources[0] not in recorded
-        and not (each.step.entry.skip or each.step.entry.is_revert or each.step.entry.resolve)
-    }
-    settled = {}
-    for undone, revert in cancelling_pairs(repository, plain).items():
-        for one, other, evidence in ((undone, revert, "{} reverts it"), (revert, undone, "it reverts {}")):
-            by = plain[other].ref
-            settled[id(plain[one])] = plain[one].outcome("cancelled", evidence.format(short_ids(by)), by)
-    return [settled.get(id(each), each) for each in candidates]
-
-
-def _decided(
-    repository: Repository, decider: Decider, candidates: Sequence[Candidate | Outcome]
-) -> list[Outcome]:
-    outcomes = []
-    with repository.progress.task("Carrying", len(candidates)) as advance:
-        for each in candidates:
-            outcomes.append(decider.decide(each) if isinstance(each, Candidate) else each)
+def _decided(new: NewBranch, old: OldRelease) -> list[Outcome]:
+    repository, outcomes = new.branch.repository, []
+    with repository.progress.task("Carrying", len(old.items)) as advance:
+        for each in old.items:
+            outcomes += new.offer(each) if isinstance(each, Candidate) else [each]
             advance(1)
+    net = net_change(repository, old.base, old.tip, new.branch.base)
+    if left_over := unaccounted(net, new.branch, outcomes):
+        paths = paths_of(left_over)
+        whole = next(
+            (
+                each.candidate
+                for each in reversed(outcomes)
+                if any(
+                    path in repository.files(change) for change in each.candidate.shipped for path in paths
+                )
+            ),
+            outcomes[-1].candidate,
+        )
+        doubt = f"the old release has these edits to {listed(paths, most=3)}, and no other entry accounts for them"
+        rest = new.remainder(whole, remainder_of(repository, net, left_over, whole.ref), doubt)
+        outcomes.append(new.keep(rest, "doubtful", doubt))
     repository.answers.save()
     return outcomes
 
@@ -195,7 +212,8 @@ def _written(
     with writing_manifest(new.path, text, files):
         parse_manifest(text, new.path)
     assert new.base
-    return Carry(new.path, new.base, tuple(outcomes), tuple(files))
+    compared = repository.upstream_branch if repository.main else None
+    return Carry(new.path, new.base, tuple(outcomes), tuple(files), compared)
 
 
 def _left_out(outcomes: list[Outcome]) -> Iterator[str]:

@@ -34,6 +34,14 @@ class Unclaimed:
     def is_whole(self) -> bool:
         return len(self.removed) + len(self.added) == self.hunk.size
 
+    def strike(self, removed: Counter[bytes], added: Counter[bytes]) -> None:
+        """Claims those lines wherever they stand, and takes them out of the counts."""
+        for lines, offered in ((self.removed, removed), (self.added, added)):
+            for offset, line in list(lines.items()):
+                if offered[line] > 0:
+                    offered[line] -= 1
+                    del lines[offset]
+
     @property
     def is_left(self) -> bool:
         """Blank lines and brackets fall where a diff happens to put them, so beside claimed lines they are no edit."""
@@ -45,8 +53,12 @@ _Side = Callable[[Unclaimed], dict[int, bytes]]
 _SIDES: tuple[_Side, _Side] = (lambda each: each.removed, lambda each: each.added)
 
 
+def whole(hunk: Hunk) -> Unclaimed:
+    return Unclaimed(hunk, dict(enumerate(hunk.old)), dict(enumerate(hunk.new)))
+
+
 def unclaimed(diff: Diff) -> list[Unclaimed]:
-    return [Unclaimed(hunk, dict(enumerate(hunk.old)), dict(enumerate(hunk.new))) for hunk in diff.hunks]
+    return list(map(whole, diff.hunks))
 
 
 def claim(one: Diff, other: Diff) -> tuple[list[Unclaimed], list[Unclaimed]]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from relbranch.diff.hunks import Diff, Text
@@ -13,7 +14,7 @@ from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import edit_tree
 from relbranch.history.changes import Change
-from relbranch.history.copies.claims import Unclaimed
+from relbranch.history.copies.claims import Unclaimed, unclaimed
 from relbranch.history.repository import Repository
 
 
@@ -52,6 +53,43 @@ class LeftOver:
     @property
     def size(self) -> int:
         return self.lines.size if self.lines else int(not (self.file.diff and self.file.diff.hunks))
+
+
+def all_of(file: FileChange) -> Iterator[LeftOver]:
+    hunks = unclaimed(file.diff) if file.diff else []
+    yield from (LeftOver(file, each) for each in hunks)
+    if file.is_more_than_lines or not hunks:
+        yield LeftOver(file)
+
+
+def not_made_in(file: FileChange, version: TreeEntry | None) -> Iterator[LeftOver]:
+    """Gives the hunks at whose places another version of the file still has the old text."""
+    if version == (file.before if file.path == file.old_path else None):
+        yield from all_of(file)
+    elif version and version != file.after and file.diff and (text := text_of(file.store, version)):
+        hunks = (each for each in unclaimed(file.diff) if each.hunk.place_in(text).state == "unapplied")
+        yield from (LeftOver(file, each) for each in hunks)
+
+
+def not_standing_in(file: FileChange, version: TreeEntry | None) -> list[LeftOver]:
+    """Gives what another version of the file does not have of the change, line by line."""
+    if version == file.after:
+        return []
+    if not (file.diff and file.after and version and (text := text_of(file.store, version))):
+        return list(all_of(file))
+    found = [LeftOver(file)] if file.new_mode not in (None, version.mode) else []
+    for each in unclaimed(file.diff):
+        place = each.hunk.place_in(text)
+        if place.state == "changed":
+            there = Counter(place.lines)
+            each.strike(Counter(each.hunk.old) - there, there)
+        # The place of a lone top-level line, such as an include, matters little.
+        top_level = (line for line in each.hunk.new if not each.hunk.old and line == line.lstrip())
+        is_there = file.diff.new.find_only
+        each.strike(Counter(), Counter(line for line in top_level if text.find_only(line) and is_there(line)))
+        # Where a diff cuts its hunks differs from one diff to the next, so a line without words shows nothing.
+        found += [LeftOver(file, each)] if place.state != "applied" and each.size else []
+    return found
 
 
 def paths_of(left_over: Iterable[LeftOver]) -> list[str]:

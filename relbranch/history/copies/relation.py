@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from relbranch.diff.deltas import LineDelta
 from relbranch.history.changes import Change
 from relbranch.history.copies.claims import claim, unclaimed
-from relbranch.history.copies.files import FileChange, LeftOver, file_changes
+from relbranch.history.copies.files import FileChange, LeftOver, all_of, file_changes
 from relbranch.history.copies.thresholds import MOSTLY
 from relbranch.history.repository import Repository
 
@@ -93,14 +92,15 @@ class Relation:
         for file in ours.values():
             their = self._counterpart(file, ours, theirs)
             if their is None:
-                left += _all_of(file)
+                left += all_of(file)
                 continue
             del theirs[their.path]
             found = _compare(file, their)
             left += found.left_over
             other_left += found.other_left_over
-            is_reworded, shared_size = is_reworded or found.is_reworded, shared_size + found.shared_size
-        other_left += (each for file in theirs.values() for each in _all_of(file))
+            is_reworded |= found.is_reworded
+            shared_size += found.shared_size
+        other_left += (each for file in theirs.values() for each in all_of(file))
         return _Comparison(left, other_left, is_reworded, shared_size)
 
     def _counterpart(
@@ -127,19 +127,12 @@ class Relation:
         return theirs[best] if best and (namesakes or shares[best] >= MOSTLY) else None
 
 
-def _all_of(file: FileChange) -> Iterable[LeftOver]:
-    hunks = unclaimed(file.diff) if file.diff else []
-    yield from (LeftOver(file, each) for each in hunks)
-    if file.is_more_than_lines or not hunks:
-        yield LeftOver(file)
-
-
 def _compare(file: FileChange, their: FileChange) -> _Comparison:
     if not (file.after or their.after) or (file.before, file.after) == (their.before, their.after):
-        return _Comparison([], [], False, sum(each.size for each in _all_of(file)) or 1)
+        return _Comparison([], [], False, sum(each.size for each in all_of(file)) or 1)
     if not (file.diff and their.diff and file.after and their.after):
         is_same = file.after == their.after
-        left, other_left = ([] if is_same else list(_all_of(each)) for each in (file, their))
+        left, other_left = ([] if is_same else list(all_of(each)) for each in (file, their))
         return _Comparison(left, other_left, False, int(is_same))
     ours, theirs = claim(file.diff, their.diff)
     left = [LeftOver(file, each) for each in ours if each.is_left]
@@ -149,4 +142,4 @@ def _compare(file: FileChange, their: FileChange) -> _Comparison:
         left.append(LeftOver(file))
     if their.new_mode and their.new_mode != file.after.mode:
         other_left.append(LeftOver(their))
-    return _Comparison(left, other_left, any(each.is_reworded for each in ours), shared_size or not left)
+    return _Comparison(left, other_left, any(each.is_reworded for each in ours), shared_size or int(not left))

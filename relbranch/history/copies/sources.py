@@ -1,63 +1,51 @@
-"""Where a commit of a release branch came from."""
+"""Where upstream has the commit that a part is a copy of."""
 
 from __future__ import annotations
 
-from contextlib import suppress
-
-from relbranch.diff.deltas import MOSTLY
-from relbranch.errors import RelbranchError
 from relbranch.history.changes import Change
-from relbranch.history.index.references import lands_key
-from relbranch.history.presence.backports import match_of, originals
+from relbranch.history.copies.parts import Part, parts
+from relbranch.history.presence.backports import originals
 from relbranch.history.repository import Repository
 
 
-def picked_from(repository: Repository, commit: str) -> list[Change]:
-    """Gives the commits that this one is a copy of, the first original first. Those that it names are fetched."""
-    for source in repository.references(commit).copies:
-        with suppress(RelbranchError):
-            repository.project.find_commit(source)
+def upstream_source(repository: Repository, part: Part) -> str | None:
+    """Follows copies of copies, as through another release branch."""
+    seen, source = {part.commit}, part.source
     # A backport stays one after its release branch is merged into main.
-    return [] if repository.is_on_main_line(commit) else originals(repository, commit)
+    while source and source not in seen and not repository.is_on_main_line(source):
+        seen.add(source)
+        first, *others = parts(repository, source) or [part]
+        if others or not first.source or first.source in seen:
+            break
+        source = first.source
+    return source if source and repository.is_upstream(source) else None
+
+
+def named_source(repository: Repository, part: Part) -> str | None:
+    """Also takes a backport's word for its source, where it was written anew and the two have no line in common."""
+    if part.source or part.is_remainder:
+        return upstream_source(repository, part)
+    named = [] if repository.is_on_main_line(part.commit) else originals(repository, part.commit)
+    return next((each.commit for each in named if repository.is_upstream(each.commit)), None)
+
+
+def landing_of(repository: Repository, commit: str) -> str:
+    """Gives the commit that landed one of upstream's as a pull request: itself, or the innermost merge that did."""
+    landing, tip = commit, repository.main
+    while (
+        tip and not repository.pull_of(commit) and (merge := repository.index.merge_of(commit, tip)) != commit
+    ):
+        # A commit that reached main when its release branch was merged there is no part of that merge's PR.
+        if repository.pull_of(merge) and commit in repository.own_commits(Change(merge)):
+            landing = merge
+        sides = repository.store.commit(merge).parents[1:]
+        tip = next((side for side in sides if repository.index.contains(side, commit)), None)
+    return landing
 
 
 def upstream_landings(repository: Repository, commit: str) -> list[str]:
-    """Gives the commits of upstream's main line that a commit brings, through picks, squashes and merges."""
-    found: dict[str, None] = {}
-    seen, pending = {commit}, [commit]
-    while pending and (main := repository.main):
-        current = pending.pop(0)
-        if repository.is_on_main_line(current):
-            found[current] = None
-            continue
-        store, is_merge = repository.store, len(repository.store.commit(current).parents) > 1
-        named = filter(None, map(store.only_commit_starting, repository.references(current).copies))
-        sources = [*(each.commit for each in picked_from(repository, current)), *named]
-        sources += repository.parts(Change(current)) if is_merge else []
-        sources = sources or _cited_as_source(repository, current, main)
-        if not sources and current != commit and _is_part_of_a_landing(repository, current, main):
-            sources = [repository.index.merge_of(current, main)]
-        pending += (each for each in dict.fromkeys(sources) if each not in seen)
-        seen.update(sources)
-    return list(found)
-
-
-def _cited_as_source(repository: Repository, commit: str, main: str) -> list[str]:
-    """Gives the PRs that a commit says it backports, where it has another title than they have."""
-    cited = repository.index.find(
-        [lands_key(pull.number) for pull in repository.references(commit).cited_pulls], main
-    )
-    return [
-        each
-        for each in filter(repository.is_on_main_line, cited)
-        if (match := match_of(repository, commit, Change(each)))
-        and match.says_backport
-        and repository.delta(Change(commit)).share_in(repository.delta(Change(each))) >= MOSTLY
-    ]
-
-
-def _is_part_of_a_landing(repository: Repository, commit: str, main: str) -> bool:
-    """A commit that reached main when its release branch was merged there is no part of a PR of main."""
-    return repository.is_upstream(commit) and bool(
-        repository.pull_of(repository.index.merge_of(commit, main))
-    )
+    """Gives the commits by which upstream landed what a commit brings, through picks, squashes and merges."""
+    if repository.is_on_main_line(commit):
+        return [commit]
+    sources = filter(None, (named_source(repository, part) for part in parts(repository, commit)))
+    return list(dict.fromkeys(landing_of(repository, source) for source in sources))
