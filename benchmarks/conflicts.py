@@ -122,8 +122,11 @@ def main() -> None:
             for key in (repo, "all"):
                 seconds[key].append(cost.seconds)
             found = len(document.get("prerequisites", ()))
+            first = {path: each[0] for path, each in files.items() if each}
             details.append(
-                json.dumps({**case, "seconds": cost.seconds, "ranks": ranks, "prerequisites": found})
+                json.dumps(
+                    {**case, "seconds": cost.seconds, "ranks": ranks, "prerequisites": found, "first": first}
+                )
             )
     if arguments.details:
         arguments.details.write_text("".join(f"{line}\n" for line in details))

@@ -83,6 +83,11 @@ def test_what_resolves_on_the_branch_is_left_alone(world):
         in_a_module(
             "g", "class A: ...", "class A:\n  set_by_others: int", "M.A().set_by_others", lacks=False
         ),
+        in_a_module("k", "", "k = 1", "if hasattr(M, 'k'):\n  M.k", lacks=False),
+        in_one_file(
+            "_", "<1><gap>_('a')<gap><2>\n", ("", "from gettext import _"), ("", "_('b')"), lacks=False
+        ),
+        case(added("src/pkg/fast.pyi", "\n"), edited("l.py", "<2>\n", second=("", "import pkg.fast"))),
         in_a_module("h", "", "h = 1", "import numpy\nnumpy.h", lacks=False),
         in_one_file(
             "i",

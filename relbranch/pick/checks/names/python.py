@@ -46,13 +46,17 @@ class Python:
         return (word for word in words if re.search(rb"(?m)(?:def |class |import .*\b|^)%s\b" % word, text))
 
     def missing(self, comparison: Comparison) -> Iterator[MissingName]:
-        here, there = Meanings(comparison.here, self._parse), Meanings(comparison.there, self._parse)
-        ours = _references(here, comparison.path, comparison.lines)
-        removed = comparison.removed
-        for reference in (
-            each for each in ours if not removed or encode(each.name.rpartition(".")[2]) in removed
-        ):
-            if not isinstance(reference.lookup(), Absent) or _was_used(comparison, reference):
+        is_stub = comparison.path.endswith(".pyi")
+        here, there, before = (
+            Meanings(tree, self._parse, for_a_stub=is_stub)
+            for tree in (comparison.here, comparison.there, comparison.before or comparison.here)
+        )
+        for reference in _references(here, comparison.path, comparison.lines):
+            if comparison.removed and encode(reference.name.rpartition(".")[2]) not in comparison.removed:
+                continue
+            if not isinstance(reference.lookup(), Absent):
+                continue
+            if comparison.before and _was_used(before, comparison.path, reference):
                 continue
             lines = _lines_with(comparison.there.read(comparison.path_there), reference)
             theirs = [
@@ -60,9 +64,10 @@ class Python:
                 for each in _references(there, comparison.path_there, lines)
                 if each.key == reference.key
             ]
-            if theirs and all(isinstance(each, Found) for each in theirs):
-                assert isinstance(theirs[0], Found)
-                yield from _missing(reference, theirs[0])
+            found = [each for each in theirs if isinstance(each, Found)]
+            # A stub may merely have caught up with a compiled module.
+            if found and found == theirs and (is_stub or not found[0].path.endswith(".pyi")):
+                yield from _missing(reference, found[0])
 
 
 def _lines_with(text: bytes, reference: _Reference) -> list[int]:
@@ -70,10 +75,18 @@ def _lines_with(text: bytes, reference: _Reference) -> list[int]:
     return [number for number, line in enumerate(text.split(b"\n"), 1) if name in line]
 
 
-def _was_used(comparison: Comparison, reference: _Reference) -> bool:
-    """Code may set an attribute from anywhere, so one that the file used before is taken to be there."""
-    before = comparison.before.read(comparison.path) if comparison.before else b""
-    return reference.is_attribute and bool(re.search(rb"%s\b" % re.escape(encode(reference.key[-1])), before))
+def _was_used(before: Meanings, path: str, reference: _Reference) -> bool:
+    """Code may set an attribute or a built-in from anywhere, so what the file did without before is there."""
+    text = before.tree.read(path)
+    if reference.is_attribute:
+        return bool(re.search(rb"%s\b" % re.escape(encode(reference.key[-1])), text))
+    lines = _lines_with(text, reference)
+    return bool(lines) and any(
+        each.name == reference.name
+        and each.key[-1] == reference.key[-1]
+        and isinstance(each.lookup(), Absent)
+        for each in _references(before, path, lines)
+    )
 
 
 def _missing(reference: _Reference, found: Found) -> Iterator[MissingName]:

@@ -14,6 +14,7 @@ from relbranch.pick.checks.names.language import Unreadable
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = (*FUNCTIONS, ast.ClassDef, ast.Lambda, *_COMPREHENSIONS)
+_ASKS_FIRST = re.compile(r"\bhasattr\(|(?:_version_*|__version_info__)\)? [<>]")
 _LOOKUP_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
 
 Binding = tuple[ast.AST, ast.alias | None]
@@ -94,7 +95,7 @@ class Scope:
         ):
             yield self, node
         inner = self.child(node) if isinstance(node, _SCOPES) else self
-        guarded = node.body if isinstance(node, ast.Try) and _expects_a_missing_name(node) else []
+        guarded = _guarded(node)
         # Decorators, defaults, annotations and the first iterable are worked out in the scope around.
         outer = [
             *getattr(node, "decorator_list", ()),
@@ -107,9 +108,16 @@ class Scope:
                 yield from (self if is_outer else inner)._references(child, lines)
 
 
-def _expects_a_missing_name(node: ast.Try) -> bool:
+def _guarded(node: ast.AST) -> list[ast.stmt]:
+    """Gives the statements of code that is written to run with and without some name."""
+    if isinstance(node, ast.If) and _ASKS_FIRST.search(ast.unparse(node.test)):
+        return node.body + node.orelse
+    if not isinstance(node, ast.Try):
+        return []
     caught = (each for handler in node.handlers if handler.type for each in ast.walk(handler.type))
-    return any(isinstance(each, ast.Name) and each.id in _LOOKUP_ERRORS for each in caught)
+    return (
+        node.body if any(isinstance(each, ast.Name) and each.id in _LOOKUP_ERRORS for each in caught) else []
+    )
 
 
 def _bindings(node: ast.AST, has_walrus: bool) -> Iterator[tuple[str, Binding]]:

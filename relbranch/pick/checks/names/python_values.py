@@ -17,6 +17,7 @@ _BUILT_IN = {*dir(builtins), "WindowsError", "ExceptionGroup", "BaseExceptionGro
 _SETS_ANY_NAME = re.compile(rb"\b(?:globals|locals|vars)\(\)(?:\[|\.update)|\bsys\.modules\[__name__\]")
 _KNOWN_BASES = ("abc", "asyncio", "builtins", "collections.abc", "enum", "typing", "unittest")
 """Modules of the standard library that are asked which attributes their classes have."""
+_SOURCES, _STUBS = ("/__init__.py", ".py"), ("/__init__.pyi", ".pyi")
 _MOST_STEPS = 24
 
 
@@ -62,8 +63,9 @@ Lookup = Found | Absent | None
 
 
 class Meanings:
-    def __init__(self, tree: SourceTree, parse: Callable[[str], Scope]) -> None:
-        """`parse` takes a blob's id."""
+    def __init__(self, tree: SourceTree, parse: Callable[[str], Scope], *, for_a_stub: bool) -> None:
+        """`parse` takes a blob's id. A stub imports from other stubs, where there are any."""
+        self._endings = _STUBS + _SOURCES if for_a_stub else _SOURCES + _STUBS
         self.tree, self._parse = tree, parse
         self._steps = 0
 
@@ -71,7 +73,7 @@ class Meanings:
         return self._parse(self.tree.files[path])
 
     def file_of(self, module: ProjectModule) -> str | None:
-        paths = (module.path + end for end in ("/__init__.py", ".py", "/__init__.pyi", ".pyi"))
+        paths = (module.path + end for end in self._endings)
         return next((path for path in paths if path in self.tree.files), None)
 
     def module(self, path: str, dotted: str, level: int = 0) -> ProjectModule | None:
