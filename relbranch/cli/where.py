@@ -31,6 +31,16 @@ def where(
             "--tags", metavar="GLOB", help="Name the first of these tags that shipped it. Repeatable."
         ),
     ] = None,
+    consumer: Annotated[
+        str | None,
+        typer.Option(metavar="REPO", help="Search this consumer's branches and tags, each by what it pins."),
+    ] = None,
+    dependency: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The consumer's Bazel repository or submodule.")
+    ] = None,
+    file: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The consumer's text file that holds the pin.")
+    ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
     *,
     remotes: Remotes,
@@ -40,6 +50,7 @@ def where(
     from relbranch.render.where import print_where, where_markdown
 
     first, *refs = arguments
+    pin = {"consumer": consumer, "dependency": dependency, "file": file}
     if _is_manifest(first):
         if not refs:
             raise UsageError(
@@ -47,10 +58,10 @@ def where(
             )
         remotes.refuse_beside_a_manifest()
         with shared.release(Path(first)) as release:
-            found = release.where(refs, branches=branches or (), tags=tags or ())
+            found = release.where(refs, branches=branches or (), tags=tags or (), **pin)
     else:
         with shared.repository(remotes) as repository:
-            found = repository.where(arguments, branches=branches or (), tags=tags or ())
+            found = repository.where(arguments, branches=branches or (), tags=tags or (), **pin)
     shared.show(found, (lambda found: sys.stdout.write(where_markdown(found))) if markdown else print_where)
     return 0
 
