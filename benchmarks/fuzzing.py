@@ -8,7 +8,7 @@ import sys
 import time
 
 from relbranch.gates.device import device_patterns
-from relbranch.gates.parsers.scanning import parse_pieces
+from relbranch.gates.parsers.scanner import parse_pieces
 from relbranch.manifest.gate_model import Device
 
 LINES = r"""

@@ -205,9 +205,8 @@ def test_a_fix_ported_to_another_place_is_flagged_as_doubled(lib):
     lib.on_release("Ported by hand", {"f": method + numbered()})
 
     assert verdict(lib).startswith("unknown")
-    (entry,) = lib.json("check")["entries"]
-    assert entry["status"] == "picked"
-    assert any("there twice" in warning for warning in entry["warnings"])
+    (finding,) = lib.json("check", code=1)["findings"]
+    assert "added already" in finding["message"]
 
 
 @pytest.mark.parametrize("first", ["a side branch", "a later commit"])
