@@ -24,10 +24,22 @@ def missing(
     ] = None,
     patterns: Annotated[
         list[str] | None,
-        typer.Option("--grep", metavar="REGEX", help="Only with this in the message. Repeatable."),
+        typer.Option("--grep", metavar="REGEX", help="Only with this in a message. Repeatable."),
+    ] = None,
+    exclude_paths: Annotated[
+        list[str] | None,
+        typer.Option("--exclude-path", metavar="GLOB", help="Not changes to these alone. Repeatable."),
+    ] = None,
+    exclude_authors: Annotated[
+        list[str] | None,
+        typer.Option("--exclude-author", metavar="REGEX", help="Not by these authors alone. Repeatable."),
+    ] = None,
+    exclude_patterns: Annotated[
+        list[str] | None,
+        typer.Option("--exclude-grep", metavar="REGEX", help="Not with this in the message. Repeatable."),
     ] = None,
     since: Annotated[
-        str | None, typer.Option("--since", metavar="DATE", help="Only what was committed since then.")
+        str | None, typer.Option("--since", metavar="DATE", help="Only what landed since then.")
     ] = None,
     labels: Annotated[
         list[str] | None,
@@ -36,6 +48,7 @@ def missing(
     milestone: Annotated[
         str | None, typer.Option("--milestone", metavar="TITLE", help="Only PRs of this milestone.")
     ] = None,
+    limit: Annotated[int | None, typer.Option("--limit", metavar="N", help="Stop after N rows.")] = None,
     trying: Annotated[
         bool, typer.Option("--try", help="Say which would apply cleanly, each on its own.")
     ] = False,
@@ -57,6 +70,10 @@ def missing(
             paths=paths or (),
             authors=authors or (),
             grep=patterns or (),
+            exclude_paths=exclude_paths or (),
+            exclude_authors=exclude_authors or (),
+            exclude_grep=exclude_patterns or (),
+            limit=limit,
             since=since,
             labels=labels or (),
             milestone=milestone,

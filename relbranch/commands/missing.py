@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from relbranch.commands.add import add
 from relbranch.errors import UsageError
-from relbranch.forge.github.labels import pulls_with
 from relbranch.git.store.graph import commits_between
+from relbranch.history.changes import Change
 from relbranch.history.copies.sources import upstream_landings
 from relbranch.history.dates import landed_since, typed_date
-from relbranch.history.filters import Filters as Filters
-from relbranch.history.filters import filtered
+from relbranch.history.filters import Filters, filtered
 from relbranch.history.followups import cited_on, follow_ups
 from relbranch.history.inherited import Merged, is_left_out, merged_into, reverted_on
+from relbranch.history.limits import refuse_long_range
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
@@ -27,8 +27,15 @@ from relbranch.history.revisions import branch_or_revision, revision_range
 from relbranch.manifest.reader import read_manifest
 from relbranch.names import PullRef
 from relbranch.pick.result import Advice
+from relbranch.progress import Advance
 from relbranch.wording import short, short_ids
 from relbranch.working_copy import WorkingCopy
+
+if TYPE_CHECKING:
+    from relbranch.pick.checks.names.check import Undefined
+
+_FIRST_BATCH = 64
+_LARGEST_BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -38,8 +45,15 @@ class MissingChange:
     applies: bool | None
     """Whether it alone applies cleanly to the branch's tip. None if that was not tried."""
     advice: tuple[Advice, ...]
+    undefined: tuple[Undefined, ...] = ()
+    """What it uses and the branch lacks, if it applies."""
+    not_checked: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
+        names = {
+            "undefined": [each.to_json() for each in self.undefined],
+            "not_checked": list(self.not_checked),
+        }
         return {
             "ref": str(self.change.ref),
             "subject": self.change.subject,
@@ -48,7 +62,7 @@ class MissingChange:
             "evidence": self.verdict.evidence,
             "applies": self.applies,
             "advice": [each.to_json() for each in self.advice],
-        }
+        } | ({} if self.applies is None else names)
 
 
 @dataclass(frozen=True)
@@ -59,8 +73,8 @@ class Missing:
     """How many changes passed the filters, and are on the branch."""
     added: tuple[str, ...] | None = None
     """What was appended to a manifest, if that was asked for."""
-    not_compared: int = 0
-    """How many later changes passed the filters, and were left alone because the limit was reached."""
+    is_cut_short: bool = False
+    """The limit was reached, and there may be more rows."""
     ok: ClassVar = True
 
     def worth_adding(self) -> list[NamedChange]:
@@ -87,7 +101,7 @@ class Missing:
             "ok": True,
             "changes": [each.to_json() for each in self.changes],
             "present": self.present,
-            "not_compared": self.not_compared,
+            "truncated": self.is_cut_short,
         } | added
 
 
@@ -108,44 +122,67 @@ def missing(
         repository.progress.note(f"{add_to} is for {other}, and gets what {to} lacks")
     branch = Branch(repository, branch_or_revision(repository, to))
     since, tip = _span(repository, source)
-    candidates = _candidates(copy, branch, since, tip, filters)
+    commits, merged = _commits(branch, since, tip, filters)
     found: list[MissingChange] = []
-    present = compared = 0
-    with repository.progress.task(f"Comparing with {to}", len(candidates)) as advance:
-        for change, merged in candidates:
-            if len(found) == limit:
-                break
-            compared += 1
-            advance(1)
-            if merged and not is_left_out(repository, change.changes, merged):
-                continue
-            if (verdict := _verdict(branch, change, found)).status == "present":
+    present, is_cut_short = 0, False
+    with repository.progress.task(f"Comparing with {to}", len(commits)) as advance:
+        for change, verdict in _verdicts(branch, _candidates(copy, commits, filters, advance), merged):
+            if verdict.status == "present":
                 present += 1
                 continue
-            if merged:
-                evidence = f"the merge {short(merged.merge)} brought its commit, but not all of its change"
-                verdict = replace(verdict, evidence=evidence, commit=merged.merge)
-            applies = _applies(branch, change) if trying else None
-            found.append(MissingChange(change, verdict, applies, tuple(_advice(branch, change, tip))))
+            found.append(MissingChange(change, verdict, None, tuple(_advice(branch, change, tip))))
+            if len(found) == limit:
+                is_cut_short = change.sources[-1] != commits[-1]
+                break
+    if trying:
+        found = list(_tried(branch, found, checks_names=copy.defaults.checks_names))
     repository.answers.save()
-    result = Missing(to, tuple(found), present, not_compared=len(candidates) - compared)
+    result = Missing(to, tuple(found), present, is_cut_short=is_cut_short)
     return replace(result, added=_append(copy, add_to, result)) if add_to else result
 
 
-def _verdict(branch: Branch, change: NamedChange, earlier: Sequence[MissingChange]) -> Verdict:
+def _verdicts(
+    branch: Branch, changes: Iterable[NamedChange], merged: Mapping[str, Merged]
+) -> Iterator[tuple[NamedChange, Verdict]]:
+    """Of the changes that a merge brought to the branch, judges only those that it left out."""
+    repository = branch.repository
+    lacking: dict[str, list[tuple[int, NamedChange, Change]]] = {}
+    """The commits that the branch lacks so far, by the paths that they change."""
+    for number, change in enumerate(changes):
+        brought = merged.get(change.sources[-1])
+        if brought and not is_left_out(repository, change.changes, brought):
+            continue
+        verdict = presence_of_all(branch, change.changes)
+        if (
+            verdict.status == "present"
+            and not verdict.commit
+            and (other := _undone_by(repository, change, lacking))
+        ):
+            verdict = Verdict(
+                "absent", f"it undoes lines of {short_ids(str(other.ref))}, which the branch lacks too"
+            )
+        if verdict.status != "present":
+            for each in change.changes:
+                for path in repository.files(each):
+                    lacking.setdefault(path, []).append((number, change, each))
+            if brought:
+                evidence = f"the merge {short(brought.merge)} brought its commit, but not all of its change"
+                verdict = replace(verdict, evidence=evidence, commit=brought.merge)
+        yield change, verdict
+
+
+def _undone_by(
+    repository: Repository, change: NamedChange, lacking: Mapping[str, list[tuple[int, NamedChange, Change]]]
+) -> NamedChange | None:
     """A revert seems present on a branch that lacks what it reverts. Whoever picks that needs the revert too."""
-    repository, verdict = branch.repository, presence_of_all(branch, change.changes)
-    if verdict.status == "present" and not verdict.commit:
-        removed = {line for each in change.changes for line in repository.delta(each).removed}
-        files = {path for each in change.changes for path in repository.files(each)}
-        for other in reversed(earlier):
-            for each in other.change.changes:
-                if files & repository.files(each).keys() and removed & repository.delta(each).added.keys():
-                    return Verdict(
-                        "absent",
-                        f"it undoes lines of {short_ids(str(other.change.ref))}, which the branch lacks too",
-                    )
-    return verdict
+    removed = {line for each in change.changes for line in repository.delta(each).removed}
+    earlier = [
+        row for each in change.changes for path in repository.files(each) for row in lacking.get(path, ())
+    ]
+    newest_first = dict.fromkeys(row[1:] for row in sorted(earlier, key=lambda row: -row[0]))
+    return next(
+        (other for other, each in newest_first if not removed.isdisjoint(repository.delta(each).added)), None
+    )
 
 
 def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
@@ -155,34 +192,55 @@ def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
     return [], branch_or_revision(repository, source) if source else repository.upstream_tip
 
 
-def _candidates(
-    copy: WorkingCopy, branch: Branch, since: list[str], tip: str, filters: Filters
-) -> list[tuple[NamedChange, Merged | None]]:
-    """Gives the changes to compare, oldest first. One that a merge brought to the branch comes with that merge."""
+def _commits(
+    branch: Branch, since: list[str], tip: str, filters: Filters
+) -> tuple[list[str], dict[str, Merged]]:
+    """Gives the first parents of `tip` that the branch may lack, oldest first, and those of them that it merged."""
     repository = branch.repository
     repository.project.shallow_boundary()
     oldest = typed_date(repository, filters.since) if filters.since else None
-    reverted, merged = reverted_on(branch, since, tip), merged_into(branch, since, tip)
-    commits = [
-        *repository.index.oldest_first({*reverted, *merged}),
-        *commits_between(repository.store, [branch.base, *since], tip, "--first-parent"),
-    ]
+    commits = commits_between(repository.store, [branch.base, *since], tip, "--first-parent")
     if oldest is not None:
         commits = landed_since(repository, tip, commits, oldest)
-    changes = by_pull_request(repository, commits)
+    refuse_long_range(len(commits), "narrow it with --since DATE or --from A..B")
+    merged = merged_into(branch, since, tip)
+    reverted = reverted_on(branch, since, tip, merged)
+    inherited = repository.index.oldest_first({*reverted, *merged})
+    if oldest is not None:
+        inherited = landed_since(repository, tip, inherited, oldest)
+    return [*inherited, *commits], {commit: how for commit, how in merged.items() if commit not in reverted}
+
+
+def _candidates(
+    copy: WorkingCopy, commits: list[str], filters: Filters, advance: Advance
+) -> Iterator[NamedChange]:
+    """Gives the changes that pass the filters. They are read in growing batches, as a limit may soon be reached."""
+    repository, numbers = copy.repository(), None
     if filters.labels or filters.milestone:
-        numbers = pulls_with(
-            copy.github, repository.upstream.name, labels=filters.labels, milestone=filters.milestone
-        )
+        numbers = copy.forges.of(repository.upstream.name).pulls_with(filters.labels, filters.milestone)
+    start, size = 0, _FIRST_BATCH
+    while True:
+        end = min(start + size, len(commits))
+        while (
+            end < len(commits)
+            and (pull := repository.pull_of(commits[end]))
+            and pull == repository.pull_of(commits[end - 1])
+        ):
+            end += 1
         changes = [
             change
-            for change in changes
-            if any(not numbers.isdisjoint(_pull_numbers(repository, each)) for each in change.sources)
+            for change in by_pull_request(repository, commits[start:end])
+            if numbers is None
+            or any(not numbers.isdisjoint(_pull_numbers(repository, each)) for each in change.sources)
         ]
-    return [
-        (change, merged.get(change.sources[-1]) if reverted.isdisjoint(change.sources) else None)
-        for change in filtered(repository, changes, filters)
-    ]
+        changes = filtered(repository, changes, filters)
+        advance(end - start - sum(len(change.changes) for change in changes))
+        for change in changes:
+            yield change
+            advance(len(change.changes))
+        if end == len(commits):
+            return
+        start, size = end, min(size * 4, _LARGEST_BATCH)
 
 
 def _pull_numbers(repository: Repository, commit: str) -> set[int]:
@@ -191,11 +249,27 @@ def _pull_numbers(repository: Repository, commit: str) -> set[int]:
     }
 
 
-def _applies(branch: Branch, change: NamedChange) -> bool:
-    tree: str | None = branch.tree
-    for each in change.changes:
-        tree = tree and branch.repository.clean_pick(each, tree)
-    return bool(tree)
+def _tried(branch: Branch, rows: list[MissingChange], *, checks_names: bool) -> Iterator[MissingChange]:
+    """Picks each change alone onto the branch's tip."""
+    from relbranch.pick.checks.names.check import NameCheck  # Slow to import, and only `--try` needs it.
+
+    repository, names = branch.repository, NameCheck(branch.repository)
+    with repository.progress.task("Trying each change", len(rows)) as advance:
+        for row in rows:
+            trees = [branch.tree]
+            for change in row.change.changes:
+                if not (tree := repository.clean_pick(change, trees[-1])):
+                    break
+                trees.append(tree)
+            applies = len(trees) > len(row.change.changes)
+            picks = (
+                zip(row.change.changes, trees, trees[1:], strict=False) if applies and checks_names else ()
+            )
+            found = [names.findings(*pick, trees[-1], base=branch.base) for pick in picks]
+            undefined = tuple(each for one in found for each in one.undefined)
+            not_checked = tuple(dict.fromkeys(path for one in found for path in one.not_checked))
+            yield replace(row, applies=applies, undefined=undefined, not_checked=not_checked)
+            advance(1)
 
 
 def _advice(branch: Branch, change: NamedChange, tip: str) -> Iterator[Advice]:

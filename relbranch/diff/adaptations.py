@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, islice
 
-from relbranch.diff.hunks import Hunk, HunkPlace, Lines, position_of, stripped
+from relbranch.diff.hunks import Diff, Hunk, HunkPlace, Lines, Text, position_of, stripped
 
 _TOKEN = re.compile(rb"[\w\x80-\xff]+(?:\.[0-9]\w*)*|\S")
 _WORD = re.compile(rb"[\w\x80-\xff]")
@@ -18,11 +20,11 @@ Tokens = Counter[bytes]
 
 
 def old_lines(hunks: Iterable[Hunk]) -> Lines:
-    return tuple(line for hunk in hunks for line in hunk.old)
+    return tuple(chain.from_iterable([hunk.old for hunk in hunks]))
 
 
 def new_lines(hunks: Iterable[Hunk]) -> Lines:
-    return tuple(line for hunk in hunks for line in hunk.new)
+    return tuple(chain.from_iterable([hunk.new for hunk in hunks]))
 
 
 def has_words(line: bytes) -> bool:
@@ -42,6 +44,8 @@ def makes_exactly(made: Sequence[Hunk], old: Lines, new: Lines) -> bool:
 def makes_adapted(made: Sequence[Hunk], old: Lines, new: Lines, excused: Collection[bytes] = ()) -> bool:
     """Tells whether the hunks add most of what is new in each line, and remove half of what should go."""
     removed, added = old_lines(made), new_lines(made)
+    if not _may_be_adapted(added, old, new, excused):
+        return False
     start = position_of(stripped(new), stripped(added))
     # Indentation can carry meaning, so only a whole block may shift.
     pairs = () if start is None else zip(new, added[start:], strict=False)
@@ -54,7 +58,7 @@ def makes_adapted(made: Sequence[Hunk], old: Lines, new: Lines, excused: Collect
             spare[line.strip()] -= 1
         elif line not in excused:
             lacking.append(line)
-    gained, lost = _tokens(new) - _tokens(old), _tokens(old) - _tokens(new)
+    gained, lost = _gained(old, new), _gained(new, old)
     offered = _tokens(spare.elements()) & (_tokens(added) - _tokens(removed))
     unlike = sum(_share(_tokens([line]) & gained, offered) <= 0.5 for line in lacking)
     # A line may give way to quite another, but may not just be left out.
@@ -62,8 +66,56 @@ def makes_adapted(made: Sequence[Hunk], old: Lines, new: Lines, excused: Collect
         return False
     if gained and removed:
         # Where the branch had other words than upstream, it could not lose upstream's.
-        lost &= _tokens(removed)
+        lost = lost & _tokens(removed)
     return _share(lost, _tokens(removed) - _tokens(added)) >= 0.5 and bool(gained or lost or not lacking)
+
+
+def _may_be_adapted(added: Lines, old: Lines, new: Lines, excused: Collection[bytes]) -> bool:
+    """Tells cheaply whether few enough of the new lines lack more than half of their new words."""
+    spare = len(new) // _LINES_PER_REPLACED
+    lacking = [line for line in new if line not in excused]
+    if len(lacking) <= spare:
+        return True
+    gained, offered = _gained(old, new), _tokens(added)
+    unlike = (line for line in lacking if _share(_tokens([line]) & gained, offered) <= 0.5)
+    return next(islice(unlike, spare, None), None) is None
+
+
+@functools.lru_cache(1024)
+def _gained(old: Lines, new: Lines) -> Tokens:
+    return _tokens(new) - _tokens(old)
+
+
+def may_make(made: Diff, hunk: Hunk) -> bool:
+    """Tells whether any of a diff's hunks could make that one, exactly or adapted, wherever they stand."""
+    if not hunk.new:
+        return _share(_tokens(hunk.old), _tokens(made.removed)) >= 0.5
+    return _may_be_adapted(made.added, hunk.old, hunk.new, made.new.counts)
+
+
+def token_set(lines: Iterable[bytes]) -> set[bytes]:
+    return set(_TOKEN.findall(b"\n".join(lines)))
+
+
+def lost_words(hunk: Hunk) -> list[bytes]:
+    """Gives the words that a hunk takes away, or else its punctuation."""
+    lost = _gained(hunk.new, hunk.old) if hunk.old else ()
+    return list(filter(has_words, lost)) or list(lost)
+
+
+def may_bring_back(made: Diff, hunk: Hunk) -> bool:
+    lost = lost_words(hunk)
+    return bool(lost) and all(map(_tokens(made.added).__contains__, lost))
+
+
+def needed_words(hunk: Hunk, text: Text) -> tuple[list[bytes], set[bytes]]:
+    """Gives some lines that the text lacks, and words of theirs of which `may_make` needs one while it does."""
+    gained, needed = _gained(hunk.old, hunk.new), len(hunk.new) // _LINES_PER_REPLACED + 1
+    lacking = [line for line in hunk.new if line not in text.counts and gained.keys() & _tokens([line])]
+    if len(lacking) < needed:
+        return [], set()
+    shared = (gained.keys() & _tokens([line]) for line in lacking[:needed])
+    return lacking[:needed], set().union(*(set(filter(has_words, each)) or each for each in shared))
 
 
 def resembles(line: bytes, lines: Lines) -> bool:
@@ -84,7 +136,10 @@ def brings_back(made: Sequence[Hunk], hunk: Hunk) -> bool:
     """Tells whether the hunks restore all the words that the hunk removed, and take away those that it added."""
     if not (hunk.old and made):
         return False
-    removed, added, old, new = map(_tokens, (old_lines(made), new_lines(made), hunk.old, hunk.new))
+    added = _tokens(new_lines(made))
+    if not all(map(added.__contains__, lost_words(hunk))):
+        return False
+    removed, old, new = map(_tokens, (old_lines(made), hunk.old, hunk.new))
     lost, gained = old - new, new - old
     return bool(lost) and _share(lost, added - removed) == 1 and _share(gained, removed - added) == 1
 
@@ -138,6 +193,12 @@ def _unwrapped(lines: Lines) -> Lines:
 
 
 def _tokens(lines: Iterable[bytes]) -> Tokens:
+    """Callers share the result, and must not change it."""
+    return _tokens_in(tuple(lines))
+
+
+@functools.lru_cache(8192)
+def _tokens_in(lines: Lines) -> Tokens:
     return Counter(_TOKEN.findall(b"\n".join(lines)))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 MOSTLY = 0.5
@@ -48,6 +48,11 @@ class LineDelta:
     @property
     def inverse(self) -> LineDelta:
         return LineDelta(self.removed, self.added)
+
+    def makes_half(self, added: Set[bytes], removed: Set[bytes]) -> bool:
+        """Tells whether it adds half of the first lines, or removes half of the others."""
+        sides = (added, self.added), (removed, self.removed)
+        return any(lines and len(made.keys() & lines) * 2 >= len(lines) for lines, made in sides)
 
     def share_in(self, other: LineDelta) -> float:
         """Tells how much of this change the other makes too, from 0 to 1."""

@@ -5,34 +5,61 @@ from __future__ import annotations
 import bisect
 import functools
 import io
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal
 
 from relbranch.diff.edits import Edit
+from relbranch.diff.lines import Lines as Lines
 from relbranch.diff.lines import edits_between, shared_start
 
-Lines = tuple[bytes, ...]
 State = Literal["applied", "unapplied", "changed"]
 
 _START, _END = b"\0start", b"\0end"
 _CONTEXT = 3
 _MOST_CONTEXT = 40
+_KEPT_ALIGNMENTS = 16
+_KEPT_COUNTS = 512
 
 
 class Text:
     """Lines between two marks, which give the first and the last line a neighbour."""
 
-    def __init__(self, lines: Sequence[bytes] = ()) -> None:
+    def __init__(self, lines: Iterable[bytes] = ()) -> None:
         self.lines: Lines = (_START, *lines, _END)
         self._found: dict[bytes, int | None] = {}
 
     def find_only(self, line: bytes) -> int | None:
         """Gives a line's number, if it stands exactly once."""
         if line not in self._found:
-            self._found[line] = self.lines.index(line) if self.lines.count(line) == 1 else None
+            self._found[line] = self.lines.index(line) if self.counts.get(line) == 1 else None
         return self._found[line]
+
+    @property
+    def counts(self) -> Counter[bytes]:
+        return _counts(self)
+
+    def has(self, passage: Lines) -> bool:
+        """Tells whether those lines stand in a row."""
+        counts = self.counts
+        if not all(map(counts.__contains__, passage)):
+            return False
+        rarest = min(passage, key=counts.__getitem__)
+        offset, found = passage.index(rarest), -1
+        for _ in range(counts[rarest]):
+            found = self.lines.index(rarest, found + 1)
+            if found >= offset and self.lines[found - offset : found - offset + len(passage)] == passage:
+                return True
+        return False
+
+
+# Counts take five times the memory of their text, so only the latest are kept.
+@functools.lru_cache(_KEPT_COUNTS)
+def _counts(text: Text) -> Counter[bytes]:
+    return Counter(text.lines)
 
 
 @dataclass(frozen=True)
@@ -66,33 +93,56 @@ class HunkPlace:
         return HunkPlace(self.state, text, self.start - self._anchor + found, self.end - self._anchor + found)
 
 
-@dataclass(frozen=True)
 class Hunk:
-    diff: Diff
-    edit: Edit
-
-    @functools.cached_property
-    def old(self) -> Lines:
-        return self.diff.old.lines[self.edit.start : self.edit.end]
-
-    @functools.cached_property
-    def new(self) -> Lines:
-        return self.diff.new.lines[self.edit.new_start : self.edit.new_end]
-
-    @property
-    def size(self) -> int:
-        return len(self.old) + len(self.new)
+    def __init__(self, diff: Diff, edit: Edit) -> None:
+        self.diff, self.edit = diff, edit
+        self.old = diff.old.lines[edit.start : edit.end]
+        self.new = diff.new.lines[edit.new_start : edit.new_end]
+        self.size = len(self.old) + len(self.new)
 
     @property
     def neighbours(self) -> Lines:
         return self.diff.old.lines[self.edit.start - 1], self.diff.old.lines[self.edit.end]
 
+    @functools.cached_property
+    def signs_of_applied(self) -> list[Lines]:
+        """Gives passages of which a text must have one, for the hunk to be applied in it."""
+        return _with_a_neighbour(self.new, *self.neighbours)
+
+    @functools.cached_property
+    def signs_of_unapplied(self) -> list[Lines]:
+        is_distinctive = not all(map(self.diff.new.counts.__contains__, self.old))
+        return [self.old] if is_distinctive else _with_a_neighbour(self.old, *self.neighbours)
+
+    @functools.cached_property
+    def stripped_new(self) -> Lines:
+        return stripped(self.new)
+
+    def may_be_applied_in(self, text: Text) -> bool:
+        return any(map(text.has, self.signs_of_applied))
+
+    def may_be_unapplied_in(self, text: Text) -> bool:
+        return any(map(text.has, self.signs_of_unapplied))
+
+    def is_applied_in(self, text: Text) -> bool:
+        return self.may_be_applied_in(text) and self.place_in(text).state == "applied"
+
+    def has_a_sign_in(self, text: Text) -> bool:
+        return self.may_be_applied_in(text) or self.may_be_unapplied_in(text)
+
+    def state_in(self, text: Text) -> State:
+        return self.place_in(text).state if self.has_a_sign_in(text) else "changed"
+
     def place_in(self, text: Text) -> HunkPlace:
-        return self.diff.places(text)[self.edit]
+        if text is self.diff.new:
+            return HunkPlace("applied", text, *self.edit[2:])
+        if text is self.diff.old:
+            return HunkPlace("unapplied", text, *self.edit[:2])
+        return self.diff.aligned_with(text).place(self)
 
     def narrowed_to(self, other: Hunk) -> Hunk | None:
         """Gives another hunk as it stands among this one's new lines, indentation aside."""
-        if (offset := position_of(stripped(other.new), stripped(self.new))) is None:
+        if (offset := position_of(other.stripped_new, self.stripped_new)) is None:
             return None
         start, new = self.edit.new_start + offset, self.diff.new
         old = Text([*new.lines[1:start], *other.old, *new.lines[start + len(other.new) : -1]])
@@ -102,83 +152,123 @@ class Hunk:
 class Diff:
     def __init__(self, old: Text, new: Text, edits: Sequence[Edit] | None = None) -> None:
         self.old, self.new = old, new
-        self.hunks = [Hunk(self, edit) for edit in edits or edits_between(old.lines, new.lines)]
-        self.places = functools.cache(self._places)
+        edits = edits or edits_between(old.lines, new.lines, counts=lambda: (old.counts, new.counts))
+        self.hunks = [Hunk(self, edit) for edit in edits]
+        self._alignments: dict[Text, _Alignment] = {}
 
-    def _places(self, text: Text) -> dict[Edit, HunkPlace]:
-        """Aligns the text by the context alone, so that a hunk's own lines cannot draw it to another place."""
-        edits = [hunk.edit for hunk in self.hunks]
-        if text is self.new:
-            return {edit: HunkPlace("applied", text, *edit[2:]) for edit in edits}
-        if text is self.old:
-            return {edit: HunkPlace("unapplied", text, *edit[:2]) for edit in edits}
-        lines: list[bytes] = []
-        context: list[bytes | None] = []
-        starts, done = [], 0
-        for hunk in self.hunks:
-            kept = self.old.lines[done : hunk.edit.start]
-            starts.append(len(lines) + len(kept))
-            lines += kept + hunk.old + hunk.new
-            context += kept + (None,) * hunk.size
-            done = hunk.edit.end
-        lines += self.old.lines[done:]
-        context += self.old.lines[done:]
-        places = {}
-        for gap in edits_between(lines, text.lines, context):
-            first, last = (bisect.bisect_left(starts, end) for end in gap[:2])
-            if inside := self.hunks[first:last]:
-                margins = starts[first] - gap.start, gap.end - starts[last - 1] - inside[-1].size
-                for hunk in inside:
-                    place = HunkPlace(_state(hunk, inside, margins, text.lines, *gap[2:]), text, *gap[2:])
-                    places[hunk.edit] = (place.state == "changed" and self._moved(hunk, text)) or place
-        return places
+    @functools.cached_property
+    def removed(self) -> Lines:
+        return tuple(chain.from_iterable(hunk.old for hunk in self.hunks))
 
-    def _moved(self, hunk: Hunk, text: Text) -> HunkPlace | None:
+    @functools.cached_property
+    def added(self) -> Lines:
+        return tuple(chain.from_iterable(hunk.new for hunk in self.hunks))
+
+    def aligned_with(self, text: Text) -> _Alignment:
+        if text not in self._alignments:
+            # A hunk is followed from version to version, and seldom asks for an old one again.
+            if len(self._alignments) >= _KEPT_ALIGNMENTS:
+                del self._alignments[next(iter(self._alignments))]
+            self._alignments[text] = _Alignment(self, text)
+        return self._alignments[text]
+
+
+class _Alignment:
+    """Aligns a text with a diff by the context alone, so that a hunk's own lines cannot draw it to another place."""
+
+    def __init__(self, diff: Diff, text: Text) -> None:
+        self._diff, self._text = diff, text
+        lines, context, self._starts, counts = _interleaved(diff)
+        self._gaps = edits_between(lines, text.lines, context, lambda: (counts, text.counts), self._starts)
+        self._places: dict[Hunk, HunkPlace] = {}
+        self._reads_as_new: dict[Edit, bool] = {}
+
+    def place(self, hunk: Hunk) -> HunkPlace:
+        if hunk not in self._places:
+            self._places[hunk] = self._find(hunk)
+        return self._places[hunk]
+
+    def _find(self, hunk: Hunk) -> HunkPlace:
+        start = self._starts[bisect.bisect_left(self._diff.hunks, hunk.edit, key=lambda each: each.edit)]
+        gap = self._gaps[bisect.bisect(self._gaps, start, key=lambda each: each.start) - 1]
+        if not hunk.has_a_sign_in(self._text):
+            return HunkPlace("changed", self._text, *gap[2:])
+        state = self._state(hunk, gap)
+        return (state == "changed" and self._moved(hunk)) or HunkPlace(state, self._text, *gap[2:])
+
+    def _moved(self, hunk: Hunk) -> HunkPlace | None:
         """Finds a hunk whose whole block stands in another order, which no alignment can follow."""
-        sides = (
-            HunkPlace("unapplied", self.old, *hunk.edit[:2]),
-            HunkPlace("applied", self.new, *hunk.edit[2:]),
+        sides = hunk.place_in(self._diff.old), hunk.place_in(self._diff.new)
+        return next(filter(None, (side.unchanged_in(self._text) for side in sides)), None)
+
+    def _state(self, hunk: Hunk, gap: Edit) -> State:
+        """Judges a hunk by the gap that it is in, which it may share with other hunks and with some context."""
+        hunks, text, start, end = self._diff.hunks, self._text.lines, gap.new_start, gap.new_end
+        edit, old, new = hunk.edit, self._diff.old.lines, self._diff.new.lines
+        first, last = (
+            bisect.bisect_left(self._starts, gap.start),
+            bisect.bisect_left(self._starts, gap.end) - 1,
         )
-        return next(filter(None, (side.unchanged_in(text) for side in sides)), None)
+        margins = self._starts[first] - gap.start, gap.end - self._starts[last] - hunks[last].size
+        olds = hunks[first].edit.start - margins[0], hunks[last].edit.end + margins[1]
+        news = hunks[first].edit.new_start - margins[0], hunks[last].edit.new_end + margins[1]
+        found, before, after = text[start:end], old[slice(*olds)], new[slice(*news)]
+        if found in (before, after):
+            return "applied" if found == after else "unapplied"
+        if edit.start == olds[0]:
+            # What follows the known context decides, though a like block further down may read the other way.
+            as_old = shared_start(old, text, edit.start, start)
+            as_new = shared_start(new, text, edit.new_start, start)
+            reads_old, reads_new = as_old >= len(hunk.old) + 2, as_new >= len(hunk.new) + 2
+            if reads_old != reads_new and (as_new > as_old if reads_new else as_old > as_new):
+                return "applied" if reads_new else "unapplied"
+        framed, (above, below) = text[start - 1 : end + 1], hunk.neighbours
+        has_new = _stands(hunk.new, above, below, framed)
+        has_old = _stands(hunk.old, above, below, framed) or (
+            hunk.signs_of_unapplied == [hunk.old] and position_of(hunk.old, found) is not None
+        )
+        if not (has_new or has_old):
+            return "changed"
+        # The other hunks of the place are taken as most of them seem to be.
+        if gap not in self._reads_as_new:
+            self._reads_as_new[gap] = _distance(after, found) <= _distance(before, found)
+        if self._reads_as_new[gap]:
+            before = new[news[0] : edit.new_start] + hunk.old + new[edit.new_end : news[1]]
+        else:
+            after = old[olds[0] : edit.start] + hunk.new + old[edit.end : olds[1]]
+        gain, whole = _distance(before, found) - _distance(after, found), _distance(hunk.old, hunk.new)
+        if gain == whole and has_new:
+            return "applied"
+        return "unapplied" if gain == -whole and has_old else "changed"
 
 
-def _state(
-    hunk: Hunk, inside: list[Hunk], margins: tuple[int, int], text: Lines, start: int, end: int
-) -> State:
-    """Judges a hunk at its place. `inside` are the hunks that share it, and `margins` count the context around them."""
-    edit, old, new = hunk.edit, hunk.diff.old.lines, hunk.diff.new.lines
-    first, last = inside[0].edit, inside[-1].edit
-    olds = first.start - margins[0], last.end + margins[1]
-    news = first.new_start - margins[0], last.new_end + margins[1]
-    found, before, after = text[start:end], old[slice(*olds)], new[slice(*news)]
-    if found in (before, after):
-        return "applied" if found == after else "unapplied"
-    if edit.start == olds[0]:
-        # What follows the known context decides, though a like block further down may read the other way.
-        as_old = shared_start(old[edit.start :], text[start:])
-        as_new = shared_start(new[edit.new_start :], text[start:])
-        reads_old, reads_new = as_old >= len(hunk.old) + 2, as_new >= len(hunk.new) + 2
-        if reads_old != reads_new and (as_new > as_old if reads_new else as_old > as_new):
-            return "applied" if reads_new else "unapplied"
-    # The other hunks of the place are taken as most of them seem to be.
-    if _distance(after, found) <= _distance(before, found):
-        before = new[news[0] : edit.new_start] + hunk.old + new[edit.new_end : news[1]]
-    else:
-        after = old[olds[0] : edit.start] + hunk.new + old[edit.end : olds[1]]
-    gain, whole = _distance(before, found) - _distance(after, found), _distance(hunk.old, hunk.new)
-    framed, (above, below) = text[start - 1 : end + 1], hunk.neighbours
-    if gain == whole and _stands(hunk.new, above, below, framed):
-        return "applied"
-    is_distinctive = not set(hunk.old).issubset(new) and position_of(hunk.old, found) is not None
-    if gain == -whole and (is_distinctive or _stands(hunk.old, above, below, framed)):
-        return "unapplied"
-    return "changed"
+@functools.lru_cache(_KEPT_COUNTS // 16)
+def _interleaved(diff: Diff) -> tuple[Lines, tuple[bytes | None, ...], list[int], Counter[bytes]]:
+    """Gives the old text with each hunk's new lines after its old ones, and the same with None for both.
+
+    Also gives where each hunk starts in it, and how often each line stands there.
+    """
+    lines: list[bytes] = []
+    context: list[bytes | None] = []
+    starts, done = [], 0
+    for hunk in diff.hunks:
+        kept = diff.old.lines[done : hunk.edit.start]
+        starts.append(len(lines) + len(kept))
+        lines += kept + hunk.old + hunk.new
+        context += kept + (None,) * hunk.size
+        done = hunk.edit.end
+    rest, counts = diff.old.lines[done:], diff.old.counts.copy()
+    counts.update(chain.from_iterable(hunk.new for hunk in diff.hunks))
+    return (*lines, *rest), (*context, *rest), starts, counts
 
 
 def _stands(lines: Lines, above: bytes, below: bytes, text: Lines) -> bool:
+    return any(position_of(passage, text) is not None for passage in _with_a_neighbour(lines, above, below))
+
+
+def _with_a_neighbour(lines: Lines, above: bytes, below: bytes) -> list[Lines]:
     """Lines must touch one of their neighbours. Where there are none, the neighbours must touch each other."""
-    passages = [(above, *lines), (*lines, below)] if lines else [(above, below)]
-    return any(position_of(passage, text) is not None for passage in passages)
+    return [(above, *lines), (*lines, below)] if lines else [(above, below)]
 
 
 def has_passage(data: bytes, passage: Lines) -> bool:
@@ -197,12 +287,19 @@ def stripped(lines: Iterable[bytes]) -> Lines:
 
 
 def position_of(passage: Lines, text: Lines) -> int | None:
-    starts = (number for number, line in enumerate(text) if passage and line == passage[0])
-    return next((start for start in starts if text[start : start + len(passage)] == passage), None)
+    start = -1
+    with suppress(ValueError):
+        while passage:
+            start = text.index(passage[0], start + 1)
+            if text[start : start + len(passage)] == passage:
+                return start
+    return None
 
 
 def _distance(one: Lines, other: Lines) -> int:
     """Counts the lines of a shortest diff, by the bit-parallel method for the longest common subsequence."""
+    head = shared_start(one, other)
+    one, other = one[head:], other[head:]
     masks: dict[bytes, int] = {}
     for number, line in enumerate(one):
         masks[line] = masks.get(line, 0) | 1 << number

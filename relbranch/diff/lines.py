@@ -5,16 +5,21 @@ Only code that must cut a text exactly where git's merge does asks git, through 
 
 from __future__ import annotations
 
-import bisect
 import difflib
+import functools
 import operator
+from bisect import bisect, bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import compress, count, pairwise
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import compress, count, groupby, pairwise
 
 from relbranch.diff.edits import Edit
 
 Lines = tuple[bytes, ...]
+Counts = tuple[Mapping[bytes, int], Mapping[bytes, int]]
+"""How often each line stands in the old text, and in the new."""
+_Run = tuple[int, int, int]
+"""Where equal lines start in the old text and in the new, and how many they are."""
 
 _STRIDE = 48
 """Lines are compared this many at a time, which is ten times as quick as one by one."""
@@ -22,78 +27,145 @@ _MOST_ALIGNED_LINES = 1000
 
 
 def edits_between(
-    old: Sequence[bytes], new: Sequence[bytes], matchable: Sequence[bytes | None] | None = None
+    old: Sequence[bytes],
+    new: Sequence[bytes],
+    matchable: Sequence[bytes | None] | None = None,
+    counts: Callable[[], Counts] | None = None,
+    around: Sequence[int] | None = None,
 ) -> list[Edit]:
-    """Gives, in order, the runs of lines that differ. `matchable` is `old` with None for lines that may not pair."""
-    return list(_gaps(tuple(old), tuple(new), tuple(old if matchable is None else matchable)))
+    """Gives, in order, the runs of lines that differ.
 
-
-def _gaps(one: Lines, other: Lines, matchable: Sequence[bytes | None]) -> Iterator[Edit]:
-    pending = [Edit(0, len(one), 0, len(other))]
+    `matchable` is `old` with None for the lines that may not pair. A caller that keeps `counts` saves half the time.
+    With `around`, which are rising numbers of old lines, only the edits that hold one of them are worked out.
+    """
+    one, other = tuple(old), tuple(new)
+    context = one if matchable is None else tuple(matchable)
+    edits, pending = [], [Edit(0, len(one), 0, len(other))]
     # Lines that the whole texts have just once come first: in a part, any line can be alone by chance.
-    scopes: list[tuple[Sequence[bytes], Lines]] = [(one, other)]
+    scopes = [counts or functools.partial(_counts, one, other)]
     while pending:
         start, end, new_start, new_end = pending.pop()
-        head = shared_start(matchable[start:end], other[new_start:new_end])
-        start, new_start = start + head, new_start + head
-        tail = shared_start(matchable[start:end][::-1], other[new_start:new_end][::-1])
-        end, new_end = end - tail, new_end - tail
-        ours, theirs = matchable[start:end], other[new_start:new_end]
-        scopes.append((one[start:end], theirs))
-        pairs, scopes = _anchors(ours, theirs, scopes), []
-        if pairs:
-            spans = pairwise([(-1, -1), *pairs, (end - start, new_end - new_start)])
+        ours, theirs = context[start:end], other[new_start:new_end]
+        head = shared_start(ours, theirs)
+        tail = _shared_end(ours, theirs, min(len(ours), len(theirs)) - head)
+        start, end, new_start, new_end = start + head, end - tail, new_start + head, new_end - tail
+        ours, theirs = context[start:end], other[new_start:new_end]
+        scopes.append(functools.partial(_counts, one[start:end], theirs))
+        runs, scopes = _anchors(ours, theirs, scopes) if ours and theirs else [], []
+        if runs:
+            spans = pairwise([(0, 0, 0), *runs, (len(ours), len(theirs), 0)])
             pending += reversed(
                 [
-                    Edit(start + a + 1, start + c, new_start + b + 1, new_start + d)
-                    for (a, b), (c, d) in spans
-                    if c - a + d - b > 2 and ours[a + 1 : c] != theirs[b + 1 : d]
+                    Edit(start + a + size, start + c, new_start + b + size, new_start + d)
+                    for (a, b, size), (c, d, _) in spans
+                    if (
+                        around is None
+                        or bisect_left(around, start + a + size) < bisect_left(around, start + c)
+                    )
+                    and ours[a + size : c] != theirs[b + size : d]
                 ]
             )
-        elif start < end or new_start < new_end:
-            yield Edit(start, end, new_start, new_end)
+        elif ours or theirs:
+            edits.append(Edit(start, end, new_start, new_end))
+    return edits
 
 
-def _anchors(
-    one: Sequence[bytes | None], other: Lines, scopes: list[tuple[Sequence[bytes], Lines]]
-) -> list[tuple[int, int]]:
+def _counts(one: Lines, other: Lines) -> Counts:
+    return Counter(one), Counter(other)
+
+
+def _anchors(one: Sequence[bytes | None], other: Lines, scopes: list[Callable[[], Counts]]) -> list[_Run]:
     """Pairs the lines that each text of a scope has just once, or else the first of the longest shared runs."""
-    numbers = dict(zip(other, count()))
-    if numbers.keys().isdisjoint(one):
+    if len(one) + len(other) < _STRIDE and set(other).isdisjoint(one):
         return []
     for scope in scopes:
-        counts, other_counts = map(Counter, scope)
-        if pairs := [
-            (number, numbers[line])
-            for number, line in enumerate(one)
-            if line in numbers and counts[line] == 1 == other_counts[line]
-        ]:
-            return _longest_run(pairs)
-    if min(len(one), len(other)) > _MOST_ALIGNED_LINES:
+        if runs := _unique_runs(one, other, *scope()):
+            return runs
+    if min(len(one), len(other)) > _MOST_ALIGNED_LINES or set(other).isdisjoint(one):
         return []
     first, second, size = difflib.SequenceMatcher(None, one, other).find_longest_match()
-    return [(first + offset, second + offset) for offset in range(size)] if size > 1 else []
+    return [(first, second, size)] if size > 1 else []
 
 
-def shared_start(one: Sequence[bytes | None], other: Lines) -> int:
-    start, length = 0, min(len(one), len(other))
-    if not length or one[0] != other[0]:
+def _unique_runs(
+    one: Sequence[bytes | None], other: Lines, counts: Mapping[bytes, int], other_counts: Mapping[bytes, int]
+) -> list[_Run]:
+    """Gives the equal runs that start and end with a line that both texts have once. Of runs that cross, some go."""
+
+    def is_unique(line: bytes | None) -> bool:
+        return line is not None and other_counts.get(line) == 1 == counts[line]
+
+    runs: list[_Run] = []
+    numbers: dict[bytes | None, int] = {}
+    start = new_end = 0
+    while start < len(one):
+        if not is_unique(line := one[start]):
+            start += 1
+            continue
+        try:
+            new_start = numbers[line] if numbers else other.index(line, new_end)
+        except ValueError:
+            # The line has moved up. A search from the top for each such line would take too long.
+            numbers = dict(zip(other, count()))
+            new_start = numbers[line]
+        size = equal = shared_start(one, other, start, new_start)
+        while not is_unique(one[start + size - 1]):
+            size -= 1
+        runs.append((start, new_start, size))
+        start, new_end = start + equal, new_start + size
+    if not numbers:
+        return runs
+    # Patience keeps the most unique lines that stay in order, so a run weighs as many as it holds.
+    pairs = [
+        (first + offset, second + offset)
+        for first, second, size in runs
+        for offset in compress(count(), map(is_unique, one[first : first + size]))
+    ]
+    joined: list[_Run] = []
+    for shift, run in groupby(_longest_run(pairs), key=lambda pair: pair[1] - pair[0]):
+        joined += _split_at_differences([first for first, _ in run], shift, one, other)
+    return joined
+
+
+def _split_at_differences(
+    starts: list[int], shift: int, one: Sequence[bytes | None], other: Lines
+) -> Iterator[_Run]:
+    """Joins lines that are equally far from their partners into runs, as far as all between them is equal."""
+    position = 0
+    while position < len(starts):
+        first = starts[position]
+        position = bisect_left(starts, first + shared_start(one, other, first, first + shift))
+        yield first, first + shift, starts[position - 1] - first + 1
+
+
+def shared_start(one: Sequence[bytes | None], other: Lines, start: int = 0, other_start: int = 0) -> int:
+    """Counts the equal lines from those positions on."""
+    done, length = 0, min(len(one) - start, len(other) - other_start)
+    if length <= 0 or one[start] != other[other_start]:
         return 0
-    while start + _STRIDE < length and one[start : start + _STRIDE] == other[start : start + _STRIDE]:
-        start += _STRIDE
-    differs = map(operator.ne, one[start : start + _STRIDE], other[start : start + _STRIDE])
-    return next(compress(count(start), differs), length)
+    while True:
+        ours, theirs = (
+            one[start + done : start + done + _STRIDE],
+            other[other_start + done : other_start + done + _STRIDE],
+        )
+        if done + _STRIDE >= length or ours != theirs:
+            return next(compress(count(done), map(operator.ne, ours, theirs)), length)
+        done += _STRIDE
+
+
+def _shared_end(one: Sequence[bytes | None], other: Lines, most: int) -> int:
+    if not most or one[-1] != other[-1]:
+        return 0
+    return shared_start(one[: -most - 1 : -1], other[: -most - 1 : -1])
 
 
 def _longest_run(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Keeps the most pairs whose second numbers rise, as their first ones do."""
     seconds = [second for _, second in pairs]
-    if seconds == sorted(seconds):
-        return pairs
     ends: list[int] = []
     lengths = []
     for second in seconds:
-        lengths.append(bisect.bisect(ends, second))
+        lengths.append(bisect(ends, second))
         ends[lengths[-1] : lengths[-1] + 1] = [second]
     run: list[tuple[int, int]] = []
     for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -13,28 +13,44 @@ from typing import Literal
 from relbranch.diff.adaptations import has_words, new_lines, old_lines
 from relbranch.diff.deltas import LineDelta
 from relbranch.diff.hunks import Diff, Hunk, Lines, Text, has_passage
+from relbranch.diff.texts import TextPool
 from relbranch.errors import MissingObject
 from relbranch.git.store.diffs import blob_edits, find_renames, is_binary
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import Changes, changes_between
+from relbranch.history.limits import refuse_long_file
 
 DiffKind = Literal["lines", "blank lines", "existence", "mode", "id"]
 """What is read from a file. Each is given as lines, so one mechanism follows them all."""
 
-_FEW_LINES = 8
-_LINE_BYTES = 150
-_MOST_HELD_BYTES = 100 * 2**20
+_FEW_LINES = 12
+_MOST_HELD_BYTES = 120 * 2**20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FileDiff:
     path: str
     """The file's name after the change."""
     kind: DiffKind
-    diff: Diff
     old_path: str | None
     """Its name before, or None for a new file."""
+    make_diff: Callable[[], Diff]
+    """Most changes are judged by `delta` alone, which is several times cheaper than cutting a file into lines."""
+    before: TreeEntry | None = None
+    delta: LineDelta | None = None
+    """For the kind `lines`, those that grow more or less frequent. The hunks hold at least these."""
+
+    @functools.cached_property
+    def diff(self) -> Diff:
+        return self.make_diff()
+
+    def with_diff(self, diff: Diff) -> FileDiff:
+        return FileDiff(self.path, self.kind, self.old_path, lambda: diff)
+
+    @property
+    def size(self) -> int:
+        return sum(hunk.size for hunk in self.diff.hunks)
 
     @functools.cached_property
     def significant_lines(self) -> dict[Hunk, tuple[set[bytes], set[bytes]]]:
@@ -45,25 +61,36 @@ class FileDiff:
             hunk: (added.intersection(hunk.new), removed.intersection(hunk.old)) for hunk in self.diff.hunks
         }
 
+    def significant_lines_of(self, hunk: Hunk) -> tuple[set[bytes], set[bytes]] | None:
+        """Gives None for a hunk that no line tells from others, which must be found by its place."""
+        return lines if self.kind == "lines" and any(lines := self.significant_lines[hunk]) else None
+
 
 class Contents:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.changes = functools.lru_cache(4096)(functools.partial(changes_between, store))
+        self.changes = functools.lru_cache(4096)(self._changes)
+        self.expected: dict[tuple[str, str], Changes] = {}
+        """What git has already said of pairs of trees that are about to be compared."""
         self.blob_edits = functools.lru_cache(4096)(functools.partial(blob_edits, store))
         self.renames = functools.lru_cache(1024)(self._renames)
         self._framed = functools.lru_cache(32)(self._frame)
         self.text = functools.cache(self._text)
         self.diff = functools.cache(self._diff)
         self.has_passage = functools.lru_cache(2**15)(self._has_passage)
-        self.file_delta = functools.lru_cache(2048)(self._file_delta)
+        self.file_delta = functools.lru_cache(2**15)(self._file_delta)
         self.file_diffs = functools.cache(self._file_diffs)
-        self._lines: dict[bytes, bytes] = {}
-        """The versions of a file share their lines, so that hundreds fit in memory."""
-        self._held_bytes = 0
+        self._deltas = functools.lru_cache(64)(self._delta)
+        self._pool = TextPool()
+
+    def _changes(self, old: str, new: str) -> Changes:
+        return self.expected.get((old, new)) or changes_between(self.store, old, new)
 
     def delta(self, old: str, new: str, paths: Iterable[str] | None = None) -> LineDelta:
-        """Compares two trees, in all files or in some."""
+        """Compares two trees, in all files or in some. Callers share the result, and must not change it."""
+        return self._deltas(old, new, None if paths is None else tuple(paths))
+
+    def _delta(self, old: str, new: str, paths: tuple[str, ...] | None) -> LineDelta:
         changes = self.changes(old, new)
         chosen = {path: changes[path] for path in (changes if paths is None else paths) if path in changes}
         self.prefetch(entry for sides in chosen.values() for entry in sides)
@@ -104,7 +131,10 @@ class Contents:
 
     def _data(self, entry: TreeEntry) -> bytes:
         data = self.store.blob(entry.oid) if entry.is_file else b"\0"
-        return b"\0" + entry.oid.encode() if is_binary(data) else data
+        if is_binary(data):
+            return b"\0" + entry.oid.encode()
+        refuse_long_file(entry.oid, data)
+        return data
 
     def _file_delta(self, before: TreeEntry | None, after: TreeEntry | None) -> LineDelta:
         return LineDelta.between(self._framed_or_id(before), self._framed_or_id(after))
@@ -115,20 +145,20 @@ class Contents:
     def _text(self, entry: TreeEntry | None, kind: DiffKind) -> Text:
         if entry is None:
             return Text()
-        if kind in ("lines", "blank lines"):
-            lines = self._data(entry).split(b"\n")
-            return self._shared(lines if kind == "blank lines" else list(filter(bytes.strip, lines)))
+        if kind == "blank lines":
+            return Text(self._data(entry).split(b"\n"))
+        if kind == "lines":
+            self._make_room()
+            return self._pool.text(self._data(entry))
         return Text([b"\0" + {"existence": "exists", "mode": entry.mode, "id": entry.oid}[kind].encode()])
 
-    def _shared(self, lines: list[bytes]) -> Text:
-        if self._held_bytes + len(self._lines) * _LINE_BYTES > _MOST_HELD_BYTES:
-            self._lines, self._held_bytes = {}, 0
+    def _make_room(self) -> None:
+        if self._pool.size > _MOST_HELD_BYTES:
+            self._pool = TextPool()
             for cached in (self.text, self.diff, self.file_diffs):
                 cached.cache_clear()
             # A diff and its hunks refer to each other.
             gc.collect()
-        self._held_bytes += 8 * len(lines)
-        return Text(list(map(self._lines.setdefault, lines, lines)))
 
     def _diff(self, before: TreeEntry | None, after: TreeEntry | None, kind: DiffKind) -> Diff:
         return Diff(self.text(before, kind), self.text(after, kind))
@@ -148,11 +178,16 @@ class Contents:
         sources = {path: source for source, path in self.renames(old, new).items()}
         found: list[FileDiff] = []
         blank: list[FileDiff] = []
+
+        def add(kind: DiffKind, path: str, old_path: str | None, *sides: TreeEntry | None) -> None:
+            diff = functools.partial(self.diff, *sides, kind)
+            (blank if kind == "blank lines" else found).append(FileDiff(path, kind, old_path, diff, sides[0]))
+
         for path, (before, after) in changes.items():
             source = sources.get(path, before and path)
             if not (before and after and before.mode == after.mode):
                 kind: DiffKind = "mode" if after and not (source and not before) else "existence"
-                found.append(FileDiff(path, kind, self.diff(before, after, kind), before and path))
+                add(kind, path, before and path, before, after)
             if (
                 not before
                 and source
@@ -160,16 +195,40 @@ class Contents:
                 and (before := changes[source][0])
                 and before.mode != after.mode
             ):
-                found.append(FileDiff(path, "mode", self.diff(before, after, "mode"), source))
-            if after and after.oid != (before and before.oid):
-                try:
-                    file = FileDiff(path, "lines", self.diff(before, after, "lines"), source)
-                except MissingObject:
-                    file = FileDiff(path, "id", self.diff(before, after, "id"), source)
-                if file.diff.hunks:
-                    found.append(file)
-                else:
-                    blank.append(
-                        FileDiff(path, "blank lines", self.diff(before, after, "blank lines"), source)
-                    )
+                add("mode", path, source, before, after)
+            if not after or after.oid == (before and before.oid):
+                continue
+            try:
+                delta = self._lines_delta(before, after)
+            except MissingObject:
+                add("id", path, source, before, after)
+                continue
+            if delta.size or self.diff(before, after, "lines").hunks:
+                diff = functools.partial(self.diff, before, after, "lines")
+                found.append(FileDiff(path, "lines", source, diff, before, delta))
+            else:
+                add("blank lines", path, source, before, after)
         return found or blank
+
+    def _lines_delta(self, before: TreeEntry | None, after: TreeEntry) -> LineDelta:
+        """Unlike `file_delta`, leaves out the mode, and fails if no copy has a version."""
+        if before and before.mode == after.mode:
+            for entry in (before, after):
+                self._framed(entry)
+            return self.file_delta(before, after)
+        return LineDelta.between(
+            *(b"\n%s\n" % self._data(each) if each else b"\n" for each in (before, after))
+        )
+
+    def novel_lines(self, file: FileDiff) -> set[bytes]:
+        """Gives the lines that a file has after the change, and had nowhere before."""
+        if file.delta is None:
+            return set(file.diff.added).difference(file.diff.old.lines)
+        return file.delta.added.keys() - self.lines_among(file.delta.added, file.before)
+
+    def standing(self, lines: Collection[bytes], entry: TreeEntry | None, kind: DiffKind) -> set[bytes]:
+        """Gives those of the lines that a version has. It fails if no copy has that version."""
+        if kind != "lines":
+            return set(lines).intersection(self.text(entry, kind).lines)
+        self._framed(entry)
+        return self.lines_among(lines, entry)

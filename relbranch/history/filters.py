@@ -71,9 +71,15 @@ def filtered(repository: Repository, changes: list[NamedChange], filters: Filter
         changes = [each for each in changes if not all(map(is_unwanted, each.sources))]
     if authors or others:
         changes = [each for each in changes if any(map(has_author, each.sources))]
-    commits = [commit for each in changes for commit in each.sources]
-    touching = repository.index.touched.commits_changing(commits, is_wanted)
-    return [each for each in changes if not touching.isdisjoint(each.sources)]
+    files = repository.index.touched.changes([commit for each in changes for commit in each.sources])
+    repository.contents.expected = {
+        repository.trees(Change(commit)): found
+        for commit, found in files.items()
+        if commit not in repository.index.shallow_boundary
+    }
+    return [
+        each for each in changes if any(is_wanted(path) for commit in each.sources for path in files[commit])
+    ]
 
 
 def _merged(repository: Repository, commit: str) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from relbranch.git.store.graph import commits_between
@@ -21,21 +21,26 @@ class Merged(NamedTuple):
     """The newest commit that it brought from the same line of first parents."""
 
 
-def reverted_on(branch: Branch, since: Sequence[str], tip: str) -> set[str]:
-    """Gives the first parents of `tip` that the branch inherited, and one of its own commits says that it reverts."""
-    repository, index, found = branch.repository, branch.repository.index, set()
+def reverted_on(branch: Branch, since: Sequence[str], tip: str, merged: Collection[str]) -> set[str]:
+    """Gives the first parents of `tip` that the branch inherited, and one of its own commits says that it reverts.
+
+    The revert of a merge stands for all of the `merged` commits that it brought.
+    """
+    repository, index, named = branch.repository, branch.repository.index, set[str]()
     for commit in commits_between(repository.store, [tip], branch.base):
         said = repository.references(commit)
-        named = filter(None, map(repository.store.only_commit_starting, said.reverted_commits))
         keys = [*said.reverted_ids, *(lands_key(pull.number) for pull in said.reverted_pulls)]
-        found |= {
-            each
-            for each in (*named, *(index.find(keys, tip) if keys else ()))
-            if branch.has(each) and index.contains(tip, each)
-        }
-    return {
-        index.merge_of(each, tip) for each in found if not any(index.contains(old, each) for old in since)
-    }
+        named.update(filter(None, map(repository.store.only_commit_starting, said.reverted_commits)))
+        named.update(index.find(keys, branch.base))
+    found = set()
+    for commit in filter(branch.has, named):
+        parents = repository.store.commit(commit).parents
+        if not index.contains(tip, commit):
+            brought = (each for each in merged if len(parents) > 1 and index.contains(commit, each))
+            found.update(each for each in brought if not index.contains(parents[0], each))
+        elif not any(index.contains(old, commit) for old in since):
+            found.add(index.merge_of(commit, tip))
+    return found
 
 
 def merged_into(branch: Branch, since: Sequence[str], tip: str) -> dict[str, Merged]:

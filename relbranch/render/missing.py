@@ -7,12 +7,15 @@ from relbranch.render.terminal import plain, print_table, remark, say, with_deta
 from relbranch.render.where import STYLES
 from relbranch.wording import counted, short_ids
 
+_MOST_NAMES = 3
+
 
 def print_missing(missing: Missing) -> None:
     was_tried = any(each.applies is not None for each in missing.changes)
     rows = []
     for each in missing.changes:
-        verdict, advice = each.verdict, (advice.message for advice in each.advice)
+        verdict, advice = each.verdict, [advice.message for advice in each.advice]
+        advice += (name.message for name in each.undefined[:_MOST_NAMES])
         title = with_details(
             each.change.subject, "" if verdict.status == "absent" else verdict.evidence, *advice
         )
@@ -31,8 +34,8 @@ def print_missing(missing: Missing) -> None:
     unknown = sum(each.verdict.status == "unknown" for each in missing.changes)
     doubt = f" may lack {unknown} more," if unknown else ""
     say(f"{missing.branch} lacks {counted(len(rows) - unknown, 'change')},{doubt} and has {missing.present}.")
-    if missing.not_compared:
-        say(f"{counted(missing.not_compared, 'later change is', 'later changes are')} beyond --limit.")
+    if missing.is_cut_short:
+        say("The list stops at --limit, and there may be more.")
     if missing.added is not None:
         left_out = len(missing.changes) - len(missing.added)
         rest = f" {left_out} were listed already or have been reverted." if left_out else ""

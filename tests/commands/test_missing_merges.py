@@ -100,6 +100,73 @@ def test_a_sync_with_upstream_that_took_nothing_hides_nothing(project):
     assert sources(project) == [lost, later]
 
 
+@pytest.mark.parametrize("message", [None, "Revert the sync (#8)\n\nReverts #7"])
+def test_what_a_reverted_merge_brought_is_missing(project, message):
+    repo = project.repo
+    made = [squash(repo, n, {name: numbered(l4=f"fix {n}")}) for n, name in ((1, "a"), (2, "b"))]
+    repo.switch("release")
+    repo.git("merge", "-q", "--no-ff", "-m", "Merge pull request #7 from someone/sync", "main")
+    repo.git("revert", "--no-edit", "-m1", "HEAD")
+    if message:
+        repo.git("commit", "-q", "--amend", "-m", message)
+    repo.switch("main")
+    assert sources(project) == made
+
+
+def test_a_limit_stops_the_list_and_splits_no_pull_request(project, monkeypatch):
+    monkeypatch.setattr("relbranch.commands.missing._FIRST_BATCH", 1)
+    url = "\n\nPull-Request: https://github.com/acme/lib/pull/3"
+    made = [project.repo.commit(f"Part{url * (n < 2)}", {f"new{n}": "1\n"}) for n in range(4)]
+
+    found = [project.json("missing", "--to", "release", "--limit", limit) for limit in (2, 3)]
+
+    assert [row["sources"] for row in found[0]["changes"]] == [made[:2], made[2:3]]
+    assert [each["truncated"] for each in found] == [True, False]
+    assert "give 1 or more" in project.run("missing", "--to", "release", "--limit", "0", code=2).text
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        (["--exclude-path", "docs"], [1, 2]),
+        (["--path", "docs", "--exclude-path", "*.md"], []),
+        (["--exclude-grep", "^Bump"], [0, 1]),
+        (["--exclude-author", "Robot"], [0, 1]),
+    ],
+)
+def test_an_exclusion_drops_only_what_it_covers_whole(project, options, kept):
+    repo, robot = project.repo, "Robot <robot@example.com>"
+    made = [repo.commit("Explain", {"docs/a.md": "1\n"})]
+    repo.switch("topic", "main")
+    repo.commit("Fix", {"a": "fixed\n", "docs/a.md": "2\n"})
+    repo.commit("Bump the version", {"v": "2\n"}, author=robot)
+    repo.switch("main")
+    repo.git("merge", "-q", "--no-ff", "topic")
+    made += [repo.rev("main"), repo.commit("Bump again", {"v": "3\n"}, author=robot)]
+    assert sources(project, *options) == [made[number] for number in kept]
+
+
+def test_a_trial_names_what_the_change_uses_and_the_branch_lacks(project):
+    repo = project.repo
+    repo.branch("release", repo.commit("Start", {"m.py": numbered().replace(" ", " = ")}))
+    text = numbered().replace(" ", " = ")
+    supplier = repo.commit("Define it", {"m.py": f"limit = 3\n{text}"})
+    repo.commit("Use it", {"m.py": f"limit = 3\n{text}print(limit)\n"})
+    row = rows(project, "--try")[1]
+    assert row["applies"]
+    assert [(each["name"], each["supplied_by"]) for each in row["undefined"]] == [("limit", [supplier])]
+
+
+def test_input_past_a_limit_is_refused(project, monkeypatch):
+    project.repo.commit("Grow", {"a": numbered(90)})
+    project.repo.commit("More", {"b": "1\n"})
+    project.on("release", "Own", {"a": numbered(l3="own")})
+    monkeypatch.setattr("relbranch.history.limits.MOST_LINES", 50)
+    assert "has 90 lines, and the limit is 50" in project.run("missing", "--to", "release", code=2).text
+    monkeypatch.setattr("relbranch.history.limits.MOST_COMMITS", 1)
+    assert "holds 2 commits, and the limit is 1" in project.run("missing", "--to", "release", code=2).text
+
+
 def test_a_merge_is_not_blamed_for_what_others_took_out(project):
     repo = project.repo
     repo.commit("Next version", {"a": numbered(l25="next"), "b": numbered(l25="next")})

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from relbranch.git.process import as_lines, decode
 from relbranch.git.store.store import Store
 
-_RAW_ROW = re.compile(r"(?:([0-9a-f]+)\0)?:[0-9]+ ([0-9]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]\0([^\0]+)\0")
+_RAW_ROW = re.compile(r"(?:([0-9a-f]+)\0)?:([0-9]+ [0-9]+ [0-9a-f]+ [0-9a-f]+) [A-Z]\0([^\0]+)\0")
 
 
 def commits_between(
@@ -17,6 +17,11 @@ def commits_between(
     return store.git.text(
         "rev-list", "--topo-order", "--reverse", *options, "--stdin", "--", *paths, stdin=revisions
     ).split()
+
+
+def newest_commits(store: Store, tip: str, count: int, *options: str) -> list[str]:
+    """Gives commits newest first. Unlike `commits_between`, it reads no more history than that takes."""
+    return store.git.text("rev-list", f"--max-count={count}", *options, tip).split()
 
 
 def is_ancestor(store: Store, older: str, newer: str) -> bool:
@@ -54,13 +59,13 @@ def log_records(store: Store, revisions: Iterable[str], log_format: str) -> list
 
 
 def paths_touched(store: Store, commits: Iterable[str]) -> dict[str, str]:
-    """Gives a line for each commit that changed a path from its first parent: the commit, and the new mode and id."""
+    """Gives a line for each commit that changed a path from its first parent: the commit, both modes and both ids."""
     options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--diff-merges=first-parent")
     lines: dict[str, list[str]] = {}
     commit = ""
-    for heading, mode, oid, path in _RAW_ROW.findall(
+    for heading, sides, path in _RAW_ROW.findall(
         decode(store.git("diff-tree", *options, stdin=as_lines(commits)))
     ):
         commit = heading or commit
-        lines.setdefault(path, []).append(f"{commit} {mode} {oid}")
+        lines.setdefault(path, []).append(f"{commit} {sides}")
     return {path: "\n".join(each) for path, each in lines.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -94,7 +95,7 @@ class Commit:
     def parent(self) -> str | None:
         return self.parents[0] if self.parents else None
 
-    @property
+    @functools.cached_property
     def subject(self) -> str:
         return " ".join(re.split(r"\n\s*\n", self.message.strip(), maxsplit=1)[0].split())
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import shutil
 import subprocess
 import tempfile
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +28,7 @@ from relbranch.git.store.unwritten import Unwritten
 
 _ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 _KEPT_TREES = 1024
-_KEPT_BLOBS = 256
+_KEPT_BLOB_BYTES = 48 * 2**20
 # Most files then cross from git in one piece, without the two processes taking turns.
 _PIPE_BYTES = 2**20
 _MOST_UNWRITTEN_BYTES = 48 * 2**20
@@ -87,7 +87,8 @@ class Store:
         self._trees: dict[str, RawTree] = {}
         self.differences: dict[tuple[str | None, str | None], Differences] = {}
         """What `trees.differences` has found."""
-        self.blob = functools.lru_cache(_KEPT_BLOBS)(self._read_blob)
+        self._blobs: OrderedDict[str, bytes] = OrderedDict()
+        self._blob_bytes = 0
         self.empty_tree = self.write("tree", b"")
         self.borrow(*borrowed)
 
@@ -151,6 +152,16 @@ class Store:
             oid, self._trees.pop(oid, {}) or parse_tree(self._read(oid, "tree"), len(oid) // 2)
         )
 
+    def blob(self, oid: str) -> bytes:
+        if oid in self._blobs:
+            self._blobs.move_to_end(oid)
+            return self._blobs[oid]
+        data = self._blobs[oid] = self._read(oid, "blob")
+        self._blob_bytes += len(data)
+        while self._blob_bytes > _KEPT_BLOB_BYTES and len(self._blobs) > 4:
+            self._blob_bytes -= len(self._blobs.popitem(last=False)[1])
+        return data
+
     def write(self, kind: str, data: bytes) -> str:
         oid = self._unwritten.add(kind, data)
         if self._unwritten.size > _MOST_UNWRITTEN_BYTES:
@@ -176,9 +187,6 @@ class Store:
         if len(self._trees) > _KEPT_TREES:
             del self._trees[next(iter(self._trees))]
         return records
-
-    def _read_blob(self, oid: str) -> bytes:
-        return self._read(oid, "blob")
 
     def _read(self, oid: str, kind: str) -> bytes:
         if (waiting := self._unwritten.get(oid)) and waiting[0] == kind:

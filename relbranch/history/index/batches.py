@@ -11,7 +11,7 @@ import re
 import zlib
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -78,9 +78,13 @@ class Batch:
             *_words([messages[commit] for commit in commits]),
         )
 
-    def commits_with(self, word_hash: int) -> Iterator[str]:
-        start, end = (bisect_left(self.words, each << 32) for each in (word_hash, word_hash + 1))
-        return (self.commits[bisect_right(self.ends, item & 0xFFFFFFFF)] for item in self.words[start:end])
+    def commits_with(self, word_hash: int) -> list[str]:
+        words, found = self.words, []
+        position = bisect_left(words, word_hash << 32)
+        while position < len(words) and words[position] >> 32 == word_hash:
+            found.append(self.commits[bisect_right(self.ends, words[position] & 0xFFFFFFFF)])
+            position += 1
+        return found
 
     def to_bytes(self) -> bytes:
         fields = json.dumps([self.commits, self.length, self.parents, self.merged_by, self.pulls])

@@ -21,7 +21,7 @@ from relbranch.git.store.store import Store
 from relbranch.history.index.batches import Batch
 
 # Part of the file's name: raise it when the tables or what a batch holds change.
-_VERSION = 9
+_VERSION = 10
 _PATIENCE_SECONDS = 900
 _KEPT_BRANCH_BATCHES = 20
 _KEPT_CONTEXTS = 16
@@ -155,7 +155,7 @@ class AnswerCache:
         ]
         self._new: dict[str, str] = {}
         self._saved_at = time.monotonic()
-        self._are_still_missing = functools.cache(self._check_missing)
+        self._are_grounds_unchanged: dict[int | None, bool] = {}
         cache.before_closing.append(self.save)
 
     def get(self, question: str, work_out: Callable[[], object]) -> Any:
@@ -170,18 +170,27 @@ class AnswerCache:
             return kept[0]
         self._new[question] = answer = json.dumps(work_out())
         if time.monotonic() - self._saved_at > _SAVE_SECONDS:
-            self.save()
+            # Checking this run's own misses again would cost more than working out the few questions that recur.
+            self._are_grounds_unchanged[self._write()] = False
         return json.loads(answer)
 
-    def _check_missing(self, database: sqlite3.Connection, run: int) -> bool:
+    def _are_still_missing(self, database: sqlite3.Connection, run: int) -> bool:
         """An object that has been fetched since that run may be the evidence that it lacked."""
-        row = database.execute("SELECT missed FROM runs WHERE run = ?", (run,)).fetchone()
-        return bool(row) and not any(map(self._store.has, row[0].split()))
+        if run not in self._are_grounds_unchanged:
+            row = database.execute("SELECT missed FROM runs WHERE run = ?", (run,)).fetchone()
+            self._are_grounds_unchanged[run] = bool(row) and not any(map(self._store.has, row[0].split()))
+        return self._are_grounds_unchanged[run]
 
     def save(self) -> None:
-        """Stores the new answers. Only those of the few contexts that were written last stay."""
+        """Ends a command. The next one on the same store may have fetched more."""
+        if self._new:
+            self._write()
+        self._are_grounds_unchanged.clear()
 
-        def write(database: sqlite3.Connection) -> None:
+    def _write(self) -> int | None:
+        """Stores the new answers as one run. Only those of the few contexts that were written last stay."""
+
+        def write(database: sqlite3.Connection) -> int | None:
             missed = " ".join(sorted(self._store.missed))
             run = database.execute("INSERT INTO runs VALUES (NULL, ?, ?)", (self._context, missed)).lastrowid
             rows = ((self._context, *pair, run) for pair in self._new.items())
@@ -189,11 +198,11 @@ class AnswerCache:
             old = "SELECT context FROM runs GROUP BY context ORDER BY max(run) DESC LIMIT -1 OFFSET ?"
             for table in ("answers", "runs"):
                 database.execute(f"DELETE FROM {table} WHERE context IN ({old})", (_KEPT_CONTEXTS,))
+            return run
 
-        if self._new:
-            self._cache.transact(write)
+        run = self._cache.transact(write)
         self._new, self._saved_at = {}, time.monotonic()
-        self._are_still_missing.cache_clear()
+        return run
 
 
 @functools.cache

@@ -9,7 +9,8 @@ from __future__ import annotations
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Collection, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject
@@ -65,6 +66,7 @@ class Index:
         self._diffed: set[tuple[str, str | None, bool]] = set()
         self._ancestors = functools.lru_cache(128)(self._find_ancestors)
         self._may_have = functools.lru_cache(1024)(self._search_batches)
+        self._off_line = functools.lru_cache(128)(self._find_off_line)
         self._positions = functools.lru_cache(128)(self._find_positions)
 
     def add(self, tips: Iterable[str]) -> None:
@@ -131,9 +133,11 @@ class Index:
         """Gives the newest commit that the first parents of both share."""
         depths = self._fork_depth(tip), self._fork_depth(commit)
         if depths[0] == depths[1]:
-            shared = set(self._off_line(commit))
-            if found := next(filter(shared.__contains__, self._off_line(tip)), None):
-                return found
+            # Lines of first parents never part again once they have met, so both end in the commits that they share.
+            ours, theirs = self._off_line(commit), self._off_line(tip)
+            most = min(len(ours), len(theirs))
+            if shared := bisect_left(range(1, most + 1), True, key=lambda back: ours[-back] != theirs[-back]):
+                return ours[-shared]
         return None if math.inf in depths else self._line[int(max(depths))]
 
     def first_parents(self, commit: str, since: str | None) -> list[str]:
@@ -158,7 +162,8 @@ class Index:
             return self._line[depth]
         positions = [ancestors.off_line[commit]] if commit in ancestors.off_line else []
         if depth is not None:
-            positions += (position for position, least in enumerate(ancestors.depths) if least <= depth)
+            first = bisect_left(ancestors.depths, True, key=lambda least: least <= depth)
+            positions += [first] * (first < len(ancestors.depths))
         return ancestors.first_parents[min(positions)]
 
     def log(
@@ -172,11 +177,17 @@ class Index:
         if (tip, since, merged) not in self._diffed:
             self.touched.read(positions)
             self._diffed.add((tip, since, merged))
-        rows = [row for path in paths for row in self.touched.versions(path) if row[0] in positions]
-        if merged:
+        rows = []
+        for versions in map(self.touched.versions, paths):
+            rows += [(commit, versions[commit]) for commit in versions.keys() & positions.keys()]
+        if merged and rows:
             rows = [row for row in rows if not (since and self.contains(since, row[0]))]
             positions = {commit: place for place, commit in enumerate(self.oldest_first(dict(rows)))}
         return sorted(rows, key=lambda row: positions[row[0]])
+
+    def positions(self, tip: str, since: str | None) -> Mapping[str, int]:
+        """Numbers `tip`'s first parents after `since`, oldest first."""
+        return self._positions(tip, since, False)
 
     def _find_positions(self, tip: str, since: str | None, merged: bool) -> dict[str, int]:
         line = {commit: position for position, commit in enumerate(self.first_parents(tip, since))}
@@ -219,7 +230,7 @@ class Index:
                 self._ancestors(commit)
         return sorted(ordered, key=place)
 
-    def _off_line(self, tip: str) -> list[str]:
+    def _find_off_line(self, tip: str) -> list[str]:
         """Gives the first parents of `tip`, newest first, until they meet the main line."""
         self._fork_depth(tip)
         commits, commit = [], [tip]

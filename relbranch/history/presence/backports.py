@@ -178,15 +178,16 @@ def earlier_revisions(branch: Branch, change: Change) -> Iterator[Change]:
     """Gives the commits that the branch picked from the change's PR before it was revised and landed."""
     repository, store = branch.repository, branch.repository.store
     own = repository.references(change.commit)
-    if not own.lands:
+    if not own.lands or not (touching := _touching(branch, change)):
         return
     parts = list(map(store.commit, _in_store(repository, (change.commit, *repository.own_commits(change)))))
     titles = {*own.listed.values(), *(part.subject for part in parts)}
-    for commit in _touching(branch, change):
+    authors, message = {part.author.name for part in parts}, _heading(repository, change.commit)
+    for commit in touching:
         for source in map(store.commit, _in_store(repository, repository.references(commit).copies)):
             if (
-                (source.subject in titles or _has_title(repository, change.commit, source.oid))
-                and source.author.name in {part.author.name for part in parts}
+                source.author.name in authors
+                and (source.subject in titles or _is_titled(message, _sought_title(repository, source.oid)))
                 and not (repository.is_upstream(source.oid) or names(own.listed, source.oid))
             ):
                 yield Change(source.oid)
@@ -195,10 +196,11 @@ def earlier_revisions(branch: Branch, change: Change) -> Iterator[Change]:
 def titled_alike(branch: Branch, change: Change) -> Iterator[Match]:
     """Gives the commits since the change was written that have its title and some of its lines."""
     repository, written = branch.repository, branch.repository.store.commit(change.commit).author.time
+    title = _sought_title(repository, change.commit)
     for commit in _touching(branch, change):
         if (
-            _has_title(repository, commit, change.commit)
-            and _committed(repository, commit) >= written
+            _committed(repository, commit) >= written
+            and _is_titled(_heading(repository, commit), title)
             and Relation(repository, change, Change(commit)).share >= A_TRACE
         ):
             yield Match(commit, f"{short(commit)} has its title and some of its lines", False)
@@ -253,11 +255,19 @@ def has_authorship(repository: Repository, commit: str, source: str) -> bool:
 
 
 def _has_title(repository: Repository, commit: str, source: str) -> bool:
-    title = _NUMBERS_AT_THE_END.sub("", repository.bare_title(source))
-    return (
-        bool(title)
-        and title in f"{repository.title(commit)}\n{repository.store.commit(commit).message.strip()[:400]}"
-    )
+    return _is_titled(_heading(repository, commit), _sought_title(repository, source))
+
+
+def _is_titled(heading: str, title: str) -> bool:
+    return bool(title) and title in heading
+
+
+def _sought_title(repository: Repository, commit: str) -> str:
+    return _NUMBERS_AT_THE_END.sub("", repository.bare_title(commit))
+
+
+def _heading(repository: Repository, commit: str) -> str:
+    return f"{repository.title(commit)}\n{repository.store.commit(commit).message.strip()[:400]}"
 
 
 def _committed(repository: Repository, commit: str) -> int:

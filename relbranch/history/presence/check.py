@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from relbranch.diff.adaptations import new_lines, shares_a_word
+from relbranch.diff.adaptations import shares_a_word
 from relbranch.diff.hunks import Hunk
 from relbranch.errors import MissingObject
 from relbranch.git.store.objects import TreeEntry
@@ -19,8 +20,10 @@ from relbranch.history.changes import Change
 from relbranch.history.contents import FileDiff
 from relbranch.history.copies.thresholds import ADAPTED_SHARE, MOSTLY, NEARLY_ALL
 from relbranch.history.presence.backports import Match, matches, titled_alike
-from relbranch.history.presence.branches import Branch, Version
-from relbranch.history.presence.traces import Trace, Tracer
+from relbranch.history.presence.branches import Branch
+from relbranch.history.presence.follower import Trace
+from relbranch.history.presence.logs import Version
+from relbranch.history.presence.traces import Tracer
 from relbranch.history.reverts import says_it_reverts
 from relbranch.wording import listed, short
 
@@ -87,8 +90,8 @@ class PresenceCheck:
             if self._is_mostly_untouched():
                 return self._not_brought()
         inapplicable = self._inapplicable(self._traced)
-        traced = [each for each in self._traced if each not in inapplicable]
-        applied = [each for each in traced if each.trace.outcome == "applied"]
+        left_out = set(inapplicable)
+        traced = [each for each in self._traced if each not in left_out]
         brought = [each for each in traced if each.trace.applied_by]
         if self._is_only_trimmed(traced) and (brought or self.backports or self._stands_at_tip()):
             return self._present(traced, inapplicable)
@@ -99,7 +102,9 @@ class PresenceCheck:
         if undone := [each for each in brought if each.trace.undone_by]:
             return self._undone(traced, undone)
         source = self._source(brought)
-        lacking = listed(dict.fromkeys(each.file.path for each in traced if each not in applied), most=3)
+        lacking = listed(
+            dict.fromkeys(each.file.path for each in traced if each.trace.outcome != "applied"), most=3
+        )
         what = "a part of it" if brought else "its change"
         return Verdict(
             "unknown",
@@ -130,21 +135,21 @@ class PresenceCheck:
 
     @functools.cached_property
     def _files(self) -> list[FileDiff]:
-        files = self.repository.contents.file_diffs(*self.repository.trees(self.change))
-        return [file for file in files if file.path in self.paths] or files
+        files, paths = (
+            self.repository.contents.file_diffs(*self.repository.trees(self.change)),
+            set(self.paths),
+        )
+        return [file for file in files if file.path in paths] or files
 
     def is_untouched(self) -> bool:
         """Spares most picks the tracing: nothing names the change, and the branch merely lags behind in its files."""
         repository, branch = self.repository, self.branch
         since, files = branch.fork_point(repository.start_of(self.change)), repository.files(self.change)
-        if (
-            self.matches
-            or branch.commits_touching(self.paths, since)
-            or branch.merged_versions(self.paths, since)
-        ):
+        if self.matches or branch.is_touched(self.paths, since):
             return False
         tips = {path: branch.entry_at(branch.head, path) for path in self.paths}
-        if any(tip == files[path][0] is not None for path, tip in tips.items()):
+        # A file that is as the change found it, or that the change adds and the branch never had, settles it.
+        if any(tip == files[path][0] and (tip or path not in branch.picked) for path, tip in tips.items()):
             return True
         with suppress(MissingObject):
             return any(
@@ -154,19 +159,25 @@ class PresenceCheck:
 
     def _is_mostly_untouched(self) -> bool:
         """Spares the tracing too: most of the change is in files that no commit touched, and one lacks a line."""
-        tracer, text = self.tracer, self.repository.contents.text
+        tracer, contents = self.tracer, self.repository.contents
         if self.matches:
             return False
-        idle = [
-            file for file in self._files if len(tracer.log(file)) == 1 and not tracer.merged_versions(file)
-        ]
-        part, whole = (
-            sum(hunk.size for file in files for hunk in file.diff.hunks) for files in (idle, self._files)
-        )
-        return whole - part < whole * MOSTLY and any(
-            set(new_lines(file.diff.hunks)).difference(text(tracer.log(file)[0].entry, file.kind).lines)
-            for file in idle
-            if file.kind != "id"
+        idle = dict.fromkeys(file for file in self._files if not tracer.is_touched(file))
+        touched = sum(file.size for file in self._files if file not in idle) if idle else 0
+
+        def lacks_a_line(file: FileDiff, lines: Iterable[bytes]) -> bool:
+            wanted = set(lines)
+            return file.kind != "id" and wanted != contents.standing(
+                wanted, tracer.log(file)[0].entry, file.kind
+            )
+
+        # Each test is tried first on the deltas, which hold no more than the hunks do.
+        return (
+            sum(file.delta.size if file.delta else file.size for file in idle) > touched
+            or sum(file.size for file in idle) > touched
+        ) and (
+            any(lacks_a_line(file, file.delta.added if file.delta else file.diff.added) for file in idle)
+            or any(lacks_a_line(file, file.diff.added) for file in idle)
         )
 
     def _lacks_a_line(self, path: str, tip: TreeEntry | None) -> bool:
@@ -204,7 +215,7 @@ class PresenceCheck:
             # Where it is known what brought the change, a hunk that stands needs no history.
             if self.is_ancestor or self.known:
                 applied = Trace("applied", self.matches[0].commit)
-                traces = {hunk: applied for hunk in hunks if tracer.place(file, hunk, tip).state == "applied"}
+                traces = {hunk: applied for hunk in hunks if tracer.is_applied(file, hunk, tip)}
             rest = [hunk for hunk in hunks if hunk not in traces]
             if rest and self.known:
                 log = self.branch.log(file.path, self.known.commit)
@@ -248,11 +259,11 @@ class PresenceCheck:
         repository, (file, hunk, trace) = self.repository, lost
         if _NEWS_FRAGMENT.search(file.path):
             return not self.branch.entry_at(self.branch.head, file.path)
-        if not (repository.main and trace.undone_by):
+        if not (self.branch.upstream and trace.undone_by):
             return False
-        upstream = Tracer(Branch(repository, repository.main), self.change)
+        upstream = Tracer(self.branch.upstream, self.change)
         tip = Version(None, file.path, upstream.branch.entry_at(repository.main, file.path))
-        if upstream.place(file, hunk, tip).state == "applied":
+        if upstream.is_applied(file, hunk, tip):
             return False
         return (
             repository.is_on_main_line(trace.undone_by)
@@ -345,16 +356,23 @@ class PresenceCheck:
         """Judges a change that no commit has made, in any words."""
         if match := next(titled_alike(self.branch, self.change), None):
             return Verdict("unknown", match.evidence, match.commit)
-        new = applied = 0
-        for file in self._files:
-            lines = {line for hunk in file.diff.hunks for line in hunk.new}.difference(file.diff.old.lines)
-            tip = self.repository.contents.text(self.branch.entry_at(self.branch.head, file.path), file.kind)
-            new, applied = new + len(lines), applied + len(lines.intersection(tip.lines))
-        if new and applied >= new * NEARLY_ALL:
+        if self._has_nearly_all_lines():
             return Verdict(
                 "unknown", "the lines that it adds are in its files already, but not as it places them"
             )
         return self._without_a_trace()
+
+    def _has_nearly_all_lines(self) -> bool:
+        """Tells whether the lines that are new to their files stand somewhere in those files on the branch."""
+        contents, found = self.repository.contents, 0
+        for file in self._files:
+            tip = self.branch.entry_at(self.branch.head, file.path)
+            if file.delta is None:
+                found += len(contents.standing(contents.novel_lines(file), tip, file.kind))
+            elif tip != file.before and (standing := contents.standing(file.delta.added, tip, file.kind)):
+                found += len(standing - contents.lines_among(standing, file.before))
+        totals = accumulate(len(contents.novel_lines(file)) for file in self._files)
+        return bool(found) and all(found >= total * NEARLY_ALL for total in totals)
 
     def _without_a_trace(self) -> Verdict:
         if self.repository.index.is_shallow(self.branch.base):
@@ -368,7 +386,7 @@ def _has_made(branch: Branch, change: Change, path: str) -> bool:
     """Tells whether the branch's first parents have made every edit that the change makes to one file."""
     repository, tracer = branch.repository, Tracer(branch, change)
     before, after = repository.files(change).get(path, (None, None))
-    file = FileDiff(path, "lines", repository.contents.diff(before, after, "lines"), path)
+    file = FileDiff(path, "lines", path, lambda: repository.contents.diff(before, after, "lines"))
     traces = tracer.follow(file, file.diff.hunks, tracer.log(file)).values() if before and after else ()
     return bool(traces) and all(trace.applied_by and trace.outcome != "undone" for trace in traces)
 

@@ -1,0 +1,39 @@
+"""Cuts the versions of files into lines, which they share, so that hundreds of versions fit in memory."""
+
+from __future__ import annotations
+
+from itertools import chain
+
+from relbranch.diff.hunks import Text
+from relbranch.diff.lines import Lines
+
+_LINE_BYTES = 130
+"""What Python takes to hold a line of common length in a table."""
+_LONGEST_KEPT_PARAGRAPH = 4000
+
+
+class TextPool(dict[bytes, Lines]):
+    """Holds the lines of each paragraph. Most paragraphs are the same in the next version, and are not cut again."""
+
+    def __init__(self) -> None:
+        self._lines: dict[bytes, bytes] = {}
+        self._bytes = 0
+
+    @property
+    def size(self) -> int:
+        """Estimates the bytes that the pool and its texts take."""
+        return self._bytes + len(self._lines) * _LINE_BYTES
+
+    def text(self, data: bytes) -> Text:
+        """Leaves out blank lines."""
+        text = Text(chain.from_iterable(map(self.__getitem__, data.split(b"\n\n"))))
+        self._bytes += 8 * len(text.lines)
+        return text
+
+    def __missing__(self, paragraph: bytes) -> Lines:
+        cut = list(filter(bytes.strip, paragraph.split(b"\n")))
+        lines = tuple(map(self._lines.setdefault, cut, cut))
+        if len(paragraph) <= _LONGEST_KEPT_PARAGRAPH:
+            self[paragraph] = lines
+            self._bytes += len(paragraph) + 8 * len(lines) + _LINE_BYTES
+        return lines
