@@ -6,12 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
-MOSTLY = 0.5
-"""The share of its lines from which one change is taken for a form of another."""
-NEARLY_ALL = 0.9
-TELLING_LINE_BYTES = 8
-"""A shorter line, such as a closing brace, stands in too many places to say anything."""
-
 _SHORT_BYTES = 600
 _ANCHOR_BYTES = 100
 

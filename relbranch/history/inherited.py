@@ -32,7 +32,7 @@ def reverted_on(branch: Branch, since: Sequence[str], tip: str, merged: Collecti
         keys = [*said.reverted_ids, *(lands_key(pull.number) for pull in said.reverted_pulls)]
         named.update(filter(None, map(repository.store.only_commit_starting, said.reverted_commits)))
         named.update(index.find(keys, branch.base))
-    found = set()
+    found: set[str] = set()
     for commit in filter(branch.has, named):
         parents = repository.store.commit(commit).parents
         if not index.contains(tip, commit):

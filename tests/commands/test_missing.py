@@ -242,5 +242,6 @@ def test_notes_keep_what_a_revert_or_a_squash_does_besides(project):
     notes = project.json("notes", f"{start}..{project.repo.rev('release')}")["changes"]
 
     assert [(each["ref"], each["section"]) for each in notes] == [
-        (ref, "new") for ref in (local, "#20", "#2", "#21")
+        (local, "reverted"),
+        *((ref, "new") for ref in ("#20", "#2", "#21")),
     ]

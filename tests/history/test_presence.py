@@ -219,7 +219,7 @@ def test_what_an_entry_above_brought_is_not_doubled_in_silence(lib, first):
         lib.repo.commit("Take it out", {"f": numbered()})
         other = lib.repo.commit("Put it on top", {"f": method + numbered()})
     lib.write_manifest(other, landed)
-    assert "there twice" in str(lib.json("check")["entries"][1]["warnings"])
+    assert "def check_the_bounds" in lib.json("check", code=1)["findings"][0]["message"]
 
 
 def test_a_remembered_verdict_gives_way_when_a_missing_file_arrives(lib):
