@@ -31,6 +31,11 @@ class Bazel:
         only = (f"--only={name}" for name in names)
         return self.run(workspace, "sync", "--noenable_bzlmod", "--keep_going", *only)
 
+    def fetch_override(self, workspace, label):
+        """Bazel fetches an override first. It then stops, as the registry lacks the modules of its own tools."""
+        options = ("--noenable_workspace", "--lockfile_mode=off", f"--registry=file://{self.folder}")
+        return self.run(workspace, "query", label, *options)
+
     def files_of(self, name):
         """What the repository holds, or None if Bazel could not make it."""
         if not (self.external / f"@{name}.marker").exists():

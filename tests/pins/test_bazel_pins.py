@@ -74,16 +74,8 @@ def test_bazel_fetches_an_archive_override(pinned, tmp_path):
     module = files["MODULE.bazel"].replace('"lib",\n', f'"lib", {PATCHES}, patch_strip = 1,\n')
     module = 'module(name = "app")\n' + module[module.index("bazel_dep") :]
     app = pinned(files | {"MODULE.bazel": module}, "lib")
-    # Bazel fetches an override first. It then stops, as the registry lacks the modules of its own tools.
     bazel = Bazel(tmp_path)
-    log = bazel.run(
-        app,
-        "query",
-        "@lib//:f",
-        "--noenable_workspace",
-        "--lockfile_mode=off",
-        f"--registry=file://{tmp_path}",
-    ).stderr
+    log = bazel.fetch_override(app, "@lib//:f").stderr
     assert (bazel.files_of("lib~") or {}).get("f") == PATCHED, log
 
 
@@ -111,14 +103,7 @@ def test_bazel_builds_the_picked_sources_from_the_patches(world, pinned, tmp_pat
     log = bazel.fetch(app, "lib", "cloned").stderr
     fetched = {name: bazel.files_of(name) for name in ("lib", "cloned")}
     assert all(os.access(bazel.external / "lib" / path, os.X_OK) for path in ("BUILD", "sub/run")), log
-    log += bazel.run(
-        app,
-        "query",
-        "@lib//:f",
-        "--noenable_workspace",
-        "--lockfile_mode=off",
-        f"--registry=file://{tmp_path}",
-    ).stderr
+    log += bazel.fetch_override(app, "@lib//:f").stderr
     built = {path: text.encode() for path, text in files_in(world.repo.path).items()}
     with_own = built | {"f": numbered(l3="patched", l5="picked", l15="changed").encode()}
     for found, expected in (

@@ -238,8 +238,9 @@ def test_what_stays_behind_is_named(consumer):
 
 
 def test_the_url_that_git_clones_moves_to_the_fork_and_a_link_stays(consumer):
-    text = "home: https://github.com/acme/lib\n\nlib @ git+https://github.com/<OWNER>/lib@<COMMIT>\n"
-    for item in ("deps", {"path": "deps", "pattern": "lib@{commit}"}):
+    pip = "home: https://github.com/acme/lib\n\nlib @ git+https://github.com/<OWNER>/lib@<COMMIT>\n"
+    table = 'home = "https://github.com/acme/lib"\nurl = "https://github.com/<OWNER>/lib"\nrev = "<COMMIT>"\n'
+    for text, item in ((pip, "deps"), (pip, {"path": "deps", "pattern": "lib@{commit}"}), (table, "deps")):
         consumer.has(text, item)
         consumer.pin()
         assert consumer.text == filled(text, consumer.new, owner="fork")

@@ -381,7 +381,7 @@ class _TextFile:
 
     def _is_cloned(self, remote: Word) -> bool:
         # A file that needs patterns may pin the same project twice.
-        return is_cloned(self._text, remote, self.words["commit"] if self._has_patterns else ())
+        return is_cloned(self._text, remote, self.words["commit"], must_be_beside=self._has_patterns)
 
     def _remote_remarks(self) -> Iterator[str]:
         repo = self.released.name

@@ -15,6 +15,7 @@ VARIABLE = re.compile(r"[${}%@]")
 _SSH_REMOTE = re.compile(r"\bgit@[\w.-]{1,200}:[\w./-]{1,200}")
 _REVISION_OR_QUERY = re.compile(r"[?#]|(?<=\w)@(?=[^/:]*$)")
 _SIGN_OF_GIT = re.compile(r"(?i)\.git\b|git[+@]|clone|git.?(?:repo|url|remote)")
+_SOURCE_KEY = re.compile(r"(?i)(?:\bur[li]|repo|repository|remote)\W{1,9}$")
 _LONGEST_LINE = 300
 _MOST_REMOTES = 100
 
@@ -31,12 +32,14 @@ def other_forks(text: str, repo: RepoName) -> list[Word]:
     return [remote for remote, each in identities.items() if each.rpartition("/")[2] == name][:_MOST_REMOTES]
 
 
-def is_cloned(text: str, remote: Word, beside: Sequence[Word]) -> bool:
-    """Tells a URL that git fetches from a link, such as a home page. It must share a block with any `beside`."""
-    if beside:
-        block = block_of(text, remote)
-        if not any(block.start <= word.start < block.stop for word in beside):
-            return False
-    line = text[max(remote.start - _LONGEST_LINE, 0) : remote.stop].rpartition("\n")[2]
-    is_variable = VARIABLE.search(remote.value.removeprefix("git@"))
-    return bool(_SIGN_OF_GIT.search(line)) and not (is_variable or is_in_comment(text, remote))
+def is_cloned(text: str, remote: Word, ids: Sequence[Word], *, must_be_beside: bool) -> bool:
+    """Tells the URL from which git fetches the pin's `ids` from a link, such as a home page."""
+    block, line = (
+        block_of(text, remote),
+        text[max(remote.start - _LONGEST_LINE, 0) : remote.stop].rpartition("\n")[2],
+    )
+    if VARIABLE.search(remote.value.removeprefix("git@")) or is_in_comment(text, remote):
+        return False
+    if any(block.start <= word.start < block.stop for word in ids):
+        return bool(_SIGN_OF_GIT.search(line) or _SOURCE_KEY.search(line.removesuffix(remote.value)))
+    return not must_be_beside and bool(_SIGN_OF_GIT.search(line))
