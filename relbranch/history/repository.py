@@ -237,7 +237,7 @@ class Repository:
     def pull_of(self, commit: str) -> PullRef | None:
         """Gives the upstream PR that a commit landed."""
         for pull in self.references(commit).lands if self.is_upstream(commit) else ():
-            if self._is_upstreams(pull) and not self.is_from_another_history(commit, pull):
+            if self.is_upstreams_number(pull) and not self.is_from_another_history(commit, pull):
                 return PullRef(self.upstream.name, pull.number, pull.is_merge_request)
         return None
 
@@ -252,7 +252,7 @@ class Repository:
                 continue
             ref = PullRef(name, pull.number, pull.is_merge_request, is_qualified=name != self.upstream.name)
             if name == self.upstream.name:
-                is_its = self._is_upstreams(pull)
+                is_its = self.is_upstreams_number(pull)
             else:
                 is_its = pull.may_be(as_reference(ref)) and not (
                     pull.project and self._is_upstreams_path(pull)
@@ -275,7 +275,7 @@ class Repository:
         ]
         return bool(titles) and not any(title in self.store.commit(commit).message for title in titles)
 
-    def _is_upstreams(self, pull: Pull) -> bool:
+    def is_upstreams_number(self, pull: Pull) -> bool:
         if pull.is_merge_request:
             return self.numbering.style == "gitlab" and (not pull.project or self._is_upstreams_path(pull))
         ref = PullRef(self.upstream.name, pull.number)

@@ -25,27 +25,27 @@ class ReleaseBranch(NamedTuple):
 
 
 def matching_branches(
-    repository: Repository, globs: Sequence[str], homes: Sequence[RepoName] = ()
+    repository: Repository, globs: Sequence[str], repos: Sequence[RepoName] = ()
 ) -> dict[str, ReleaseBranch]:
-    """Gives the branches in the order of their versions. Where several of `homes` have one, see `_choose`."""
-    homes = homes or _homes(repository)
-    found = _branches(repository, globs, homes)
+    """Gives the branches in the order of their versions. They are looked for in `repos`."""
+    repos = repos or _repo_and_upstream(repository)
+    found = _branches(repository, globs, repos)
     for each in globs:
         if not any(fnmatch.fnmatchcase(name, each) for name in found):
-            hints = list(nearest_branch(repository, each, homes))
+            hints = list(nearest_branch(repository, each, repos))
             raise UsageError(
-                f"no branch of {' or '.join(map(str, homes))} matches {each!r}",
+                f"no branch of {' or '.join(map(str, repos))} matches {each!r}",
                 *(hints or ["check the name; quote a pattern, so that the shell leaves it alone"]),
             )
     return {name: found[name] for name in sorted(found, key=as_version)}
 
 
-def nearest_branch(repository: Repository, text: str, homes: Sequence[RepoName] = ()) -> Iterator[str]:
+def nearest_branch(repository: Repository, text: str, repos: Sequence[RepoName] = ()) -> Iterator[str]:
     """Gives a hint, if a branch has a like name."""
     names = []
-    for home in homes or _homes(repository):
+    for repo in repos or _repo_and_upstream(repository):
         with suppress(OutOfReach):
-            names += repository.project.source(home).branch_names()
+            names += repository.project.source(repo).branch_names()
     # Branches are named as their server has them, so `origin/1.2` stands for `1.2`.
     bare = text.partition("/")[2]
     nearest = [bare] if bare in names else difflib.get_close_matches(text[:200], names, n=1)
@@ -54,7 +54,7 @@ def nearest_branch(repository: Repository, text: str, homes: Sequence[RepoName] 
 
 def branch_or_revision(repository: Repository, text: str) -> str:
     """Gives the tip of a release branch as its server has it, or else any revision."""
-    found = _branches(repository, [glob.escape(text)], _homes(repository))
+    found = _branches(repository, [glob.escape(text)], _repo_and_upstream(repository))
     return found[text].tip if text in found else revision(repository, text)
 
 
@@ -98,7 +98,7 @@ def change_named(repository: Repository, text: str) -> PullRef | CommitRef:
         if ".." in text:
             since, commit = revision_range(repository, text)
             return CommitRef(commit, since)
-        if _copies(repository, [glob.escape(text)], _homes(repository)):
+        if _copies(repository, [glob.escape(text)], _repo_and_upstream(repository)):
             raise UsageError(
                 f"{text} is a branch, and not a change",
                 f"give each branch an option of its own, or write {text}~0 for its last commit",
@@ -113,31 +113,31 @@ def as_version(name: str) -> list[str]:
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"([0-9]+)", name)]
 
 
-def _homes(repository: Repository) -> list[RepoName]:
+def _repo_and_upstream(repository: Repository) -> list[RepoName]:
     return list(dict.fromkeys([repository.project.name, repository.upstream.name]))
 
 
 def _branches(
-    repository: Repository, globs: Sequence[str], homes: Sequence[RepoName]
+    repository: Repository, globs: Sequence[str], repos: Sequence[RepoName]
 ) -> dict[str, ReleaseBranch]:
     return {
-        name: _choose(repository, name, copies) for name, copies in _copies(repository, globs, homes).items()
+        name: _choose(repository, name, copies) for name, copies in _copies(repository, globs, repos).items()
     }
 
 
 def _copies(
-    repository: Repository, globs: Sequence[str], homes: Sequence[RepoName]
+    repository: Repository, globs: Sequence[str], repos: Sequence[RepoName]
 ) -> dict[str, list[ReleaseBranch]]:
     found: dict[str, list[ReleaseBranch]] = {}
-    for home in homes:
+    for repo in repos:
         try:
-            tips = repository.project.source(home).branches(*globs)
+            tips = repository.project.source(repo).branches(*globs)
         except OutOfReach:
-            if home == homes[0]:
+            if repo == repos[0]:
                 raise
             continue
         for name, tip in tips.items():
-            found.setdefault(name, []).append(ReleaseBranch(home, tip))
+            found.setdefault(name, []).append(ReleaseBranch(repo, tip))
     return found
 
 

@@ -98,6 +98,17 @@ def test_in_a_mirror_on_github_a_number_can_be_of_either_kind(lib):
     assert "write !8" in where(8, code=1)["error"]["hints"][0]
 
 
+@pytest.mark.parametrize(
+    "message", [lambda number: gitlab_message(number, TITLE), "Merge pull request #{} from a/b".format]
+)
+def test_a_request_that_went_into_a_release_branch_does_not_bring_that_branch(lib, message):
+    land(lib.repo, message(1), "a")
+    lib.on("release", "Release 1.0.1", {"VERSION": "1.0.1\n"})
+    landed = land(lib.repo, message(7), "b", into="release")
+    lib.repo.set_ref(f"refs/{'merge-requests' if '!' in message(7) else 'pull'}/7/head", f"{landed}^2")
+    assert sources(lib, 7) == [landed]
+
+
 def test_refs_show_gitlab_where_no_message_does(lib):
     own = lib.repo.commit("Check the length", {"a": "a\n"})
     lib.repo.set_ref("refs/merge-requests/7/head", topic(lib.repo, own, ("Mend it", {"a": "b\n"}))[0])

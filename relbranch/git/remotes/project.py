@@ -75,16 +75,16 @@ class Project:
         locations = {name: access.mirrors.get(name) or self.server_of(name) for name in names}
         paths = dict.fromkeys(location.path for location in locations.values() if location.path)
         self._local = {path: LocalRepository.at(path) for path in paths}
-        at_hand = [*([clone.repository] if clone else []), *self._local.values()]
+        copies = [*([clone.repository] if clone else []), *self._local.values()]
         servers = [each for each in dict.fromkeys(locations.values()) if not each.path]
-        self._fetched = self._open_fetch_cache(at_hand, servers) if servers and not access.offline else None
+        self._fetched = self._open_fetch_cache(copies, servers) if servers and not access.offline else None
         self._last_fetched = self._find_last_fetched() if servers and access.offline else None
-        at_hand += filter(None, [self._fetched.repository if self._fetched else self._last_fetched])
-        if len({repository.object_format for repository in at_hand}) > 1:
+        copies += filter(None, [self._fetched.repository if self._fetched else self._last_fetched])
+        if len({repository.object_format for repository in copies}) > 1:
             raise EnvironmentFault("the repositories mix SHA-1 and SHA-256 ids", "check --repo and --mirror")
         self._sources = {name: self._open_source(name, location) for name, location in locations.items()}
-        object_format = at_hand[0].object_format if at_hand else "sha1"
-        self.store = Store(object_format, (repository.objects for repository in at_hand))
+        object_format = copies[0].object_format if copies else "sha1"
+        self.store = Store(object_format, (repository.objects for repository in copies))
         if self._fetched:
             packs = self._fetched.repository.objects / "pack"
             self.store.fetch_on_demand(self._fetched.promisors, packs, self._fetched.fetch_objects)
@@ -92,8 +92,8 @@ class Project:
             self.store.git = PersistentGit(
                 git.cwd, git.environment, git.config, git.prepare, fetch=self._fetched.fetch_objects
             )
-        self._shallow = sorted({oid for repository in at_hand for oid in repository.shallow_commits()})
-        self.copies = list(dict.fromkeys(at_hand))
+        self._shallow = sorted({oid for repository in copies for oid in repository.shallow_commits()})
+        self.copies = list(dict.fromkeys(copies))
         """The repositories on this machine that lend their objects."""
 
     def close(self) -> None:
@@ -237,14 +237,12 @@ class Project:
         return self.cache / "fetched.git", []
 
     def _find_last_fetched(self) -> LocalRepository | None:
-        copies = [self._fetched_copy()[0], *sorted(self.cache.glob("fetched*.git"))]
-        return next(filter(None, map(find_in_cache, copies)), None)
+        folders = [self._fetched_copy()[0], *sorted(self.cache.glob("fetched*.git"))]
+        return next(filter(None, map(find_in_cache, folders)), None)
 
-    def _open_fetch_cache(
-        self, at_hand: Sequence[LocalRepository], servers: Sequence[RepoName]
-    ) -> FetchCache:
+    def _open_fetch_cache(self, copies: Sequence[LocalRepository], servers: Sequence[RepoName]) -> FetchCache:
         git_dir, borrowed = self._fetched_copy()
-        if found := next(iter(at_hand), None) or find_in_cache(git_dir):
+        if found := next(iter(copies), None) or find_in_cache(git_dir):
             object_format = found.object_format
         else:
             tips = list_server_refs(servers[0], self.transport, "refs/heads/*").values()

@@ -68,6 +68,8 @@ def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
     if facts and facts.merged and (commits := commits_landed(repository, pull, facts)):
         is_merge = len(repository.store.commit(commits[-1]).parents) > 1
         return _origin("merge" if is_merge else "rebase" if len(commits) > 1 else "squash", commits)
+    if not (facts or named) and (merge := _merge_on_another_branch(repository, pull)):
+        return _origin("merge", [merge])
     if head := known_head(repository, pull) if facts and facts.merged else repository.pull_head(pull):
         if repository.index.contains(tips[0], head):
             return _origin("merge", [_merge_of(repository, pull, head, tips[0])])
@@ -90,8 +92,13 @@ def merged_elsewhere(repository: Repository, pull: PullRef, origin: Origin) -> s
     is_upstreams = pull.repo == repository.upstream.name and repository.main
     if origin.head or not is_upstreams or repository.is_upstream(origin.changes[-1].commit):
         return None
-    base = facts.base_branch if (facts := repository.pull_facts(pull)) else None
-    if base in (None, repository.upstream_branch):
+    if facts := repository.pull_facts(pull):
+        base = facts.base_branch
+    elif origin.changes[-1].commit == _merge_on_another_branch(repository, pull):
+        base = "another branch"
+    else:
+        return None
+    if base == repository.upstream_branch:
         return None
     return f"{pull} was merged into {base}, and is not on {repository.upstream_branch}"
 
@@ -263,6 +270,23 @@ def _unreverted(repository: Repository, commits: list[str], tips: list[str]) -> 
         if not (revert and any(repository.index.contains(later, revert) for later in statuses)):
             kept[commit] = status.reland or commit
     return kept
+
+
+def _merge_on_another_branch(repository: Repository, pull: PullRef) -> str | None:
+    """Gives the merge of an upstream PR that went into a release branch. Its head would bring that whole branch."""
+    if pull.repo != repository.upstream.name:
+        return None
+    merges, is_merge_request = repository.merges_on_branches, repository.as_numbered(pull).is_merge_request
+    # A fork's branches are among those, and only a merge request's line says whose number it is.
+    heads = merges if is_merge_request else merges.keys() & {repository.pull_head(pull)}
+    found = [
+        merge
+        for head in heads
+        for merge in merges[head]
+        for landed in repository.references(merge).lands
+        if landed.number == pull.number and repository.is_upstreams_number(landed)
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _merge_of(repository: Repository, pull: PullRef, head: str, tip: str) -> str:
