@@ -71,8 +71,11 @@ def _place(branch: Branch, mail: Mail, diff: TargetedDiff) -> PlacedPatch:
     undone = diff.apply(tree, reverse=True)
     patched = fitting and diff.apply(store.tree_of(fitting))
     from_history = as_change(fitting, patched) if fitting and patched else None
-    if applied:
-        doubt = "it may be there already: the patch applies in reverse too" if undone else None
+    # Git applies a change of mode in either direction, and one of the two then changes nothing.
+    if applied and applied != tree:
+        doubt = (
+            None if undone in (None, tree) else "it may be there already: the patch applies in reverse too"
+        )
         # Taken from before the branch gained some of its lines, it is checked for doubling them.
         if from_history and draft_pick(repository, from_history, tree).tree != applied:
             from_history = None

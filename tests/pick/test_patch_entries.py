@@ -432,3 +432,10 @@ def test_a_patch_with_no_ids_does_not_double_a_line_of_the_branchs_own(lib):
     (own,) = open_pull(lib.repo, 7, ("Release it", function(3)))
     save(lib, re.sub(r"(?m)^index .*\n", "", lib.repo.git("diff", f"{own}~", own)))
     assert [each["kind"] for each in lib.json("check", code=1)["entries"][0]["problems"]] == ["doubled"]
+
+
+def test_a_change_of_mode_is_picked_until_the_branch_has_it(lib):
+    save(lib, "diff --git a/f b/f\nold mode 100644\nnew mode 100755\n")
+    assert lib.json("check")["entries"][0]["status"] == "picked"
+    lib.on_release("Make it run", {"f": Executable(numbered())})
+    assert lib.json("check")["entries"][0]["status"] == "present"

@@ -108,7 +108,7 @@ class JobReader:
         ]
         # An artifact that no log names stands as a job of its own. A log that could not be read may yet name it.
         for key, artifact in self._artifacts.items():
-            if not any(key in each.parsed.matches or each.log_error for each in attempts):
+            if not any(key in each.parsed.matches or each.lacks_reports for each in attempts):
                 _keep(record, f"artifact {artifact.name}", key, functools.partial(self._read_artifact, key))
 
     def absent_reports(self, record: GateRecord) -> list[str]:
