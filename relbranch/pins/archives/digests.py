@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from relbranch.environment import search_path
 from relbranch.errors import EnvironmentFault, MissingObject, UsageError
-from relbranch.forge.github.archives import download_archive
+from relbranch.forge.archives import download_archive
 from relbranch.git.remotes.project import Access
 from relbranch.git.store.archive import TIME_ZONE_HOLDS_SINCE, pack_archive, paths_that_servers_rewrite
 from relbranch.git.store.objects import FILE, SUBMODULE, Signature, TreeEntry

@@ -9,7 +9,7 @@ from typing import Literal
 
 from relbranch.environment import server_url
 from relbranch.errors import Finding
-from relbranch.forge.github.client import api_url
+from relbranch.forge.archives import folder_names_the_revision, github_api
 from relbranch.names import RepoName
 
 Form = Literal["web", "api", "codeload", "gitlab"]
@@ -73,11 +73,11 @@ class Archive:
 
     @property
     def is_on_github(self) -> bool:
-        return self.server in (*_PUBLIC_SERVERS, server_url(), api_url())
+        return self.server in (*_PUBLIC_SERVERS, server_url(), github_api())
 
     @property
     def repository(self) -> str:
-        server = server_url() if self.server == api_url() else self.server
+        server = server_url() if self.server == github_api() else self.server
         server = _PUBLIC_SERVERS[0] if server in _PUBLIC_SERVERS else server
         return remote_identity(f"{server}/{self.owner}/{self.name}")
 
@@ -92,6 +92,8 @@ class Archive:
 
     @property
     def folder_parts(self) -> tuple[str, ...]:
+        if not folder_names_the_revision(self.server):
+            return (self.spelt_folder if self.may_hold(self.spelt_folder) else self.name,)
         names = [self.owner, self.name] if self.form == "api" else [self.name]
         if not self.may_hold(folder := self.spelt_folder):
             return *names, self.revision[:7] if self.form == "api" else self.revision
@@ -101,6 +103,8 @@ class Archive:
 
     def may_hold(self, folder: str) -> bool:
         """A URL may differ from the folder in its capitals. The API gives a signed-in user the whole id."""
+        if not folder_names_the_revision(self.server):
+            return folder.lower() == self.name.lower()
         whole = f"{self.name}-{self.revision}"
         spellings = [f"{self.owner}-{whole}", f"{self.owner}-{self.name}-{self.revision[:7]}"]
         return folder.lower() in map(str.lower, spellings if self.form == "api" else [whole])
@@ -115,6 +119,8 @@ class Archive:
                 f"the pin fetches an archive of {self.repository}, and {repo} is not on GitHub",
                 f"write the URL of an archive of {repo} into the pin once, by hand",
             )
+        if not folder_names_the_revision(self.server):
+            return bumped
         *names, digits = self.folder_parts
         if repo.slug and not self.may_hold(self.spelt_folder):
             names = repo.slug.split("/")[-len(names) :]
@@ -130,7 +136,7 @@ class Archive:
         # Any other server is a proxy of the consumer's choosing.
         server = self.server
         if server in _PUBLIC_SERVERS and server_url() != _PUBLIC_SERVERS[0]:
-            server = api_url() if self.form == "api" else server_url()
+            server = github_api() if self.form == "api" else server_url()
         if (owner.lower(), name.lower()) == (self.owner.lower(), self.name.lower()):
             return replace(self, server=server)
         return replace(self, server=server, owner=owner, name=name)
@@ -154,6 +160,8 @@ def url_fields(url: str, old: Archive, new: Archive) -> list[Field]:
 def prefix_fields(prefix: str, old: Archive, new: Archive) -> list[Field]:
     """Gives what to replace in a `strip_prefix`. It is matched by its shape: it may name a stale commit."""
     top = prefix.partition("/")[0]
+    if not folder_names_the_revision(new.server):
+        return [(0, len(top), new.top_folder)]
     named = "-".join(f"({re.escape(part)})" for part in old.folder_parts[:-1])
     if match := re.fullmatch(f"{named}-(.+)", top, re.IGNORECASE):
         return [(*match.span(number), part) for number, part in enumerate(new.folder_parts, 1)]
