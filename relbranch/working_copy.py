@@ -32,7 +32,7 @@ class WorkingCopy:
     ) -> None:
         """What the user does not say of the repositories is read from the clone."""
         self.clone_path, self._connections, self.access = clone_path, connections, connections.access
-        self.forges = self.github = connections.forges
+        self.forges = connections.forges
         self.clone = Clone(clone_path.absolute()) if clone_path else Clone.around(Path.cwd())
         self.defaults = read_defaults(self.clone.path) if self.clone else Defaults()
         try:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -21,13 +21,9 @@ from relbranch.hints import keeping_options
 
 if TYPE_CHECKING:
     from relbranch.api import Release, Repository
+    from relbranch.commands.several import HasJson
 
-
-class HasJson(Protocol):
-    def to_json(self) -> dict[str, Any]: ...
-
-
-Result = TypeVar("Result", bound=HasJson)
+Result = TypeVar("Result", bound="HasJson")
 
 ManifestPath = Annotated[Path, typer.Argument(metavar="MANIFEST", help="The release's YAML manifest.")]
 Refs = Annotated[

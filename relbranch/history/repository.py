@@ -14,8 +14,7 @@ from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, Out
 from relbranch.forge.forges import Forges
 from relbranch.forge.model import PullFacts
 from relbranch.git.remotes.project import Project
-from relbranch.git.remotes.revisions import newest_commits
-from relbranch.git.store.graph import commits_between
+from relbranch.git.store.graph import commits_between, newest_commits
 from relbranch.git.store.merges import Merge, Merger
 from relbranch.git.store.objects import Commit, TreeEntry
 from relbranch.git.store.trees import Changes, leaf_at
@@ -64,6 +63,7 @@ class Repository:
         self.merger, self.contents = Merger(self.store), Contents(self.store)
         self._stated = functools.cache(self._read_references)
         self.references = functools.cache(self._references)
+        self.title, self.bare_title = functools.cache(self._title), functools.cache(self._bare_title)
         self.entry_at = functools.lru_cache(2**16)(self._entry_at)
         self.parts = self.own_commits = functools.cache(self._own_commits)
         self.pull_facts = functools.cache(self._pull_facts)
@@ -203,8 +203,7 @@ class Repository:
         """Gives the project whose PRs upstream's newest commits most often say they land."""
 
         def count() -> str | None:
-            options = (f"--max-count={_SAMPLED_IMPORTS}", "--grep=/pull/")
-            commits = newest_commits(self.project, self.upstream_tip, *options)
+            commits = newest_commits(self.store, self.upstream_tip, _SAMPLED_IMPORTS, "--grep=/pull/")
             counts = Counter(
                 pull.project for each in commits for pull in self.references(each).lands if pull.project
             )
@@ -213,7 +212,7 @@ class Repository:
         project: str | None = self.answers.get("imported project", count)
         return project
 
-    def title(self, commit: str) -> str:
+    def _title(self, commit: str) -> str:
         """Gives the subject, or for a forge's merge commit the title of what it merged."""
         found = self.store.commit(commit)
         if (title := stated_title(found, self._stated(commit))) is not None:
@@ -222,7 +221,7 @@ class Repository:
         own = self.own_commits(Change(commit)) if is_whole else []
         return self.store.commit(own[0]).subject if own else found.subject
 
-    def bare_title(self, commit: str) -> str:
+    def _bare_title(self, commit: str) -> str:
         """Gives the title without the number that an import puts before it."""
         return re.sub(r"^PR #[0-9]+: ", "", self.title(commit))
 

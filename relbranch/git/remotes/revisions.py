@@ -1,4 +1,4 @@
-"""Revisions of a project: as a person types them, and as git lists them."""
+"""Revisions as a person types them on a command line."""
 
 import re
 
@@ -20,8 +20,3 @@ def typed_revision(project: Project, text: str) -> str:
     if answer.returncode:
         raise UsageError(f"there is no commit {text}", "check the revision")
     return answer.stdout.decode().strip()
-
-
-def newest_commits(project: Project, tip: str, *options: str) -> list[str]:
-    """Gives them by date, newest first. In that order, git can stop as soon as it has `--max-count` of them."""
-    return project.store.git.text("rev-list", *options, tip).split()
