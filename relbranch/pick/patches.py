@@ -16,6 +16,8 @@ from relbranch.pick.drafts import draft_pick
 
 # How many of its files' past versions a patch is tried on. Each try starts git.
 _MOST_VERSIONS = 100
+# How far back those are looked for. A file that is seldom changed would cost a walk of all history.
+_MOST_COMMITS = 5000
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,18 @@ def _place(branch: Branch, mail: Mail, diff: TargetedDiff) -> PlacedPatch:
     applied = diff.apply(tree)
     start = last_commit_before(store, branch.fork_point(repository.main) or branch.base, mail.author.time)
     # A patch may have been written, or dated, after upstream took the change.
+    originals = original_files(store, diff.diff, diff.strip)
+    is_current = originals and all(
+        (own := leaf_at(store, tree, path)) and own.oid == entry.oid
+        for path, entry in list_tree(store, originals).items()
+    )
     repeated = diff.repeated_lines(tree) if applied else None
-    fitting = None if repeated == 0 else _last_commit_that_fits(branch, diff, repeated)
+    fitting = (
+        None if (applied and is_current) or repeated == 0 else _last_commit_that_fits(branch, diff, repeated)
+    )
     if fitting and is_ancestor(store, fitting, start):
         start = fitting
-    if (originals := original_files(store, diff.diff, diff.strip)) and (patched := diff.apply(originals)):
+    if originals and (patched := diff.apply(originals)):
         sides = _among_the_branchs_files(store, tree, store.tree_of(start), originals, patched)
         return PlacedPatch(between(start, *sides), applied)
     undone = diff.apply(tree, reverse=True)
@@ -89,8 +98,10 @@ def _place(branch: Branch, mail: Mail, diff: TargetedDiff) -> PlacedPatch:
 def _last_commit_that_fits(branch: Branch, diff: TargetedDiff, repeated: int | None) -> str | None:
     """Gives the newest first parent of the base to which the diff applies, and repeats fewer lines than now."""
     store = branch.repository.store
-    options = ("--first-parent", f"--max-count={_MOST_VERSIONS}")
-    edits = commits_between(store, [], branch.base, *options, paths=diff.paths)
+    options = ("--first-parent", "--ignore-missing", f"--max-count={_MOST_VERSIONS}")
+    edits = commits_between(
+        store, [f"{branch.base}~{_MOST_COMMITS}"], branch.base, *options, paths=diff.paths
+    )
     parents = (store.commit(commit).parent for commit in reversed(edits))
     commits = [branch.base, *(parent for parent in parents if parent and store.has(parent))]
     entries = [leaf_at(store, store.tree_of(commit), path) for commit in commits for path in diff.paths]
