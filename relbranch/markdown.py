@@ -9,7 +9,7 @@ from relbranch.wording import printable
 # What a forge turns into a link or a notification, which no backslash prevents.
 # A repository's name is tried only from the start of a word, or a long word would take quadratic time.
 _REFERENCES = re.compile(
-    r"((?:(?<![\w./-])[\w.-]+(?:/[\w.-]+)+[#!]\d+|#\d+|(?<!\w)!\d+|\bGH-\d+|"
+    r"((?:(?<![\w./-])[\w.-]+(?:/[\w.-]+)+[#!]\d+|[#!]\d+|\bGH-\d+|"
     r"(?<![\w.])@[\w/-]+|\bhttps?://\S+|\bwww\.\S+)+)",
     re.IGNORECASE,
 )

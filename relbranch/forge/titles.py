@@ -3,9 +3,7 @@
 import re
 
 _LONGEST_TITLE = 255
-_REFERENCE = re.compile(
-    r"`[^`]*`|((?<![\w./-])(?:[\w.-]+(?:/[\w.-]+)+)?[#!][0-9]+|(?<![\w.])@[\w./-]*\w|https?://\S+)"
-)
+_REFERENCE = re.compile(r"`[^`]*`|((?<![\w./-])[\w./-]*[#!][0-9]+|(?<![\w.])@[\w./-]*\w|https?://\S+)")
 
 
 def inert_title(draft_prefix: str, title: str) -> str:

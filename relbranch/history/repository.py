@@ -65,7 +65,7 @@ class Repository:
         self.references = functools.cache(self._references)
         self.title, self.bare_title = functools.cache(self._title), functools.cache(self._bare_title)
         self.entry_at = functools.lru_cache(2**16)(self._entry_at)
-        self.parts = self.own_commits = functools.cache(self._own_commits)
+        self.own_commits = functools.cache(self._own_commits)
         self.pull_facts = functools.cache(self._pull_facts)
         self.pull_head = functools.cache(self._pull_head)
 
@@ -266,13 +266,17 @@ class Repository:
             return False
         if not self.index.fork_point(commit, self.main) and not self.index.is_shallow(self.main):
             return True
-        # One number stands for one PR, and the main line's claim is the better one.
-        titles = [
-            self.title(each)
+        # One number stands for one PR, and the main line's claim is the better one. A backport shares that claim.
+        rivals = [
+            each
             for each in self.landings(pull.number)
             if self.is_on_main_line(each) and not self.index.contains(each, commit)
         ]
-        return bool(titles) and not any(title in self.store.commit(commit).message for title in titles)
+        author = self.store.commit(commit).author
+        return bool(rivals) and not any(
+            self.title(each) in self.title(commit) or self.store.commit(each).author == author
+            for each in rivals
+        )
 
     def is_upstreams_number(self, pull: Pull) -> bool:
         if pull.is_merge_request:

@@ -23,7 +23,7 @@ def elsewhere(tmp_path):
 def test_copied_text_runs_no_quick_action_and_refers_to_nothing(host, release, forge):
     number = land(host, "a", title="/close as @ann asks, and closes !7 and a/b/c#8")
     text = {
-        "title": "Closes #3 for @ann",
+        "title": "Closes #3 and app#4 for @ann",
         "motivation": "/merge\n\n/label ~x",
         "notes": "/close",
         "markdown": True,
@@ -34,7 +34,7 @@ def test_copied_text_runs_no_quick_action_and_refers_to_nothing(host, release, f
     forge.comment_once(number, "Done.\n/approve")
 
     seen = host.pull(number + 1)
-    assert seen.title == "Closes `#3` for `@ann`"
+    assert seen.title == "Closes `#3` and `app#4` for `@ann`"
     assert not host.server.quick_actions and "/close" in seen.body and len(host.comments(number)) == 1
 
 

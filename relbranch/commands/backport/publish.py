@@ -96,7 +96,9 @@ class _BranchPublisher:
         self.row, self._workspace, self._assembly, self._links = row, workspace, assembly, links
         self._branch, self._linked = workspace.manifest.branch, dict[str, str]()
         # If the release branch is upstream's, the clone's origin is a personal fork.
-        own_fork = None if origin == workspace.manifest.repo else origin.slug or origin.location
+        repo = workspace.manifest.repo
+        name = origin.full_name if origin.server and origin.server == repo.server else origin.location
+        own_fork = None if origin == repo else name
         self._options = replace(options, fork=options.fork or own_fork)
 
     def look(self) -> None:

@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 from relbranch.environment import given_api_url, server_url
 from relbranch.errors import EnvironmentFault, OutOfReach
 from relbranch.forge.failures import Refused, Unanswered
-from relbranch.forge.failures import find as find
 from relbranch.git.remotes.project import Access
 from relbranch.names import RepoName
 from relbranch.servers import GITHUB, github_server
