@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from relbranch.diff.adaptations import has_words
@@ -60,13 +61,29 @@ def squashed_commits(repository: Repository, commit: str) -> list[str]:
     return []
 
 
-def nominees(repository: Repository, commit: str) -> list[Nominee]:
-    """Gives them in the order of the message. Of two names for one change, upstream's comes first."""
+def named_in(repository: Repository, commit: str) -> list[Nominee]:
+    """Gives the commits that its message names by an id or a number."""
+    return (
+        []
+        if repository.is_on_main_line(commit)
+        else _in_order(repository, commit, _named(repository, commit))
+    )
+
+
+def nominees(repository: Repository, commit: str, *, by_lines: bool) -> list[Nominee]:
+    """Adds upstream's commits whose titles it lists. With `by_lines`, also those whose lines it holds."""
     if repository.is_on_main_line(commit):
         return []
+    return _in_order(
+        repository, commit, chain(_named(repository, commit), _in_its_files(repository, commit, by_lines))
+    )
+
+
+def _in_order(repository: Repository, commit: str, named: Iterable[tuple[str, str, bool]]) -> list[Nominee]:
+    """Follows the order of the message. Of two names for one change, upstream's comes first."""
     message = repository.store.commit(commit).message
     found: dict[str, tuple[int, bool]] = {}
-    for each, word, is_declared in _named(repository, commit):
+    for each, word, is_declared in named:
         if each != commit and each not in found:
             found[each] = message.find(word), is_declared
     # Upstream's commit may itself quote the commits that it was made from.
@@ -91,23 +108,24 @@ def _named(repository: Repository, commit: str) -> Iterator[tuple[str, str, bool
         return
     for change_id in said.change_ids:
         yield from ((each, change_id.split()[-1], True) for each in repository.index.find([change_id], main))
-    if said.is_revert and not items_of(repository, commit):
+    if _is_a_revert(repository, commit):
         return
     for name in said.cited_commits:
         yield from ((each, name, False) for each in filter(None, [store.only_commit_starting(name)]))
     for pull in said.cited_pulls:
         landings = repository.index.find([lands_key(pull.number)], main, after=commit)
         yield from ((each, str(pull.number), False) for each in landings)
-    yield from _in_its_files(repository, commit, main)
 
 
-def _in_its_files(repository: Repository, commit: str, main: str) -> Iterator[tuple[str, str, bool]]:
+def _in_its_files(repository: Repository, commit: str, by_lines: bool) -> Iterator[tuple[str, str, bool]]:
     """Searches upstream's commits to the same files: for a title that the message has, or else for the lines."""
     store, change = repository.store, Change(commit)
     message = store.commit(commit).message
     lines = [*items_of(repository, commit), *message.strip().split("\n")[1:]]
     titles = {title: line.strip() for line in lines if (title := comparable_title(line))}
-    upstream, paths = Branch(repository, main), repository.files(change)
+    if not (repository.main and (titles or by_lines)) or _is_a_revert(repository, commit):
+        return
+    upstream, paths = Branch(repository, repository.main), repository.files(change)
     since = upstream.fork_point(repository.start_of(change))
     merged = (version.commit for version in upstream.merged_versions(paths, since))
     for each in map(
@@ -117,10 +135,17 @@ def _in_its_files(repository: Repository, commit: str, main: str) -> Iterator[tu
             continue
         if line := titles and titles.get(comparable_title(plain_title(repository, each.oid))):
             yield each.oid, line, False
-        elif each.committer.time <= store.commit(commit).committer.time and _has_all_of(
-            repository, change, Change(each.oid)
+        elif (
+            by_lines
+            and each.committer.time <= store.commit(commit).committer.time
+            and _has_all_of(repository, change, Change(each.oid))
         ):
             yield each.oid, "", False
+
+
+def _is_a_revert(repository: Repository, commit: str) -> bool:
+    """What a revert mentions is what it takes out. A squash may only list a revert among its items."""
+    return repository.references(commit).is_revert and not items_of(repository, commit)
 
 
 def _has_all_of(repository: Repository, change: Change, other: Change) -> bool:

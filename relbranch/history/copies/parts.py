@@ -19,10 +19,12 @@ from relbranch.history.copies.nominees import (
     Nominee,
     comparable_title,
     items_of,
+    named_in,
     nominees,
     squashed_commits,
 )
 from relbranch.history.copies.relation import Relation
+from relbranch.history.limits import refuse_long_range
 from relbranch.history.repository import Repository
 from relbranch.wording import short, short_ids
 
@@ -69,6 +71,7 @@ def parts_between(
     store = repository.store
     line = commits_between(store, [base], tip, "--first-parent")
     merged = set(commits_between(store, [base, *known], tip)).difference(line)
+    refuse_long_range(len(line) + len(merged))
     dropped: dict[str, str] = {}
 
     def parts_of(commit: str) -> Iterator[Part]:
@@ -171,7 +174,9 @@ def _merged_by_git(repository: Repository, merge: str) -> tuple[str, bool]:
 class _Squash:
     """Rebuilds a commit from its parent, a nominee at a time. What one has claimed is no longer there for the next."""
 
-    def __init__(self, repository: Repository, commit: str) -> None:
+    def __init__(self, repository: Repository, commit: str, *, is_squashed: bool = False) -> None:
+        """`is_squashed` says that it is one of another squash's own commits."""
+        self._is_squashed = is_squashed
         self._repository, self._store, self._commit = repository, repository.store, commit
         self._start, self._tree = self._store.commit(commit).parent, self._store.tree_of(commit)
 
@@ -184,19 +189,24 @@ class _Squash:
 
     def _split(self, start: str) -> list[Part]:
         repository, commit = self._repository, self._commit
-        named = nominees(repository, commit)
-        for source, _ in named:
-            if repository.clean_pick(Change(source), self._store.tree_of(start)) == self._tree:
-                return [Part(commit, (commit,), source, is_exact=True)]
+        if found := self._as_one_pick(start, named_in(repository, commit)):
+            return found
         own = squashed_commits(repository, commit)
         if found := self._rebuilt(start, own):
             return self._opened(found, own)
+        named = nominees(repository, commit, by_lines=not self._is_squashed)
         named = [each for each in named if not repository.index.contains(start, each.commit)]
         found = self._rebuilt(start, [each.commit for each in named if each.is_declared])
         found = found or self._claimed(start, [*(Nominee(each, True) for each in own), *named])
         if len(found) == 1:
             found = [replace(found[0], commit=commit)]
         return self._opened(found, own)
+
+    def _as_one_pick(self, start: str, named: list[Nominee]) -> list[Part]:
+        for source, _ in named:
+            if self._repository.clean_pick(Change(source), self._store.tree_of(start)) == self._tree:
+                return [Part(self._commit, (self._commit,), source, is_exact=True)]
+        return []
 
     def _opened(self, found: list[Part], own: list[str]) -> list[Part]:
         """A pull request's own commit may be a copy or a squash in turn."""
@@ -209,7 +219,9 @@ class _Squash:
             is_same = self._repository.delta(part.change) == self._repository.delta(Change(part.source))
             if len(found) == 1 and not is_same:
                 return []
-            inner = parts(self._repository, part.source if is_same else part.commit)
+            inner = _Squash(
+                self._repository, part.source if is_same else part.commit, is_squashed=True
+            ).parts()
             within = (self._commit, part.source)
             opened += (replace(each, within=(*within, *each.within[1:])) for each in inner)
         return opened
