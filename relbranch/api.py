@@ -11,6 +11,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from relbranch.arguments import checked, with_checked_methods
 from relbranch.errors import UsageError
 from relbranch.git.remotes.project import Access
 from relbranch.names import repositories_named
@@ -58,6 +59,7 @@ def _path(path: str | Path | None) -> Path | None:
     return Path(path) if path else None
 
 
+@with_checked_methods
 class Repository:
     """A clone and the repositories behind its remotes. `open_repository` gives one."""
 
@@ -186,6 +188,7 @@ class Repository:
         return notes(self.working_copy.repository(), span)
 
 
+@with_checked_methods
 class Release:
     """A manifest, with its lock, its records and its gates. `open_release` gives one."""
 
@@ -388,6 +391,7 @@ class Release:
             return where_with_statements(workspace, _refs(refs), _names(branches), _names(tags))
 
 
+@checked
 def each_release(
     manifests: Names, command: Callable[[Release], Result], **options: Any
 ) -> ManifestRuns[Result]:
@@ -402,6 +406,7 @@ def each_release(
     return run_on_each(paths, run, exit_code=lambda result: 0 if getattr(result, "ok", True) else 1)
 
 
+@checked
 def triage(
     logs: Names, *, baseline: Names = (), device: str | None = None, progress: Progress | None = None
 ) -> Evaluation:
@@ -411,6 +416,7 @@ def triage(
     return triage(_names(logs), _names(baseline), device, progress or Progress())
 
 
+@checked
 @contextmanager
 def open_repository(
     clone: str | Path | None = None,
@@ -429,6 +435,7 @@ def open_repository(
         yield Repository(WorkingCopy(_path(clone), connections, repository, upstream, upstream_branch))
 
 
+@checked
 @contextmanager
 def open_release(
     manifest: str | Path,

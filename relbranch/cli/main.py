@@ -14,6 +14,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from relbranch import __version__
+from relbranch.arguments import refuse_nul
 from relbranch.cli.options import with_option_groups, with_repeated_to
 from relbranch.errors import EXIT_INTERRUPTED, EnvironmentFault, RelbranchError, UsageError, error_json
 
@@ -81,6 +82,7 @@ def run(arguments: Sequence[str]) -> int:
     # Building a command's parser takes time, so build only the one that was asked for.
     app = application([arguments[0]] if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:
+        refuse_nul(arguments)
         code = (
             app(with_repeated_to(arguments) or ["--help"], prog_name="relbranch", standalone_mode=False) or 0
         )

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from relbranch import UsageError, open_release, open_repository
 from relbranch.cli.main import COMMANDS
 from tests.support.landing import squash
 from tests.support.repos import Repo
@@ -98,6 +99,9 @@ def test_the_demo_runs_the_real_commands_and_leaves_a_conflict_to_try(cli, tmp_p
         "check",
         "resolve",
         "resolve",
+        "add",
+        "check",
+        "add",
         "build",
         "gate",
         "describe",
@@ -125,3 +129,20 @@ def test_the_demo_runs_the_real_commands_and_leaves_a_conflict_to_try(cli, tmp_p
     script = f". ./env.sh && {sys.executable} -m relbranch resolve try.yaml --offline"
     answer = subprocess.run(["sh", "-c", script], cwd=folder, capture_output=True, text=True)
     assert "conflict (contents): README" in answer.stdout
+
+
+@pytest.mark.parametrize(
+    "arguments", [["check", "a\0b"], ["where", "1", "--branches", "x\0"], ["notes", "a\0..b"]]
+)
+def test_a_nul_in_an_argument_is_a_usage_error(cli, arguments):
+    assert "holds a NUL" in cli(*arguments, code=2).text
+
+
+def test_a_nul_is_a_usage_error_in_python_too(world):
+    world.start({"f": "1\n"})
+    with pytest.raises(UsageError, match="NUL"), open_release("a\0.yaml"):
+        pass
+    with open_repository(world.repo.path, offline=True) as repository:
+        for call in (lambda: repository.notes("a\0..b"), lambda: repository.where([1], branches=["x\0"])):
+            with pytest.raises(UsageError, match="NUL"):
+                call()
