@@ -137,9 +137,11 @@ class _TextFile:
     def read_checksums(self, archive: Archive) -> None:
         """`archive` is the one that the file's digests are of, if they are of any."""
         self._hashed, text = archive, self._text
+        firsts = {word.value: word for word in reversed(self.words["digest"])}
+        blocks = {value: block_of(text, word).value for value, word in firsts.items()}
         for word in self.words["digest"]:
             lead = text[max(word.start - _FETCHER_DISTANCE, 0) : word.start]
-            place, block = self._place(word.start), block_of(text, word).value
+            place, block = self._place(word.start), blocks[word.value]
             checksum = read_checksum(place, word.value, lead, block, has_url=not archive.is_assumed)
             self._checksums[word] = (
                 replace(checksum, stated=None, doubt=self._doubt) if self._doubt else checksum
