@@ -105,6 +105,9 @@ class Repository:
         merge_as: Literal["commits", "merge"] | None = None,
         allow_undefined: Names = (),
         signoff: bool = False,
+        copy_labels: bool = False,
+        ask_author: bool = False,
+        auto_merge: bool = False,
     ) -> Backport:
         """Builds a work branch with the changes for each release branch that lacks them, and may open its PR."""
         from relbranch.commands.backport.build import Backporter
@@ -120,7 +123,12 @@ class Repository:
             from relbranch.commands.publish.model import PublishOptions
 
             options = PublishOptions(fork=fork, force=force_push)
-            return publish_backport(backporter, globs, label_prefix, options, comment=comment)
+            extras = {"copy_labels": copy_labels, "ask_author": ask_author, "auto_merge": auto_merge}
+            return publish_backport(backporter, globs, label_prefix, options, comment=comment, **extras)
+        if copy_labels or ask_author or auto_merge:
+            raise UsageError(
+                "--copy-labels, --ask-author and --auto-merge are options of publishing", "add --publish"
+            )
         if comment or force_push:
             hint = "add --publish; to pick what looks present or was reverted, give --force-pick REASON"
             raise UsageError("--comment and --force are options of publishing", hint)
