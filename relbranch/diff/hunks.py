@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Literal
 
 from relbranch.diff.edits import Edit
@@ -21,6 +21,7 @@ State = Literal["applied", "unapplied", "changed"]
 _START, _END = b"\0start", b"\0end"
 _CONTEXT = 3
 _MOST_CONTEXT = 40
+_SEARCHES_BEFORE_A_TABLE = 200
 _KEPT_ALIGNMENTS = 16
 _KEPT_COUNTS = 512
 
@@ -31,12 +32,21 @@ class Text:
     def __init__(self, lines: Iterable[bytes] = ()) -> None:
         self.lines: Lines = (_START, *lines, _END)
         self._found: dict[bytes, int | None] = {}
+        self._searches = 0
 
     def find_only(self, line: bytes) -> int | None:
         """Gives a line's number, if it stands exactly once."""
         if line not in self._found:
-            self._found[line] = self.lines.index(line) if self.counts.get(line) == 1 else None
+            self._found[line] = self._first(line) if self.counts.get(line) == 1 else None
         return self._found[line]
+
+    def _first(self, line: bytes) -> int:
+        self._searches += 1
+        return (
+            _first_numbers(self)[line]
+            if self._searches > _SEARCHES_BEFORE_A_TABLE
+            else self.lines.index(line)
+        )
 
     @property
     def counts(self) -> Counter[bytes]:
@@ -50,7 +60,7 @@ class Text:
         rarest = min(passage, key=counts.__getitem__)
         offset, found = passage.index(rarest), -1
         for _ in range(counts[rarest]):
-            found = self.lines.index(rarest, found + 1)
+            found = self._first(rarest) if found < 0 else self.lines.index(rarest, found + 1)
             if found >= offset and self.lines[found - offset : found - offset + len(passage)] == passage:
                 return True
         return False
@@ -60,6 +70,11 @@ class Text:
 @functools.lru_cache(_KEPT_COUNTS)
 def _counts(text: Text) -> Counter[bytes]:
     return Counter(text.lines)
+
+
+@functools.lru_cache(_KEPT_COUNTS // 16)
+def _first_numbers(text: Text) -> dict[bytes, int]:
+    return dict(zip(reversed(text.lines), count(len(text.lines) - 1, -1)))
 
 
 @dataclass(frozen=True)

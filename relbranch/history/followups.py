@@ -65,25 +65,37 @@ def cited_on(branch: Branch, commits: Sequence[str]) -> list[str]:
     ]
 
 
-def _cited(repository: Repository, commit: str, tip: str) -> Iterator[str]:
+def blamed_in(repository: Repository, commit: str, tip: str) -> list[str]:
+    """Gives the commits that a commit, or a merge's own, cites as the cause of a fault. `tip` resolves Change-Ids."""
+    own = _with_merged(repository, [commit])
+    cited = (each for one in own for each in _cited(repository, one, tip, only_blamed=True))
+    return [each for each in dict.fromkeys(cited) if each not in own]
+
+
+def _cited(repository: Repository, commit: str, tip: str, *, only_blamed: bool = False) -> Iterator[str]:
+    """Numbers are cited for many reasons, so one counts only in a sentence about a fault."""
     said, found = repository.references(commit), repository.store.commit(commit)
-    # A merge's message may name what it merges.
-    named = filter(None, map(repository.store.only_commit_starting, said.cited_commits))
-    yield from (each for each in named if each not in found.parents[1:])
-    yield from repository.index.find([f"Change-Id {each}" for each in said.cited_changes], tip)
-    # Numbers are cited for many reasons, so one counts only in a sentence about a fault.
-    sentences = (
-        " ".join(_ABOUT_A_FAULT.findall(found.message)) if said.cited_pulls and repository.main else ""
+    if not (said.cited_commits or said.cited_changes or said.cited_pulls):
+        return
+    sentences = " ".join(_ABOUT_A_FAULT.findall(found.message))
+    ids, change_ids = (
+        [each for each in cited if each in sentences or not only_blamed]
+        for cited in (said.cited_commits, said.cited_changes)
     )
-    for pull in said.cited_pulls:
+    named = filter(None, map(repository.store.only_commit_starting, ids))
+    # A merge's message may name what it merges.
+    yield from (each for each in named if each not in found.parents[1:])
+    yield from repository.index.find([f"Change-Id {each}" for each in change_ids], tip)
+    for pull in said.cited_pulls if repository.main else ():
         if re.search(rf"\b{pull.number}\b", sentences):
-            for each in repository.landings(pull.number):
-                if (landed := repository.pull_of(each)) and pull.may_be(own := as_reference(landed)):
-                    # An upstream that is given by its path is the project that its imports name.
-                    is_its_own = (
-                        not pull.project or own.project or pull.project == repository.imported_project
-                    )
-                    yield from [each] * bool(is_its_own)
+            yield from (each for each in repository.landings(pull.number) if _lands(repository, each, pull))
+
+
+def _lands(repository: Repository, commit: str, pull: Pull) -> bool:
+    if not ((landed := repository.pull_of(commit)) and pull.may_be(own := as_reference(landed))):
+        return False
+    # An upstream that is given by its path is the project that its imports name.
+    return not pull.project or bool(own.project) or pull.project == repository.imported_project
 
 
 def _with_merged(repository: Repository, commits: Sequence[str]) -> list[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fnmatch
 import functools
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,6 +18,7 @@ from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.contents import FileDiff
 from relbranch.history.copies.thresholds import ADAPTED_SHARE, MOSTLY, NEARLY_ALL
+from relbranch.history.paths import is_news_fragment, is_test_or_prose
 from relbranch.history.presence.backports import Match, matches, titled_alike
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.follower import Trace
@@ -28,15 +28,6 @@ from relbranch.history.reverts import says_it_reverts
 from relbranch.wording import listed, short
 
 Status = Literal["present", "reverted", "absent", "unknown"]
-
-# Towncrier, reno, scriv, changesets and their like keep a file for each change until a release collects them.
-# A project names its own kinds of change, so a file named after an issue may end in any word.
-_NEWS_FRAGMENT = re.compile(
-    r"(?:^|/)[._]?(?:(?:upcoming[-_])?change(?:s|log|logs|set)?|news(?:fragments)?|whats[-_]?new|release[-_]?notes)"
-    r"(?:\.d)?/(?:[^/]+/){0,2}(?:[^/]+\.(?:rst|md|txt|ya?ml|bugfix|feature|doc|removal|misc)|[0-9]+\.[a-z_-]{5,})$",
-    re.IGNORECASE,
-)
-_TEST_OR_PROSE = re.compile(r"(?:^|[/_.-])test(?:s|ing|data)?(?:$|[/_.-])|\.(?:md|rst)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -129,7 +120,7 @@ class PresenceCheck:
 
     def _counts(self, path: str, *, is_new: bool) -> bool:
         patterns = (pattern for glob in self.repository.ignore for pattern in (glob, f"{glob.rstrip('/')}/*"))
-        return not (is_new and _NEWS_FRAGMENT.search(path)) and not any(
+        return not (is_new and is_news_fragment(path)) and not any(
             fnmatch.fnmatchcase(path, each) for each in patterns
         )
 
@@ -250,14 +241,14 @@ class PresenceCheck:
         if not all(each.trace.undone_by and not self._says_revert(each.trace.undone_by) for each in lost):
             return False
         # The tests that came with a fix often outweigh it, and outlive it.
-        lasting = [each for each in traced if not _NEWS_FRAGMENT.search(each.file.path)]
-        weighed = [each for each in lasting if not _TEST_OR_PROSE.search(each.file.path)] or lasting
+        lasting = [each for each in traced if not is_news_fragment(each.file.path)]
+        weighed = [each for each in lasting if not is_test_or_prose(each.file.path)] or lasting
         put_back = (each for each in weighed if each.trace.outcome == "undone")
         return _size(put_back) <= _size(weighed) * MOSTLY and all(map(self._is_dropped_upstream, lost))
 
     def _is_dropped_upstream(self, lost: _Traced) -> bool:
         repository, (file, hunk, trace) = self.repository, lost
-        if _NEWS_FRAGMENT.search(file.path):
+        if is_news_fragment(file.path):
             return not self.branch.entry_at(self.branch.head, file.path)
         if not (self.branch.upstream and trace.undone_by):
             return False
@@ -323,7 +314,7 @@ class PresenceCheck:
             for each in traced
             if each.trace.applied_by
             and each.trace.outcome == "applied"
-            and not _TEST_OR_PROSE.search(each.file.path)
+            and not is_test_or_prose(each.file.path)
         )
         if is_all and (is_named or (not kept_code and self._only_takes_out(commit))):
             rest = f", which left a little of it in {listed(kept_code, most=3)}" if kept_code else ""
