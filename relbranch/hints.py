@@ -10,18 +10,21 @@ from contextvars import ContextVar
 from pathlib import Path
 
 _shared: ContextVar[Sequence[str]] = ContextVar("shared", default=())
-_remotes: ContextVar[Sequence[str]] = ContextVar("remotes", default=())
+_without_manifest: ContextVar[Sequence[str]] = ContextVar("without_manifest", default=())
 
 
 @contextmanager
-def keeping_options(shared: Sequence[str] = (), remotes: Sequence[str] = ()) -> Iterator[None]:
-    """`shared` are options that every command takes, and `remotes` those that a manifest stands in for."""
-    shared_before, remotes_before = _shared.set(shared), _remotes.set(remotes)
+def keeping_options(
+    shared: Sequence[str] | None = None, without_manifest: Sequence[str] = ()
+) -> Iterator[None]:
+    """`shared` replaces the options that every command takes. `without_manifest` adds to those of `clone_command`."""
+    shared_before = _shared.set(_shared.get() if shared is None else shared)
+    others_before = _without_manifest.set([*_without_manifest.get(), *without_manifest])
     try:
         yield
     finally:
         _shared.reset(shared_before)
-        _remotes.reset(remotes_before)
+        _without_manifest.reset(others_before)
 
 
 def manifest_command(name: str, manifest: Path, *arguments: str) -> str:
@@ -31,4 +34,4 @@ def manifest_command(name: str, manifest: Path, *arguments: str) -> str:
 
 def clone_command(name: str, *arguments: str) -> str:
     """Gives a command that reads no manifest, such as `backport`."""
-    return shlex.join(["relbranch", name, *arguments, *_remotes.get(), *_shared.get()])
+    return shlex.join(["relbranch", name, *arguments, *_without_manifest.get(), *_shared.get()])

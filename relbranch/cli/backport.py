@@ -69,10 +69,13 @@ def backport(
     shared: Shared,
 ) -> int:
     """Put PRs or commits on several release branches, with a work branch for each. Needs no manifest."""
+    from relbranch.hints import keeping_options
     from relbranch.render.actions import reporting_to_actions
     from relbranch.render.backport import print_backport
 
+    publishing = ["--publish", *(["--fork", fork] if fork else [])] if publish else []
     with (
+        keeping_options(without_manifest=publishing),
         reporting_to_actions(sys.stderr if shared.as_json else sys.stdout),
         shared.repository(remotes) as repository,
     ):

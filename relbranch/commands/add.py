@@ -78,12 +78,12 @@ def add(
     return added
 
 
-def add_prerequisites(workspace: Workspace, result: EntryResult) -> Added:
+def add_prerequisites(workspace: Workspace, result: EntryResult, *, update: bool = False) -> Added:
     """Lists what an entry needs, above it. The workspace's manifest is then out of date."""
     path = workspace.manifest.path
     with locked(path):
         text = decode_text(read_input(path, "manifest"), path)
-        edited = prerequisites.with_prerequisites(workspace, text, {result.entry.ref})
+        edited = prerequisites.with_prerequisites(workspace, text, {result.entry.ref}, update=update)
         edit_manifest(path, lambda _: edited.text)
     return Added(path, edited.added, edited.moved)
 

@@ -77,7 +77,10 @@ def assemble(workspace: Workspace, *, update: bool = False, locked: bool = False
 def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = MANIFEST_HINTS) -> Assembly:
     """Adds advice, findings and warnings to the picks."""
     repository, assembly = workspace.repository, with_names(assembly)
-    taken = {source for each in assembly.entries if not each.entry.is_revert for source in each.sources}
+    picked = [each for each in assembly.entries if not each.entry.is_revert]
+    taken = {
+        source for each in picked for source in (*each.sources, *(pick.change.commit for pick in each.picks))
+    }
     entries = []
     for result in assembly.entries:
         with located(result.entry.place):
@@ -105,7 +108,7 @@ def _with_advice(
     if entry.skip:
         return replace(result, reasons=tuple(_skipped_in_vain(workspace, assembly.base, entry)))
     explained = explain_conflict(repository, assembly, result) if result.status == "conflict" else result
-    advised = advise(repository, assembly, explained)
+    advised = advise(repository, assembly, explained, command_for("build", assembly.manifest, update=True))
     # Where the release takes upstream's revert too, it ends as upstream does.
     return replace(
         advised,
@@ -186,7 +189,7 @@ def stale_lock(assembly: Assembly) -> Finding:
 def _warnings(assembly: Assembly) -> Iterator[str]:
     manifest, repository = assembly.manifest, assembly.repository
     if not repository.main and any(result.sources for result in assembly.entries):
-        yield f"reverts and follow-ups were not checked: the main branch of {manifest.upstream} is not at hand"
+        yield f"reverts and follow-ups were not checked: the main branch of {manifest.upstream} is in no local copy"
     elif repository.main and repository.index.is_shallow(repository.main):
         yield f"reverts and follow-ups may be missed: the history of {manifest.upstream} is cut short"
     keys = {each.change.key for result in assembly.entries for each in result.picks if not each.record}

@@ -23,14 +23,18 @@ _MOST_ROUNDS = 8
 @dataclass(frozen=True)
 class EditedManifest:
     text: str
+    is_update: bool
+    """It is picked as by `build --update`, and not as its lock says."""
     added: tuple[NewEntry, ...] = ()
     moved: tuple[str, ...] = ()
     """Entries that were listed below one that needs them."""
 
 
-def with_prerequisites(workspace: Workspace, text: str, refs: Collection[str]) -> EditedManifest:
+def with_prerequisites(
+    workspace: Workspace, text: str, refs: Collection[str], *, update: bool = False
+) -> EditedManifest:
     """Adds only what is proved to help, by picking it. Notes say which of the entries are left as they were."""
-    edited = _without_conflicts(workspace, EditedManifest(text), refs)
+    edited = _without_conflicts(workspace, EditedManifest(text, update), refs)
     wanted = {*refs, *(each.entry.ref for each in edited.added)}
     for result in with_names(_picked(workspace, edited)).entries:
         ref = result.entry.ref
@@ -48,7 +52,9 @@ def with_prerequisites(workspace: Workspace, text: str, refs: Collection[str]) -
 
 
 def _picked(workspace: Workspace, edited: EditedManifest) -> Assembly:
-    return pick_all(workspace.with_manifest(parse_manifest(edited.text, workspace.manifest.path)))
+    return pick_all(
+        workspace.with_manifest(parse_manifest(edited.text, workspace.manifest.path)), update=edited.is_update
+    )
 
 
 def _with_commit(workspace: Workspace, edited: EditedManifest, commit: str, position: int) -> EditedManifest:

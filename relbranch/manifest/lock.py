@@ -12,6 +12,7 @@ from typing import Any
 from relbranch.errors import ManifestError, Place
 from relbranch.files import decode_text, read_input, require_inside
 from relbranch.git.process import encode
+from relbranch.hints import manifest_command
 from relbranch.history.changes import LANDINGS, Change, Landing, Origin
 from relbranch.manifest.companions import from_folder
 from relbranch.manifest.model import Manifest
@@ -173,7 +174,7 @@ def read_lock(manifest: Manifest) -> Lock | None:
         cause = error if isinstance(error, ValueError) else "a field is missing or unknown"
         raise ManifestError(
             f"the lock is damaged: {cause}",
-            "restore it from version control, or delete it and run `relbranch build`",
+            f"restore it from version control, or delete it and run `{manifest_command('build', manifest.path)}`",
             place=Place(path, getattr(error, "lineno", None) if is_syntax else None),
         ) from None
 

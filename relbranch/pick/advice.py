@@ -22,7 +22,10 @@ from relbranch.pick.result import Advice, EntryResult, Pick, PickResult, Reason
 from relbranch.wording import counted, listed, short
 
 
-def advise(repository: Repository, series: PickResult, result: EntryResult) -> EntryResult:
+def advise(
+    repository: Repository, series: PickResult, result: EntryResult, update_command: str
+) -> EntryResult:
+    """`update_command` is what a hint offers for taking a PR as it is now."""
     origin, change = result.origin, result.entry.change
     if not origin:
         return result
@@ -32,10 +35,19 @@ def advise(repository: Repository, series: PickResult, result: EntryResult) -> E
     landed = _landed_now(repository, pull) if pull else None
     # Upstream speaks of the form that landed, even where the PR's own commits are picked.
     forms = list(dict.fromkeys([*origin.changes, *(landed.changes if landed and origin.head else ())]))
-    advice = [*_reverts(repository, series, forms, landed), *_follow_ups(repository, series, forms, pull)]
+    reverts = list(_reverts(repository, series, forms, landed))
+    if any(each.kind == "follow-up" for each in reverts):
+        # A part of a merge was reverted, which may be the whole of one of its commits.
+        own = [pick.change for pick in result.picks if pick.merge]
+        whole = [each for each in _reverts(repository, series, own, None) if each.kind == "reverted"]
+        reverts = [
+            *whole,
+            *(each for each in reverts if all(each.commits != other.commits for other in whole)),
+        ]
+    advice = [*reverts, *_follow_ups(repository, series, forms, pull)]
     reasons = list(result.reasons)
     if pull:
-        advice += _moves(repository, result, pull, landed)
+        advice += _moves(repository, result, pull, landed, update_command)
         if origin.head and not landed:
             reasons += (Reason("unmerged", each) for each in _unmerged(repository, pull, origin.head))
     if not pull or pull.repo != repository.upstream.name:
@@ -189,11 +201,11 @@ def _follow_ups(
 
 
 def _moves(
-    repository: Repository, result: EntryResult, pull: PullRef, landed: Origin | None
+    repository: Repository, result: EntryResult, pull: PullRef, landed: Origin | None, update_command: str
 ) -> Iterator[Advice]:
     origin = result.origin
     assert origin
-    hint = "remove `head` to take that" if result.entry.head else "`relbranch build --update` takes that"
+    hint = "remove `head` to take that" if result.entry.head else f"`{update_command}` takes that"
     if landed and landed.changes != origin.changes:
         commits = tuple(change.commit for change in landed.changes)
         landing = listed(map(short, commits))

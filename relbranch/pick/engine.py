@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from relbranch.errors import EnvironmentFault, located
 from relbranch.git.mailbox import Mail
-from relbranch.git.store.objects import Signature
 from relbranch.git.store.trees import changes_between
 from relbranch.history.changes import Change, Origin
 from relbranch.history.presence.answers import presence, presence_since, presence_together
@@ -16,10 +15,10 @@ from relbranch.history.presence.backports import Match
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
 from relbranch.history.repository import Repository
-from relbranch.names import PullRef
 from relbranch.pick.checks.model import PickCheck, Problem, TriedPick
 from relbranch.pick.checks.run import check_pick
 from relbranch.pick.checks.unproved import UnprovedAbsence
+from relbranch.pick.commits import write_commit
 from relbranch.pick.drafts import Draft, Resolver, draft_pick
 from relbranch.pick.merge_commits import form_that_applies, is_merge, merged_commits, own_edits
 from relbranch.pick.patches import place_patch
@@ -192,7 +191,12 @@ class Picker:
             yield self._pick(step, change, verdict)
             return
         commits = merged.every if step.merge_form else merged.landed
-        doubt = UnprovedAbsence(change, verdict) if verdict and verdict.status == "unknown" else None
+        doubt = None
+        # A trace of the merge is no reason for doubt if it is the backport of one of its commits.
+        if verdict and verdict.status == "unknown":
+            own = (self._presence(each) for each in commits)
+            if not any(each.status == "present" and each.commit == verdict.commit for each in own):
+                doubt = UnprovedAbsence(change, verdict)
         together = None if step.entry.force else presence_together(self.branch, commits)
         for commit in commits:
             pick = replace(self._pick(step, commit, together, change, doubt), merge=change)
@@ -292,52 +296,20 @@ class Picker:
                 "as resolved, it changes nothing" if conflicts or record else "picking it changes nothing"
             )
             return replace(pick, evidence=reason)
-        fidelity, problems = check_pick(TriedPick(self.branch, change, tree))
         adapted = (
             sorted({*conflicts, *changes_between(self.store, merged, tree)}) if conflicts or record else []
         )
-        self.branch = self.branch.with_pick(self._commit(step, change, tree, adapted, merge))
+        tried = TriedPick(self.branch, change, tree)
+        fidelity, problems = check_pick(tried)
+        self.branch = self.branch.with_pick(write_commit(tried, step, self.series.messages, adapted, merge))
         status: Status = "resolved" if conflicts or record else "picked"
         return replace(pick, status=status, commit=self.tip, fidelity=fidelity, problems=problems)
-
-    def _commit(
-        self, step: Step, change: Change, tree: str, adapted: Sequence[str], merge: Change | None
-    ) -> str:
-        repository, store, style = self.repository, self.store, self.series.messages
-        source = store.commit(change.commit)
-        author, message = source.author, source.message
-        if change.since:
-            first, *others = [store.commit(part) for part in repository.own_commits(change)] or [source]
-            author, message = (
-                first.author,
-                "\n\n".join([first.message, *(f"* {each.message}" for each in others)]),
-            )
-        if style.template and not change.patch:
-            message = style.restyled(message, change.commit, *self._subject_and_pull(step, change, merge))
-        # No clock is read, so every machine makes the same commit.
-        time = max(store.commit(self.tip).committer.time, source.committer.time)
-        message = style.finished(message, None if change.patch else change.commit, adapted)
-        return store.write_commit(tree, [self.tip], author, Signature(step.committer, time), message)
-
-    def _subject_and_pull(
-        self, step: Step, change: Change, merge: Change | None
-    ) -> tuple[str | None, PullRef | None]:
-        """Gives what a template is filled from. With no subject, the message's own is used."""
-        repository, named = self.repository, step.entry.change
-        pull = named if isinstance(named, PullRef) else None
-        # Locks of schema 1 were built knowing the title and the number of GitHub's merges only.
-        commit = self.store.commit(change.commit)
-        is_unread = step.keeps_merges_whole and len(commit.parents) > 1
-        if is_unread and not commit.subject.startswith(("Merge pull request #", "Merge commit from fork")):
-            return None, pull
-        subject = None if change.since else repository.title(change.commit)
-        return subject, pull or repository.pull_of((merge or change).commit)
 
     def _apply(self, step: Step, mail: Mail, stated: Verdict | None) -> Pick:
         placed = place_patch(self.branch, mail)
         if not placed.can_be_picked and not (stated and stated.status == "present"):
             obstacles = (
-                "the patch does not apply, and the files that it was made against are not at hand",
+                "the patch does not apply, and the files that it was made against are in no local copy",
                 _REMAKE,
             )
             return Pick(

@@ -47,6 +47,7 @@ def merged_commits(branch: Branch, merge: Change) -> MergedCommits:
         raise EnvironmentFault(
             f"history is cut at {short(cut)}, so the commits that {short(merge.commit)} merged are not known",
             "deepen the shallow copy (git fetch --unshallow), or drop --offline",
+            "or pick the merge as one commit, with `as: merge`",
         )
     every = tuple(map(Change, [each for each in commits if not branch.has(each)] or commits))
     before, after = repository.trees(merge)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TextIO
@@ -102,7 +102,7 @@ def reporting_to_actions(stream: TextIO) -> Iterator[ActionsReport]:
         _send(stream, [f"::stop-commands::{resume}"])
     try:
         # A hint in a runner's log is pasted on another machine, where the runner's paths mean nothing.
-        with keeping_options() if is_runner else nullcontext():
+        with keeping_options(shared=() if is_runner else None):
             yield report
     finally:
         if is_runner:

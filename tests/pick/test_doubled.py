@@ -152,3 +152,11 @@ def test_forcing_one_commit_of_several_does_not_double_another(world):
     head = world.json("build")["head"]
 
     assert [world.clone.show(head, path).count(b"free(") for path in "fg"] == [1, 1]
+
+
+def test_a_part_that_the_backport_put_into_another_file_is_not_added_again(world):
+    world.start({"f": c_file(), "g": c_file(), "h": c_file()})
+    fix = squash(world.repo, 5, {"f": c_file(close2=MORE), "g": c_file(close2=f"{MORE}{FREE}")})
+    world.on_release(CLAIM.format(fix), {"f": c_file(close2=MORE), "h": c_file(reset2=FREE)})
+    world.write_manifest(5)
+    assert world.json("check", code=1)["entries"][0]["problems"][0]["path"] == "g"

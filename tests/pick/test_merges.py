@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.landing import backport, merge, open_pull, squash_onto_release
+from tests.support.landing import backport, merge, open_pull, revert, squash_onto_release
 from tests.support.repos import numbered
 
 ADA, BEN = "Ada Writer <ada@example.com>", "Ben Second <ben@example.com>"
@@ -203,3 +203,26 @@ def test_a_lock_of_schema_1_keeps_its_one_commit(lib, message, subject):
     assert lib.clone.git("log", "--format=%s", f"{lib.base}..{head}") == subject.format(landed[:10])
     assert json.loads(path.read_text())["schema"] == 1
     assert lib.json("check", "--locked")["head"] == head
+
+
+def test_only_the_commits_that_the_branch_lacks_are_picked(lib):
+    first, _ = open_pull(
+        lib.repo, 7, *((f"Mend {name}", {name: numbered(l5=f"{name}\nguard()")}) for name in "ab")
+    )
+    landed = merge(lib.repo, 7)
+    backport(lib, "-x", first)
+    lib.write_manifest(7)
+
+    built = lib.json("build")
+
+    assert (built["tree"], len(built["entries"][0]["commits"])) == (lib.repo.tree(landed), 1)
+
+
+def test_a_commit_of_it_that_upstream_reverted_is_a_finding_unless_the_revert_is_taken(lib):
+    fix, _ = topic(lib.repo)
+    merge_with(lib.repo, "topic", {})
+    undone = revert(lib.repo, fix)
+    lib.write_manifest(7)
+    assert f"upstream reverted it in {undone[:10]}" in lib.json("check", code=1)["findings"][0]["message"]
+    lib.write_manifest(7, undone)
+    lib.run("check")

@@ -82,9 +82,9 @@ class BranchBuilder:
         else:
             # A conflict hides the entry's other findings.
             force = entry.force or (given if result.status == "conflict" else None)
-        if given and has_present and not force:
+        if not force and (entry.force or (given and has_present)):
             branch, ref = self._workspace.manifest.branch, short_ids(entry.ref)
-            self._workspace.progress.note(f"{branch} has {ref}, so --force-pick is not used there")
+            self._workspace.progress.note(f"{ref} is not forced on {branch}, which seems to have it")
         return force
 
     def _assemble(self, entries: Sequence[Entry]) -> Assembly:

@@ -13,9 +13,9 @@ from relbranch.commands.findings import Hints
 from relbranch.conflicts.records import load_records
 from relbranch.errors import Place
 from relbranch.hints import clone_command
-from relbranch.manifest.writer import NewEntry
-from relbranch.names import as_typed
-from relbranch.pick.series import MERGE_FORMS, Entry
+from relbranch.manifest.writer import NewEntry, spelled
+from relbranch.names import CommitRef, PullRef, as_typed
+from relbranch.pick.series import MERGE_FORMS, Entry, PatchRef
 from relbranch.wording import short
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class BackportHints(Hints):
         }
         if key not in changed or entry.change not in self._named:
             return f"{super().to_set(assembly, entry, key, *values)}, and run this again"
-        refs = [as_typed(each, assembly.manifest.upstream) for each in self._named]
+        refs = [_typed(each, assembly) for each in self._named]
         return f"run: {_command(changed[key], refs, assembly)}"
 
     def to_take(self, assembly: Assembly, entry: Entry, prerequisites: Sequence[str]) -> str | None:
@@ -51,7 +51,7 @@ class BackportHints(Hints):
             refs += map(short, commits) if each.entry == entry else ()
             # One that is listed below has just been named above.
             if not set(each.sources) <= set(commits):
-                refs.append(as_typed(each.entry.source, assembly.manifest.upstream))
+                refs.append(_typed(each.entry.source, assembly))
         # A command with other changes starts another plan, which would lack what a person added to this one.
         plain = [Entry(each, Place(Path())) for each in self._named]
         listed_now = [
@@ -61,6 +61,10 @@ class BackportHints(Hints):
         if listed_now == plain and not load_records(assembly.manifest.resolutions_path):
             return _command(self._backporter, refs, assembly)
         return super().to_add(assembly, entry, commits)
+
+
+def _typed(source: PullRef | CommitRef | PatchRef, assembly: Assembly) -> str:
+    return as_typed(source, assembly.manifest.upstream) if isinstance(source, PullRef) else spelled(source)
 
 
 def _command(backporter: Backporter, refs: Sequence[str], assembly: Assembly) -> str:

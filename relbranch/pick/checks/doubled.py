@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -17,7 +16,6 @@ from relbranch.pick.checks.model import Problem, TriedPick
 from relbranch.pick.checks.outline import Outline, statement, statements
 
 _MOST_SEARCHES = 100
-_LEAVES_BLOCK = re.compile(rb"\s*(?:return|goto|raise|throw|break|continue|exit)\b")
 
 
 def doubled_lines(pick: TriedPick) -> Iterator[Problem]:
@@ -62,9 +60,9 @@ def _doubled_in(
     if suspects.isdisjoint(statement(outline.lines[number]) for number in own):
         return None
     copies: dict[bytes, list[int]] = {}
-    starts = tuple(suspects)
+    starts = {each[0] for each in suspects}
     for number, line in enumerate(_unspaced(store.blob(result.oid)).split(b"\n")):
-        if line.startswith(starts) and statement(outline.lines[number]) in suspects:
+        if line and line[0] in starts and statement(outline.lines[number]) in suspects:
             copies.setdefault(outline.key(number), []).append(number)
     doubled = (number for each in copies.values() for number in _doubled_among(outline, each, picked, own))
     if (first := min(doubled, default=None)) is None:
@@ -102,21 +100,16 @@ def _unspaced(text: bytes) -> bytes:
 
 def _doubled_among(outline: Outline, copies: list[int], picked: set[int], own: set[int]) -> Iterator[int]:
     """A block that repeats a statement anyway, as a test does its checks, may well get it from both sides."""
-    blocks: dict[int | None, list[int]] = {}
+    direct: dict[int | None, list[int]] = {}
+    nested: dict[int | None, list[int]] = {}
     for number in copies:
-        blocks.setdefault(outline.parent(number), []).append(number)
-    for block, direct in blocks.items():
+        direct.setdefault(outline.parent(number), []).append(number)
         # A copy under a condition runs too, unless that path leaves the block.
-        nested = [
-            number
-            for number in (copies if block is not None and len(direct) == 1 else ())
-            if number not in direct
-            and block in list(outline.ancestors(number))
-            and not any(_LEAVES_BLOCK.match(outline.lines[each]) for each in outline.later_siblings(number))
-        ]
-        new, old = (
-            [each for each in direct + nested if (each in picked) == is_new] for is_new in (True, False)
-        )
+        for block in () if outline.is_followed_by_exit(number) else list(outline.ancestors(number))[1:]:
+            nested.setdefault(block, []).append(number)
+    for parent, members in direct.items():
+        together = members + nested.get(parent, []) if len(members) == 1 else members
+        new, old = ([each for each in together if (each in picked) == is_new] for is_new in (True, False))
         if len(new) == 1 and old and own.issuperset(old):
             yield new[0]
 

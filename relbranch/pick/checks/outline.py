@@ -14,6 +14,7 @@ _NO_STATEMENT = re.compile(
     rb"|(?:return|break|continue|pass|goto|then|fi|done|esac|end|endif)\b|static [\w *]+$"
 )
 _CONDITION = re.compile(rb"(?:\}\s*)?(?:if|elif|for|while|switch|case|with|except|catch)\b")
+_EXIT = re.compile(rb"\s*(?:return|goto|raise|throw|break|continue|exit)\b")
 _LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 _TWO_WORDS = re.compile(rb"\w\W+\w")
 _LABEL = re.compile(rb" ?\w+:\s*$|#")
@@ -46,8 +47,9 @@ class Outline:
         while (parent := self.parent(number)) is not None:
             yield (number := parent)
 
-    def later_siblings(self, number: int) -> list[int]:
-        return [each for each in self._children.get(self.parent(number), ()) if each > number]
+    def is_followed_by_exit(self, number: int) -> bool:
+        """Tells whether a later statement of its block returns, or jumps elsewhere."""
+        return self._last_exits.get(self.parent(number), -1) > number
 
     def key(self, number: int) -> bytes:
         """Gives what tells a statement from others. A definition's first line does, but `if (error) {` does not."""
@@ -60,6 +62,10 @@ class Outline:
         first = next((each for each in children if self.lines[each].strip() != b"{"), None)
         first = self._children.get(children[0], children)[0] if first is None else first
         return b"%s\n%s" % (statement(line), b"".join(self.lines[first].split()))
+
+    @functools.cached_property
+    def _last_exits(self) -> dict[int | None, int]:
+        return {parent: number for number, parent in self._parents.items() if _EXIT.match(self.lines[number])}
 
     @functools.cached_property
     def _children(self) -> dict[int | None, list[int]]:

@@ -26,28 +26,27 @@ class UnprovedAbsence:
     """The `unknown` for that change, which is the picked one or the merge that brought it."""
 
     def __call__(self, pick: TriedPick) -> Iterator[Problem]:
-        repository, commit = pick.branch.repository, self.verdict.commit
-        delta = repository.contents.file_delta
-        theirs = statements(repository.delta(Change(commit)).added) if commit else set()
+        contents, commit = pick.branch.repository.contents, self.verdict.commit
+        reworded = set(map(_is_prose, self._files_with_own_words(pick)))
         for path, (ours, result) in pick.made.items():
             with suppress(MissingObject):
-                base = pick.wanted.get(path, (None, None))[0]
-                there = theirs | statements(delta(base, ours).added)
+                source = pick.wanted.get(path, (None, None))[1]
+                surplus = statements(contents.file_delta(source, result).added) if source else set()
                 for number, line in _insertions(pick, ours, result):
-                    if statement(line) in there or self._has_own_words(pick, path):
-                        commits = (commit,) if commit else ()
+                    if _is_prose(path) in reworded or statement(line) in surplus:
                         name, evidence = decode(line.strip()), self.verdict.evidence
-                        yield Problem("may-double", path, name, number + 1, commits, evidence)
+                        yield Problem(
+                            "may-double", path, name, number + 1, (commit,) if commit else (), evidence
+                        )
                         return
 
-    def _has_own_words(self, pick: TriedPick, path: str) -> bool:
-        """Tells whether the branch's commit adds, to files like that one, anything but the source's own lines."""
+    def _files_with_own_words(self, pick: TriedPick) -> Iterator[str]:
+        """Gives the files to which the branch's commit adds anything that the source does not add there."""
         repository, commit = pick.branch.repository, self.verdict.commit
-        if not commit:
-            return False
-        alike = (each for each in repository.files(Change(commit)) if _is_prose(each) == _is_prose(path))
-        theirs = repository.contents.delta(*repository.trees(Change(commit)), alike)
-        return bool(statements(theirs.added) - statements(repository.delta(self.change).added))
+        delta, wanted = repository.contents.file_delta, repository.files(self.change)
+        for path, sides in repository.files(Change(commit)).items() if commit else ():
+            if statements(delta(*sides).added) - statements(delta(*wanted.get(path, (None, None))).added):
+                yield path
 
 
 def _is_prose(path: str) -> bool:
