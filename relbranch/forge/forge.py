@@ -124,6 +124,13 @@ class Forge(ABC):
     def request_review(self, number: int, reviewer: str) -> None:
         """Takes a login or `org/team`. Raises Refused, with status 422, for one that cannot be asked."""
 
+    @abstractmethod
+    def turn_on_auto_merge(self, pull: PullRequest) -> bool:
+        """Has the forge merge that head once its rules are met. Gives False if that was asked already.
+
+        Raises Refused if the forge will not.
+        """
+
     def comment_once(self, number: int, text: str) -> None:
         """Adds a comment, unless the PR has one with that text."""
         text = self.inert(text)

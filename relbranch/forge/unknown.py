@@ -37,4 +37,5 @@ class UnknownForge(Forge):
         self.require_token("this")
 
     _facts = pull = open_heads = _open_pull = edit = _close = _ever_given = add_labels = _refuse
-    request_review = _comments = _comment = statuses = release_url = draft_release = _refuse
+    request_review = turn_on_auto_merge = _comments = _comment = _refuse
+    statuses = release_url = draft_release = _refuse

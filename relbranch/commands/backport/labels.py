@@ -1,14 +1,16 @@
-"""The branches that a pull request's labels ask for."""
+"""A source pull request's labels: the branches that they ask for, and those that a backport takes over."""
 
 from __future__ import annotations
 
 import glob
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from relbranch.commands.backport.build import Backporter
 from relbranch.commands.backport.results import Backport, BranchBackport
 from relbranch.errors import Finding, UsageError
+from relbranch.forge.model import PullRequest
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.landings import merged_elsewhere, pull_origin
@@ -16,6 +18,7 @@ from relbranch.history.revisions import matching_branches
 from relbranch.names import PullRef
 
 _LABEL = "{label}"
+_OF_BACKPORTS = re.compile(r"back.?port|cherry.?pick", re.IGNORECASE)
 
 
 def source_pull(backporter: Backporter) -> PullRef:
@@ -26,6 +29,26 @@ def source_pull(backporter: Backporter) -> PullRef:
             "name only that PR",
         )
     return pull
+
+
+def source_pulls(backporter: Backporter) -> list[PullRequest]:
+    """Gives the PRs that are named, if they are on the forge that gets the backports. Logins differ elsewhere."""
+    copy = backporter.copy
+    pulls = [each for each in backporter.changes if isinstance(each, PullRef) and each.is_on_its_forge]
+    if not (pulls := [each for each in pulls if each.repo.server == copy.repo.server]):
+        raise UsageError(
+            f"--copy-labels and --ask-author need a pull request on the forge of {copy.repo}",
+            "name the change by its number, or drop those options",
+        )
+    return [copy.forges.of(each.repo).pull(each.number) for each in pulls]
+
+
+def labels_to_copy(pulls: Sequence[PullRequest], prefix: str | None) -> tuple[str, ...]:
+    """Leaves out those that ask for backports, or the backport would be backported in turn."""
+    labels = dict.fromkeys(
+        label for pull in pulls for label in pull.labels if not _OF_BACKPORTS.search(label)
+    )
+    return tuple(label for label in labels if prefix is None or not label.lower().startswith(prefix.lower()))
 
 
 def labelled_branches(backporter: Backporter, templates: Sequence[str], prefix: str) -> list[str]:

@@ -5,20 +5,20 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from relbranch.commands.assembly import Assembly, assemble
 from relbranch.commands.backport.build import Backporter
 from relbranch.commands.backport.comments import Commenter
-from relbranch.commands.backport.labels import build_labelled, labelled_branches
+from relbranch.commands.backport.labels import build_labelled, labelled_branches, labels_to_copy, source_pulls
 from relbranch.commands.backport.results import Backport, BranchBackport
 from relbranch.commands.commit_list import pull_link
 from relbranch.commands.description import release_text
-from relbranch.commands.publish.model import PublishOptions, PublishRequest
+from relbranch.commands.publish.model import PublishOptions, PublishRequest, Step
 from relbranch.commands.publish.publisher import naming_steps_on_failure, publish_request
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.errors import Finding, OutOfReach, RelbranchError
-from relbranch.forge.failures import find
+from relbranch.forge.failures import RateLimited, Refused, find
 from relbranch.forge.model import PullRequest
 from relbranch.git.clone.landed import copies_in
 from relbranch.git.store.graph import commits_between
@@ -31,6 +31,15 @@ from relbranch.workspace import Workspace
 _LINK = re.compile(r"\[`([^`\s]+)`\]\((https?://[^\s()\[]+)\)")
 
 
+@dataclass(frozen=True)
+class _Extras:
+    """What each pull request gets, beyond its commits and its text."""
+
+    labels: tuple[str, ...]
+    reviewers: tuple[str, ...]
+    auto_merge: bool
+
+
 def publish_backport(
     backporter: Backporter,
     globs: Sequence[str],
@@ -38,6 +47,9 @@ def publish_backport(
     options: PublishOptions,
     *,
     comment: bool,
+    copy_labels: bool = False,
+    ask_author: bool = False,
+    auto_merge: bool = False,
 ) -> Backport:
     """Builds and publishes. With `comment`, the source PR is told the outcome."""
     copy = backporter.copy
@@ -45,6 +57,14 @@ def publish_backport(
         copy.forges.of(copy.repo).require_token("publishing a backport")
     elif copy.access.offline and not copy.repo.path:
         raise OutOfReach(f"publishing to {copy.repo} needs the network", "drop --offline")
+    if auto_merge:
+        copy.forges.of(copy.repo).require_token("--auto-merge")
+    sources = source_pulls(backporter) if copy_labels or ask_author else []
+    extras = _Extras(
+        labels=labels_to_copy(sources, label_prefix) if copy_labels else (),
+        reviewers=tuple(dict.fromkeys(pull.author for pull in sources if ask_author and pull.author)),
+        auto_merge=auto_merge,
+    )
     commenter = Commenter(backporter) if comment else None
     labelled = None if label_prefix is None else labelled_branches(backporter, globs, label_prefix)
     try:
@@ -53,7 +73,7 @@ def publish_backport(
         if commenter and labelled:  # Nobody is watching the terminal.
             commenter.report_failure(error, labelled)
         raise
-    result = _publish(built, copy.repo, options)
+    result = _publish(built, copy.repo, options, extras)
     if commenter and result.branches:
         with naming_steps_on_failure(
             [row.publication for row in result.branches.values() if row.publication], options
@@ -62,16 +82,17 @@ def publish_backport(
     return result
 
 
-def _publish(backport: Backport, origin: RepoName, options: PublishOptions) -> Backport:
+def _publish(backport: Backport, origin: RepoName, options: PublishOptions, extras: _Extras) -> Backport:
     """Publishes each branch that built. A failure on one branch does not stop the others."""
     links: dict[str, str] = {}
     publishers = {
-        name: _BranchPublisher(row, row.workspace, row.build.assembly, origin, options, links)
+        name: _BranchPublisher(row, row.workspace, row.build.assembly, origin, options, extras, links)
         for name, row in backport.branches.items()
         if row.workspace and row.build
     }
     # A PR can link only to those that exist. So all are looked for, then opened, and then given the later links.
-    for step in (_BranchPublisher.look, _BranchPublisher.publish, _BranchPublisher.add_links):
+    steps = _BranchPublisher.look, _BranchPublisher.publish, _BranchPublisher.add_links
+    for step in (*steps, *[_BranchPublisher.turn_on_auto_merge] * extras.auto_merge):
         for publisher in publishers.values():
             try:
                 if not publisher.row.error:
@@ -90,10 +111,12 @@ class _BranchPublisher:
         assembly: Assembly,
         origin: RepoName,
         options: PublishOptions,
+        extras: _Extras,
         links: dict[str, str],
     ) -> None:
         """`links` holds the URL of each branch's PR, and is shared by all branches."""
         self.row, self._workspace, self._assembly, self._links = row, workspace, assembly, links
+        self._extras = extras
         self._branch, self._linked = workspace.manifest.branch, dict[str, str]()
         # If the release branch is upstream's, the clone's origin is a personal fork.
         repo = workspace.manifest.repo
@@ -146,6 +169,22 @@ class _BranchPublisher:
             self._remote = self._read_remote(self._assembly)
             self.publish()
 
+    def turn_on_auto_merge(self) -> None:
+        publication, forge = self.row.publication, self._remote.api
+        if not (forge and publication and publication.state == "published" and publication.pull):
+            return
+        pull = publication.pull
+        if any(each.status == "resolved" for each in self._assembly.entries):
+            publication.warnings.append(f"{pull.url} holds a resolved conflict, so a person must merge it")
+            return
+        try:
+            if forge.turn_on_auto_merge(replace(pull, head=publication.head or pull.head)):
+                publication.steps.append(Step("auto-merge", f"turn on auto-merge for {pull.url}"))
+        except RateLimited:
+            raise
+        except Refused as refusal:
+            publication.warnings.append(f"auto-merge is not on for {pull.url}: {refusal.reason}")
+
     def _keep_published_base(self) -> None:
         """The release branch moves on while a PR is in review. The same picks on its older tip may stay."""
         store, tip, manifest = self._workspace.store, self._remote.work_tip, self._workspace.manifest
@@ -192,6 +231,8 @@ class _BranchPublisher:
             foreign_commit_hints=lambda commits: [
                 f"go on by hand on {shlex.quote(manifest.work_branch)}, or delete it on the server and run this again"
             ],
+            labels=self._extras.labels,
+            reviewers=self._extras.reviewers,
             is_exact=False,
         )
         return RemoteState(request, workspace.forges, self._options.fork)

@@ -27,6 +27,7 @@ StepKind = Literal[
     "close",
     "tag",
     "draft-release",
+    "auto-merge",
 ]
 
 

@@ -170,6 +170,16 @@ class GiteaForge(Forge):
                 raise Refused(422, "there is no such user or team", refusal.message) from None
             raise
 
+    def turn_on_auto_merge(self, pull: PullRequest) -> bool:
+        asked = {"Do": self._repository(self.repo)["default_merge_style"], "head_commit_id": pull.head}
+        try:
+            self._write("POST", f"/pulls/{pull.number}/merge", merge_when_checks_succeed=True, **asked)
+        except Refused as refusal:
+            if refusal.status == 409 and "already scheduled" in refusal.reason:
+                return False
+            raise
+        return True
+
     def _comments(self, number: int) -> list[str]:
         return [each["body"] for each in self._api.pages(f"{self._path}/issues/{number}/comments")]
 

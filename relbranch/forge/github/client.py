@@ -94,6 +94,15 @@ class GitHub:
     def post(self, path: str, body: dict[str, Any]) -> None:
         self._connected().requestJsonAndCheck("POST", path, input=body)
 
+    def mutate(self, mutation: str, argument: dict[str, Any]) -> None:
+        """Does what only the GraphQL API can. That answers a refusal with status 200."""
+        requester, body = self._connected(), {"query": mutation, "variables": {"input": argument}}
+        if errors := (requester.requestJsonAndCheck("POST", requester.graphql_url, input=body)[1] or {}).get(
+            "errors"
+        ):
+            reason = "; ".join(str(each.get("message")) for each in errors)
+            raise Refused(422, reason, f"GitHub refused: {reason}")
+
     def download(self, path: str, into: IO[bytes]) -> None:
         """Saves a log or an artifact. GitHub hands out a signed link to another host."""
         link = self._connected().requestJsonAndCheck("GET", path)[0].get("location")

@@ -16,6 +16,10 @@ from relbranch.forge.github.facts import merge_commit_of, read_pull_facts
 from relbranch.forge.model import CommitStatus, PullFacts, PullRequest
 from relbranch.names import RepoName
 
+_AUTO_MERGE = """
+mutation($input: EnablePullRequestAutoMergeInput!) { enablePullRequestAutoMerge(input: $input) { __typename } }
+"""
+
 
 class GitHubForge(Forge):
     def __init__(self, github: GitHub, repo: RepoName) -> None:
@@ -99,6 +103,22 @@ class GitHubForge(Forge):
         _, is_team, name = reviewer_key(reviewer).rpartition("/")
         request = {"team_reviewers" if is_team else "reviewers": [name]}
         self._repository.get_pull(number).create_review_request(**request)
+
+    def turn_on_auto_merge(self, pull: PullRequest) -> bool:
+        found, repository = self._repository.get_pull(pull.number).complete(), self._repository
+        if found.auto_merge:
+            return False
+        # A squash would lose the picks' own messages, so it comes last.
+        method = (
+            "MERGE"
+            if repository.allow_merge_commit
+            else "REBASE"
+            if repository.allow_rebase_merge
+            else "SQUASH"
+        )
+        asked = {"pullRequestId": found.node_id, "expectedHeadOid": pull.head, "mergeMethod": method}
+        self._github.mutate(_AUTO_MERGE, asked)
+        return True
 
     def _comments(self, number: int) -> list[str]:
         return [comment.body or "" for comment in self._repository.get_issue(number).get_comments()]

@@ -91,7 +91,7 @@ class ApiRequester(Requester):
 
     def _own_path(self, url: str) -> str:
         """Gives the path that a URL has in the API. The server may know itself by another name than we do."""
-        if url.startswith("/"):
+        if url.startswith("/") or url == self.graphql_url:
             return url
         if url.lower().startswith(f"{self._api_url.lower()}/"):
             return url[len(self._api_url) :]

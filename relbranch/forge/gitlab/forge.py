@@ -178,6 +178,14 @@ class GitLabForge(Forge):
         if all(each["id"] != ids[-1] for each in asked or ()):
             raise _not_asked("they may not see the project, or its plan allows only one reviewer")
 
+    def turn_on_auto_merge(self, pull: PullRequest) -> bool:
+        if self._api.get(self._path(pull.number)).get("merge_when_pipeline_succeeds"):
+            return False
+        # Older servers know only the second name, and would merge at once without it.
+        asked = {"auto_merge": True, "merge_when_pipeline_succeeds": True}
+        self._write("PUT", f"/merge_requests/{pull.number}/merge", sha=pull.head, **asked)
+        return True
+
     def _comments(self, number: int) -> list[str]:
         return [each["body"] for each in self._api.pages(self._path(number, "/notes")) if not each["system"]]
 

@@ -127,6 +127,7 @@ def _json(pull):
         "reviewers": list(map(_user, pull.reviewers)),
         "labels": pull.labels,
         "milestone": pull.milestone and {"title": pull.milestone},
+        "merge_when_pipeline_succeeds": bool(pull.auto_merge),
         "discussion_locked": pull.locked,
     }
 
@@ -206,6 +207,14 @@ def edit_request(request, pull):
         pull.reviewers = names
     if asked.get("state_event") == "close":
         pull.close()
+    return _json(pull)
+
+
+@route("PUT", REQUEST + "/merge")
+def merge_later(request, pull):
+    if request.json["sha"] != pull.head:
+        raise refusal(409, "SHA does not match HEAD of source branch")
+    pull.auto_merge = request.json["auto_merge"]
     return _json(pull)
 
 

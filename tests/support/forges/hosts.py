@@ -46,13 +46,19 @@ class OnGitHub:
         self.server.rename(self.repo, f"{self.group}/{name}")
 
     def propose(self, branch, title):
-        return self.repo.open_pull(branch, "main", title=title).number
+        return self.repo.open_pull(branch, "main", title=title, author="ann").number
+
+    def hold_merges(self, branch):
+        """The fakes never merge by themselves."""
+
+    def will_merge(self, number):
+        return bool(self.repo.pulls[number].auto_merge)
 
     def merge(self, number, style):
         self.repo.pulls[number].merge(style)
 
     def approve(self, number):
-        self.repo.pulls[number].review("ann")
+        self.repo.pulls[number].review("engineer")
 
     def set_labels(self, number, *labels, milestone=None):
         self.repo.pulls[number].labels, self.repo.pulls[number].milestone = list(labels), milestone
@@ -87,7 +93,7 @@ class OnGitLab(OnGitHub):
         self.server.merge(self.repo.pulls[number], style)
 
     def approve(self, number):
-        author = {"id": USERS["ann"]}
+        author = {"id": USERS["engineer"]}
         self.repo.pulls[number].record("note", body="approved this merge request", author=author)
 
     def set_status(self, commit, name, state):
@@ -128,7 +134,21 @@ class OnGitea:
         self.full_name = self._ask("PATCH", "", name=f"{name}{next(_numbers)}")["full_name"]
 
     def propose(self, branch, title):
-        return self._ask("POST", "/pulls", head=branch, base="main", title=title)["number"]
+        return self._ask("POST", "/pulls", user="ann", head=branch, base="main", title=title)["number"]
+
+    def hold_merges(self, branch):
+        self._ask(
+            "POST",
+            "/branch_protections",
+            rule_name=branch,
+            enable_status_check=True,
+            status_check_contexts=["ci"],
+        )
+
+    def will_merge(self, number):
+        return "pull_scheduled_merge" in [
+            each["type"] for each in self._ask("GET", f"/issues/{number}/timeline")
+        ]
 
     def merge(self, number, style):
         fields = {"Do": "fast-forward-only" if style == "fast-forward" else style}
@@ -146,9 +166,7 @@ class OnGitea:
         )
 
     def approve(self, number):
-        self._ask(
-            "POST", f"/pulls/{number}/reviews", user="ann", event="APPROVED", commit_id=self.pull(number).head
-        )
+        self._ask("POST", f"/pulls/{number}/reviews", event="APPROVED", commit_id=self.pull(number).head)
 
     def set_labels(self, number, *labels, milestone=None):
         known = vars(self).setdefault("_ids", {})

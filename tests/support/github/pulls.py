@@ -88,6 +88,20 @@ def edit_pull(request, number):
     return pull_json(pull)
 
 
+@route("POST", "/api/graphql", api=False, permission="pull_requests")
+def enable_auto_merge(request):
+    asked = request.json["variables"]["input"]
+    slug, _, number = asked["pullRequestId"].partition("#")
+    pull = request.github.repos[slug].pulls[int(number)]
+    if not pull.repo.allows_auto_merge or (asked["expectedHeadOid"], asked["mergeMethod"]) != (
+        pull.head,
+        "REBASE",
+    ):
+        return {"errors": [{"message": "Pull request Auto merge is not allowed for this repository"}]}
+    pull.auto_merge = {"merge_method": "rebase"}
+    return {"data": {}}
+
+
 @route("GET", "/repos/{owner}/{repo}/commits/{commit}/pulls")
 def pulls_of_commit(request, commit):
     pulls = request.repo.pulls.values()

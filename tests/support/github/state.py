@@ -65,6 +65,7 @@ class Hosted(Repo):
         self.greeting = None
         self.actions_may_open_pulls = True
         self.releases = []
+        self.allows_auto_merge = True
 
     @property
     def owner(self):
@@ -162,6 +163,7 @@ class Pull:
     body: str | None = None
     draft: bool = False
     locked: bool = False
+    auto_merge: dict | None = None
     author: str = "contributor"
     state: str = "open"
     head: str | None = None
