@@ -18,8 +18,12 @@ from relbranch.forge.failures import Refused, Unanswered
 from relbranch.gates.results import GateResult
 from relbranch.gates.runners.scheduler import Options
 from relbranch.gates.session import run_gates, stored_gates
+from relbranch.git.clone.landed import landed_commit
+from relbranch.git.store.graph import is_ancestor
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.gate_model import Checks
+from relbranch.pins.pin import branch_files
+from relbranch.pins.request import PinRequest
 from relbranch.pins.result import PinCommit
 from relbranch.pins.write import pin_consumers
 from relbranch.pins.written import written_pin
@@ -60,6 +64,8 @@ class ReleaseStatus:
     actions: list[str] = field(default_factory=list)
     """What this run did."""
     warnings: list[str] = field(default_factory=list)
+    shipped: str | None = None
+    """The commit by which the release branch got the built tree."""
 
     @property
     def next(self) -> Stage | None:
@@ -78,6 +84,7 @@ class ReleaseStatus:
         return {
             "ok": self.exit_code != EXIT_FINDING,
             "done": not self.next,
+            "shipped": self.shipped,
             "next": self.next and self.next.to_json(),
             "stages": [stage.to_json() for stage in self.stages],
             "actions": self.actions,
@@ -113,6 +120,9 @@ class _Stages:
                 self._consumer(assembly, remote, consumer)
             else:
                 stages.append(Stage("pinned", "later", consumer=consumer.name))
+        # The commands of the later stages need the lock.
+        if assembly and assembly.lock_differences and any(stage.state == "due" for stage in stages):
+            stages[0] = self._lock_is_due(assembly)
         return self._status
 
     def _command(self, name: str, *arguments: str) -> str:
@@ -133,16 +143,29 @@ class _Stages:
             assembly = replace(build(self._workspace).assembly, lock_differences=())
             self._status.warnings += (each for each in assembly.warnings if each not in known)
             self._status.actions.append(f"build {self._manifest.work_branch}, and write the lock")
+        self._status.shipped = self._shipped_as(assembly)
         if assembly.findings:
             command = self._command("check" if assembly.complete else "resolve")
             stage = replace(_blocked("built", SeveralFaults(assembly.findings)), command=command)
-        elif assembly.lock_differences:
-            stage = Stage("built", "due", listed(assembly.lock_differences, 3), self._command("build"))
+        elif assembly.lock_differences and not self._status.shipped:
+            stage = self._lock_is_due(assembly)
         else:
             detail = f"{counted(len(assembly.commits), 'commit')} on {short(assembly.base)}"
             stage = Stage("built", "done", f"{detail}, tree {short(assembly.tree)}")
         self._status.stages.append(stage)
         return assembly if stage.is_settled else None
+
+    def _lock_is_due(self, assembly: Assembly) -> Stage:
+        return Stage("built", "due", listed(assembly.lock_differences, 3), self._command("build"))
+
+    def _shipped_as(self, assembly: Assembly) -> str | None:
+        """Needs no lock, so it also knows a release that was made on another machine, or by hand."""
+        store, has_all = self._workspace.store, assembly.complete and assembly.entries
+        if not (has_all and (tip := self._workspace.release_tip())):
+            return None
+        self._workspace.project.shallow_boundary()
+        landed = landed_commit(store, assembly.base, assembly.commits, tip)
+        return landed if landed and store.tree_of(landed) == assembly.tree else None
 
     def _publish_gate_and_merge(self, assembly: Assembly, request: PublishRequest) -> RemoteState:
         """Adds the three stages that a release and a consumer's pin both have."""
@@ -241,6 +264,8 @@ class _Stages:
     ) -> tuple[Stage, PinCommit | None]:
         target, doubt = pin_target(self._workspace, assembly, release)
         pin = written_pin(self._workspace, consumer, target)
+        if not pin and (later := self._later_pin(PinRequest(self._workspace, consumer, target))):
+            return Stage("pinned", "done", f"to {short(later)}, which has {short(target.commit)}"), None
         if not pin and doubt:
             raise doubt
         if not pin and self._acts:
@@ -255,6 +280,23 @@ class _Stages:
         if not pin:
             return Stage("pinned", "due", f"to {short(target.commit)}", self._command("pin")), None
         return Stage("pinned", "done", f"to {short(pin.pinned)}"), pin
+
+    def _later_pin(self, request: PinRequest) -> str | None:
+        """Gives the consumer's pin, if it has moved on to a later commit of the release branch."""
+        store, tip = self._workspace.store, self._workspace.release_tip()
+        copies = request.pin_in(branch_files(self._workspace, request.consumer)).copies
+        pinned, *others = {copy.revision for copy in copies}
+        if (
+            others
+            or not (tip and store.is_full_id(pinned) and store.has(pinned))
+            or pinned == request.target.commit
+        ):
+            return None
+        return (
+            pinned
+            if is_ancestor(store, request.target.commit, pinned) and is_ancestor(store, pinned, tip)
+            else None
+        )
 
 
 def _merged(remote: RemoteState, publication: Publication | None) -> Stage:

@@ -55,6 +55,8 @@ def print_status(status: ReleaseStatus) -> None:
     console().print()
     for warning in status.warnings:
         remark("warning", warning)
+    if status.shipped:
+        say(f"It has shipped: the release branch got the built tree at {short(status.shipped)}.")
     if not (stage_due := status.next):
         say("The release is complete.")
         return

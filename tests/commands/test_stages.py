@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.gates.support import verbose_log
+from tests.pins.consumers import three_files
 from tests.support.github.site import WORK
 
 PINS = "pins/main/lib"
@@ -209,3 +210,33 @@ def test_status_offline_says_what_it_cannot_know(far_site, github):
     site.pull.merge("squash")
     site.run("build", "--update")
     assert site.json("status", "--offline")["done"]
+
+
+def test_a_release_that_has_shipped_says_so_without_a_lock_and_after_upstream_has_moved(site):
+    site.build(1, base=site.base)
+    assert site.json("status")["shipped"] is None
+    site.run("publish")
+    merged = site.pull.merge("squash")
+    site.colleague_pushes("release")
+    next(site.manifest.parent.glob("*.lock")).unlink()
+    assert (site.json("status")["shipped"], site.json("status")["done"]) == (merged, True)
+
+    site.source.git("revert", "--no-edit", site.landed[1])
+    site.upstream.branch("main", site.source.rev("HEAD"))
+    said = site.run("status").text
+    assert "It has shipped" in said and "blocked" in said
+
+
+def test_a_pin_that_has_moved_past_the_release_is_not_moved_back(site, github):
+    site.add_consumer()
+    site.build(1, base=site.base)
+    site.run("publish", "--direct")
+    next(site.manifest.parent.glob("*.lock")).unlink()
+    assert site.json("status")["next"]["name"] == "built"
+
+    later = site.colleague_pushes("release")
+    site.colleague_pushes(
+        "main", files=three_files(later, slug="fork/lib", server=github.url), hosted=site.app
+    )
+    result = site.json("release")
+    assert result["done"] and later[:10] in result["stages"][-1]["detail"] and not site.app.pulls
