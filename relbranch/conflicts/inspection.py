@@ -29,7 +29,8 @@ class Inspection:
         if pending.marker_in(path, entry):
             return proposal
         store, conflict = pending.store, pending.conflicts[path]
-        problems = (*self._breaks(path, proposal), *losses(store, conflict, entry))
+        is_gits_merge = path in pending.draft.driver_paths and entry == pending.untouched(path).entry
+        problems = (*self._breaks(path, proposal), *(() if is_gits_merge else losses(store, conflict, entry)))
         notes = () if proposal.is_own else brought_in(store, conflict, entry)
         return replace(proposal, problems=problems, warnings=(*notes, *proposal.warnings))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from relbranch.conflicts.losses import losses
 from relbranch.git.store.diffs import line_edits, split_lines
-from relbranch.git.store.merges import Merger
+from relbranch.git.store.merges import DRIVER, Merger
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import edit_tree, leaf_at
@@ -15,7 +15,7 @@ from relbranch.pick.regions import ConflictedText, Region, conflict_hunks, termi
 from relbranch.pick.series import Entry
 
 STRATEGIES = ("own-hunks", "ours", "theirs", "union")
-_WHOLE_FILE_KINDS = {"contents", "binary", "modify/delete", "submodule", "submodule not initialized"}
+_WHOLE_FILE_KINDS = {"contents", "binary", "modify/delete", "submodule", "submodule not initialized", DRIVER}
 
 
 class DoesNotFit(Exception):

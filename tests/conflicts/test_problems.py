@@ -4,9 +4,9 @@ import pytest
 
 from relbranch.conflicts.definitions import defined_twice
 from relbranch.pick.regions import ConflictedText
-from tests.conflicts.support import built_file, conflict, proposals
+from tests.conflicts.support import RESOLVED, built_file, conflict, proposals, record
 from tests.support.landing import squash
-from tests.support.repos import lines
+from tests.support.repos import lines, numbered
 
 
 def kinds(proposal):
@@ -100,3 +100,22 @@ def test_a_name_is_doubled_only_within_one_block(path, head, ours, theirs, name)
     text = ConflictedText(None, *((head + side).encode() for side in ("", ours, theirs)))
     found = defined_twice(path, text, (head + ours + theirs).encode())
     assert [each.name for each in found] == [name] * bool(name)
+
+
+def test_a_bare_accept_does_not_drop_a_stale_records_other_edits(clash):
+    record(clash, {"f": RESOLVED, "far": "adapted\n"}, "--path", "far")
+    clash.on_release("Drift", {"far": "drift\n"})
+    assert "a stale record also edits far" in clash.run("resolve", "--accept", code=1).text
+    assert "also edited far" in clash.json("resolve", "--accept", "f=1")["warnings"][-1]
+
+
+def test_a_file_with_a_merge_driver_is_offered_as_git_merges_its_text(world):
+    base = {".gitattributes": "lock merge=keep\n", "lock": numbered()}
+    conflict(world, base, {"lock": numbered(l1="ours")}, {"lock": numbered(l30="theirs")})
+    world.clone.git("config", "merge.keep.driver", "true")
+
+    first = proposals(world)["lock"][0]
+
+    assert (first["content"], first["problems"]) == (numbered(l1="ours", l30="theirs"), [])
+    world.write_manifest({"pr": 1, "resolve": {"lock": "ours"}})
+    assert world.json("check")["entries"][0]["status"] == "empty"

@@ -72,6 +72,13 @@ class Resolving:
                 f"resolve it by hand: {picks.command} --open",
                 place=pending.entry.place,
             )
+        if pending.stale_edits and not choices:
+            raise Finding(
+                f"a stale record also edits {listed(sorted(pending.stale_edits))}, and no proposal does",
+                f"nothing was recorded; to redo that by hand: {picks.command} --accept --open",
+                f"to do without it: {picks.command} --accept {shlex.quote(f'{min(proposals)}=1')}",
+                place=pending.entry.place,
+            )
         proposals = {
             path: each if path in (choices or {}) else self._unbroken(picks, pending, path, each)
             for path, each in proposals.items()

@@ -94,7 +94,9 @@ def _settle_names(picks: Picks, result: EntryResult, prompter: Prompter) -> _Out
             prompter.tell(
                 _set_key(picks, result, "skip", f"it needs {listed(names, most=3)}, which the branch lacks")
             )
-        elif (added := add_prerequisites(picks.workspace, result)).entries or added.moved:
+        elif (
+            added := add_prerequisites(picks.workspace, result, update=picks.update)
+        ).entries or added.moved:
             prompter.tell(added)
         else:
             actions.remove("prerequisites")
@@ -212,7 +214,7 @@ class _PickInProgress:
                 _set_key(picks, result, "skip", f"it conflicts in {listed(result.conflicts, most=3)}")
             )
         else:
-            self._prompter.tell(add_prerequisites(picks.workspace, result))
+            self._prompter.tell(add_prerequisites(picks.workspace, result, update=picks.update))
 
     def _question(self, path: str) -> Question:
         pending, proposals = self._pending, self._proposals[path]

@@ -112,6 +112,10 @@ def _of_whole_file(pending: PendingPick, path: str) -> Iterator[Proposal]:
         for name, entry in (("pick", theirs), ("branch", ours))
         if entry
     ]
+    if path in pending.draft.driver_paths:
+        yield Proposal(
+            "both sides' edits, merged as text without its merge driver", pending.untouched(path).entry
+        )
     if ours and theirs:
         yield from sides
     elif any(kind.endswith("/delete") for kind in conflict.kinds) or (
