@@ -13,16 +13,14 @@ from relbranch.commands.publish.publisher import publish_request
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.commands.publish.requests import pin_request, pin_target, release_request
 from relbranch.commands.resolve.picks import work_tree_of
+from relbranch.commands.shipped import later_pin, shipped_commit
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
 from relbranch.forge.failures import Refused, Unanswered
 from relbranch.gates.results import GateResult
 from relbranch.gates.runners.scheduler import Options
 from relbranch.gates.session import run_gates, stored_gates
-from relbranch.git.clone.landed import landed_commit
-from relbranch.git.store.graph import is_ancestor
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.gate_model import Checks
-from relbranch.pins.pin import branch_files
 from relbranch.pins.request import PinRequest
 from relbranch.pins.result import PinCommit
 from relbranch.pins.write import pin_consumers
@@ -65,7 +63,7 @@ class ReleaseStatus:
     """What this run did."""
     warnings: list[str] = field(default_factory=list)
     shipped: str | None = None
-    """The commit by which the release branch got the built tree."""
+    """The commit by which the release branch got the last of the picks."""
 
     @property
     def next(self) -> Stage | None:
@@ -143,7 +141,7 @@ class _Stages:
             assembly = replace(build(self._workspace).assembly, lock_differences=())
             self._status.warnings += (each for each in assembly.warnings if each not in known)
             self._status.actions.append(f"build {self._manifest.work_branch}, and write the lock")
-        self._status.shipped = self._shipped_as(assembly)
+        self._status.shipped = shipped_commit(self._workspace, assembly)
         if assembly.findings:
             command = self._command("check" if assembly.complete else "resolve")
             stage = replace(_blocked("built", SeveralFaults(assembly.findings)), command=command)
@@ -158,20 +156,14 @@ class _Stages:
     def _lock_is_due(self, assembly: Assembly) -> Stage:
         return Stage("built", "due", listed(assembly.lock_differences, 3), self._command("build"))
 
-    def _shipped_as(self, assembly: Assembly) -> str | None:
-        """Needs no lock, so it also knows a release that was made on another machine, or by hand."""
-        store, has_all = self._workspace.store, assembly.complete and assembly.entries
-        if not (has_all and (tip := self._workspace.release_tip())):
-            return None
-        self._workspace.project.shallow_boundary()
-        landed = landed_commit(store, assembly.base, assembly.commits, tip)
-        return landed if landed and store.tree_of(landed) == assembly.tree else None
-
     def _publish_gate_and_merge(self, assembly: Assembly, request: PublishRequest) -> RemoteState:
         """Adds the three stages that a release and a consumer's pin both have."""
 
         def look() -> RemoteState:
-            return RemoteState(request, self._workspace.forges, self._options.fork)
+            remote = RemoteState(request, self._workspace.forges, self._options.fork)
+            if self._status.shipped and request.commits and not (request.consumer or remote.merge_commit):
+                remote.merge_commit = self._status.shipped
+            return remote
 
         remote = look()
         if not remote.merge_commit:
@@ -188,7 +180,14 @@ class _Stages:
             published, publication = self._published(remote := look())
         if is_merged and not gated.is_settled:
             gated = Stage("gated", "passed-over", f"merged all the same: {gated.detail}")
-        stages = (published, gated, _merged(remote, publication))
+        merged, store = _merged(remote, publication), self._workspace.store
+        if (
+            not request.consumer
+            and remote.merge_commit
+            and store.tree_of(remote.merge_commit) != assembly.tree
+        ):
+            merged = replace(merged, detail=f"{merged.detail}, with another tree than the build")
+        stages = (published, gated, merged)
         self._status.stages += (replace(stage, consumer=request.consumer) for stage in stages)
         return remote
 
@@ -264,7 +263,7 @@ class _Stages:
     ) -> tuple[Stage, PinCommit | None]:
         target, doubt = pin_target(self._workspace, assembly, release)
         pin = written_pin(self._workspace, consumer, target)
-        if not pin and (later := self._later_pin(PinRequest(self._workspace, consumer, target))):
+        if not pin and (later := later_pin(PinRequest(self._workspace, consumer, target))):
             return Stage("pinned", "done", f"to {short(later)}, which has {short(target.commit)}"), None
         if not pin and doubt:
             raise doubt
@@ -280,23 +279,6 @@ class _Stages:
         if not pin:
             return Stage("pinned", "due", f"to {short(target.commit)}", self._command("pin")), None
         return Stage("pinned", "done", f"to {short(pin.pinned)}"), pin
-
-    def _later_pin(self, request: PinRequest) -> str | None:
-        """Gives the consumer's pin, if it has moved on to a later commit of the release branch."""
-        store, tip = self._workspace.store, self._workspace.release_tip()
-        copies = request.pin_in(branch_files(self._workspace, request.consumer)).copies
-        pinned, *others = {copy.revision for copy in copies}
-        if (
-            others
-            or not (tip and store.is_full_id(pinned) and store.has(pinned))
-            or pinned == request.target.commit
-        ):
-            return None
-        return (
-            pinned
-            if is_ancestor(store, request.target.commit, pinned) and is_ancestor(store, pinned, tip)
-            else None
-        )
 
 
 def _merged(remote: RemoteState, publication: Publication | None) -> Stage:

@@ -56,7 +56,7 @@ def print_status(status: ReleaseStatus) -> None:
     for warning in status.warnings:
         remark("warning", warning)
     if status.shipped:
-        say(f"It has shipped: the release branch got the built tree at {short(status.shipped)}.")
+        say(f"It has shipped: the release branch has had all its picks since {short(status.shipped)}.")
     if not (stage_due := status.next):
         say("The release is complete.")
         return

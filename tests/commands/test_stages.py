@@ -240,3 +240,14 @@ def test_a_pin_that_has_moved_past_the_release_is_not_moved_back(site, github):
     )
     result = site.json("release")
     assert result["done"] and later[:10] in result["stages"][-1]["detail"] and not site.app.pulls
+
+
+def test_a_release_that_was_made_by_hand_has_shipped_once_every_pick_is_there(site):
+    site.write(1, 2, base=site.base)
+    site.colleague_pushes("release")
+    site.colleague_pushes("release", "Fix 1 (#1)", {"fix1": "1\n"})
+    assert site.json("status")["shipped"] is None
+    last = site.colleague_pushes("release", "Fix 2 (#2)", {"fix2": "2\n"})
+    result = site.json("status")
+    assert (result["shipped"], result["done"]) == (last, True)
+    assert "another tree" in result["stages"][-1]["detail"]
