@@ -4,14 +4,12 @@ With no arguments it generates a repository of XLA's size. Given a clone, it rea
 """
 
 import argparse
-import compileall
 import functools
 import json
 import os
 import re
 import shutil
 import sqlite3
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -20,10 +18,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from generating import RECENT, generate
-from measuring import RELBRANCH, Cost, compare, git, run
+from measuring import RELBRANCH, Cost, compare, git, isolate, run
 from serving import serve
 
-from relbranch.commands.assembly import pick_all
+from relbranch.commands.assembly import pick_all, with_names
 from relbranch.git.remotes.project import Access
 from relbranch.history.reverts import revert_status
 from relbranch.manifest.reader import read_manifest
@@ -51,8 +49,9 @@ def cleanly_picked(manifest: Path, mirrors: dict[str, Path]) -> list[str]:
         repository = workspace.repository
         return [
             entry.sources[0]
-            for entry in pick_all(workspace).entries
+            for entry in with_names(pick_all(workspace)).entries
             if entry.status == "picked"
+            and not (entry.problems or entry.undefined)
             and not (
                 (ended := revert_status(repository, entry.picks[0].change, repository.main)).revert
                 and not ended.partly
@@ -108,9 +107,9 @@ class Bench:
         }
 
     def applying(self, count: int) -> list[str]:
-        """Gives every third upstream commit after the base, less those that conflict, are empty or were reverted."""
+        """Gives every third upstream commit after the base, less those that would stop a build."""
         commits = git(self.source, "rev-list", "--reverse", "--no-merges", f"{self.base}..{self.upstream}")
-        chosen = commits.split()[::3][: count * 3]
+        chosen = commits.split()[::3][: count * 4]
         while True:
             good = apart(cleanly_picked, self.manifest("trial", "commit", chosen), {self.name: self.source})
             if good[:count] == chosen[:count]:
@@ -149,6 +148,11 @@ def building(bench: Bench, options: argparse.Namespace) -> None:
     manifest = bench.manifest("picks", "commit", bench.picks)
     measures = {"git worktree add, then one git cherry-pick -x": lambda: bench.cherry_pick(bench.picks)}
     measures |= bench.in_each_state("build", "build", manifest)
+    unchecked = bench.folder / "unchecked.yaml"
+    unchecked.write_text(manifest.read_text() + "check-names: false\n")
+    measures["build with check-names: false, empty cache"] = lambda: bench.relbranch(
+        "empty", "build", unchecked
+    )
     if "--advance" in run([options.newer_git, "replay", "-h"], ok=(0, 1, 129)).output:
         measures["git replay, a call a pick (writes no -x line)"] = lambda: bench.replay(
             bench.picks, options.newer_git
@@ -315,18 +319,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     options = parser.parse_args()
-    # As an installed copy is, even where the environment forbids writing bytecode.
-    compileall.compile_dir(Path(__file__).parents[1] / "relbranch", quiet=1)
     with tempfile.TemporaryDirectory(prefix="relbranch-bench-") as name:
         folder = Path(name)
-        (folder / "gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n")
-        os.environ.update(
-            GIT_CONFIG_GLOBAL=str(folder / "gitconfig"), GIT_CONFIG_NOSYSTEM="1", no_proxy="127.0.0.1"
-        )
-        os.environ.update(XDG_CACHE_HOME=str(folder / "cache"), XDG_STATE_HOME=str(folder / "state"))
-        print(
-            f"{git(folder, 'version')}, Python {sys.version.split()[0]}; median CPU seconds, and the most memory"
-        )
+        isolate(folder)
         source = options.clone.absolute() if options.clone else generated(folder, 50_000)
         bench = Bench(folder, source, options.upstream, options.base, options.name)
         for part in options.only:

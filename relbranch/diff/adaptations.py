@@ -197,7 +197,7 @@ def _tokens(lines: Iterable[bytes]) -> Tokens:
     return _tokens_in(tuple(lines))
 
 
-@functools.lru_cache(8192)
+@functools.lru_cache(4096)
 def _tokens_in(lines: Lines) -> Tokens:
     return Counter(_TOKEN.findall(b"\n".join(lines)))
 

@@ -54,11 +54,6 @@ class _StepsByKey(dict[bytes, Steps]):
         bits = (1 << step for step in each_step(candidates))
         return sum(bit for bit in bits if sum(1 for each in sets if each & bit) * 2 >= len(sets))
 
-    def with_a_pair(self, passage: Lines) -> Steps:
-        """Gives the steps that have two lines which follow each other in the passage."""
-        sets = list(self.of(passage))
-        return functools.reduce(operator.or_, map(operator.and_, sets, sets[1:]), 0)
-
 
 class DeltaIndex:
     """The steps that make a line more frequent, or less."""
@@ -79,8 +74,8 @@ class HunkIndex:
 
     def __init__(self) -> None:
         self._adding, self._removing, self._adding_word = _StepsByKey(), _StepsByKey(), _StepsByKey()
-        self._around_new, self._around_old = _StepsByKey(), _StepsByKey()
-        """The lines of each side of a hunk, with its two neighbours."""
+        self._beside = _StepsByKey()
+        """The lines just above and below each hunk."""
         self._rewrites: dict[int, list[tuple[Lines, Lines]]] = {}
 
     def add(self, step: int, diff: Diff) -> None:
@@ -90,19 +85,23 @@ class HunkIndex:
         self._adding.add(new, step)
         self._removing.add(old, step)
         self._adding_word.add(token_set(new), step)
-        self._around_new.add(new | neighbours, step)
-        self._around_old.add(old | neighbours, step)
+        self._beside.add(neighbours, step)
         self._rewrites[step] = [(hunk.old, hunk.new) for hunk in hunks if hunk.old]
 
     def disturbing(self, passage: Lines) -> Steps:
         """Gives the steps that may break a passage up, or repeat its first line."""
-        return self._around_old.with_a_pair(passage) | self.adding(passage[:1])
+        return self._at_a_pair(self._removing, passage) | self.adding(passage[:1])
 
     def making(self, passage: Lines, text: Text) -> Steps:
         """Gives the steps that may make a passage for the first time since that text, which lacks it."""
         if not all(self._adding.of(line for line in passage if line not in text.counts)):
             return 0
-        return self._around_new.with_a_pair(passage) if len(passage) > 1 else self.adding(passage)
+        return self._at_a_pair(self._adding, passage) if len(passage) > 1 else self.adding(passage)
+
+    def _at_a_pair(self, side: _StepsByKey, passage: Lines) -> Steps:
+        """Gives the steps that have, in or beside their hunks, two lines which follow each other in the passage."""
+        sets = list(map(operator.or_, side.of(passage), self._beside.of(passage)))
+        return functools.reduce(operator.or_, map(operator.and_, sets, sets[1:]), 0)
 
     def removing(self, lines: Iterable[bytes]) -> Steps:
         return self._removing.with_any(lines)

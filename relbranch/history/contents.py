@@ -25,7 +25,7 @@ DiffKind = Literal["lines", "blank lines", "existence", "mode", "id"]
 """What is read from a file. Each is given as lines, so one mechanism follows them all."""
 
 _FEW_LINES = 12
-_MOST_HELD_BYTES = 120 * 2**20
+_MOST_HELD_BYTES = 80 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +77,9 @@ class Contents:
         self._framed = functools.lru_cache(32)(self._frame)
         self.text = functools.cache(self._text)
         self.diff = functools.cache(self._diff)
-        self.has_passage = functools.lru_cache(2**15)(self._has_passage)
-        self.file_delta = functools.lru_cache(2**15)(self._file_delta)
-        self.file_diffs = functools.cache(self._file_diffs)
+        self.has_passage = functools.lru_cache(2048)(self._has_passage)
+        self.file_delta = functools.lru_cache(2**14)(self._file_delta)
+        self.file_diffs = functools.lru_cache(256)(self._file_diffs)
         self._deltas = functools.lru_cache(64)(self._delta)
         self._pool = TextPool()
 

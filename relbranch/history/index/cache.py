@@ -166,13 +166,21 @@ class AnswerCache:
             rows = database.execute(query, (self._context, question)).fetchall()
             return [json.loads(answer) for answer, run in rows if self._are_still_missing(database, run)]
 
-        if kept := self._cache.transact(read):
+        if self._has_answers and (kept := self._cache.transact(read)):
             return kept[0]
         self._new[question] = answer = json.dumps(work_out())
         if time.monotonic() - self._saved_at > _SAVE_SECONDS:
             # Checking this run's own misses again would cost more than working out the few questions that recur.
             self._are_grounds_unchanged[self._write()] = False
         return json.loads(answer)
+
+    @functools.cached_property
+    def _has_answers(self) -> bool:
+        """Spares a first run a query for each question."""
+        query = "SELECT 1 FROM runs WHERE context = ?"
+        return bool(
+            self._cache.transact(lambda database: database.execute(query, (self._context,)).fetchall())
+        )
 
     def _are_still_missing(self, database: sqlite3.Connection, run: int) -> bool:
         """An object that has been fetched since that run may be the evidence that it lacked."""
@@ -186,6 +194,7 @@ class AnswerCache:
         if self._new:
             self._write()
         self._are_grounds_unchanged.clear()
+        vars(self).pop("_has_answers", None)
 
     def _write(self) -> int | None:
         """Stores the new answers as one run. Only those of the few contexts that were written last stay."""

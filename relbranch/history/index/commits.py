@@ -38,6 +38,8 @@ class _Ancestors:
     """For each of those first parents, the least depth that it reaches on the main line."""
     depth: float
     """The least of all, or infinity for a history that shares nothing with the main line."""
+    is_partly_merged: bool
+    """The main line has merged some of `off_line`, so its batches hold those."""
 
 
 class Index:
@@ -54,7 +56,8 @@ class Index:
         self._pulls: list[tuple[int, int]] = []
         self._pull_positions: dict[int, int] = {}
         self._parents: dict[str, list[str]] = {}
-        self._batches: list[Batch] = []
+        self._batches: list[tuple[Batch, range | None]] = []
+        """Each with its depths, if it is of the main line."""
         self._by_key: dict[str, list[str]] = {}
         """Holds the commits that were read one by one."""
         self._expected_tips: set[str] = set()
@@ -65,7 +68,6 @@ class Index:
         self.touched = TouchedPaths(project, self.cache)
         self._diffed: set[tuple[str, str | None, bool]] = set()
         self._ancestors = functools.lru_cache(128)(self._find_ancestors)
-        self._may_have = functools.lru_cache(1024)(self._search_batches)
         self._off_line = functools.lru_cache(128)(self._find_off_line)
         self._positions = functools.lru_cache(128)(self._find_positions)
 
@@ -99,7 +101,14 @@ class Index:
         if ancestors.depth >= end and not ancestors.off_line:
             return []
         found = {commit for key in keys for commit in self._by_key.get(key, ())}
-        found.update(*(self._may_have(key, len(self._batches)) for key in keys))
+        words = list(map(hash_of_key, keys))
+        for batch, depths in self._batches:
+            if (
+                not depths
+                or ancestors.is_partly_merged
+                or (ancestors.depth < depths.stop and depths.start < end)
+            ):
+                found.update(*map(batch.commits_with, words))
         return self.oldest_first(
             commit
             for commit in found
@@ -206,10 +215,6 @@ class Index:
             commit: 0 for commit in commits if commit not in line and not (older and commit in older.off_line)
         }
 
-    def _search_batches(self, key: str, count: int) -> list[str]:
-        word = hash_of_key(key)
-        return [commit for batch in self._batches[:count] for commit in batch.commits_with(word)]
-
     def _keys(self, commit: str) -> set[str]:
         return {authored_key(self.store.commit(commit).author.time), *self._references(commit).index_keys()}
 
@@ -279,7 +284,7 @@ class Index:
                     off_line[commit] = position
                     pending += [(commit, True), *((parent, False) for parent in reversed(parents))]
             depths.append(depth)
-        return _Ancestors(heads, off_line, depths, depth)
+        return _Ancestors(heads, off_line, depths, depth, not self._merged_depths.keys().isdisjoint(off_line))
 
     def _parents_off_line(self, commit: str, tips: tuple[str, ...], passed: int) -> list[str] | None:
         """Gives None, having read on, if the commit may stand on the unread part of the main line.
@@ -323,7 +328,7 @@ class Index:
             self._pull_positions.setdefault(number, len(self._pulls))
             self._pulls.append((depth + position, number))
         self._unread = next(iter(batch.parents[line[-1]]), None)
-        self._take(batch)
+        self._take(batch, range(depth, len(self._line)))
         return True
 
     def _read_off_line(self, tips: set[str]) -> None:
@@ -335,8 +340,8 @@ class Index:
         self._read_tips |= tips
         self._take(batch)
 
-    def _take(self, batch: Batch) -> None:
-        self._batches.append(batch)
+    def _take(self, batch: Batch, depths: range | None = None) -> None:
+        self._batches.append((batch, depths))
         self._parents |= batch.parents
 
     def _log(self, revisions: list[str]) -> list[bytes]:
