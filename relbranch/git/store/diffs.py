@@ -1,4 +1,7 @@
-"""Differences as git's own diff sees them."""
+"""Differences as git's own diff sees them, for code whose result must agree with git's merge or with a record.
+
+All other code compares lines in memory, with `diff/lines.py`.
+"""
 
 from __future__ import annotations
 

@@ -113,7 +113,7 @@ class Store:
             own_packs.symlink_to(packs)
 
     def kind(self, name: str) -> str | None:
-        """Gives the type of an object at hand, or None."""
+        """Gives the type of an object in the store, or None."""
         if waiting := self._unwritten.get(name):
             return waiting[0]
         header = self._ask("info", name)
@@ -123,7 +123,7 @@ class Store:
         return self.kind(oid) is not None
 
     def only_commit_starting(self, prefix: str) -> str | None:
-        """Gives the full id, if exactly one object at hand starts so and it is a commit."""
+        """Gives the full id, if exactly one object in the store starts so and it is a commit."""
         if prefix in self._commits:
             return prefix
         header = self._ask("info", prefix)

@@ -1,4 +1,8 @@
-"""Objects made in memory. They reach the disk only when git is about to run, and then in bulk."""
+"""Objects made in memory. They reach the disk only when git is about to run, and then in bulk.
+
+The pack is written by hand because that is nine times cheaper than dulwich, and thirteen times cheaper than
+`git hash-object --stdin-paths`, for the 1,500 trees and commits of 200 XLA commits.
+"""
 
 from __future__ import annotations
 

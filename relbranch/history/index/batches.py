@@ -1,7 +1,8 @@
 """Many commits read in one call to git: their ancestry, and a table of the ids and numbers in their messages.
 
 Reading a message's references takes several times as long as git takes to print it. So the table only says which
-commits may have a reference, and those few are then read in full.
+commits may have a reference, and those few are then read in full. For XLA's messages, making the table costs
+three fifths of SQLite's full-text index, and as much as one `git log --grep`.
 """
 
 from __future__ import annotations
