@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter
 from contextlib import suppress
@@ -31,11 +32,22 @@ class TargetedDiff:
     def apply(self, tree: str, *, reverse: bool = False) -> str | None:
         return apply_diff(self.store, tree, self.diff, self.paths, reverse=reverse, strip=self.strip)
 
+    @functools.cached_property
+    def _edits(self) -> list[FileDiff]:
+        return [file for file in file_diffs(self.diff) if not file.is_new]
+
+    def may_apply(self, tree: str) -> bool:
+        """Tells, without starting git, whether the tree has the old lines of every hunk."""
+        found = self.edited_files(tree)
+        return len(found) == len(self._edits) and all(
+            b"\n".join(hunk.old_lines) in content for file, _, content in found for hunk in file.hunks
+        )
+
     def edited_files(self, tree: str) -> list[tuple[FileDiff, str, bytes]]:
         """Gives each file that the diff edits and the tree has, with its path and contents there."""
         found = []
-        for file in file_diffs(self.diff):
-            for path in () if file.is_new else file.paths(1 if self.strip is None else self.strip):
+        for file in self._edits:
+            for path in file.paths(1 if self.strip is None else self.strip):
                 if (entry := leaf_at(self.store, tree, path)) and entry.is_file:
                     self.store.prefetch([entry.oid])
                     found.append(

@@ -108,7 +108,11 @@ def _last_commit_that_fits(branch: Branch, diff: TargetedDiff, repeated: int | N
     store.prefetch(entry.oid for entry in entries if entry and entry.is_file)
     for commit in commits:
         tree = store.tree_of(commit)
-        if (repeated is None or diff.repeated_lines(tree) < repeated) and diff.apply(tree):
+        if (
+            diff.may_apply(tree)
+            and (repeated is None or diff.repeated_lines(tree) < repeated)
+            and diff.apply(tree)
+        ):
             return commit
     return None
 
