@@ -61,6 +61,15 @@ def backport(
     comment: Annotated[
         bool, typer.Option("--comment", help="With --publish, tell the source PR the outcome.")
     ] = False,
+    copy_labels: Annotated[
+        bool, typer.Option("--copy-labels", help="With --publish, give each PR the source PR's labels.")
+    ] = False,
+    ask_author: Annotated[
+        bool, typer.Option("--ask-author", help="With --publish, ask the source PR's author to review.")
+    ] = False,
+    auto_merge: Annotated[
+        bool, typer.Option("--auto-merge", help="With --publish, turn on auto-merge for each clean pick.")
+    ] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show what lies behind the advice.")
     ] = False,
@@ -92,6 +101,9 @@ def backport(
             force_push=force,
             label_prefix=label_prefix,
             comment=comment,
+            copy_labels=copy_labels,
+            ask_author=ask_author,
+            auto_merge=auto_merge,
         )
         shared.show(result, functools.partial(print_backport, verbose=verbose))
     return result.exit_code

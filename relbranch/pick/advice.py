@@ -21,6 +21,9 @@ from relbranch.pick.checks.fidelity import difference
 from relbranch.pick.result import Advice, EntryResult, Pick, PickResult, Reason
 from relbranch.wording import counted, listed, short
 
+_SOON_AFTER = 2000
+"""Commits of upstream that are searched for a revert with no message. All of XLA's would double a build's cost."""
+
 
 def advise(
     repository: Repository, series: PickResult, result: EntryResult, update_command: str
@@ -44,6 +47,8 @@ def advise(
             *whole,
             *(each for each in reverts if all(each.commits != other.commits for other in whole)),
         ]
+    if not reverts and result.commits:
+        reverts += _silent_reverts(repository, series, forms)
     advice = [*reverts, *_follow_ups(repository, series, forms, pull)]
     reasons = list(result.reasons)
     if pull:
@@ -183,6 +188,37 @@ def _reverts(
             ):
                 message = f"upstream reverted it, and relanded it with changes in {repository.label_and_title(reland)}"
                 yield Advice("follow-up", (reland,), message)
+
+
+def _silent_reverts(repository: Repository, series: PickResult, forms: list[Change]) -> Iterator[Advice]:
+    """No message says why these were undone, so they stop nothing."""
+    main, index = repository.main, repository.index
+    for change in forms:
+        if not (main and repository.is_upstream(change.commit) and _is_undone_at_tip(repository, change)):
+            continue
+        if later := index.first_parents(main, index.merge_of(change.commit, main))[:_SOON_AFTER]:
+            verdict = presence_of_all(Branch(repository, later[-1]), [change])
+            if (
+                verdict.status == "reverted"
+                and verdict.commit
+                and not _has(repository, series, verdict.commit)
+            ):
+                undoing = repository.label_and_title(verdict.commit)
+                yield Advice("follow-up", (verdict.commit,), f"upstream has since undone it in {undoing}")
+
+
+def _is_undone_at_tip(repository: Repository, change: Change) -> bool:
+    """Tells whether upstream has all the files that the change edits, with the lines that they had before it."""
+    contents, files = repository.contents, repository.files(change)
+    tips = {path: repository.entry_at(repository.main, path) for path in files}
+    if any(bool(tips[path]) != bool(before) for path, (before, _) in files.items()):
+        return False
+    for path, (before, after) in files.items():
+        delta = contents.file_delta(before, after)
+        for lines in (delta.added, delta.removed):
+            if contents.lines_among(lines, tips[path]) != contents.lines_among(lines, before):
+                return False
+    return True
 
 
 def _follow_ups(

@@ -397,3 +397,11 @@ def test_a_patch_that_matches_elsewhere_is_not_taken_for_present(world):
 
     assert world.json("build")["entries"][0]["status"] == "picked"
     assert b"bug" not in world.clone.show("picks/release", "f")
+
+
+def test_a_change_that_upstream_undid_without_saying_so_gets_advice(world):
+    world.start({"f": numbered()})
+    world.write_manifest(world.repo.commit("Raise the limit", {"f": numbered(l5="the limit is raised")}))
+    undoing = world.repo.commit("Mend the nightly job", {"f": numbered()})
+    (advice,) = world.json("check")["entries"][0]["advice"]
+    assert (advice["kind"], advice["commits"]) == ("follow-up", [undoing])
