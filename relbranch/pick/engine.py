@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -28,6 +29,7 @@ from relbranch.pick.series import MergeForm, Series, Step
 from relbranch.pick.squashes import SquashDetection
 from relbranch.wording import short
 
+_PICKS_BETWEEN_COLLECTIONS = 250
 _QUOTED_DIFF = "text stands between the patch's diffs: one that its message quotes may have been applied"
 _REMAKE = "apply it by hand, and save it again with `git format-patch`"
 
@@ -38,8 +40,11 @@ def pick(repository: Repository, series: Series, resolvers: Sequence[Resolver] =
     with repository.progress.task("Picking", len(series.steps)) as advance:
         repository.index.add([series.base])
         picker.prefetch()
-        for step in series.steps:
+        for number, step in enumerate(series.steps, 1):
             results.append(picker.take(step))
+            # Each pick leaves a copy of the branch's versions in a cycle, which a long series cannot afford.
+            if not number % _PICKS_BETWEEN_COLLECTIONS:
+                gc.collect(1)
             advance(1)
     return PickResult(series.base, repository.store.tree_of(series.base), tuple(results))
 
