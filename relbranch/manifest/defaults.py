@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from relbranch.errors import Place
 from relbranch.files import decode_text, read_input, require_inside
-from relbranch.names import parse_branch
+from relbranch.names import BadName, RepoName, parse_branch, parse_change
+
+if TYPE_CHECKING:
+    from relbranch.manifest.nodes import Value
 
 FILE_NAME = ".relbranch.yaml"
-_KEYS = ("schema", "upstream-branch", "branches", "ignore", "message", "check-names")
+_KEYS = ("schema", "upstream-branch", "branches", "ignore", "message", "check-names", "dismiss")
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Defaults:
     ignore: tuple[str, ...] = ()
     message: str | None = None
     checks_names: bool = True
+    dismissed: Mapping[str, str] = field(default_factory=dict)
+    """The reason to say no more of a change, by its name as it was typed."""
 
 
 def read_defaults(folder: Path) -> Defaults:
@@ -44,6 +51,15 @@ def read_defaults(folder: Path) -> Defaults:
         read_globs(fields["ignore"]),
         fields["message"].parsed(parse_template),
         fields["check-names"].boolean() is not False,
+        {ref: reason for ref, value in fields["dismiss"].pairs().items() if (reason := _reason(ref, value))},
     )
     document.raise_faults()
     return defaults
+
+
+def _reason(ref: str, value: Value) -> str | None:
+    try:
+        parse_change(ref, RepoName("", "", ""))
+    except BadName as error:
+        value.fault(error.message, error.hint)
+    return value.reason()

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relbranch.errors import RelbranchError
+from relbranch.manifest.defaults import read_defaults
 from relbranch.manifest.reader import parse_manifest, read_manifest
 from relbranch.names import parse_repo
 
@@ -188,3 +189,13 @@ def test_a_manifest_past_the_limit_of_entries_is_refused(world, monkeypatch):
     monkeypatch.setattr("relbranch.manifest.reader.MAX_ENTRIES", 2)
     world.write_manifest(1, 2, 3)
     assert "has 3 entries, and the limit is 2" in world.run("check", code=2).text
+
+
+def test_a_dismissed_change_needs_its_name_and_a_reason(tmp_path):
+    file = tmp_path / ".relbranch.yaml"
+    file.write_text('dismiss:\n  12: Too risky.\n  "!13": Docs only.\n')
+    assert read_defaults(tmp_path).dismissed == {"12": "Too risky.", "!13": "Docs only."}
+    for text, fault in (("12:", "has no value"), ("main: Why.", "neither a pull request nor a commit")):
+        file.write_text(f"dismiss:\n  {text}\n")
+        with pytest.raises(RelbranchError, match=fault):
+            read_defaults(tmp_path)
