@@ -82,7 +82,8 @@ def backport(
     from relbranch.render.actions import reporting_to_actions
     from relbranch.render.backport import print_backport
 
-    publishing = ["--publish", *(["--fork", fork] if fork else [])] if publish else []
+    switches = {"--publish": publish, "--auto-merge": auto_merge}
+    publishing = [name for name, is_on in switches.items() if is_on] + (["--fork", fork] if fork else [])
     with (
         keeping_options(without_manifest=publishing),
         reporting_to_actions(sys.stderr if shared.as_json else sys.stdout),

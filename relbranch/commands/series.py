@@ -18,14 +18,14 @@ from relbranch.errors import (
 from relbranch.history.changes import Origin
 from relbranch.history.revisions import nearest_branch
 from relbranch.manifest.lock import Lock, LockedEntry, upstream_in_lock
-from relbranch.pick.series import Entry, Series, Step, look_up
+from relbranch.pick.series import Entry, Ref, Series, Step, look_up
 from relbranch.workspace import Workspace
 
 
 def series_of(
-    workspace: Workspace, lock: Lock | None, *, update: bool, known: Mapping[str, Origin] = {}
+    workspace: Workspace, lock: Lock | None, *, update: bool, known: Mapping[Ref, Origin] = {}
 ) -> Series:
-    """`known` gives by an entry's name what the caller has just looked up."""
+    """`known` holds what the caller has just looked up."""
     manifest, project = workspace.manifest, workspace.project
     with located(manifest.place_of("base" if manifest.base else "branch")):
         base = _base(workspace, None if update else lock)
@@ -37,7 +37,7 @@ def series_of(
         committer = (locked and locked.committer) or project.user_config.identity
         try:
             with located(entry.place):
-                frozen = locked.origin if locked and is_frozen else known.get(entry.ref)
+                frozen = locked.origin if locked and is_frozen else known.get(entry.change)
                 step = look_up(workspace.repository, entry, committer, manifest.folder, frozen)
                 steps.append(_as_locked(step, locked))
         except RelbranchError as error:

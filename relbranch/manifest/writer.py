@@ -51,7 +51,7 @@ class NewEntry:
         entry, source = self.entry, self.entry.source
         # Under `revert`, seven digits would be read as a commit.
         if isinstance(source, PullRef) and source.repo == upstream and source.number < 10**6:
-            name = str(source.number)
+            name = scalar(source.short) if source.is_merge_request else str(source.number)
         else:
             name = scalar(spelled(source))
         options: dict[str, str | Sequence[str] | None] = {

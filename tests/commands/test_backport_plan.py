@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.clones import Project
-from tests.support.landing import open_pull, revert, squash
+from tests.support.landing import merge, open_pull, revert, squash
 from tests.support.repos import COMMITTER, numbered
 
 
@@ -138,3 +138,11 @@ def test_nobody_signs_off_without_a_name(project):
     squash(project.repo, 5, {"f": numbered(l5="fixed")})
     project.clone.git("config", "--global", "--unset", "user.name")
     assert "user.name" in project.run("backport", "5", "--to", "old", "--signoff", code=2).text
+
+
+def test_a_merge_request_keeps_its_name_and_can_be_forced(project):
+    open_pull(project.repo, 5, ("Mend it", {"f": numbered(l5="fixed")}))
+    message = "Merge branch 'topic' into 'main'\n\nMend it\n\nSee merge request acme/lib!5"
+    revert(project.repo, merge(project.repo, 5, message))
+    assert run(project, code=1)["findings"][0]["message"].startswith("!5: ")
+    run(project, "--force-pick", "Safe here.")

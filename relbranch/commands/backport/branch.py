@@ -23,7 +23,7 @@ from relbranch.manifest.lock import read_lock
 from relbranch.manifest.reader import read_manifest
 from relbranch.pick.drafts import draft_pick
 from relbranch.pick.result import EntryResult
-from relbranch.pick.series import Entry
+from relbranch.pick.series import Entry, Ref
 from relbranch.wording import short_ids
 from relbranch.workspace import Workspace
 
@@ -32,7 +32,7 @@ class BranchBuilder:
     """Picks a plan with no `force` first, to see which of its entries need one."""
 
     def __init__(
-        self, workspace: Workspace, origins: Mapping[str, Origin], records: dict[Path, Record], hints: Hints
+        self, workspace: Workspace, origins: Mapping[Ref, Origin], records: dict[Path, Record], hints: Hints
     ) -> None:
         self._workspace, self._named, self._records, self._hints = workspace, set(origins), records, hints
         self._series = series_of(workspace, read_lock(workspace.manifest), update=True, known=origins)
@@ -70,7 +70,7 @@ class BranchBuilder:
     def _force_for(
         self, entry: Entry, result: EntryResult, reason: str | None, over_presence: bool
     ) -> str | None:
-        given = reason if entry.ref in self._named and not (entry.skip or entry.backported_as) else None
+        given = reason if entry.change in self._named and not (entry.skip or entry.backported_as) else None
         has_present = any(pick.status == "present" for pick in result.picks)
         if (given or entry.force) and _may_have_landed(self.unforced, result):
             # What an earlier run forced may be on the branch now. Only a reason given after a new finding counts.

@@ -25,7 +25,7 @@ from relbranch.manifest.defaults import FILE_NAME
 from relbranch.manifest.writer import NewEntry, spelled
 from relbranch.names import BadName, CommitRef, PullRef
 from relbranch.pick.messages import parse_template
-from relbranch.pick.series import MERGE_FORMS, Entry, MergeForm, look_up
+from relbranch.pick.series import MERGE_FORMS, Entry, MergeForm, Ref, look_up
 from relbranch.wording import listed, short, short_ids
 from relbranch.working_copy import WorkingCopy
 
@@ -104,7 +104,7 @@ class Backporter:
                 try:
                     manifest = write_plan(new)
                     # What was added to the plan may come from further repositories.
-                    added = (each.source for each in manifest.entries if each.ref not in origins)
+                    added = (each.source for each in manifest.entries if each.change not in origins)
                     repository = copy.repository([*self.refs, *map(spelled, added)], branch.repo)
                     workspace = copy.workspace(manifest, repository)
                     builders[name] = BranchBuilder(workspace, origins, records, BackportHints(self, entries))
@@ -122,7 +122,7 @@ class Backporter:
         except BadName as error:
             raise UsageError(f"--message: {error.message}", error.hint) from None
 
-    def _entries(self) -> tuple[tuple[NewEntry, ...], dict[str, Origin]]:
+    def _entries(self) -> tuple[tuple[NewEntry, ...], dict[Ref, Origin]]:
         """A change that cannot be found stops the whole command, before anything is written."""
         repository, entries, origins = self.repository, {}, {}
         for ref in self.changes:
@@ -135,7 +135,7 @@ class Backporter:
                 since = ref.since and repository.project.find_commit(ref.since)
                 entry = replace(entry, change=replace(ref, commit=origin.changes[-1].commit, since=since))
             entries[entry.ref] = NewEntry(entry, plain_title(repository, origin.changes[0].commit))
-            origins[entry.ref] = origin
+            origins[entry.change] = origin
         return tuple(entries.values()), origins
 
 
