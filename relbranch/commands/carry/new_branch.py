@@ -12,11 +12,13 @@ from relbranch.commands.assembly import as_recorded, resolvers_for
 from relbranch.commands.carry.fates import APPLIES_CLEANLY, Candidate, Fate, Outcome
 from relbranch.conflicts.records import Record
 from relbranch.diff.adaptations import has_words
+from relbranch.errors import MissingObject
 from relbranch.history.blame import causes
 from relbranch.history.changes import Change, Origin
 from relbranch.history.copies.files import file_changes, not_standing_in, paths_of
 from relbranch.history.copies.parts import is_stand_in, remainder_of
 from relbranch.history.copies.relation import Relation
+from relbranch.history.copies.sources import landing_of
 from relbranch.history.copies.versions import landed_version
 from relbranch.history.presence.answers import presence, presence_of_all
 from relbranch.history.presence.branches import Branch
@@ -75,15 +77,9 @@ class NewBranch:
         )
 
     def _decide(self, candidate: Candidate) -> Outcome:
-        step, source = _as_commits(candidate), candidate.adapted_from
-        if (
-            source
-            and self._base.has(source)
-            and (verdict := presence(self.branch, Change(source))).status == "present"
-        ):
-            return Outcome(
-                candidate, "upstreamed", verdict.evidence, self._name(source), stands_as=(Change(source),)
-            )
+        step = _as_commits(candidate)
+        if upstreamed := self._as_copy_of_the_base(candidate):
+            return upstreamed
         if candidate.is_remainder and self._has_lines_of(candidate.shipped[0]):
             return Outcome(candidate, "upstreamed", "the new branch has its lines already")
         # A `force` was meant for the old base. On one that has the change, it would double it.
@@ -98,6 +94,21 @@ class NewBranch:
         if not step.entry.is_revert and (landed := self._upstreams_version(candidate, changes)):
             return self._beside_version(candidate, result, landed)
         return self.keep(candidate, "carried", APPLIES_CLEANLY)
+
+    def _as_copy_of_the_base(self, candidate: Candidate) -> Outcome | None:
+        """A pull request's later commits may have rewritten the copied one, so the whole is asked about too."""
+        source = candidate.adapted_from or candidate.part
+        if (
+            not (source and self._base.has(source) and self._repository.is_upstream(source))
+            or candidate.step.entry.is_revert
+        ):
+            return None
+        for commit in dict.fromkeys([source, landing_of(self._repository, source)]):
+            if (verdict := presence(self.branch, Change(commit))).status == "present":
+                return Outcome(
+                    candidate, "upstreamed", verdict.evidence, self._name(commit), stands_as=(Change(source),)
+                )
+        return None
 
     def _has_lines_of(self, change: Change) -> bool:
         """A remainder often only brings what its source found on upstream, which picking it would double."""
@@ -182,7 +193,11 @@ class NewBranch:
         group = step.entry.group if entry.group == OF_THE_RELEASE else entry.group
         entry = replace(entry, change=step.entry.change, group=group, head=None, force=None, resolve={})
         step, own = replace(step, entry=entry), _net_change(repository, _changes(ours))
-        theirs = self._try(step)
+        try:
+            theirs = self._try(step)
+        except MissingObject:
+            doubt = f"upstream's version, {name}, needs a file that no copy has, so the two were not compared"
+            return self.keep(replace(candidate, doubt=doubt), "carried", APPLIES_CLEANLY, by)
         if theirs.status in ("present", "empty") or Change(landed) in self._listed:
             if ours.status != "conflict" and ours.fidelity == "identical" and not _doubts_of(ours):
                 return self.keep(
