@@ -131,3 +131,52 @@ def test_a_topic_that_was_merged_into_both_branches_has_its_own_title_and_author
         merge_topic(repo, "fix", github_message(number, "Release the lock"), into=branch)
 
     assert noted(project, "release", "author", since=released) == {"#8": "Ada Writer"}
+
+
+def test_security_fixes_come_first_with_both_pull_requests_and_every_author(project):
+    repo = project.repo
+    squash(repo, 1, {"a": numbered(l4="faster")}, "perf: Cache it")
+    fix = repo.commit(
+        "Bound it (#2)\n\nCVE-2026-12345\n\nCo-authored-by: Ben Second <b@example.com>", {"b": "bound\n"}
+    )
+    project.on("release", "Prepare it (#30)", {"d": "1.1\n"})
+    project.on("release", f"Bound it (#2) (#31)\n\n(cherry picked from commit {fix})", {"b": "bound\n"})
+
+    assert project.json("notes", f"{project.base}..release")["markdown"].split("\n")[2:] == [
+        "### Security fixes",
+        "",
+        "- Bound it (`#2` as `#31`, Upstream Author and Ben Second)",
+        "",
+        "### Other changes",
+        "",
+        "- Prepare it (`#30`, Upstream Author)",
+        "",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "groups"),
+    [
+        (["--group"], {"#1": "perf", "#2": "bugfix", "#3": None}),
+        (["--group", "prefix"], {"#1": "perf", "#2": "ROCm", "#3": None}),
+        (["--group", "fragment"], {"#1": None, "#2": "bugfix", "#3": None}),
+        (["--path", "b", "--path", "c"], {"#2": None, "#3": None}),
+        (["--exclude-author", "bot@"], {"#1": None, "#2": None}),
+    ],
+)
+def test_groups_and_filters(project, options, groups):
+    repo = project.repo
+    squash(repo, 1, {"a": "1\n"}, "perf(core): Cache it")
+    squash(repo, 2, {"b": "2\n", "changes/2.bugfix.rst": "Mended.\n"}, "[ROCm] Mend it")
+    tip = repo.commit("Bump it (#3)", {"c": "3\n"}, author="A Bot <bot@example.com>")
+
+    changes = project.json("notes", *options, f"{project.base}..{tip}")["changes"]
+
+    assert {each["ref"]: each["group"] for each in changes} == groups
+
+
+@pytest.mark.parametrize(("group", "words"), [("colour", "no way to group"), ("label", "")])
+def test_a_grouping_that_cannot_be_had_is_refused(project, group, words):
+    tip = squash(project.repo, 1, {"a": "1\n"})
+    refused = project.run("notes", f"{project.base}..{tip}", "--group", group, code=None)
+    assert refused.code in (2, 3) and words in refused.text

@@ -1,0 +1,1 @@
+"""`notes`: release notes, with a line for each pull request under its own title and authors."""
