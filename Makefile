@@ -21,6 +21,7 @@ lint: $(VENV)/.lint
 
 bench: $(VENV)/.product
 	$(BIN)/python benchmarks/assembling.py $(BENCH_ARGS)
+	$(BIN)/python benchmarks/long_histories.py $(HISTORY_ARGS)
 	$(BIN)/python benchmarks/patches.py
 	$(BIN)/python benchmarks/logs.py
 

@@ -21,6 +21,7 @@ from relbranch.workspace import Connections, Workspace, open_workspace
 
 if TYPE_CHECKING:
     from relbranch.commands.add import Added
+    from relbranch.commands.audit.model import Audit
     from relbranch.commands.backport.results import Backport
     from relbranch.commands.build import Build
     from relbranch.commands.carry.fates import Carry
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from relbranch.commands.gates import GateReport
     from relbranch.commands.init import Started
     from relbranch.commands.missing import Missing
-    from relbranch.commands.notes import Notes
+    from relbranch.commands.notes.model import Notes
     from relbranch.commands.publish.publish import PublishResult
     from relbranch.commands.resolve.modes import Resolving
     from relbranch.commands.several import ManifestRuns, Result
@@ -175,6 +176,27 @@ class Repository:
             self.working_copy, to, source, filters, trying=trying, add_to=_path(add_to), limit=limit
         )
 
+    def audit(
+        self,
+        branches: Names = (),
+        *,
+        consumer: str | None = None,
+        dependency: str | None = None,
+        file: str | None = None,
+        html: str | Path | None = None,
+    ) -> Audit:
+        """Finds what needs attention on each release branch. `html` is a file to write a page of it to."""
+        from relbranch.commands.audit.audit import audit
+        from relbranch.files import write_atomically
+        from relbranch.render.audit_page import audit_page
+
+        found = audit(
+            self.working_copy, _names(branches), (consumer, dependency, file), with_presence=bool(html)
+        )
+        if html:
+            write_atomically(Path(html), audit_page(found).encode())
+        return found
+
     def init(self, manifest: str | Path, *, source: str | None = None, branch: str | None = None) -> Started:
         """Writes a new manifest: a starter, or one that rebuilds the hand-made picks of `source`."""
         from relbranch.commands.init import start
@@ -189,11 +211,17 @@ class Repository:
 
         return carry(self.working_copy, Path(manifest), str(source), onto, branch)
 
-    def notes(self, span: str) -> Notes:
-        """Gives the release notes of a range `A..B`."""
-        from relbranch.commands.notes import notes
+    def notes(
+        self, span: str, *, group: str | None = None, paths: Names = (), exclude_authors: Names = ()
+    ) -> Notes:
+        """Gives the release notes of a range `A..B`. `group` is `label`, `prefix`, `fragment` or `auto`."""
+        from relbranch.commands.notes.notes import notes
+        from relbranch.history.filters import Filters
 
-        return notes(self.working_copy.repository(), span)
+        filters = Filters(paths=_names(paths), exclude_authors=_names(exclude_authors))
+        return notes(
+            self.working_copy.repository(), span, filters if paths or exclude_authors else None, group
+        )
 
 
 @with_checked_methods

@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 
 # Nothing listens on the discard port, so a child process that leaves loopback fails at once.
 DEAD_PROXY = "http://127.0.0.1:9"
-APART = ("bazel", "github_spec", "kills", "runners")
+APART = ("bazel", "browser", "github_spec", "kills", "runners")
 
 
 def pytest_configure(config):

@@ -33,6 +33,7 @@ COMMANDS = (
     "pin",
     "status",
     "release",
+    "audit",
     "where",
     "missing",
     "carry",
@@ -84,7 +85,12 @@ def run(arguments: Sequence[str]) -> int:
     try:
         refuse_nul(arguments)
         code = (
-            app(with_repeated_to(arguments) or ["--help"], prog_name="relbranch", standalone_mode=False) or 0
+            app(
+                _with_bare_group(with_repeated_to(arguments)) or ["--help"],
+                prog_name="relbranch",
+                standalone_mode=False,
+            )
+            or 0
         )
         if code == EXIT_INTERRUPTED:
             raise KeyboardInterrupt
@@ -95,6 +101,17 @@ def run(arguments: Sequence[str]) -> int:
         return 128 + signal.SIGPIPE
     except (Exception, KeyboardInterrupt) as problem:
         return _report(_as_error(problem, arguments), as_json="--json" in arguments)
+
+
+def _with_bare_group(arguments: list[str]) -> list[str]:
+    """`notes --group` may come without a value, which the parser cannot be told."""
+    following = [*arguments[1:], "-"]
+    return [
+        "--group=auto"
+        if (arguments[0], each) == ("notes", "--group") and (after[:1] == "-" or ".." in after)
+        else each
+        for each, after in zip(arguments, following, strict=False)
+    ]
 
 
 def _as_error(problem: BaseException, arguments: Sequence[str]) -> RelbranchError:

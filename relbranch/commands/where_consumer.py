@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from relbranch.errors import ManifestError, Place, UsageError
+from relbranch.errors import ManifestError, Place, RelbranchError, UsageError
 from relbranch.git.remotes.project import Project
 from relbranch.history.presence.where import FirstTag, Where, WhereRow, where
 from relbranch.history.pulls.ranges import NamedChange
@@ -21,6 +21,7 @@ from relbranch.manifest.consumers import Consumer, PinFile, parse_dependency, pa
 from relbranch.names import BadName, RepoName, parse_repo
 from relbranch.pins.files import CommitFiles
 from relbranch.pins.formats.bazel.pin import is_starlark
+from relbranch.pins.pin import find_pin
 from relbranch.pins.presence import PinnedSources
 from relbranch.workspace import Connections
 
@@ -116,6 +117,25 @@ def where_in_consumer(
                 advance(1)
     repository.answers.save()
     return Where(tuple(rows))
+
+
+def pinned_commits(repository: Repository, pin: tuple[str | None, str | None, str | None]) -> dict[str, str]:
+    """Gives what each of a consumer's branches pins, where that can be read and is a commit of this repository."""
+    consumer, pinned, error = _named_consumer(repository.project.name, *pin, ()), {}, None
+    with ExitStack() as resources:
+        project = Connections(repository.project.access, resources).project([consumer.repo], None)
+        tips = _branch_tips(project, ["*"])
+        with repository.progress.task(f"Reading the pins of {consumer.repo}", len(tips)) as advance:
+            for name, tip in tips.items():
+                try:
+                    copies = find_pin(CommitFiles(project.store, tip), consumer, repository.project).copies
+                    pinned[name] = repository.store.only_commit_starting(copies[0].revision)
+                except RelbranchError as unreadable:
+                    error = unreadable
+                advance(1)
+    if error and not pinned:
+        raise UsageError(error.message, "check --dependency or --file", *error.hints[:1])
+    return {name: commit for name, commit in pinned.items() if commit}
 
 
 def _branch_tips(project: Project, globs: Sequence[str]) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""`audit`: what needs attention on each release branch."""

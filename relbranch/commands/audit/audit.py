@@ -1,0 +1,101 @@
+"""Runs every kind of check on every branch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from relbranch.commands.audit import findings
+from relbranch.commands.audit.branch import AuditedBranch
+from relbranch.commands.audit.model import Audit, AuditFinding
+from relbranch.commands.dismissals import Dismissals
+from relbranch.commands.where import branch_tips
+from relbranch.errors import UsageError
+from relbranch.history.changes import Change
+from relbranch.history.presence.answers import presence_of_all
+from relbranch.history.repository import Repository
+from relbranch.manifest.defaults import FILE_NAME
+from relbranch.working_copy import WorkingCopy
+
+
+def audit(
+    copy: WorkingCopy,
+    globs: Sequence[str],
+    pin: tuple[str | None, str | None, str | None] = (None, None, None),
+    *,
+    with_presence: bool = False,
+) -> Audit:
+    """`pin` has the values of --consumer, --dependency and --file."""
+    if not (globs := globs or copy.defaults.branches):
+        raise UsageError(
+            "`audit` must be told which branches to look at",
+            f"give --branches GLOB, or list `branches` in {FILE_NAME}",
+        )
+    repository = copy.repository()
+    dismissals, pins = Dismissals(repository, copy.defaults.dismissed), _pins(repository, pin)
+    releases = _releases(repository, globs)
+    upstream = findings.UpstreamHistory(repository, releases)
+    branches: dict[str, tuple[AuditFinding, ...]] = {}
+    dismissed = 0
+    with repository.progress.task("Auditing", len(releases)) as advance:
+        for position, release in enumerate(releases):
+            found = [
+                *findings.missing_fixes(release, upstream),
+                *findings.reverted_backports(release, upstream),
+                *findings.regressions(release, releases[:position], upstream),
+                *findings.pins_behind(release, releases, pins),
+                *findings.own_changes(release, upstream),
+            ]
+            kept = [each for each in found if not dismissals.reason_for(each.ref, each.commits[:1])]
+            # A fix that an older branch took is one thing to do, and not two.
+            fixes = {each.ref for each in kept if each.kind == "fix-missing"}
+            branches[release.name] = tuple(
+                each for each in kept if each.kind != "regression" or each.ref not in fixes
+            )
+            dismissed += len(found) - len(kept)
+            advance(1)
+    result = Audit(branches, dismissed)
+    if with_presence:
+        result = _with_presence(repository, result, releases)
+    repository.answers.save()
+    return result
+
+
+def _releases(repository: Repository, globs: Sequence[str]) -> list[AuditedBranch]:
+    main, tips = repository.upstream_tip, branch_tips(repository, globs)
+    tips.pop(repository.upstream_branch, None)
+    if not tips:
+        raise UsageError(
+            f"only upstream's own branch {repository.upstream_branch} matches", "name release branches"
+        )
+    repository.project.shallow_boundary()
+    repository.index.add(tips.values())
+    releases = []
+    with repository.progress.task("Reading the branches", len(tips)) as advance:
+        for name, tip in tips.items():
+            if not (base := repository.index.fork_point(tip, main)):
+                raise UsageError(
+                    f"{name} shares no history with {repository.upstream_branch}",
+                    "leave it out of --branches, or deepen a shallow clone (git fetch --unshallow)",
+                )
+            releases.append(AuditedBranch(repository, name, tip, base))
+            advance(1)
+    return releases
+
+
+def _pins(repository: Repository, pin: tuple[str | None, str | None, str | None]) -> dict[str, str]:
+    if not any(pin):
+        return {}
+    from relbranch.commands.where_consumer import pinned_commits  # Most audits need nothing of pins.
+
+    return pinned_commits(repository, pin)
+
+
+def _with_presence(repository: Repository, result: Audit, releases: Sequence[AuditedBranch]) -> Audit:
+    commits = dict.fromkeys(each.commits[0] for found in result.branches.values() for each in found)
+    cells = {}
+    with repository.progress.task("Filling the table", len(commits)) as advance:
+        for commit in commits:
+            cells[commit] = {each.name: presence_of_all(each.branch, [Change(commit)]) for each in releases}
+            advance(1)
+    return replace(result, presence=cells)

@@ -1,0 +1,56 @@
+"""A release branch as an audit sees it: its base, the changes of upstream's that it took, and its own."""
+
+from __future__ import annotations
+
+import functools
+
+from relbranch.git.store.graph import commits_between
+from relbranch.history.changes import Change
+from relbranch.history.copies.parts import Part, parts_between
+from relbranch.history.copies.sources import landing_of, named_source
+from relbranch.history.copies.versions import landed_version
+from relbranch.history.presence.answers import presence
+from relbranch.history.presence.branches import Branch
+from relbranch.history.pulls.ranges import cancelling_pairs
+from relbranch.history.repository import Repository
+
+
+class AuditedBranch:
+    def __init__(self, repository: Repository, name: str, tip: str, base: str) -> None:
+        self.repository, self.name, self.base = repository, name, base
+        self.branch = Branch(repository, tip)
+        self.backports: dict[str, list[Part]] = {}
+        """The parts that are copies or early versions, by the commit that landed them on upstream."""
+        self.own: dict[str, list[Part]] = {}
+        """The other parts, by the branch's commit that holds them."""
+        main = repository.upstream_tip
+        later = commits_between(repository.store, [tip], main, "--first-parent")
+        merged = [repository.store.commit(later[0]).parent or base] if later else [main]
+        found = parts_between(repository, base, tip, merged)
+        standing = [part for own in found.values() for part in own if not part.dropped_by]
+        pairs = cancelling_pairs(repository, [part.commit for part in standing])
+        for part in standing:
+            is_cancelled = part.commit in pairs or part.commit in pairs.values()
+            if (
+                is_cancelled
+                or not repository.files(part.change)
+                or repository.is_on_main_line(part.within[0])
+            ):
+                continue
+            if source := named_source(repository, part) or landed_version(repository, part.change, main):
+                self.backports.setdefault(landing_of(repository, source), []).append(part)
+            else:
+                self.own.setdefault(part.within[0], []).append(part)
+
+    @functools.cached_property
+    def held(self) -> list[str]:
+        """The backported changes that it has not taken out again."""
+        return [
+            landing
+            for landing, parts in self.backports.items()
+            if any(presence(self.branch, part.change).status != "reverted" for part in parts)
+        ]
+
+    def lacks(self, commit: str) -> bool:
+        """Only a certain answer makes a finding."""
+        return commit not in self.backports and presence(self.branch, Change(commit)).status == "absent"

@@ -1,0 +1,190 @@
+"""A function for each kind of finding."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+
+from relbranch.commands.audit.branch import AuditedBranch
+from relbranch.commands.audit.model import AuditFinding, Kind
+from relbranch.git.store.graph import commits_between
+from relbranch.hints import clone_command
+from relbranch.history.changes import Change
+from relbranch.history.copies.sources import landing_of
+from relbranch.history.followups import blamed_in
+from relbranch.history.paths import is_news_fragment, is_test_or_prose
+from relbranch.history.presence.answers import presence
+from relbranch.history.presence.branches import Branch
+from relbranch.history.pulls.ranges import entry_name, plain_title
+from relbranch.history.repository import Repository
+from relbranch.history.reverts import revert_status
+from relbranch.names import CommitRef, as_typed
+from relbranch.wording import counted, listed, short
+
+
+class UpstreamHistory:
+    """What upstream did after the branches were cut. It is read once for all of them."""
+
+    def __init__(self, repository: Repository, branches: Sequence[AuditedBranch]) -> None:
+        self._repository, self.branch = repository, Branch(repository, repository.upstream_tip)
+        self.undone_by = functools.cache(self._undone_by)
+        tip, since = repository.upstream_tip, {each.base for each in branches}
+        oldest = [min(since, key=lambda base: repository.store.commit(base).committer.time)]
+        commits = commits_between(repository.store, oldest, tip, "--first-parent")
+        self.blamed: dict[str, list[str]] = {}
+        """For each commit that says what it mends, those commits."""
+        with repository.progress.task("Reading upstream's fixes", len(commits)) as advance:
+            for commit in commits:
+                if blamed := blamed_in(repository, commit, tip):
+                    self.blamed[commit] = blamed
+                advance(1)
+
+    def _undone_by(self, commit: str) -> str | None:
+        status = revert_status(self._repository, Change(commit), self.branch.base)
+        if status.chain:
+            return None if status.partly else status.revert
+        verdict = presence(self.branch, Change(commit))
+        return verdict.commit if verdict.status == "reverted" else None
+
+
+def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
+    repository, branch = release.repository, release.branch
+    for fix, blamed in upstream.blamed.items():
+        if branch.has(fix):
+            continue
+        causes = [
+            each
+            for each in blamed
+            if branch.has(each)
+            or (repository.is_upstream(each) and landing_of(repository, each) in release.backports)
+        ]
+        if not causes or any(upstream.undone_by(each) == fix for each in causes if each in release.backports):
+            continue
+        if _has_faulty_lines(branch, fix) and release.lacks(fix) and not upstream.undone_by(fix):
+            names = listed(
+                dict.fromkeys(
+                    repository.label(landing_of(repository, each))
+                    if repository.is_upstream(each)
+                    else short(each)
+                    for each in causes
+                ),
+                most=3,
+            )
+            evidence = f"it mends {names}, and the branch has the code that it changes"
+            yield _to_backport("fix-missing", release, fix, evidence, causes)
+
+
+def _has_faulty_lines(branch: Branch, fix: str) -> bool:
+    """The cause may be partly reverted on the branch, or whole and yet rewritten. So the fix's own hunks decide."""
+    repository = branch.repository
+    files = [
+        file
+        for file in repository.contents.file_diffs(*repository.trees(Change(fix)))
+        if file.old_path and not is_news_fragment(file.path)
+    ]
+    start = repository.start_of(Change(fix))
+    for file in [each for each in files if not is_test_or_prose(each.path)] or files:
+        entry = (
+            branch.entry_at(branch.head, file.old_path or file.path)
+            or branch.log_of(file.path, start)[-1].entry
+        )
+        text = repository.contents.text(entry, file.kind)
+        if entry and any(hunk.place_in(text).state == "unapplied" for hunk in file.diff.hunks):
+            return True
+    return False
+
+
+def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
+    repository = release.repository
+    for commit in release.held:
+        revert = upstream.undone_by(commit)
+        if (
+            revert
+            and revert not in release.backports
+            and presence(release.branch, Change(commit)).status == "present"
+        ):
+            revert, copy = landing_of(repository, revert), release.backports[commit][0].within[0]
+            evidence = (
+                f"it came with {short(copy)}, and upstream has since undone it in {repository.label(revert)}"
+            )
+            command = _backport_command(release, revert)
+            ref, title = entry_name(repository, Change(commit)), plain_title(repository, commit)
+            yield AuditFinding(
+                "reverted", ref, title, (commit, copy, revert), evidence, command, _hints(command)
+            )
+
+
+def regressions(
+    release: AuditedBranch, older: Sequence[AuditedBranch], upstream: UpstreamHistory
+) -> Iterator[AuditFinding]:
+    takers: dict[str, list[str]] = {}
+    for each in older:
+        for commit in each.held:
+            takers.setdefault(commit, []).append(each.name)
+    for commit, names in takers.items():
+        if not release.branch.has(commit) and release.lacks(commit) and not upstream.undone_by(commit):
+            evidence = f"{listed(names, most=3)} took it, and this later branch lacks it"
+            yield _to_backport("regression", release, commit, evidence)
+
+
+def own_changes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
+    repository = release.repository
+    for commit, parts in release.own.items():
+        lacking = [part for part in parts if presence(upstream.branch, part.change).status == "absent"]
+        if lacking:
+            paths = listed(
+                dict.fromkeys(path for part in lacking for path in repository.files(part.change)), most=3
+            )
+            yield AuditFinding(
+                "not-upstream",
+                repository.landed_pull(commit) or CommitRef(commit),
+                plain_title(repository, commit),
+                (commit,),
+                f"upstream has no commit that makes its edits to {paths}",
+                hints=("send it upstream, or dismiss it if only this branch needs it",),
+            )
+
+
+def pins_behind(
+    release: AuditedBranch, others: Sequence[AuditedBranch], pins: dict[str, str]
+) -> Iterator[AuditFinding]:
+    """`pins` has the commit that each of a consumer's branches pins. One in upstream's history is of no release."""
+    repository, tip = release.repository, release.branch.base
+    pinning: dict[str, list[str]] = {}
+    for name, pinned in pins.items():
+        pinning.setdefault(pinned, []).append(name)
+    for pinned, names in pinning.items():
+        is_its_own = release.branch.has(pinned) and not repository.is_on_main_line(pinned)
+        is_at_its_base = pinned == release.base and sum(each.base == pinned for each in others) == 1
+        if (is_its_own or is_at_its_base) and pinned != tip:
+            behind = counted(
+                len(commits_between(repository.store, [pinned], tip, "--first-parent")), "commit"
+            )
+            yield AuditFinding(
+                "pin-behind",
+                CommitRef(tip),
+                plain_title(repository, tip),
+                (tip, pinned),
+                f"the consumer pins {short(pinned)} on {listed(names, most=3)}, which is {behind} behind",
+                hints=(
+                    f"run `relbranch pin MANIFEST --commit {short(tip)}`, with a manifest that lists the consumer",
+                ),
+            )
+
+
+def _to_backport(
+    kind: Kind, release: AuditedBranch, commit: str, evidence: str, cited: Sequence[str] = ()
+) -> AuditFinding:
+    repository, command = release.repository, _backport_command(release, commit)
+    ref, title = entry_name(repository, Change(commit)), plain_title(repository, commit)
+    return AuditFinding(kind, ref, title, (commit, *cited), evidence, command, _hints(command))
+
+
+def _backport_command(release: AuditedBranch, commit: str) -> tuple[str, ...]:
+    ref = entry_name(release.repository, Change(commit))
+    name = short(commit) if isinstance(ref, CommitRef) else as_typed(ref, release.repository.upstream.name)
+    return "backport", name, "--to", release.name
+
+
+def _hints(command: Sequence[str]) -> tuple[str, ...]:
+    return (f"run `{clone_command(*command)}`",)
