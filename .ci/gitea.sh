@@ -6,4 +6,4 @@ cd "$(dirname "$0")/.."
 if [ ! -x .tools/gitea/bin/gitea ]; then
     micromamba create -y -q -p "$PWD/.tools/gitea" --override-channels -c conda-forge gitea=1.25.5 git-lfs
 fi
-REQUIRE_GITEA=1 .venv/bin/pytest -q tests/forge -k gitea
+REQUIRE_GITEA=1 .venv/bin/pytest -q tests/forge tests/gates/test_other_forges.py -k gitea

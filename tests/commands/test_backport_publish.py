@@ -113,7 +113,8 @@ def test_labels_choose_the_branches_and_the_source_is_told_how_to_go_on(site, gi
     folder = site.cli("resolve", manifest, "--json", *where).json["worktree"]
     (site.folder / folder / "f").write_text(numbered(l5="both"))
     site.cli("resolve", manifest, "--continue", *where)
-    site.cli(*command)
+    assert "a person must merge it" in site.cli(*command, "--auto-merge").text
+    assert [bool(pull.auto_merge) for pull in site.opened] == [False, False]
     assert [pull.base for pull in site.opened] == list(BRANCHES[:2])
     assert "**Resolved:** it conflicted in `f`" in site.opened[1].body
 
@@ -153,6 +154,12 @@ def test_labels_of_a_pull_request_that_went_into_another_branch_are_not_followed
     site.source_pull.base, site.source_pull.labels = "feature", ["backport release-1.1"]
     assert "merged into feature" in site.cli(*site.command("--publish", *BY_LABEL), code=1).text
     assert not site.opened
+
+
+def test_auto_merge_that_is_not_allowed_is_a_warning(site):
+    site.lib.allows_auto_merge = False
+    (row,) = site.publish("--auto-merge", to=BRANCHES[0]).values()
+    assert "not allowed" in row["publication"]["warnings"][0]
 
 
 def test_a_locked_source_gets_no_comment_and_the_backport_stands(site):

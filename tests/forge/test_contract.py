@@ -92,6 +92,32 @@ def test_labels_choose_the_branches_and_each_pull_request_keeps_its_links(host, 
     assert [each["publication"]["steps"] for each in alone["branches"].values()] == [[]]
 
 
+def test_on_request_a_backport_takes_labels_asks_the_author_and_merges_by_itself(
+    host, cli, tmp_path, monkeypatch
+):
+    number = land(host, "a")
+    host.set_labels(number, "bug", "needs-backport", "to release")
+    host.hold_merges("release")
+    monkeypatch.chdir(plain_clone(host, tmp_path / "clone").path)
+    options = (
+        "--label-prefix",
+        "to ",
+        "--publish",
+        "--copy-labels",
+        "--ask-author",
+        "--auto-merge",
+        "--json",
+    )
+
+    for expected in (["push", "open", "label", "request-review", "auto-merge"], []):
+        done = cli("backport", number, *options).json["branches"]["release"]["publication"]
+        assert ([step["kind"] for step in done["steps"]], done["warnings"]) == (expected, [])
+    seen = host.pull(number + 1)
+    assert (seen.state, seen.labels, seen.reviewers) == ("open", ["bug"], ["ann"]) and host.will_merge(
+        number + 1
+    )
+
+
 def test_pull_requests_are_found_by_label_and_milestone(host, forge):
     numbers = [propose(host, name) for name in "abcd"]
     host.set_labels(numbers[0], "Bug", "gpu", "old", milestone="1.2")

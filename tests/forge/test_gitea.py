@@ -10,6 +10,7 @@ from relbranch.forge.gitea.forge import GiteaForge
 from tests.support.forges.flows import files_on, land, plain_clone
 from tests.support.forges.gitea import PROGRAMS
 from tests.support.landing import topic
+from tests.support.repos import Repo
 
 pytestmark = pytest.mark.parametrize("host", ["gitea"], indirect=True)
 
@@ -74,3 +75,37 @@ def test_a_fork_gets_the_lfs_object_that_only_upstream_has(host, release, monkey
     assert "weights.bin" in files_on(vendor, "picks/release")
     served = host.server.request("GET", f"/repos/{vendor.full_name}/media/weights.bin?ref=picks/release")
     assert served.content == content
+
+
+def test_a_release_ends_in_the_pin_of_a_private_archive(host, release, tmp_path):
+    name, old = host.full_name.partition("/")[2], host.source.rev("release")
+    rule = f"""load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")
+http_archive(
+    name = "lib",
+    urls = ["{host.url.removesuffix(".git")}/archive/{old}.tar.gz"],
+    strip_prefix = "{name}",
+    sha256 = "{"0" * 64}",
+)
+"""
+    source = Repo.init(tmp_path / "app")
+    source.commit("Start", {"WORKSPACE": rule})
+    app = type(host)(host.server, source, "app")
+    host.make_private()
+    release.build(
+        land(host, "a"), consumers={"app": {"repo": app.url, "branch": "main", "dependency": "lib"}}
+    )
+    release("release", code=4)
+    host.merge(2, "squash")
+    release("release", code=4)
+    app.merge(1, "merge")
+    assert release("release")["done"]
+
+    host.source.git("fetch", "-q", host.git_url, "release")
+    new = host.source.rev("FETCH_HEAD^{}")
+    digest = hashlib.sha256(
+        host.server.request("GET", f"/repos/{host.full_name}/archive/{new}.tar.gz").content
+    )
+    source.git("pull", "-q", app.git_url, "main")
+    assert source.show("main", "WORKSPACE").decode() == rule.replace(old, new).replace(
+        "0" * 64, digest.hexdigest()
+    )

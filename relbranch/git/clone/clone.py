@@ -33,7 +33,8 @@ class UserConfig:
 
     def __init__(self, folder: Path, git_dir: Path | None = None) -> None:
         location = [f"--git-dir={git_dir}"] if git_dir else []
-        # Not sealed, as it reads the user's setup. GitPython would add a quarter to every run's start-up.
+        # Not sealed, as it reads the user's setup. GitPython would add a quarter to every run's start-up, and its
+        # parser ignores GIT_CONFIG_COUNT, which CI uses for credentials and rewritten URLs.
         answer = subprocess.run(["git", *location, "config", "--list", "-z"], cwd=folder, capture_output=True)
         if answer.returncode:
             raise git_failure("config", decode(answer.stderr))
@@ -120,6 +121,7 @@ class Clone:
         """Gives what a revision means to the user's git in this worktree, without any fetch."""
         # GitPython runs git with the user's config and environment, which a revision such as @{upstream} needs.
         # All else goes through SealedGit: GitPython cannot start git without them, and is slow to import.
+        # It reads refs as files, so it cannot read a reftable repository.
         import git
 
         runner = git.Git(self.path)
