@@ -91,6 +91,7 @@ def _files_around(store: Store, tree: str, paths: Collection[str]) -> dict[str, 
 
 
 def _write_index(store: Store, index: Path, files: Mapping[str, TreeEntry]) -> None:
+    """Written by hand, as that is 25 times cheaper than `git update-index`, and four times cheaper than dulwich."""
     records = [_HEADER.pack(b"DIRC", 2, len(files))]
     for name, entry in sorted((encode(path), entry) for path, entry in files.items()):
         record = _MODE.pack(int(entry.mode, 8)) + bytes.fromhex(entry.oid)
