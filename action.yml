@@ -1,9 +1,9 @@
 name: relbranch
-description: Dry-run release manifests, or backport a merged pull request to the branches that its labels name.
+description: Dry-run release manifests, audit release branches, or backport a merged pull request by its labels.
 
 inputs:
   command:
-    description: Either check, which needs only read access, or backport.
+    description: One of check, audit and backport. The first two need only read access.
     default: check
   manifests:
     description: For check, the manifest files or folders, one a line.
@@ -11,6 +11,9 @@ inputs:
   locked:
     description: For check, whether to fail if a lock is missing or stale (true or false).
     default: "true"
+  branches:
+    description: For audit, patterns of the release branches, one a line. By default those of .relbranch.yaml.
+    default: ""
   pull-request:
     description: For backport, the number of the merged pull request. Give it unless the event is a pull request's.
     default: ${{ github.event.pull_request.number }}
@@ -21,7 +24,7 @@ inputs:
     description: For backport, the release branch, where {label} is the rest of the label.
     default: "{label}"
   token:
-    description: For check it needs read access. For backport it must write contents and pull requests.
+    description: For check and audit it needs read access. For backport it must write contents and pull requests.
     default: ${{ github.token }}
   cache:
     description: >-
@@ -78,6 +81,7 @@ runs:
       shell: bash
       env:
         BRANCH: ${{ inputs.branch }}
+        BRANCHES: ${{ inputs.branches }}
         COMMAND: ${{ inputs.command }}
         GH_TOKEN: ${{ inputs.token }}
         LABEL_PREFIX: ${{ inputs.label-prefix }}
@@ -93,6 +97,21 @@ runs:
           while read -r path; do
             if [ -n "$path" ]; then arguments+=("$path"); fi
           done <<<"$MANIFESTS"
+        elif [ "$COMMAND" = audit ]; then
+          arguments=(--markdown)
+          while read -r pattern; do
+            if [ -n "$pattern" ]; then arguments+=("--branches=$pattern"); fi
+          done <<<"$BRANCHES"
+          # The runner obeys commands in the log, where other people's commit messages are printed.
+          resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
+          echo "::stop-commands::$resume"
+          status=0
+          { "$RUNNER_TEMP/relbranch/bin/relbranch" audit "${arguments[@]}" >"$RUNNER_TEMP/audit.md"; } 2>&1 || status=$?
+          cat "$RUNNER_TEMP/audit.md"
+          echo "::$resume::"
+          # GitHub drops a summary of more than 1 MiB.
+          head -c 1000000 "$RUNNER_TEMP/audit.md" >>"$GITHUB_STEP_SUMMARY"
+          exit "$status"
         elif [ "$COMMAND" = backport ] && [ -n "$PULL_REQUEST" ]; then
           arguments=(--publish --comment "--label-prefix=$LABEL_PREFIX" "--to=$BRANCH" -- "#$PULL_REQUEST")
           if [ -z "${GIT_COMMITTER_EMAIL:-$(git config user.email)}" ]; then
@@ -100,7 +119,7 @@ runs:
             export GIT_COMMITTER_EMAIL='41898282+github-actions[bot]@users.noreply.github.com'
           fi
         else
-          echo "::error title=relbranch::command must be check, or backport with a pull-request"
+          echo "::error title=relbranch::command must be check, audit, or backport with a pull-request"
           exit 2
         fi
         "$RUNNER_TEMP/relbranch/bin/relbranch" "$COMMAND" "${arguments[@]}" 2>&1

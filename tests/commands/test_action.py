@@ -10,7 +10,7 @@ import yaml
 
 from tests.support.github.backports import BackportSite
 from tests.support.github.state import TOKEN
-from tests.support.repos import Executable, Repo
+from tests.support.repos import Executable, Repo, numbered
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -23,6 +23,7 @@ def run_step(name, folder, cwd, **values):
     variables = {
         "RUNNER_TEMP": str(folder),
         "GITHUB_OUTPUT": str(folder / "output"),
+        "GITHUB_STEP_SUMMARY": str(folder / "summary"),
         "GITHUB_ACTION_PATH": ".",
     }
     for variable, expression in STEPS[name]["env"].items():
@@ -88,3 +89,22 @@ def test_backport_follows_the_labels_from_a_shallow_checkout(github, tmp_path, c
         "github-actions[bot]",
     )
     assert site.url(pull) in site.source_pull.comments[0]
+
+
+def test_audit_puts_its_findings_in_the_summary(github, tmp_path, cli):
+    as_installed(tmp_path)
+    site = BackportSite(github, tmp_path, cli)
+    site.push(
+        "release-1.1",
+        {"f": numbered(l5="fixed")},
+        f"Fix a crash (#5)\n\n(cherry picked from commit {site.fix})",
+    )
+    site.source.git("clone", "-q", "--depth=1", site.lib.url, tmp_path / "checkout")
+
+    def audit(branches):
+        return run_step("run", tmp_path, tmp_path / "checkout", command="audit", branches=branches)
+
+    assert audit("release-1.1").returncode == 0
+    answer = audit("release-1.1\nrelease-1.[2]\n")
+    assert answer.returncode == 1 and answer.stdout.startswith("::stop-commands::"), answer.stdout
+    assert "- [ ] **regression**" in (tmp_path / "summary").read_text()
