@@ -35,6 +35,9 @@ def test_what_the_branch_lacks_is_found_with_its_supplier(world):
         in_a_module("helper", "", "def helper(): ...", "M.helper()"),
         in_a_module("Report", "", "class Report: ...", "from pkg.M import Report"),
         in_a_module("strict", "def f(a): ...", "def f(a, strict=0): ...", "M.f(1, strict=True)"),
+        in_a_module(
+            "read_all", "class A: ...", "class A:\n  def read_all(self): ...", "for a in b: a.read_all()"
+        ),
         in_a_module("two", "def two(a): ...", "def two(a, b): ...", "M.two(1, 2)"),
         in_a_module(
             "flush",
@@ -88,6 +91,10 @@ def test_what_resolves_on_the_branch_is_left_alone(world):
             "_", "<1><gap>_('a')<gap><2>\n", ("", "from gettext import _"), ("", "_('b')"), lacks=False
         ),
         case(added("src/pkg/fast.pyi", "\n"), edited("l.py", "<2>\n", second=("", "import pkg.fast"))),
+        in_a_module(
+            "m", "class A: ...", "class A:\n  def say_it(self): ...", "for a in b: a.say_it()", lacks=False
+        ),
+        case(edited("elsewhere.py", "class B:\n  def say_it(self): ...\n")),
         in_a_module("h", "", "h = 1", "import numpy\nnumpy.h", lacks=False),
         in_one_file(
             "i",

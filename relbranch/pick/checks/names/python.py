@@ -54,7 +54,9 @@ class Python:
         for reference in _references(here, comparison.path, comparison.lines):
             if comparison.removed and encode(reference.name.rpartition(".")[2]) not in comparison.removed:
                 continue
-            if not isinstance(reference.lookup(), Absent):
+            if (lookup := reference.lookup()) is None and reference.is_attribute:
+                yield from _of_an_unknown_class(here, comparison, reference)
+            if not isinstance(lookup, Absent):
                 continue
             if comparison.before and _was_used(before, comparison.path, reference):
                 continue
@@ -68,6 +70,35 @@ class Python:
             # A stub may merely have caught up with a compiled module.
             if found and found == theirs and (is_stub or not found[0].path.endswith(".pyi")):
                 yield from _missing(reference, found[0])
+
+
+def _of_an_unknown_class(
+    here: Meanings, comparison: Comparison, reference: _Reference
+) -> Iterator[MissingName]:
+    """Finds a method that a module which the file imports has only there, if no file of the branch has the word."""
+    name, before, there = encode(reference.name), comparison.before, comparison.there
+    if not before or b"_" not in name.strip(b"_") or name in before.read(comparison.path):
+        return
+    has_method = functools.partial(_has_method, name)
+    for path in here.imported_files(comparison.path):
+        if there.files.get(path) in (None, here.tree.files[path]) or not has_method(there.read(path)):
+            continue
+        ours = {each: oid for each, oid in here.tree.files.items() if each.endswith((".py", ".pyi", ".pyx"))}
+        here.tree.prefetch(ours)
+        is_known = b"super().%s" % name in there.read(path) or any(
+            b" %s " % name in before.trees.vocabulary(oid)
+            if before.files.get(each) == oid
+            else name in before.read(each)
+            or re.search(rb"(?<![\w.])%s\b|\.%s *[:=] " % (name, name), here.tree.read(each))
+            for each, oid in ours.items()
+        )
+        if not is_known:
+            yield MissingName(reference.name, reference.line, path, has_method)
+        return
+
+
+def _has_method(name: bytes, text: bytes) -> bool:
+    return name in text and bool(re.search(rb"(?m)^[ \t]+(?:async )?def %s\(" % name, text))
 
 
 def _lines_with(text: bytes, reference: _Reference) -> list[int]:

@@ -68,6 +68,7 @@ class Meanings:
         self._endings = _STUBS + _SOURCES if for_a_stub else _SOURCES + _STUBS
         self.tree, self._parse = tree, parse
         self._steps = 0
+        self._imported: dict[str, list[str]] = {}
 
     def scope_of(self, path: str) -> Scope:
         return self._parse(self.tree.files[path])
@@ -95,6 +96,20 @@ class Meanings:
             and (path.startswith(root) or root.endswith(("src/", "lib/", "python/")))
         }
         return ProjectModule(min(roots, key=len) + tail) if roots else None
+
+    def imported_files(self, path: str) -> list[str]:
+        """Gives the file itself, and the repository's files that it imports at its top."""
+        if path not in self._imported:
+            modules = []
+            for node, alias in (each for bound in self.scope_of(path).bindings.values() for each in bound):
+                start, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
+                names = [start, f"{start}.{alias.name}".lstrip(".")] if alias else []
+                modules += [self.module(path, name, level) for name in filter(None, names)]
+            self._imported[path] = [
+                path,
+                *sorted({file for each in modules if each and (file := self.file_of(each))}),
+            ]
+        return self._imported[path]
 
     def name(self, path: str, scope: Scope, name: str) -> Lookup:
         if binder := scope.binder(name):
