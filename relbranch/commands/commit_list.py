@@ -28,7 +28,7 @@ _LEFT_OUT = {"present": "Already present", "empty": "Empty", "skipped": "Skipped
 
 
 def commit_link(commit: str, repo: RepoName) -> str:
-    return link(code(short(commit)), repo.web_url and f"{repo.web_url}/commit/{commit}")
+    return link(code(short(commit)), repo.commit_url(commit))
 
 
 def pull_link(pull: PullRef) -> str:
@@ -53,7 +53,7 @@ class CommitList:
         is_release_only = [self._is_release_only(result, pick) for result, pick in built]
         repository.answers.save()
         if any(is_release_only):
-            where = "upstream" if self._upstream.path else f"in {prose(self._upstream.text)}"
+            where = "upstream" if self._upstream.path else f"in {prose(self._upstream.public_name)}"
             lead += f' "Release-only" means that the change was not found {where}.'
         items, numbers = [lead], itertools.count(1)
         has_groups = any(result.entry.group for result, _ in built)

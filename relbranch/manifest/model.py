@@ -53,6 +53,7 @@ class Manifest:
     places: Mapping[str, Place]
     """Where each top-level key's value stands."""
     checks_names: bool = True
+    tag: str | None = None
 
     @property
     def folder(self) -> Path:

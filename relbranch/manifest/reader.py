@@ -23,6 +23,7 @@ from relbranch.manifest.schema import (
     TOP_KEYS,
 )
 from relbranch.names import (
+    BadName,
     RepoName,
     parse_branch,
     parse_change,
@@ -79,6 +80,7 @@ def parse_manifest(text: str, path: Path) -> Manifest:
         name=companions_name(path, base or branch),
         places={key: top[key].place for key in top},
         checks_names=top["check-names"].boolean() is not False,
+        tag=top["tag"].parsed(_tag_name),
     )
     if len(manifest.entries) > MAX_ENTRIES:
         raise ManifestError(
@@ -95,6 +97,12 @@ def require_known_schema(value: Value, what: str) -> None:
     if (schema := value.integer(least=1) or SCHEMA) > SCHEMA:
         message = f"the {what} has schema {schema}, and this relbranch reads up to {SCHEMA}"
         raise ManifestError(message, "upgrade relbranch", place=value.place)
+
+
+def _tag_name(text: str) -> str:
+    if text.startswith("refs/"):
+        raise BadName(f"{text!r} is a ref, and not a tag's name", "leave out refs/tags/")
+    return parse_branch(text)
 
 
 def read_globs(value: Value) -> tuple[str, ...]:

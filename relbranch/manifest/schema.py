@@ -60,6 +60,10 @@ TOP_KEYS: Keys = {
     "upstream-branch": key(TEXT, "Default: upstream's default branch."),
     "branch": key(TEXT, "The release branch."),
     "base": key(TEXT, "A commit, tag or branch. Default: the branch's tip, frozen in the lock."),
+    "tag": key(
+        TEXT,
+        "The annotated tag that `publish` and `release` push once the release branch has the built tree.",
+    ),
     "ignore": key(TEXTS, "Globs of paths that do not count for presence."),
     "message": key(TEXT, "The subject of a picked commit, such as [{branch}] {subject}."),
     "mark-adapted": key(BOOLEAN, "Whether the message of a resolved pick names the files that were adapted."),

@@ -51,7 +51,11 @@ class NewEntry:
         entry, source = self.entry, self.entry.source
         # Under `revert`, seven digits would be read as a commit.
         if isinstance(source, PullRef) and source.repo == upstream and source.number < 10**6:
-            name = scalar(source.short) if source.is_merge_request else str(source.number)
+            name = (
+                scalar(source.short)
+                if source.is_merge_request and not source.is_on_its_forge
+                else str(source.number)
+            )
         else:
             name = scalar(spelled(source))
         options: dict[str, str | Sequence[str] | None] = {
@@ -85,8 +89,8 @@ class NewEntry:
 
 def spelled(source: PullRef | CommitRef | PatchRef) -> str:
     """A commit of a third repository is found only by its URL."""
-    if isinstance(source, CommitRef) and source.repo and source.repo.web_url and not source.since:
-        return f"{source.repo.web_url}/commit/{source.commit}"
+    if isinstance(source, CommitRef) and source.repo and not source.since:
+        return source.repo.commit_url(source.commit) or source.commit
     return str(source)
 
 
@@ -127,6 +131,7 @@ class NewManifest:
         "upstream-branch",
         "branch",
         "base",
+        "tag",
         "message",
         "mark-adapted",
         "ignore",
@@ -149,6 +154,7 @@ class NewManifest:
     """YAML text to end with."""
     sign_off: str | None = None
     checks_names: bool = True
+    tag: str | None = None
 
     def __str__(self) -> str:
         upstream = spelling(self.upstream, self.path) if self.upstream != self.repo else None
@@ -166,6 +172,8 @@ class NewManifest:
             if value or self.entries is None
         ]
         lines.append("mark-adapted: true  # the message of a resolved pick says so")
+        if self.tag:
+            lines.append(f"tag: {scalar(self.tag)}")
         if self.sign_off:
             lines.append(f"sign-off: {scalar(self.sign_off)}")
         if not self.checks_names:

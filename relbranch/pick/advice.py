@@ -13,7 +13,7 @@ from relbranch.history.prerequisites import prerequisites, proven_subset
 from relbranch.history.presence.answers import is_present, presence_of_all
 from relbranch.history.presence.backports import originals, upstream_twin
 from relbranch.history.presence.branches import Branch
-from relbranch.history.pulls.landings import landed_origin, pull_origin
+from relbranch.history.pulls.landings import landed_origin, merged_elsewhere, pull_origin
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.names import PullRef
@@ -53,6 +53,8 @@ def advise(
     reasons = list(result.reasons)
     if pull:
         advice += _moves(repository, result, pull, landed, update_command)
+        if elsewhere := merged_elsewhere(repository, pull, origin):
+            reasons.append(Reason("unmerged", elsewhere))
         if origin.head and not landed:
             reasons += (Reason("unmerged", each) for each in _unmerged(repository, pull, origin.head))
     if not pull or pull.repo != repository.upstream.name:

@@ -199,3 +199,10 @@ def test_a_dismissed_change_needs_its_name_and_a_reason(tmp_path):
         file.write_text(f"dismiss:\n  {text}\n")
         with pytest.raises(RelbranchError, match=fault):
             read_defaults(tmp_path)
+
+
+def test_a_tag_is_named_without_its_prefix(world):
+    world.write_manifest(tag="v1.10")
+    assert read_manifest(world.manifest).tag == "v1.10"
+    world.write_manifest(tag="refs/tags/v1.10")
+    assert "leave out refs/tags/" in world.run("check", code=2).text

@@ -12,7 +12,7 @@ from relbranch.workspace import Workspace
 
 if TYPE_CHECKING:
     from relbranch.commands.publish.model import Publication
-    from relbranch.forge.github.pulls import Pull
+    from relbranch.forge.model import PullRequest
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class BranchBackport:
     error: RelbranchError | None = None
     """What stopped the build, or the publishing of it."""
     publication: Publication | None = None
-    pull: Pull | None = None
+    pull: PullRequest | None = None
     """The open or merged PR from the work branch, whoever made it."""
 
     @property
