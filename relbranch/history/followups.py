@@ -58,6 +58,7 @@ def cited_on(branch: Branch, commits: Sequence[str]) -> list[str]:
         each
         for each in cited
         if each not in own
+        and not any(Change(each) in originals(repository, commit) for commit in own)
         and (
             branch.has(each)
             or (repository.is_upstream(each) and presence_of_all(branch, [Change(each)]).status == "present")

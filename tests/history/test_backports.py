@@ -383,3 +383,16 @@ def test_a_change_that_came_and_went_on_a_merged_branch_is_not_absent(lib):
     lib.repo.git("merge", "-q", "--no-ff", "side")
     lib.repo.switch("main")
     assert status(lib) == "present"
+
+
+@pytest.mark.parametrize(
+    "words", ["This is PR 1 of 5. Update it.\n\nChange-Id: I1234567", 'Fixes: {} ("Update")']
+)
+def test_a_commit_is_no_copy_of_one_that_it_only_mentions(lib, words):
+    earlier = squash(lib.repo, 1, {"unrelated": "text\n"}, "Update")
+    cut_release(lib)
+    lib.on_release("Drift", {"f": numbered(l10="the branch has its own line")})
+    lib.repo.switch("topic", "main")
+    own = lib.repo.commit(f"Guard it\n\n{words.format(earlier[:12])}", {"f": FIX})
+    lib.repo.switch("main")
+    assert status(lib, own) == "absent"

@@ -152,6 +152,7 @@ def originals(repository: Repository, commit: str) -> list[Change]:
             and (repository.is_on_main_line(each) or not repository.is_upstream(commit))
             and (match := match_of(repository, commit, Change(each)))
             and match.says_backport
+            and not _is_only_mentioned(repository, commit, each)
         ]
     items = _items(store.commit(commit).message)
     return [
@@ -159,6 +160,19 @@ def originals(repository: Repository, commit: str) -> list[Change]:
         for each in named
         if _has_title(repository, commit, each) and items <= _items(store.commit(each).message)
     ]
+
+
+def _is_only_mentioned(repository: Repository, commit: str, source: str) -> bool:
+    """A fix quotes the id and title of the faulty commit. And "PR 1/5" with "Update" can spell an unrelated PR."""
+    if re.search(rf"(?im)^Fixes:[ \t]*(?:commit )?{source[:7]}", repository.store.commit(commit).message):
+        return True
+    own, theirs = repository.references(commit), repository.references(source)
+    if not any(pull.may_be(cited) for pull in theirs.lands for cited in own.cited_pulls):
+        return False
+    copy, original = Change(commit), Change(source)
+    return repository.files(copy).keys().isdisjoint(repository.files(original)) and not (
+        Relation(repository, copy, original).share
+    )
 
 
 def upstream_twin(repository: Repository, change: Change) -> str | None:
