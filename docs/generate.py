@@ -50,6 +50,7 @@ A local mirror is read in place, is never written, and may lack large blobs.
 | `XDG_CACHE_HOME` | Holds `relbranch/`: fetched history and its index. It can be deleted at any time. |
 | `XDG_STATE_HOME` | Holds `relbranch/`: open resolutions, gate results and the manifests of backports. |
 | `GH_TOKEN` and `GITHUB_*` | See [Reaching GitHub](github.md). |
+| `GITLAB_*`, `GITEA_*` | See [GitLab, Gitea and Forgejo](forges.md). |
 | `NO_COLOR`, `COLUMNS` | Turn colour off; set the width of tables. |
 | `RELBRANCH_TRACEBACK` | Show the traceback of a bug. |
 """

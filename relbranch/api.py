@@ -204,12 +204,24 @@ class Repository:
         return start(self.working_copy, Path(manifest), picks=source, branch=branch)
 
     def carry(
-        self, manifest: str | Path, *, source: str | Path, onto: str, branch: str | None = None
+        self,
+        manifest: str | Path,
+        *,
+        source: str | Path,
+        onto: str,
+        branch: str | None = None,
+        tag: str | None = None,
+        consumer: str | None = None,
+        consumer_branch: str | None = None,
+        dependency: str | None = None,
+        file: str | None = None,
     ) -> Carry:
-        """Writes a manifest that puts an older manifest's entries, or a range's commits, on a new base."""
+        """Writes the next release's manifest from the last one's manifest or range."""
         from relbranch.commands.carry.carry import carry
+        from relbranch.commands.carry.sections import NextRelease
 
-        return carry(self.working_copy, Path(manifest), str(source), onto, branch)
+        wanted = NextRelease(branch, tag, consumer, consumer_branch, dependency, file)
+        return carry(self.working_copy, Path(manifest), str(source), onto, wanted)
 
     def notes(
         self, span: str, *, group: str | None = None, paths: Names = (), exclude_authors: Names = ()

@@ -24,6 +24,20 @@ def carry(
             help="The new release branch. Default: REV if it is one, else the manifest's name.",
         ),
     ] = None,
+    tag: Annotated[str | None, typer.Option(metavar="NAME", help="The tag that the release gets.")] = None,
+    consumer: Annotated[
+        str | None, typer.Option(metavar="REPO", help="A repository whose pin must follow the release.")
+    ] = None,
+    consumer_branch: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The branch to pin on, also for the old manifest's consumers."),
+    ] = None,
+    dependency: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The consumer's Bazel repository or submodule.")
+    ] = None,
+    file: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The consumer's text file that holds the pin.")
+    ] = None,
     *,
     remotes: Remotes,
     shared: Shared,
@@ -32,6 +46,16 @@ def carry(
     from relbranch.render.carry import print_carry
 
     with shared.repository(remotes) as repository:
-        result = repository.carry(manifest, source=source, onto=onto, branch=branch)
+        result = repository.carry(
+            manifest,
+            source=source,
+            onto=onto,
+            branch=branch,
+            tag=tag,
+            consumer=consumer,
+            consumer_branch=consumer_branch,
+            dependency=dependency,
+            file=file,
+        )
     shared.show(result, print_carry)
     return 0 if result.ok else EXIT_FINDING

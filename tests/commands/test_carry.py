@@ -273,3 +273,25 @@ def test_a_manifests_commit_and_its_revert_cancel_out(project):
     second = project.on("release", "Drop it", {"a": numbered()})
     write_old(project, f"[{{commit: '{first}'}}, {{commit: '{second}'}}]")
     assert fates(carry(project, source=project.old)) == [("cancelled", second), ("cancelled", first)]
+
+
+def test_options_give_the_next_release_its_tag_and_consumer(project):
+    project.on("release", "Ours", {"a": numbered(l5="ours")})
+    options = ["--consumer", "acme/app", "--consumer-branch", "1.0", "--dependency", "lib", "--tag", "1.10"]
+    project.run("carry", project.old, "--from", f"{project.base}..release", "--onto", project.base, *options)
+    project.run("carry", project.new, "--from", project.old, "--onto", "main", "--consumer-branch", "2.0")
+
+    old, new = map(read_manifest, (project.old, project.new))
+
+    assert (old.tag, new.tag) == ("1.10", None)
+    assert [(each.name, each.branch, each.dependency) for each in (*old.consumers, *new.consumers)] == [
+        ("app", "1.0", "lib"),
+        ("app", "2.0", "lib"),
+    ]
+
+
+@pytest.mark.parametrize("options", [["--consumer", "acme/app"], ["--dependency", "lib"]])
+def test_half_a_consumer_is_refused(project, options):
+    project.run(
+        "carry", project.new, "--from", f"{project.base}..release", "--onto", "main", *options, code=2
+    )

@@ -93,7 +93,7 @@ def test_the_json_reference_names_every_field(world):
         for each in (*documents, documents[0]["entries"][0], documents[3]["changes"][0])
         for field in each
     }
-    text = "".join((DOCS / "reference" / name).read_text() for name in ("json.md", "clone.md"))
+    text = "".join((DOCS / "reference" / name).read_text() for name in ("json.md", "clone.md", "where.md"))
     assert fields <= set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", text))))
 
 

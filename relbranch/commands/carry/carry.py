@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import yaml
-
 from relbranch.commands.adoption import (
     HandMadeCommits,
     require_new,
@@ -21,11 +19,12 @@ from relbranch.commands.carry.candidates import CandidateReader, OldRelease
 from relbranch.commands.carry.fates import Candidate, Carry, Outcome
 from relbranch.commands.carry.new_branch import NewBranch
 from relbranch.commands.carry.proof import net_change, unaccounted
+from relbranch.commands.carry.sections import NextRelease, sections
 from relbranch.commands.init import as_branch, branch_for, new_manifest_for
 from relbranch.commands.series import origin_of, series_of
 from relbranch.conflicts.records import load_records
 from relbranch.errors import UsageError
-from relbranch.files import decode_text, read_input
+from relbranch.files import read_input
 from relbranch.history.changes import Change
 from relbranch.history.copies.files import paths_of
 from relbranch.history.copies.parts import remainder_of
@@ -33,8 +32,6 @@ from relbranch.history.repository import Repository
 from relbranch.history.revisions import branch_or_revision, revision_range
 from relbranch.manifest.companions import PATCHES, RESOLUTIONS, bare_name
 from relbranch.manifest.lock import read_lock
-from relbranch.manifest.model import Manifest
-from relbranch.manifest.nodes import Document
 from relbranch.manifest.reader import parse_manifest, read_manifest
 from relbranch.manifest.writer import NewManifest, comment
 from relbranch.pick.result import EntryResult
@@ -43,19 +40,17 @@ from relbranch.wording import listed, short_ids
 from relbranch.working_copy import WorkingCopy
 from relbranch.workspace import Workspace, open_workspace
 
-# The others name the old release.
-_LASTING_PULL_REQUEST_KEYS = ("labels", "reviewers", "draft", "markdown", "test-plan")
 
-
-def carry(copy: WorkingCopy, path: Path, source: str, onto: str, branch: str | None) -> Carry:
-    require_new(path, branch)
+def carry(copy: WorkingCopy, path: Path, source: str, onto: str, wanted: NextRelease) -> Carry:
+    require_new(path, wanted.branch)
     if os.path.isfile(source) or ".." not in source or source.endswith((".yaml", ".yml")):
         if not os.path.exists(source):
             raise UsageError(
                 f"--from: there is no manifest {source}", "give a manifest's path, or a range BASE..TIP"
             )
         with open_workspace(read_manifest(Path(source)), copy.access, copy.clone_path) as workspace:
-            return _carry_manifest(workspace, path, onto, branch)
+            return _carry_manifest(workspace, path, onto, wanted)
+    wanted.require_whole(None)
     repository = copy.repository()
     base, tip = revision_range(repository, source)
     new_base = branch_or_revision(repository, onto)
@@ -67,12 +62,15 @@ def carry(copy: WorkingCopy, path: Path, source: str, onto: str, branch: str | N
     outcomes = _decided(NewBranch(repository, new_base, {}, hand_made), old)
     steps = upstreams_first(repository, [each.step for each in outcomes if each.step])
     files = {path.parent / name: patch for name, patch in hand_made.patches.items()}
-    new = new_manifest_for(copy, path, branch or branch_for(repository, onto))
-    return _written(repository, replace(new, base=new_base), outcomes, steps, files)
+    new = new_manifest_for(copy, path, wanted.branch or branch_for(repository, onto))
+    return _written(
+        repository, replace(new, base=new_base, rest=sections(path, None, wanted)), outcomes, steps, files
+    )
 
 
-def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | None) -> Carry:
+def _carry_manifest(workspace: Workspace, path: Path, onto: str, wanted: NextRelease) -> Carry:
     repository, old = workspace.repository, workspace.manifest
+    wanted.require_whole(old)
     new_base, records = branch_or_revision(repository, onto), load_records(old.resolutions_path)
     series = series_of(workspace, read_lock(old), update=False)
     built = pick_all(workspace)
@@ -95,27 +93,25 @@ def _carry_manifest(workspace: Workspace, path: Path, onto: str, branch: str | N
         if step and isinstance(patch := step.entry.change, PatchRef) and not outcome.candidate.needs_patch:
             patches, file = f"{bare_name(path)}{PATCHES}", Path(patch.path).name
             is_taken = path.parent / patches / file in files
-            copied = PatchRef(f"{patches}/{position}-{file}" if is_taken else f"{patches}/{file}")
-            files[path.parent / copied.path] = read_input(old.folder / patch.path, "patch")
-            outcomes[position] = replace(
-                outcome, step=replace(step, entry=replace(step.entry, change=copied))
-            )
+            moved = PatchRef(f"{patches}/{position}-{file}" if is_taken else f"{patches}/{file}")
+            files[path.parent / moved.path] = read_input(old.folder / patch.path, "patch")
+            outcomes[position] = replace(outcome, step=replace(step, entry=replace(step.entry, change=moved)))
     new = NewManifest(
         path,
         old.repo,
         old.upstream,
-        branch or branch_for(repository, onto) or as_branch(bare_name(path)),
+        wanted.branch or branch_for(repository, onto) or as_branch(bare_name(path)),
         old.upstream_branch,
         new_base,
         old.ignore,
         old.messages.template,
-        rest=_lasting_sections(old),
+        rest=sections(path, old, wanted),
     )
-    sections = [name for name, section in (("consumers", old.consumers), ("gates", old.gates)) if section]
-    warnings = [f"{listed(sections)} are copied as they were: check the branches and versions that they name"]
+    copied = ["consumers"] * bool(old.consumers and not wanted.consumer_branch) + ["gates"] * bool(old.gates)
+    warnings = [f"{listed(copied)} are copied as they were: check the branches and versions that they name"]
     return replace(
         _written(repository, new, outcomes, [each.step for each in outcomes if each.step], files),
-        warnings=tuple(warnings if sections else ()),
+        warnings=tuple(warnings if copied else ()),
     )
 
 
@@ -173,26 +169,6 @@ def _decided(new: NewBranch, old: OldRelease) -> list[Outcome]:
         outcomes.append(new.keep(rest, "doubtful", doubt))
     repository.answers.save()
     return outcomes
-
-
-def _lasting_sections(old: Manifest) -> str:
-    """Gives the old manifest's other sections and the lasting settings of its pull request, with values as typed."""
-    top = Document(old.path, decode_text(read_input(old.path, "manifest"), old.path)).root().pairs()
-
-    def mapping(members: dict[str, yaml.Node | None]) -> yaml.MappingNode | None:
-        pairs = [
-            (yaml.ScalarNode("tag:yaml.org,2002:str", key), node) for key, node in members.items() if node
-        ]
-        return yaml.MappingNode("tag:yaml.org,2002:map", pairs) if pairs else None
-
-    request = top["pull-request"].pairs() if "pull-request" in top else {}
-    sections: dict[str, yaml.Node | None] = {
-        "pull-request": mapping(
-            {key: each.node for key, each in request.items() if key in _LASTING_PULL_REQUEST_KEYS}
-        ),
-        **{key: each.node for key, each in top.items() if key not in (*NewManifest.KEYS, "pull-request")},
-    }
-    return str(yaml.serialize(node, allow_unicode=True, width=120)) if (node := mapping(sections)) else ""
 
 
 def _written(
