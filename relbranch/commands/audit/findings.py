@@ -10,6 +10,7 @@ from relbranch.commands.audit.model import AuditFinding, Kind
 from relbranch.git.store.graph import commits_between
 from relbranch.hints import clone_command
 from relbranch.history.changes import Change
+from relbranch.history.copies.files import file_changes, not_standing_in
 from relbranch.history.copies.sources import landing_of
 from relbranch.history.followups import blamed_in
 from relbranch.history.paths import is_news_fragment, is_test_or_prose
@@ -43,6 +44,8 @@ class UpstreamHistory:
         status = revert_status(self._repository, Change(commit), self.branch.base)
         if status.chain:
             return None if status.partly else status.revert
+        if not _has_old_lines_of(self.branch, commit):
+            return None
         verdict = presence(self.branch, Change(commit))
         return verdict.commit if verdict.status == "reverted" else None
 
@@ -60,7 +63,8 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
         ]
         if not causes or any(upstream.undone_by(each) == fix for each in causes if each in release.backports):
             continue
-        if _has_faulty_lines(branch, fix) and release.lacks(fix) and not upstream.undone_by(fix):
+        # The cause may be partly reverted on the branch, or rewritten. So the fix's own hunks decide.
+        if _has_old_lines_of(branch, fix) and release.lacks(fix) and not upstream.undone_by(fix):
             names = listed(
                 dict.fromkeys(
                     repository.label(landing_of(repository, each))
@@ -74,15 +78,15 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
             yield _to_backport("fix-missing", release, fix, evidence, causes)
 
 
-def _has_faulty_lines(branch: Branch, fix: str) -> bool:
-    """The cause may be partly reverted on the branch, or whole and yet rewritten. So the fix's own hunks decide."""
+def _has_old_lines_of(branch: Branch, commit: str) -> bool:
+    """Tells whether code that the commit changes stands on the branch as the commit found it."""
     repository = branch.repository
     files = [
         file
-        for file in repository.contents.file_diffs(*repository.trees(Change(fix)))
+        for file in repository.contents.file_diffs(*repository.trees(Change(commit)))
         if file.old_path and not is_news_fragment(file.path)
     ]
-    start = repository.start_of(Change(fix))
+    start = repository.start_of(Change(commit))
     for file in [each for each in files if not is_test_or_prose(each.path)] or files:
         entry = (
             branch.entry_at(branch.head, file.old_path or file.path)
@@ -130,17 +134,20 @@ def regressions(
 def own_changes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
     repository = release.repository
     for commit, parts in release.own.items():
-        lacking = [part for part in parts if presence(upstream.branch, part.change).status == "absent"]
+        lacking = [
+            path
+            for part in parts
+            for path, file in file_changes(repository, part.change).items()
+            if not_standing_in(file, upstream.branch.entry_at(upstream.branch.head, path))
+        ]
         if lacking:
-            paths = listed(
-                dict.fromkeys(path for part in lacking for path in repository.files(part.change)), most=3
-            )
+            paths = listed(dict.fromkeys(lacking), most=3)
             yield AuditFinding(
                 "not-upstream",
                 repository.landed_pull(commit) or CommitRef(commit),
                 plain_title(repository, commit),
                 (commit,),
-                f"upstream has no commit that makes its edits to {paths}",
+                f"upstream has landed no version of it, and lacks its edits to {paths}",
                 hints=("send it upstream, or dismiss it if only this branch needs it",),
             )
 
