@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.landings import landed_origin
 from relbranch.history.repository import Repository
 from relbranch.history.reverts import revert_status
-from relbranch.history.revisions import revision_range
+from relbranch.history.revisions import matching_branches, revision_range
 from relbranch.manifest.companions import RESOLUTIONS, bare_name
 from relbranch.manifest.reader import parse_manifest
 from relbranch.manifest.writer import NewEntry, NewManifest
@@ -96,8 +97,11 @@ def new_manifest_for(copy: WorkingCopy, path: Path, branch: str | None) -> NewMa
         return NewManifest(
             path, placeholder, placeholder, branch or as_branch(names[-1]), copy.upstream_branch
         )
-    found = ((name, home) for home, seen in copy.seen_branches().items() for name in names if name in seen)
-    name, home = next(found, (branch or as_branch(names[-1]), copy.repo))
+    found = [(name, home) for home, seen in copy.seen_branches().items() for name in names if name in seen]
+    name, home = next(iter(found), (branch or as_branch(names[-1]), copy.repo))
+    if len({each for same, each in found if same == name}) > 1:
+        # A personal fork's copy of the branch is often stale.
+        home = matching_branches(copy.repository(), [glob.escape(name)])[name].repo
     return copy.new_manifest(path, name, home)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from relbranch.manifest.reader import read_manifest
+from tests.support.clones import Project
 from tests.support.landing import backport, copybara, merge, open_pull, squash
 from tests.support.repos import numbered
 
@@ -196,3 +197,15 @@ def test_a_second_round_on_the_adopted_tip_picks_nothing_again(world, cli):
     again = world.json("check")
 
     assert ([entry["status"] for entry in again["entries"]], again["head"]) == (["present"] * 4, tip)
+
+
+def test_a_stale_fork_is_not_written_as_the_manifests_repo(tmp_path, cli):
+    project = Project(tmp_path, cli, {"f": numbered()})
+    fork = project.repo.clone(tmp_path / "fork.git", "--bare")
+    tip = project.on("release", "Close a hole", {"f": numbered(l5="closed")})
+    project.clone = fork.clone(tmp_path / "work")
+    project.clone.git("remote", "add", "-f", "upstream", project.repo)
+
+    project.run("init", tmp_path / "release.yaml")
+
+    assert project.json("check", tmp_path / "release.yaml")["base"] == tip
