@@ -81,7 +81,7 @@ def with_entry_moved_up(text: str, path: Path, source: int, position: int) -> st
 def with_entry_key(text: str, path: Path, position: int, key: str, value: str | Sequence[str] | None) -> str:
     """Sets one key of the entry that has that position. None removes it."""
     _, item = _items(Document(path, text).root())[position]
-    before, edited = _without_places(parse_manifest(text, path)), with_key(text, item, key, value)
+    before, edited = _without_places(parse_manifest(text, path)), _with_key(text, item, key, value)
     after = _entries_in(edited, path)
     others = [entries[:position] + entries[position + 1 :] for entries in (before, after)]
     if len(before) != len(after) or others[0] != others[1]:
@@ -97,10 +97,10 @@ def with_top_key(text: str, path: Path, key: str, value: str | bool | Sequence[s
     """Sets one top-level key. None removes it."""
     root = Document(path, text).root().node
     assert isinstance(root, yaml.MappingNode)
-    return with_key(text, root, key, value)
+    return _with_key(text, root, key, value)
 
 
-def with_key(text: str, owner: yaml.MappingNode, key: str, value: str | bool | Sequence[str] | None) -> str:
+def _with_key(text: str, owner: yaml.MappingNode, key: str, value: str | bool | Sequence[str] | None) -> str:
     """A new key goes after the mapping's first, and so never inside a list that ends the mapping."""
 
     def end_of(node: yaml.Node) -> int:

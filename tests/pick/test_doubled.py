@@ -66,6 +66,8 @@ def check(world, make, upstream, branch, *, subject="Plug a leak", code, **entry
         (c_file, {"close2": FREE}, {"close10": FREE}),
         (c_file, {"close2": MORE + FREE}, {"close10": "  free (link->buffer); /* Or it leaks. */"}),
         (c_file, {"close2": MORE + FREE}, {"close10": f"  if (link->buffer)\n  {FREE}"}),
+        (c_file, {"close2": MORE + FREE}, {"close10": "  free(\n      link->buffer);"}),
+        (c_file, {"close2": f"{MORE}  free(\n      link->buffer);"}, {"close10": FREE}),
         (c_file, {"close2": MORE + FREE}, {"close11": f"out:\n{FREE}"}),
         (build_file, {"a2": "//log", "b2": "//other", "b8": "//more"}, {"a10": "//log"}),
         (python_file, {"t0": "def test_new():\n    one()\n"}, {"t4": "def test_new():\n    other()\n"}),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -13,7 +14,7 @@ from relbranch.git.process import decode
 from relbranch.git.store.diffs import is_binary
 from relbranch.git.store.objects import TreeEntry
 from relbranch.pick.checks.model import Problem, TriedPick
-from relbranch.pick.checks.outline import Outline, statement, statements
+from relbranch.pick.checks.outline import Outline, statement, statements, unwrapped
 
 _MOST_SEARCHES = 100
 
@@ -46,56 +47,59 @@ def _doubled_in(
     added = statements(contents.file_delta(ours, result).added)
     if not added or is_binary(store.blob(ours.oid)) or (base and not base.is_file):
         return None
-    if not (suspects := _gained_by_branch(pick, path, base, ours, added)):
+    if not _has_gained_any(pick, path, base, ours, added):
         return None
-    outline, old_lines = Outline(store.blob(result.oid)), store.blob(ours.oid).split(b"\n")
-    edits = edits_between(old_lines, outline.lines)
+    base_lines, old_lines, lines = (
+        unwrapped(store.blob(each.oid)) if each else [] for each in (base, ours, result)
+    )
+    edits = edits_between(old_lines, lines)
     picked = _new_lines(edits)
-    in_ours = (number for number in range(len(outline.lines)) if number not in picked)
+    in_ours = (number for number in range(len(lines)) if number not in picked)
     replaced = {number for edit in edits for number in range(edit.start, edit.end)}
     kept = (number for number in range(len(old_lines)) if number not in replaced)
-    own_in_ours = _new_lines(edits_between(store.blob(base.oid).split(b"\n") if base else [], old_lines))
+    own_in_ours = _new_lines(edits_between(base_lines, old_lines))
     own = {number for number, old in zip(in_ours, kept, strict=False) if old in own_in_ours}
 
-    if suspects.isdisjoint(statement(outline.lines[number]) for number in own):
+    # A line that the pick only moves is not added.
+    new = Counter(statement(lines[number]) for number in picked) - Counter(
+        statement(old_lines[each]) for each in replaced
+    )
+    if not (suspects := new.keys() & statements(lines[number] for number in own)):
         return None
-    copies: dict[bytes, list[int]] = {}
-    starts = {each[0] for each in suspects}
-    for number, line in enumerate(_unspaced(store.blob(result.oid)).split(b"\n")):
-        if line and line[0] in starts and statement(outline.lines[number]) in suspects:
+    outline, copies = Outline(b"\n".join(lines)), dict[bytes, list[int]]()
+    for number, line in enumerate(lines):
+        if statement(line) in suspects:
             copies.setdefault(outline.key(number), []).append(number)
     doubled = (number for each in copies.values() for number in _doubled_among(outline, each, picked, own))
     if (first := min(doubled, default=None)) is None:
         return None
-    line = outline.lines[first]
+    line = lines[first]
     return Problem("doubled", path, decode(line.strip()), first + 1, _added_by(pick, path, statement(line)))
 
 
-def _gained_by_branch(
+def _has_gained_any(
     pick: TriedPick, path: str, base: TreeEntry | None, ours: TreeEntry, added: set[bytes]
-) -> set[bytes]:
-    """Gives those statements that the branch has more of than the source's parent, or than it had when it was cut.
+) -> bool:
+    """Tells whether the branch has more of one statement than the source's parent, or than it had when it was cut.
 
     This is all that most picks cost, so a few statements are counted in the text as a whole.
     """
     branch, repository = pick.branch, pick.branch.repository
 
-    def gained(old: TreeEntry | None, new: TreeEntry | None) -> set[bytes]:
-        if old == new or not all(each.is_file for each in (old, new) if each):
-            return set()
+    def gained(old: TreeEntry | None, new: TreeEntry | None) -> bool:
+        if not new or old == new or not all(each.is_file for each in (old, new) if each):
+            return False
         if len(added) > _MOST_SEARCHES:
-            return added & statements(repository.contents.file_delta(old, new).added)
-        after = _unspaced(b"\n" + repository.store.blob(new.oid)) if new else b""
-        counts = {each: count for each in added if (count := after.count(b"\n" + each))}
-        before = _unspaced(b"\n" + repository.store.blob(old.oid)) if old and counts else b""
-        return {each for each, count in counts.items() if count > before.count(b"\n" + each)}
+            return not added.isdisjoint(statements(repository.contents.file_delta(old, new).added))
+        before, after = (_unspaced(repository.store.blob(each.oid)) if each else b"" for each in (old, new))
+        return any((count := after.count(each)) and count > before.count(each) for each in added)
 
     when_cut = branch.entry_at(branch.fork_point(repository.start_of(pick.change)), path)
-    return gained(base, ours) | gained(when_cut, branch.entry_at(branch.base, path))
+    return gained(base, ours) or gained(when_cut, branch.entry_at(branch.base, path))
 
 
 def _unspaced(text: bytes) -> bytes:
-    return text.translate(None, b" \t\r\v\f")
+    return text.translate(None, b" \t\n\r\v\f")
 
 
 def _doubled_among(outline: Outline, copies: list[int], picked: set[int], own: set[int]) -> Iterator[int]:
@@ -122,7 +126,13 @@ def _added_by(pick: TriedPick, path: str, wanted: bytes) -> tuple[str, ...]:
     """Gives the branch's last commit that added the statement. There is none if upstream has since removed it."""
     branch, repository = pick.branch, pick.branch.repository
     log = branch.log(path, branch.fork_point(repository.start_of(pick.change)))
-    for old, new in reversed(list(pairwise(log))):
-        if new.commit and wanted in statements(repository.contents.file_delta(old.entry, new.entry).added):
-            return () if new.commit in branch.picks else (new.commit,)
+    counts = [
+        _unspaced(repository.store.blob(each.entry.oid)).count(wanted)
+        if each.entry and each.entry.is_file
+        else 0
+        for each in log
+    ]
+    for version, (before, after) in reversed(list(zip(log[1:], pairwise(counts), strict=True))):
+        if version.commit and after > before:
+            return () if version.commit in branch.picks else (version.commit,)
     return ()

@@ -15,6 +15,7 @@ _NO_STATEMENT = re.compile(
 )
 _CONDITION = re.compile(rb"(?:\}\s*)?(?:if|elif|for|while|switch|case|with|except|catch)\b")
 _EXIT = re.compile(rb"\s*(?:return|goto|raise|throw|break|continue|exit)\b")
+_WRAPPED = re.compile(rb"[(,=]\r?\n(?:[^\n;{}#/]*\n){0,6}[^\n;{}#/]*;")
 _LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 _TWO_WORDS = re.compile(rb"\w\W+\w")
 _LABEL = re.compile(rb" ?\w+:\s*$|#")
@@ -31,6 +32,15 @@ def statement(line: bytes) -> bytes:
 
 def statements(lines: Iterable[bytes]) -> set[bytes]:
     return set(map(statement, lines)) - {b""}
+
+
+def unwrapped(text: bytes) -> list[bytes]:
+    """Gives the lines, with each wrapped statement that ends in a semicolon on its first, and the others empty."""
+
+    def joined(rest: re.Match[bytes]) -> bytes:
+        return b" ".join(rest[0].split()) + b"\n" * rest[0].count(b"\n")
+
+    return (_WRAPPED.sub(joined, text) if b";" in text else text).split(b"\n")
 
 
 class Outline:
