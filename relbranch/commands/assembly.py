@@ -22,6 +22,7 @@ from relbranch.manifest.companions import orphans
 from relbranch.manifest.lock import differences, lock_of, read_lock
 from relbranch.manifest.model import Manifest
 from relbranch.pick.advice import advise, explain_conflict
+from relbranch.pick.checks.local_drivers import with_local_drivers
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.engine import pick
 from relbranch.pick.result import EntryResult, PickResult, Reason
@@ -85,6 +86,7 @@ def with_findings(workspace: Workspace, assembly: Assembly, hints: Hints = MANIF
     for result in assembly.entries:
         with located(result.entry.place):
             entries.append(_with_advice(workspace, assembly, result, taken))
+    entries = [with_local_drivers(repository, result) for result in entries]
     repository.answers.save()
     findings = tuple(finding for result in entries for finding in findings_of(assembly, result, hints))
     warnings = tuple(_warnings(assembly))

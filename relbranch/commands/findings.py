@@ -71,6 +71,10 @@ def findings_of(assembly: Assembly, result: EntryResult, hints: Hints) -> Iterat
         lines = _keep_or_skip(assembly, result, hints)
         if problem.kind == "ambiguous-patch":
             lines.insert(0, "make the patch again from this branch, with no diff in its message")
+        if problem.kind == "local-driver":
+            lines.insert(
+                0, "commit that line to the branch's .gitattributes: the file is then a conflict to resolve"
+            )
         if problem.commits and not entry.is_revert and not entry.backported_as:
             commit = short(problem.commits[0])
             how = hints.to_set(assembly, entry, "backported-as", commit)

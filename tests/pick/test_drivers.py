@@ -50,3 +50,11 @@ def test_a_lock_that_holds_the_merge_as_text_still_builds(world):
     world.manifest.with_suffix(".lock").write_text(json.dumps(lock | {"entries": [entry]}))
 
     assert world.json("build")["tree"] == tree
+
+
+@pytest.mark.parametrize(("changed", "code"), [("deps/lock", 1), ("f", 0)])
+def test_a_driver_that_only_the_clone_names_is_a_finding(world, changed, code):
+    release(world, "", {changed: numbered(l20="frozen")})
+    world.clone.write({"info/attributes": "lock merge=ours\n"})
+    problems = world.json("check", code=code)["entries"][0]["problems"]
+    assert [(each["kind"], each["path"]) for each in problems] == [("local-driver", "deps/lock")] * code

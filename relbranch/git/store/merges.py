@@ -67,6 +67,10 @@ def real_path(path: str) -> str:
     return path.removesuffix(f"~{OURS_LABEL}").removesuffix(f"~{THEIRS_LABEL}")
 
 
+def names_a_driver(attributes: bytes) -> bool:
+    return bool(_CUSTOM_DRIVER.search(attributes))
+
+
 class Merger:
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -142,6 +146,19 @@ class Merger:
         answer = store.git.run("merge-tree", "--write-tree", "--no-messages", *parents, ok=None)
         tree = decode(answer.stdout).partition("\n")[0]
         return tree if len(parents) == 2 and store.is_full_id(tree) else None
+
+    def with_a_driver(self, attributes: bytes, paths: Sequence[str]) -> list[str]:
+        """Gives those of the paths to which the text of an attributes file gives a custom merge driver."""
+        if not paths:
+            return []
+        self._obey({_ATTRIBUTES: TreeEntry(FILE, self.store.write("blob", attributes))})
+        fields = self.store.git("check-attr", "-z", "--stdin", "merge", stdin=encode("\0".join(paths))).split(
+            b"\0"
+        )
+        drivers = _CUSTOM_DRIVER.findall(attributes)
+        return [
+            decode(path) for path, name in zip(fields[::3], fields[2::3], strict=False) if name in drivers
+        ]
 
     def _split(
         self,

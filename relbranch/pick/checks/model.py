@@ -11,7 +11,9 @@ from relbranch.history.changes import Change
 from relbranch.history.presence.branches import Branch
 from relbranch.wording import listed, short
 
-ProblemKind = Literal["doubled", "may-double", "false-rename", "merge-edits", "ambiguous-patch"]
+ProblemKind = Literal[
+    "doubled", "may-double", "false-rename", "merge-edits", "ambiguous-patch", "local-driver"
+]
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Problem:
             )
         if self.kind == "merge-edits":
             return f"the merge {commits} does not change {place} as its own commits do"
+        if self.kind == "local-driver":
+            return f"{place} was merged as text, and not by the merge driver that the clone's info/attributes names"
         return self.evidence
 
     def to_json(self) -> dict[str, Any]:
