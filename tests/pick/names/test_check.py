@@ -1,3 +1,4 @@
+from tests.pick.names.support import case, edited, findings
 from tests.support.landing import squash
 from tests.support.repos import numbered
 
@@ -50,3 +51,12 @@ def test_a_deleted_file_that_only_the_branch_uses_has_no_supplier(world):
     squash(world.repo, 1, {"a.h": None, "pkg/util.py": None})
     world.write_manifest(1)
     assert undefined(world) == [("a.h", "own.c", 1, []), ("pkg.util", "own.py", 1, [])]
+
+
+def test_a_removed_definition_is_missed_where_only_upstream_has_a_second(world):
+    python = edited(
+        "a.py", "<1><gap>def f():\n  <2><gap>  return os\n", ("", "import os"), ("import os", "pass")
+    )
+    c = edited("a.c", "<1><gap>int f(void) {\n  <2><gap>  return n;\n}\n", ("", "int n;"), ("int n = 1;", ""))
+    entry, _ = findings(world, case(python, c))
+    assert [each["name"] for each in entry["undefined"]] == ["n", "os"]

@@ -193,9 +193,13 @@ class _FileCheck:
         if name in self._old_words:
             return None
         # The type of what is before the dot is not known, and `get` or `size` may be any type's.
-        if not before and (
-            Code(self._comparison.upstream).has(name)
-            or (use.is_member_access and not _SEVERAL_WORDS.search(name))
+        if (
+            not before
+            and self._path not in paths
+            and (
+                Code(self._comparison.upstream).has(name)
+                or (use.is_member_access and not _SEVERAL_WORDS.search(name))
+            )
         ):
             return None
         if any(self._is_known_in(each, name) for each in filter(None, map(self._counterpart, paths))):

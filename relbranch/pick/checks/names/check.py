@@ -28,6 +28,9 @@ _OTHER_SOURCES = re.compile(
     re.IGNORECASE,
 )
 """Languages that have no module here."""
+_DEFINES = re.compile(
+    rb"(?m)\b(?:def|class|define) (\w+)|\bimport ([\w, ]+)|^[ \t]*(?:[\w:<>,]+[ *&]+){0,4}(\w+)(?: =|;|,$)"
+)
 _BEYOND_THE_CHECK = (MissingObject, Unreadable, RecursionError)
 
 
@@ -138,7 +141,7 @@ class NameCheck:
 
 def _end_of_use(tree: SourceTree, path: str, missing: MissingName) -> MissingName:
     """What a removal needs is the commit after which the file no longer has that line."""
-    line = tree.read(path).split(b"\n")[missing.line - 1].strip()
+    line = b"".join(tree.read(path).split(b"\n")[missing.line - 1 : missing.line]).strip()
     return replace(missing, defining_path=path, is_defined_by=lambda text: line not in text)
 
 
@@ -196,7 +199,7 @@ class _PickedFiles:
         return max(others, key=lambda each: len(_numbered(source.read(each), added)))
 
     def _old_lines(self, tree: SourceTree) -> Iterator[tuple[Language, Comparison]]:
-        """Sets the lines that mention what the pick removes against the tree before. Upstream's own lines are sound."""
+        """Sets the lines that mention what the pick removes against the tree before."""
         wanted: dict[str, tuple[Language, set[bytes]]] = {}
         exported: dict[Language, set[bytes]] = {}
         for path, language in self._languages.items():
@@ -212,13 +215,28 @@ class _PickedFiles:
                 wanted.setdefault(path, (language, set()))[1].update(used)
         for path, (language, words) in wanted.items():
             if words and path in tree.files and path in self._before.files:
-                upstream = self._source.read(path)
-                lines = set(tree.read(path).split(b"\n")).difference(upstream.split(b"\n"))
-                if numbers := _numbered(tree.read(path), {line for line in lines if words & words_in(line)}):
+                upstream, text = self._source.read(path), tree.read(path)
+                lines = set(text.split(b"\n"))
+                chosen = {line for line in lines.difference(upstream.split(b"\n")) if words & words_in(line)}
+                # Upstream may define a name a second time, in lines that the branch lacks.
+                for word in self._no_longer_defined(path) if text != upstream else ():
+                    chosen.update(line for line in lines if word in line)
+                if numbers := _numbered(text, chosen):
                     yield (
                         language,
                         Comparison(tree, path, numbers, self._before, path, removed=words, upstream=upstream),
                     )
+
+    def _no_longer_defined(self, path: str) -> set[bytes]:
+        """Gives the words that the lines which a file loses seem to define, and those which it gains do not."""
+        if path not in self._languages:
+            return set()
+        old, new = (set(each.read(path).split(b"\n")) for each in (self._before, self._after))
+        lost, gained = (
+            words_in(b" ".join(map(b" ".join, _DEFINES.findall(b"\n".join(lines)))))
+            for lines in (old - new, new - old)
+        )
+        return lost - gained
 
     def _removed_words(self, path: str, language: Language) -> tuple[set[bytes], set[bytes]]:
         """Gives the words of the lines that a file loses, and those of them that other files may have used."""
