@@ -13,7 +13,7 @@ from typing import Literal
 BlockKind = Literal["function", "class", "enum"]
 
 _NOT_CODE = re.compile(
-    rb"""/(?:/[^\n]*|\*[^*]*\*+(?:[^/*][^*]*\*+)*/)
+    rb"""/(?:/[^\n]*|\*[^*]*(?:\*+[^/*][^*]*)*\**/?)
     |"(?:(?<=R")([^\s()\\"]{0,16})\(.*?\)\1"|[^"\\\n]*(?:\\.[^"\\\n]*)*")
     |'(?<![0-9]')(?:\\.[^'\n]{0,8}|[^'\\\n])'
     |\#[ \t]*(?:if|el|endif|include|import|pragma|error|warning|undef|line)(?:[^\n\\/]|\\.|/(?!\*))*""",
@@ -38,6 +38,7 @@ _NO_TYPES = frozenset(
 _TAGS = frozenset(b"struct class union enum".split())
 _AFTER_A_DECLARATOR = frozenset(b"( ) = ; , [ { :".split())
 _MOST_HEAD_BYTES = 600
+_MOST_CALL_BYTES = 4000
 _MOST_ARGUMENTS = 10**6
 
 
@@ -255,7 +256,9 @@ class Occurrence:
     def arguments(self) -> list[bytes] | None:
         """Gives what stands between the commas of the brackets that follow, if any do."""
         text, start, depth = self.code.text, self.position + len(self.name), 0
-        for bracket in _BRACKET.finditer(text, start) if self._following == b"(" else ():
+        for bracket in (
+            _BRACKET.finditer(text, start, start + _MOST_CALL_BYTES) if self._following == b"(" else ()
+        ):
             depth += 1 if bracket[0] == b"(" else -1
             if not depth:
                 inner = text[text.index(b"(", start) + 1 : bracket.start()]
