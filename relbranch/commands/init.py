@@ -99,7 +99,7 @@ def new_manifest_for(copy: WorkingCopy, path: Path, branch: str | None) -> NewMa
         )
     found = [(name, home) for home, seen in copy.seen_branches().items() for name in names if name in seen]
     name, home = next(iter(found), (branch or as_branch(names[-1]), copy.repo))
-    if len({each for same, each in found if same == name}) > 1:
+    if found and copy.clone and len(copy.clone.remotes) > 1:
         # A personal fork's copy of the branch is often stale.
         home = matching_branches(copy.repository(), [glob.escape(name)])[name].repo
     return copy.new_manifest(path, name, home)
