@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
 from relbranch.history.copies.parts import Part, parts_between
@@ -42,14 +40,9 @@ class AuditedBranch:
             else:
                 self.own.setdefault(part.within[0], []).append(part)
 
-    @functools.cached_property
-    def held(self) -> list[str]:
-        """The backported changes that it has not taken out again."""
-        return [
-            landing
-            for landing, parts in self.backports.items()
-            if any(presence(self.branch, part.change).status != "reverted" for part in parts)
-        ]
+    def holds(self, landing: str) -> bool:
+        """Tells whether it has not taken a backported change out again."""
+        return presence(self.branch, Change(landing)).status in ("present", "unknown")
 
     def lacks(self, commit: str) -> bool:
         """Only a certain answer makes a finding."""

@@ -100,7 +100,7 @@ def _has_old_lines_of(branch: Branch, commit: str) -> bool:
 
 def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
     repository = release.repository
-    for commit in release.held:
+    for commit in release.backports:
         revert = upstream.undone_by(commit)
         if (
             revert
@@ -121,13 +121,12 @@ def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Ite
 def regressions(
     release: AuditedBranch, older: Sequence[AuditedBranch], upstream: UpstreamHistory
 ) -> Iterator[AuditFinding]:
-    takers: dict[str, list[str]] = {}
-    for each in older:
-        for commit in each.held:
-            takers.setdefault(commit, []).append(each.name)
-    for commit, names in takers.items():
-        if not release.branch.has(commit) and release.lacks(commit) and not upstream.undone_by(commit):
-            evidence = f"{listed(names, most=3)} took it, and this later branch lacks it"
+    for commit in dict.fromkeys(commit for each in older for commit in each.backports):
+        if release.branch.has(commit) or not release.lacks(commit):
+            continue
+        takers = [each.name for each in older if commit in each.backports and each.holds(commit)]
+        if takers and not upstream.undone_by(commit):
+            evidence = f"{listed(takers, most=3)} took it, and this later branch lacks it"
             yield _to_backport("regression", release, commit, evidence)
 
 
