@@ -53,6 +53,11 @@ def test_a_fix_is_missing_only_where_its_cause_is_and_the_hint_mends_it(project)
     assert findings(project, code=0) == {"release-9": [], "release-10": []}
 
 
+def test_another_projects_number_blames_nothing(project):
+    project.repo.commit("Bump zlib (#2)\n\nIts notes say that it fixes #1.", {"d": numbered(l4="zlib 2")})
+    assert findings(project, code=0)["release-10"] == []
+
+
 def test_a_fix_of_a_backport_is_missing_too(project):
     project.pick("release-9", "-x", project.cause)
     land_fix(project)

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from relbranch.commands.audit.branch import AuditedBranch
 from relbranch.commands.audit.model import AuditFinding, Kind
+from relbranch.diff.adaptations import has_words
 from relbranch.git.store.graph import commits_between
 from relbranch.hints import clone_command
 from relbranch.history.changes import Change
 from relbranch.history.copies.files import file_changes, not_standing_in
 from relbranch.history.copies.sources import landing_of
+from relbranch.history.copies.thresholds import NEARLY_ALL
 from relbranch.history.followups import blamed_in
 from relbranch.history.paths import is_news_fragment, is_test_or_prose
 from relbranch.history.presence.answers import presence
@@ -44,7 +46,7 @@ class UpstreamHistory:
         status = revert_status(self._repository, Change(commit), self.branch.base)
         if status.chain:
             return None if status.partly else status.revert
-        if not _has_old_lines_of(self.branch, commit):
+        if _keeps_a_line_of(self.branch, commit):
             return None
         verdict = presence(self.branch, Change(commit))
         return verdict.commit if verdict.status == "reverted" else None
@@ -61,6 +63,7 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
             if branch.has(each)
             or (repository.is_upstream(each) and landing_of(repository, each) in release.backports)
         ]
+        causes = [each for each in causes if _may_have_caused(repository, each, fix)]
         if not causes or any(upstream.undone_by(each) == fix for each in causes if each in release.backports):
             continue
         # The cause may be partly reverted on the branch, or rewritten. So the fix's own hunks decide.
@@ -76,6 +79,27 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
             )
             evidence = f"it mends {names}, and the branch has the code that it changes"
             yield _to_backport("fix-missing", release, fix, evidence, causes)
+
+
+def _may_have_caused(repository: Repository, cause: str, fix: str) -> bool:
+    """A bare number may be another project's, as in the notes of a dependency. Then the two share no file."""
+    pull = repository.pull_of(cause)
+    if not pull or pull.number not in (each.number for each in repository.references(fix).cited_pulls):
+        return True
+    names = ({path.rpartition("/")[2] for path in repository.files(Change(each))} for each in (cause, fix))
+    return bool(set.intersection(*names))
+
+
+def _keeps_a_line_of(branch: Branch, commit: str) -> bool:
+    """Tells whether code that only the commit brought still stands. Then nothing has undone all of it."""
+    repository, contents = branch.repository, branch.repository.contents
+    for path, (before, after) in repository.files(Change(commit)).items():
+        added = set(filter(has_words, contents.file_delta(before, after).added))
+        is_code = not (is_test_or_prose(path) or is_news_fragment(path))
+        own = added - contents.lines_among(added, before) if is_code and after else set()
+        if len(contents.lines_among(own, branch.entry_at(branch.head, path))) > len(own) * (1 - NEARLY_ALL):
+            return True
+    return False
 
 
 def _has_old_lines_of(branch: Branch, commit: str) -> bool:
