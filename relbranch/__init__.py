@@ -8,7 +8,7 @@ from relbranch.progress import Progress
 if TYPE_CHECKING:
     from relbranch.api import Release, Repository, each_release, open_release, open_repository, triage
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "EnvironmentFault",
     "Finding",
