@@ -13,7 +13,7 @@ from relbranch.diff.hunks import Lines, Text
 from relbranch.diff.steps import ALL_STEPS, HunkIndex, Steps, each_step, first_step
 
 if TYPE_CHECKING:
-    from relbranch.history.presence.follower import Follower
+    from relbranch.history.presence.follower import Follower, Trace
 
 
 def steps_to_read(follower: Follower) -> Iterator[int]:
@@ -23,12 +23,8 @@ def steps_to_read(follower: Follower) -> Iterator[int]:
 
 class _Search:
     def __init__(self, follower: Follower) -> None:
-        self.follower, self.tracer, self.hunk, self.log = (
-            follower,
-            follower.tracer,
-            follower.hunk,
-            follower.log,
-        )
+        self.follower, self.tracer = follower, follower.tracer
+        self.hunk, self.log = follower.hunk, follower.log
         self.contents, self.tip = follower.tracer.contents, len(follower.log) - 1
         self.sought_lines = follower.file.significant_lines_of(follower.hunk)
         self.done = self.watched = follower.read_at
@@ -36,7 +32,8 @@ class _Search:
         self.is_disturbed = False
         """The hunk's surroundings have changed since then."""
         self._mattering: Steps | None = None
-        self._threats: tuple[object, Steps] = None, ALL_STEPS
+        self._threats: tuple[Trace | None, Steps] = None, ALL_STEPS
+        """What `_find_threats` gave, and for which trace."""
 
     def steps(self) -> Iterator[int]:
         if self.follower.file.kind != "lines":

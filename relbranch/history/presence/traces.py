@@ -93,10 +93,10 @@ class Tracer:
         traces = self.follow(file, hunks, log)
         pending = [hunk for hunk in hunks if not traces[hunk].applied_by]
         for merged in self.merged(file) if pending else ():
-            for version, hunks in self._makers(file, pending, merged):
+            for version, candidates in self._makers(file, pending, merged):
                 if made := [
                     hunk
-                    for hunk in hunks
+                    for hunk in candidates
                     if not traces[hunk].applied_by and self._may_make(file, hunk, merged, version)
                 ]:
                     followed = self.follow(
