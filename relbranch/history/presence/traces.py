@@ -201,10 +201,11 @@ class Tracer:
     def _is_taken(self, file: FileDiff, made: Hunk, path: str, wanted: Hunk) -> bool:
         """Tells whether the backport's hunk stands for another of the change's, which makes the same edit elsewhere."""
         return any(
-            (place := hunk.place_in(made.diff.old)).start <= made.edit.end and made.edit.start <= place.end
+            adaptations.makes_adapted([hunk], wanted.old, wanted.new)
             for each in self.contents.file_diffs(*self.repository.trees(self.change))
             if (each.path, each.kind) == (file.path, file.kind)
             for hunk in each.diff.hunks
             if (each.path, hunk.edit) != (path, wanted.edit)
-            and adaptations.makes_adapted([hunk], wanted.old, wanted.new)
+            and (place := hunk.place_in(made.diff.old)).start <= made.edit.end
+            and made.edit.start <= place.end
         )
