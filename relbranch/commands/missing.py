@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from relbranch.commands.add import add
+from relbranch.commands.dismissals import Dismissals
+from relbranch.commands.shortlist.verdicts import Verdicts
 from relbranch.errors import UsageError
 from relbranch.git.store.graph import commits_between
-from relbranch.history.changes import Change
 from relbranch.history.copies.sources import upstream_landings
 from relbranch.history.dates import landed_since, typed_date
 from relbranch.history.filters import Filters, filtered
 from relbranch.history.followups import cited_on, follow_ups
-from relbranch.history.inherited import Merged, is_left_out, merged_into, reverted_on
+from relbranch.history.inherited import Merged, merged_into, reverted_on
 from relbranch.history.limits import refuse_long_range
-from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
 from relbranch.history.pulls.ranges import NamedChange, by_pull_request
+from relbranch.history.ranking.order import Rank, ranked
 from relbranch.history.repository import Repository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.history.revisions import branch_or_revision, revision_range
@@ -28,7 +30,6 @@ from relbranch.manifest.reader import read_manifest
 from relbranch.names import PullRef
 from relbranch.pick.result import Advice
 from relbranch.progress import Advance
-from relbranch.wording import short, short_ids
 from relbranch.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class MissingChange:
     undefined: tuple[Undefined, ...] = ()
     """What it uses and the branch lacks, if it applies."""
     not_checked: tuple[str, ...] = ()
+    rank: Rank | None = None
 
     def to_json(self) -> dict[str, Any]:
         names = {
@@ -62,7 +64,9 @@ class MissingChange:
             "evidence": self.verdict.evidence,
             "applies": self.applies,
             "advice": [each.to_json() for each in self.advice],
-        } | ({} if self.applies is None else names)
+            **({} if self.applies is None else names),
+            **(self.rank.to_json() if self.rank else {}),
+        }
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,14 @@ class Missing:
     """What was appended to a manifest, if that was asked for."""
     is_cut_short: bool = False
     """The limit was reached, and there may be more rows."""
+    dismissed: int = 0
+    """How many changes passed the filters, and are listed under `dismiss`."""
     ok: ClassVar = True
+
+    @property
+    def oldest_first(self) -> list[MissingChange]:
+        """Gives the rows in the order in which to pick them."""
+        return sorted(self.changes, key=lambda each: each.rank.position if each.rank else 0)
 
     def worth_adding(self) -> list[NamedChange]:
         """Leaves out what was reverted, on the branch or at its source, and the reverts of what is left out."""
@@ -89,7 +100,7 @@ class Missing:
         }
         return [
             each.change
-            for each in self.changes
+            for each in self.oldest_first
             if each not in undone
             and each.verdict.status != "reverted"
             and reverts.isdisjoint(each.change.sources)
@@ -101,8 +112,18 @@ class Missing:
             "ok": True,
             "changes": [each.to_json() for each in self.changes],
             "present": self.present,
+            "dismissed": self.dismissed,
             "truncated": self.is_cut_short,
         } | added
+
+
+@dataclass(frozen=True)
+class MissingByBranch:
+    branches: tuple[Missing, ...]
+    ok: ClassVar = True
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ok": True, "branches": {each.branch: each.to_json() for each in self.branches}}
 
 
 def missing(
@@ -114,75 +135,51 @@ def missing(
     trying: bool = False,
     add_to: Path | None = None,
     limit: int | None = None,
+    rank: bool = False,
 ) -> Missing:
     if limit is not None and limit < 1:
         raise UsageError(f"--limit: {limit} would list nothing", "give 1 or more")
     repository = copy.repository()
-    if add_to and not f"/{to}".endswith(f"/{(other := read_manifest(add_to).branch)}"):
-        repository.progress.note(f"{add_to} is for {other}, and gets what {to} lacks")
+    check_manifest(copy, add_to, to)
     branch = Branch(repository, branch_or_revision(repository, to))
     since, tip = _span(repository, source)
     commits, merged = _commits(branch, since, tip, filters)
     found: list[MissingChange] = []
-    present, is_cut_short = 0, False
-    with repository.progress.task(f"Comparing with {to}", len(commits)) as advance:
-        for change, verdict in _verdicts(branch, _candidates(copy, commits, filters, advance), merged):
-            if verdict.status == "present":
+    verdicts, dismissals = Verdicts(branch, merged), Dismissals(repository, copy.defaults.dismissed)
+
+    def in_order() -> Generator[tuple[NamedChange, Rank | None], None, None]:
+        with repository.progress.task(f"Comparing with {to}", len(commits)) as advance:
+            changes = verdicts.to_judge(_candidates(copy, commits, filters, advance))
+            if not rank:
+                yield from ((each, None) for each in changes)
+                return
+            oldest_first = list(changes)
+        yield from ranked(branch, to, oldest_first)
+
+    present, dismissed, is_cut_short = 0, 0, False
+    with closing(in_order()) as rows:
+        for change, its_rank in rows:
+            if dismissals.reason_for(change.ref, change.sources):
+                dismissed += 1
+            elif (verdict := verdicts.of(change)).status == "present":
                 present += 1
-                continue
-            found.append(MissingChange(change, verdict, None, tuple(_advice(branch, change, tip))))
+            else:
+                advice = tuple(_advice(branch, change, tip))
+                found.append(MissingChange(change, verdict, None, advice, rank=its_rank))
             if len(found) == limit:
-                is_cut_short = change.sources[-1] != commits[-1]
+                is_cut_short = next(rows, None) is not None if rank else change.sources[-1] != commits[-1]
                 break
     if trying:
         found = list(_tried(branch, found, checks_names=copy.defaults.checks_names))
     repository.answers.save()
-    result = Missing(to, tuple(found), present, is_cut_short=is_cut_short)
-    return replace(result, added=_append(copy, add_to, result)) if add_to else result
+    result = Missing(to, tuple(found), present, is_cut_short=is_cut_short, dismissed=dismissed)
+    return replace(result, added=append(copy, add_to, result.worth_adding())) if add_to else result
 
 
-def _verdicts(
-    branch: Branch, changes: Iterable[NamedChange], merged: Mapping[str, Merged]
-) -> Iterator[tuple[NamedChange, Verdict]]:
-    """Of the changes that a merge brought to the branch, judges only those that it left out."""
-    repository = branch.repository
-    lacking: dict[str, list[tuple[int, NamedChange, Change]]] = {}
-    """The commits that the branch lacks so far, by the paths that they change."""
-    for number, change in enumerate(changes):
-        brought = merged.get(change.sources[-1])
-        if brought and not is_left_out(repository, change.changes, brought):
-            continue
-        verdict = presence_of_all(branch, change.changes)
-        if (
-            verdict.status == "present"
-            and not verdict.commit
-            and (other := _undone_by(repository, change, lacking))
-        ):
-            verdict = Verdict(
-                "absent", f"it undoes lines of {short_ids(str(other.ref))}, which the branch lacks too"
-            )
-        if verdict.status != "present":
-            for each in change.changes:
-                for path in repository.files(each):
-                    lacking.setdefault(path, []).append((number, change, each))
-            if brought:
-                evidence = f"the merge {short(brought.merge)} brought its commit, but not all of its change"
-                verdict = replace(verdict, evidence=evidence, commit=brought.merge)
-        yield change, verdict
-
-
-def _undone_by(
-    repository: Repository, change: NamedChange, lacking: Mapping[str, list[tuple[int, NamedChange, Change]]]
-) -> NamedChange | None:
-    """A revert seems present on a branch that lacks what it reverts. Whoever picks that needs the revert too."""
-    removed = {line for each in change.changes for line in repository.delta(each).removed}
-    earlier = [
-        row for each in change.changes for path in repository.files(each) for row in lacking.get(path, ())
-    ]
-    newest_first = dict.fromkeys(row[1:] for row in sorted(earlier, key=lambda row: -row[0]))
-    return next(
-        (other for other, each in newest_first if not removed.isdisjoint(repository.delta(each).added)), None
-    )
+def check_manifest(copy: WorkingCopy, manifest: Path | None, to: str) -> None:
+    """Reads the manifest that is to get the rows, so that a fault in it shows before any work is done."""
+    if manifest and not f"/{to}".endswith(f"/{(other := read_manifest(manifest).branch)}"):
+        copy.access.progress.note(f"{manifest} is for {other}, and gets what {to} lacks")
 
 
 def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
@@ -295,7 +292,7 @@ def _advice(branch: Branch, change: NamedChange, tip: str) -> Iterator[Advice]:
             yield Advice("follow-up", (commit,), f"followed up by {repository.label(commit)}")
 
 
-def _append(copy: WorkingCopy, manifest: Path, found: Missing) -> tuple[str, ...]:
-    refs = [str(change.ref) for change in found.worth_adding()]
+def append(copy: WorkingCopy, manifest: Path, changes: Iterable[NamedChange]) -> tuple[str, ...]:
+    refs = [str(change.ref) for change in changes]
     added = add(manifest, refs, copy.access, copy.clone_path, may_be_listed=True)
     return tuple(each.entry.ref for each in added.entries)

@@ -1,0 +1,1 @@
+"""Orders changes by how likely a release branch is to want them."""
