@@ -396,3 +396,15 @@ def test_a_commit_is_no_copy_of_one_that_it_only_mentions(lib, words):
     own = lib.repo.commit(f"Guard it\n\n{words.format(earlier[:12])}", {"f": FIX})
     lib.repo.switch("main")
     assert status(lib, own) == "absent"
+
+
+def test_a_word_of_a_url_is_not_the_title_of_the_pull_request_that_a_message_seems_to_cite(lib):
+    """The twin of ROCm/xla a60304d035, which says "PR 1/5". The title of #1 is "pull"."""
+    squash(lib.repo, 1, {"f": numbered(l25="an old edit")}, "pull")
+    cut_release(lib)
+    lib.on_release("Drift", {"f": numbered(l10="the branch has its own line", l25="an old edit")})
+    lib.repo.switch("topic", "main")
+    message = "Guard it\n\nPR 1/5: https://github.com/acme/lib/pull/9\n\nChange-Id: I1234567"
+    own = lib.repo.commit(message, {"f": FIX.replace("line 25", "an old edit")})
+    lib.repo.switch("main")
+    assert status(lib, own) == "absent"

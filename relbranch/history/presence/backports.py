@@ -169,6 +169,11 @@ def _is_only_mentioned(repository: Repository, commit: str, source: str) -> bool
     own, theirs = repository.references(commit), repository.references(source)
     if not any(pull.may_be(cited) for pull in theirs.lands for cited in own.cited_pulls):
         return False
+    # A backport has the title in its own title, or at the end of a line, and never inside a word or a URL.
+    title = rf"(?<![\w/]){re.escape(_sought_title(repository, source))}"
+    ends_a_line = re.search(rf"(?m){title}(?: \([#!][0-9]+\))*\W*$", _heading(repository, commit))
+    if not (ends_a_line or re.search(rf"{title}(?![\w/])", repository.title(commit))):
+        return True
     copy, original = Change(commit), Change(source)
     return repository.files(copy).keys().isdisjoint(repository.files(original)) and not (
         Relation(repository, copy, original).share
