@@ -153,11 +153,15 @@ class Repository:
         exclude_paths: Names = (),
         exclude_authors: Names = (),
         exclude_grep: Names = (),
+        rank: bool = False,
         limit: int | None = None,
         trying: bool = False,
         add_to: str | Path | None = None,
     ) -> Missing:
-        """Lists, oldest first, what upstream or `source` has and the branch `to` lacks."""
+        """Lists, oldest first, what upstream or `source` has and the branch `to` lacks.
+
+        With `rank`, what is most likely wanted comes first.
+        """
         from relbranch.commands.missing import missing
         from relbranch.history.filters import Filters
 
@@ -173,8 +177,28 @@ class Repository:
             _names(exclude_grep),
         )
         return missing(
-            self.working_copy, to, source, filters, trying=trying, add_to=_path(add_to), limit=limit
+            self.working_copy,
+            to,
+            source,
+            filters,
+            trying=trying,
+            add_to=_path(add_to),
+            limit=limit,
+            rank=rank,
         )
+
+    def branches(self, globs: Names) -> list[str]:
+        """Gives the names of the branches that match, in the order of their versions."""
+        from relbranch.history.revisions import matching_branches
+
+        return list(matching_branches(self.working_copy.repository(), _names(globs)))
+
+    def dismiss(self, ref: str | int, reason: str) -> Path:
+        """Lists a change under `dismiss` in `.relbranch.yaml`, so that `missing` and `audit` leave it out."""
+        from relbranch.commands.shortlist.dismiss import dismiss
+        from relbranch.history.revisions import change_named
+
+        return dismiss(self.working_copy, change_named(self.working_copy.repository(), str(ref)), reason)
 
     def audit(
         self,
