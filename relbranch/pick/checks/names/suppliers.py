@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from relbranch.errors import MissingObject
-from relbranch.git.process import decode
+from relbranch.git.store.graph import commits_between
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.repository import Repository
@@ -61,5 +61,6 @@ class Suppliers:
         )
 
     def _commits_that_change(self, path: str, start: str, base: str) -> list[str]:
+        """Gives them newest first."""
         options = "--no-merges", f"--max-count={_MOST_COMMITS}"
-        return decode(self._store.git("rev-list", *options, start, f"^{base}", "--", path)).split()
+        return commits_between(self._store, [base], start, *options, paths=[path])[::-1]

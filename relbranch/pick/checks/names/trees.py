@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from relbranch.git.process import decode
 from relbranch.git.store.store import Store
-from relbranch.git.store.trees import changes_between
+from relbranch.git.store.trees import changes_between, list_tree
 
-_FILE_ROW = re.compile(r"100\d+ blob (\w+)\t([^\0]+)")
 _ONLY_WORDS = bytes(byte if re.match(rb"\w", bytes([byte])) else ord(" ") for byte in range(256))
 _KEPT_TREES = 8
 _KEPT_BYTES = 48 * 2**20
@@ -84,8 +82,7 @@ class SourceTrees:
 
     def _files(self, oid: str, like: SourceTree | None) -> dict[str, str]:
         if like is None:
-            rows = _FILE_ROW.findall(decode(self.store.git("ls-tree", "-r", "-z", oid)))
-            files = {path: blob for blob, path in rows}
+            files = {path: entry.oid for path, entry in list_tree(self.store, oid).items() if entry.is_file}
             self._index(files)
             return files
         files = dict(like.files)
