@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
-import termios
-import tty
-from contextlib import suppress
 from math import ceil
 
 from relbranch.commands.add import Added
@@ -15,6 +10,7 @@ from relbranch.commands.resolve.results import Clean, Recorded
 from relbranch.commands.resolve.walk import Walked
 from relbranch.errors import RelbranchError
 from relbranch.manifest.model import Manifest
+from relbranch.render.keys import read_key
 from relbranch.render.resolve import (
     diff_text,
     print_context,
@@ -41,7 +37,6 @@ _KEYS: dict[Action, tuple[str, str]] = {
     "skip": ("s", "skip"),
     "quit": ("q", "quit"),
 }
-_END_OF_INPUT = (b"", b"\x04")
 _TWO_COLUMNS_WIDTH = 80
 _FIXED_ROWS = 7
 _LABEL_WIDTH = 30
@@ -138,25 +133,8 @@ def _print_verdict(question: Question) -> None:
 
 
 def _read_action(actions: tuple[Action, ...]) -> Action:
-    by_key = {_KEYS[action][0].encode(): action for action in actions}
-    prompt = plain("")
-    for action in actions:
-        prompt.append(f"[{_KEYS[action][0]}]", "bold cyan").append(f" {_KEYS[action][1]}  ")
-    keyboard = sys.stdin.fileno()
-    settings = termios.tcgetattr(keyboard)
-    try:
-        # This drops keys that were typed ahead, which would accept what nobody has seen.
-        tty.setcbreak(keyboard, termios.TCSAFLUSH)
-        console().print(prompt.append("?"), end=" ", soft_wrap=True)
-        # An arrow key sends several bytes at once, and one of them is a letter.
-        while (key := os.read(keyboard, 64)[:1]) not in (*by_key, *_END_OF_INPUT):
-            pass
-    finally:
-        with suppress(termios.error):
-            termios.tcsetattr(keyboard, termios.TCSADRAIN, settings)
-    action = by_key.get(key, "quit")
-    say(_KEYS[action][0])
-    return action
+    by_key = {_KEYS[action][0]: action for action in actions}
+    return by_key.get(read_key(dict(_KEYS[action] for action in actions)), "quit")
 
 
 def print_walked(manifest: Manifest, walked: Walked) -> None:

@@ -1,4 +1,4 @@
-from tests.pick.names.support import case, edited, findings
+from tests.pick.names.support import assert_names, case, edited
 from tests.support.landing import squash
 from tests.support.repos import numbered
 
@@ -58,5 +58,4 @@ def test_a_removed_definition_is_missed_where_only_upstream_has_a_second(world):
         "a.py", "<1><gap>def f():\n  <2><gap>  return os\n", ("", "import os"), ("import os", "pass")
     )
     c = edited("a.c", "<1><gap>int f(void) {\n  <2><gap>  return n;\n}\n", ("", "int n;"), ("int n = 1;", ""))
-    entry, _ = findings(world, case(python, c))
-    assert [each["name"] for each in entry["undefined"]] == ["n", "os"]
+    assert_names(world, [case(python, c, lacks=["n", "os"])])

@@ -166,10 +166,10 @@ class _PickedFiles:
         for language, comparison in (*self._new_lines(tree), *self._old_lines(tree)):
             try:
                 for each in language.missing(comparison) if paths is None or comparison.path in paths else ():
-                    found.setdefault((comparison.path, each.name, not comparison.before), each)
+                    found.setdefault((comparison.path, each.name, comparison.there is self._before), each)
             except _BEYOND_THE_CHECK:
                 self.not_checked.add(comparison.path)
-        return {key: each for key, each in found.items() if key[2] or (*key[:2], True) not in found}
+        return {key: each for key, each in found.items() if not key[2] or (*key[:2], False) not in found}
 
     def _new_lines(self, tree: SourceTree) -> Iterator[tuple[Language, Comparison]]:
         """Sets the lines that the pick adds against the source's own tree."""
@@ -215,17 +215,18 @@ class _PickedFiles:
                 wanted.setdefault(path, (language, set()))[1].update(used)
         for path, (language, words) in wanted.items():
             if words and path in tree.files and path in self._before.files:
-                upstream, text = self._source.read(path), tree.read(path)
-                lines = set(text.split(b"\n"))
-                chosen = {line for line in lines.difference(upstream.split(b"\n")) if words & words_in(line)}
-                # Upstream may define a name a second time, in lines that the branch lacks.
-                for word in self._no_longer_defined(path) if text != upstream else ():
-                    chosen.update(line for line in lines if word in line)
-                if numbers := _numbered(text, chosen):
-                    yield (
-                        language,
-                        Comparison(tree, path, numbers, self._before, path, removed=words, upstream=upstream),
-                    )
+                yield from ((language, each) for each in self._uses_of(tree, path, words))
+
+    def _uses_of(self, tree: SourceTree, path: str, words: set[bytes]) -> Iterator[Comparison]:
+        upstream, text = self._source.read(path), tree.read(path)
+        lines = set(text.split(b"\n")) if text != upstream else set()
+        own = lines.difference(upstream.split(b"\n"))
+        if numbers := _numbered(text, {line for line in own if words & words_in(line)}):
+            yield Comparison(tree, path, numbers, self._before, path, removed=words, upstream=upstream)
+        # A line that upstream still has may rest on a second definition, which the branch lacks.
+        lost, shared = self._no_longer_defined(path) if lines else set(), lines - own
+        if numbers := _numbered(text, {line for word in lost for line in shared if word in line}):
+            yield Comparison(tree, path, numbers, self._source, path, removed=lost)
 
     def _no_longer_defined(self, path: str) -> set[bytes]:
         """Gives the words that the lines which a file loses seem to define, and those which it gains do not."""
