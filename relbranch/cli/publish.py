@@ -23,6 +23,9 @@ Force = Annotated[
 CloseSuperseded = Annotated[
     bool, typer.Option("--close-superseded", help="Close the PRs under `supersedes`, with a link.")
 ]
+DraftRelease = Annotated[
+    bool, typer.Option("--draft-release", help="With the manifest's `tag`, draft the forge's release.")
+]
 
 
 def publish(
@@ -38,10 +41,11 @@ def publish(
     fork: Fork = None,
     force: Force = False,
     close_superseded: CloseSuperseded = False,
+    draft_release: DraftRelease = False,
     *,
     shared: Shared,
 ) -> int:
-    """Push the build, and open or update its PR. After the merge, do the same for the consumers' pins."""
+    """Push the build, and open or update its PR. After the merge, push its tag and publish the consumers' pins."""
     from relbranch.render.publish import print_publish
 
     return for_each_release(
@@ -54,6 +58,7 @@ def publish(
             fork=fork,
             force=force,
             close_superseded=close_superseded,
+            draft_release=draft_release,
         ),
         print_publish,
     )

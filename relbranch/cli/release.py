@@ -1,5 +1,5 @@
 from relbranch.cli.options import ManifestPath, Shared
-from relbranch.cli.publish import CloseSuperseded, Force, Fork
+from relbranch.cli.publish import CloseSuperseded, DraftRelease, Force, Fork
 
 
 def release(
@@ -7,6 +7,7 @@ def release(
     fork: Fork = None,
     force: Force = False,
     close_superseded: CloseSuperseded = False,
+    draft_release: DraftRelease = False,
     *,
     shared: Shared,
 ) -> int:
@@ -14,6 +15,6 @@ def release(
     from relbranch.render.publish import print_status
 
     with shared.release(manifest) as opened:
-        result = opened.release(fork=fork, force=force, close_superseded=close_superseded)
+        result = opened.release(fork=fork, force=force, close_superseded=close_superseded, draft_release=draft_release)
     shared.show(result, print_status)
     return result.exit_code

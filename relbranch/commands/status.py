@@ -12,6 +12,7 @@ from relbranch.commands.publish.model import Publication, PublishOptions, Publis
 from relbranch.commands.publish.publisher import publish_request
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.commands.publish.requests import pin_request, pin_target, release_request
+from relbranch.commands.publish.tags import publish_tag, require_draftable
 from relbranch.commands.resolve.picks import work_tree_of
 from relbranch.commands.shipped import later_pin, shipped_commit
 from relbranch.errors import EXIT_FINDING, EXIT_WAITING, Finding, OutOfReach, RelbranchError, SeveralFaults
@@ -28,7 +29,7 @@ from relbranch.pins.written import written_pin
 from relbranch.wording import counted, listed, short
 from relbranch.workspace import Workspace
 
-Name = Literal["built", "published", "gated", "merged", "pinned"]
+Name = Literal["built", "published", "gated", "merged", "tagged", "pinned"]
 State = Literal["done", "due", "waiting", "blocked", "unknown", "later", "passed-over"]
 
 
@@ -107,14 +108,17 @@ class _Stages:
         self._status = ReleaseStatus()
 
     def run(self) -> ReleaseStatus:
+        require_draftable(self._workspace, self._options)
         stages = self._status.stages
         if assembly := self._built():
             remote = self._publish_gate_and_merge(assembly, release_request(self._workspace, assembly))
             is_merged = all(stage.is_settled for stage in stages)
         else:
             stages += [Stage(name, "later") for name in ("published", "gated", "merged")]
+        if self._manifest.tag:
+            stages.append(self._tagged(assembly, remote) if assembly and is_merged else Stage("tagged", "later"))
         for consumer in self._manifest.consumers:
-            if assembly and is_merged:
+            if assembly and is_merged and all(each.state != "blocked" for each in stages if not each.consumer):
                 self._consumer(assembly, remote, consumer)
             else:
                 stages.append(Stage("pinned", "later", consumer=consumer.name))
@@ -244,6 +248,21 @@ class _Stages:
         return Stage(
             "gated", state, detail, self._command("gate", *(each.gate.name for each in unmet)), reasons
         )
+
+    def _tagged(self, assembly: Assembly, remote: RemoteState) -> Stage:
+        command, commit = self._command("publish"), remote.merge_commit or assembly.base
+        if not remote.target.is_live:
+            return Stage("tagged", "unknown", "the server was not asked, offline", command)
+        result = Publication(remote.request, remote.target.name, remote.request.branch)
+        try:
+            publish_tag(self._workspace, assembly, commit, self._options, result)
+        except Finding as finding:
+            return _blocked("tagged", finding)
+        steps = [step.text for step in result.steps]
+        if steps and not self._acts:
+            return Stage("tagged", "due", "; ".join(steps), command)
+        self._status.actions += steps
+        return Stage("tagged", "done", f"{self._manifest.tag} at {short(commit)}")
 
     def _consumer(self, assembly: Assembly, release: RemoteState, consumer: Consumer) -> None:
         try:

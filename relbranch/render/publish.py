@@ -40,6 +40,8 @@ def print_publication(publication: Publication, *, dry_run: bool) -> None:
     elif not (dry_run and publication.steps):
         where = pull.url if pull else f"{publication.branch} of {publication.repo}"
         say(f"{'Published' if publication.steps else 'Up to date'}: {where} at {head}")
+    if publication.tag and not (dry_run and publication.steps):
+        say(f"Tagged: {publication.tag.name} at {short(publication.tag.commit)}")
 
 
 def print_status(status: ReleaseStatus) -> None:

@@ -11,6 +11,7 @@ from relbranch.commands.publish.model import Publication, PublishOptions
 from relbranch.commands.publish.publisher import naming_steps_on_failure, publish_request
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.commands.publish.requests import pin_request, pin_target, release_request
+from relbranch.commands.publish.tags import publish_tag, released_commit, require_draftable
 from relbranch.errors import Finding, OutOfReach, SeveralFaults, UsageError
 from relbranch.gates.session import stored_gates
 from relbranch.pins.written import written_pin
@@ -48,6 +49,7 @@ def publish(
         raise UsageError("--direct only ever fast-forwards the branch itself", "drop --fork and --force")
     if workspace.access.offline and not consumers and not manifest.repo.path:
         raise OutOfReach(f"publishing to {manifest.repo} needs the network", "drop --offline")
+    require_draftable(workspace, options)
     assembly = assemble(workspace)
     if assembly.findings:
         raise SeveralFaults(assembly.findings)
@@ -59,6 +61,8 @@ def publish(
             warnings = _check_gates(workspace, assembly, remote)
             done.append(publish_request(remote, options))
             done[-1].warnings += warnings
+            if manifest.tag and not remote.request.consumer and (commit := released_commit(remote, done[-1])):
+                publish_tag(workspace, assembly, commit, options, done[-1])
     return PublishResult(tuple(done), options.dry_run)
 
 

@@ -1,4 +1,4 @@
-"""Signed copies of commits, made as the user's git would sign them."""
+"""Commits and tags, signed as the user's git would sign them."""
 
 from __future__ import annotations
 
@@ -7,13 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relbranch.errors import EnvironmentFault
-from relbranch.git.process import decode, encode
+from relbranch.git.process import SealedGit, decode, encode
 from relbranch.git.remotes.project import Project
 from relbranch.git.store.store import Store
 
 
 def wants_signatures(project: Project) -> bool:
-    return (project.user_config.get("commit.gpgsign") or "").lower() not in ("", "false", "no", "off", "0")
+    return _is_on(project.user_config.get("commit.gpgsign"))
+
+
+def _is_on(setting: str | None) -> bool:
+    return (setting or "").lower() not in ("", "false", "no", "off", "0")
 
 
 def is_signed(store: Store, commit: str) -> bool:
@@ -21,13 +25,8 @@ def is_signed(store: Store, commit: str) -> bool:
 
 
 def sign_commits(project: Project, commits: Sequence[str], onto: str) -> list[str]:
-    """Gives signed copies on top of `onto`. The signer becomes the committer, or GitHub would not verify them."""
-    config, store = project.user_config, project.store
-    name, _, email = config.identity.removesuffix(">").partition(" <")
-    settings = [(key, value) for key, value in config.items if re.match(r"gpg\.|user\.signingkey$", key)]
-    git = store.git.with_(*settings, GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email)
-    if project.user_clone:
-        git = replace(git, cwd=project.user_clone.path)  # A key's path may be relative to it.
+    """Gives signed copies on top of `onto`. The signer becomes the committer, or a forge would not verify them."""
+    git, store = _as_the_user(project), project.store
     signed: list[str] = []
     for commit in map(store.commit, commits):
         author = commit.author
@@ -43,3 +42,28 @@ def sign_commits(project: Project, commits: Sequence[str], onto: str) -> list[st
             )
         signed.append(onto := decode(answer.stdout).strip())
     return signed
+
+
+def write_tag(project: Project, name: str, commit: str, message: str) -> str:
+    """Gives an annotated tag. Whoever signs commits signs tags too, unless `tag.gpgSign` says otherwise."""
+    config = project.user_config
+    signs = _is_on(config.get("tag.forcesignannotated")) or wants_signatures(project)
+    signs = signs if (setting := config.get("tag.gpgsign")) is None else _is_on(setting)
+    # Git would take a heading of the notes for a comment.
+    options = ("--sign" if signs else "--annotate", "--force", "--cleanup=whitespace", "--file=-")
+    answer = _as_the_user(project).run("tag", *options, "--", name, commit, stdin=encode(message), ok=None)
+    if answer.returncode:
+        raise EnvironmentFault(
+            f"git could not {'sign' if signs else 'make'} the tag: {' '.join(decode(answer.stderr).split())}",
+            "it was not pushed; check user.signingKey and gpg.format, or set tag.gpgSign to false",
+        )
+    return project.store.git.text("rev-parse", "--verify", f"refs/tags/{name}")
+
+
+def _as_the_user(project: Project) -> SealedGit:
+    config = project.user_config
+    name, _, email = config.identity.removesuffix(">").partition(" <")
+    settings = [(key, value) for key, value in config.items if re.match(r"gpg\.|user\.signingkey$", key)]
+    git = project.store.git.with_(*settings, GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email)
+    # A key's path may be relative to the clone.
+    return replace(git, cwd=project.user_clone.path) if project.user_clone else git

@@ -68,8 +68,8 @@ def server_failure(server: RepoName, stderr: bytes, action: str = "read") -> Env
     return EnvironmentFault(f"cannot {action} {server.location}: {cause}", hint)
 
 
-def list_server_refs(server: RepoName, transport: Config, *patterns: str) -> dict[str, str]:
-    """Gives the refs' ids by name. `HEAD` maps to the name of the default branch."""
+def list_server_refs(server: RepoName, transport: Config, *patterns: str, peeled: bool = False) -> dict[str, str]:
+    """Gives the refs' ids by name, or with `peeled` their commits. `HEAD` maps to the name of the default branch."""
     # Without --heads the server sends every PR's refs too: tens of thousands, on a large project.
     narrowed = [
         f"--{kind}"
@@ -83,7 +83,9 @@ def list_server_refs(server: RepoName, transport: Config, *patterns: str) -> dic
     refs: dict[str, str] = {}
     for row in decode(answer.stdout).split("\n")[:-1]:
         target, _, name = row.partition("\t")
-        if name == "HEAD" or not (target.startswith("ref: ") or name.endswith("^{}")):
+        if peeled and name.endswith("^{}"):
+            refs[name.removesuffix("^{}")] = target
+        elif name == "HEAD" or not (target.startswith("ref: ") or name.endswith("^{}")):
             refs.setdefault(name, target.removeprefix("ref: "))
     return refs
 

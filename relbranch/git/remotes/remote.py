@@ -45,6 +45,11 @@ class Remote:
             self._has_a_tip = True
         return tips
 
+    def tags(self) -> dict[str, str]:
+        """Gives the commit of each tag. Nothing is fetched."""
+        refs = list_server_refs(self._server, self._project.transport, "refs/tags/*", peeled=True)
+        return {ref.removeprefix("refs/tags/"): commit for ref, commit in refs.items()}
+
     def obtain(self, commit: str) -> bool:
         """Makes a commit and its history readable, if the server still has it."""
         store = self._project.store
@@ -59,17 +64,25 @@ class Remote:
 
         The commits after `base` are the new ones.
         """
-        project, ref = self._project, f"refs/heads/{branch}"
+        project = self._project
         if not self.is_live:
             raise OutOfReach(f"cannot push to {self.name} offline", "drop --offline")
         project.shallow_boundary()
         if pointers := new_pointers(project.store, self._steps_to(new, old, base)):
             send_objects(project, self._push_address, new, pointers)
+        self._push("heads", branch, new, old)
+
+    def push_tag(self, name: str, tag: str) -> None:
+        """Adds the tag only if the server has none of that name. Its commit is there already."""
+        self._push("tags", name, tag, None)
+
+    def _push(self, kind: str, name: str, new: str, old: str | None) -> None:
+        project, ref = self._project, f"refs/{kind}/{name}"
         # Git leaves out only what the server's tips lead to. If it has none of them, it has to ask.
         negotiate = ("push.negotiate", str(not self._has_a_tip).lower())
         git = over_network(project.store.git, project.transport).with_(negotiate)
         lease = f"--force-with-lease={ref}:{old or ''}"
-        with project.access.progress.task(f"Pushing {branch} to {self.name}"):
+        with project.access.progress.task(f"Pushing {name} to {self.name}"):
             answer = git.run(
                 *("push", "--porcelain", "--no-recurse-submodules", lease),
                 *("--", self._push_address.location, f"{new}:{ref}"),
@@ -78,7 +91,7 @@ class Remote:
                 finish=bool(self.name.path),
             )
         if answer.returncode:
-            raise self._push_failure(branch, decode(answer.stdout), answer.stderr)
+            raise self._push_failure(name, decode(answer.stdout), answer.stderr)
 
     def _steps_to(self, new: str, old: str | None, base: str) -> list[tuple[str | None, str]]:
         """Gives the pairs of commits between which lies what a push may bring to the server."""
@@ -111,11 +124,11 @@ class Remote:
         borrowed = [folder for folder in store.borrowed if not folder.is_relative_to(store.folder)]
         return FetchCache(git_dir, store.object_format, self._project.transport, [self._server], borrowed)
 
-    def _push_failure(self, branch: str, report: str, stderr: bytes) -> EnvironmentFault:
+    def _push_failure(self, name: str, report: str, stderr: bytes) -> EnvironmentFault:
         verdict = next((row.split("\t")[-1] for row in report.split("\n") if row.startswith("!\t")), "")
         if "stale info" in verdict:
             return EnvironmentFault(
-                f"{branch} of {self.name} moved while this ran, and was left as it is",
+                f"{name} of {self.name} moved while this ran, and was left as it is",
                 "run the command again, to see what is there now",
             )
         if "rejected" not in verdict:
@@ -123,12 +136,12 @@ class Remote:
         lines = decode(stderr).splitlines()
         said = [line.removeprefix("remote:").strip() for line in lines if line.startswith("remote:")]
         reason = "\n  ".join([verdict.partition("] ")[2].strip("()"), *filter(None, said)])
-        hints = ["the branch is as it was; meet that rule and run the command again"]
+        hints = ["nothing has moved; meet that rule and run the command again"]
         if "to create or update workflow" in reason:
             hints = [
                 "the picks change a workflow, which the token of a job may never do, whatever its `permissions`",
                 "use an app's token with the Workflows permission, or a person's with the `workflow` scope",
             ]
         return EnvironmentFault(
-            without_credentials(f"{self.name} rejected the push to {branch}: {reason}"), *hints
+            without_credentials(f"{self.name} rejected the push to {name}: {reason}"), *hints
         )
