@@ -144,13 +144,15 @@ def _copies(
 def _choose(repository: Repository, name: str, copies: Sequence[ReleaseBranch]) -> ReleaseBranch:
     """Gives the copy that is ahead, since a personal fork's is often stale. A repository that the user named wins."""
     own, theirs = copies[0], copies[-1]
-    if own.tip == theirs.tip or not repository.repo_is_a_guess:
+    if not repository.repo_is_a_guess:
         return own
     # Upstream's own main line is what a fork's is compared with, so it cannot stand in for it.
     if repository.main and name == repository.upstream_branch:
         return own
     repository.project.shallow_boundary()
-    if not (behind := len(commits_between(repository.store, [own.tip], theirs.tip))):
+    if repository.upstream.name == repository.project.name:
+        _require_no_newer_copy(repository, name, own)
+    if own.tip == theirs.tip or not (behind := len(commits_between(repository.store, [own.tip], theirs.tip))):
         return own
     if not (ahead := len(commits_between(repository.store, [theirs.tip], own.tip))):
         repository.progress.note(
@@ -165,3 +167,14 @@ def _choose(repository: Repository, name: str, copies: Sequence[ReleaseBranch]) 
             for each in (own, theirs)
         ),
     )
+
+
+def _require_no_newer_copy(repository: Repository, name: str, own: ReleaseBranch) -> None:
+    """A remote of any other name than `upstream` may be the project, or only a colleague's fork. The user must say."""
+    for remote, repo, tip in repository.project.on_other_remotes(name):
+        if tip != own.tip and (count := len(commits_between(repository.store, [own.tip], tip))):
+            raise Finding(
+                f"{name} of {own.repo} lacks {counted(count, 'commit')} that the remote {remote} has on it",
+                f"if that remote is the project, add --upstream {shlex.quote(str(repo))}",
+                f"to stay with {own.repo}, add --repository {shlex.quote(str(own.repo))}",
+            )

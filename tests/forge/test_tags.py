@@ -66,7 +66,10 @@ def test_a_merge_with_another_tree_is_left_to_a_person(site):
 def test_a_tag_that_arrives_meanwhile_stays(site, github):
     site.run("publish")
     site.pull.merge("squash")
-    github.fail(lambda request: "receive-pack" in str(request.query), lambda _: site.fork.set_ref("refs/tags/v1.0", site.base))
+    github.fail(
+        lambda request: "receive-pack" in str(request.query),
+        lambda _: site.fork.set_ref("refs/tags/v1.0", site.base),
+    )
     site.run("publish", code=3)
     assert site.fork.rev("refs/tags/v1.0") == site.base
 

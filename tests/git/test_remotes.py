@@ -110,6 +110,13 @@ def test_copies_that_have_diverged_stop_until_one_is_named(forked):
     assert [base_of(forked, *hint.split()[-2:]) for hint in error["hints"]] == [own, forked.moved]
 
 
+def test_a_remote_of_another_name_that_is_ahead_stops_until_it_is_explained(forked):
+    forked.clone.git("remote", "rename", "upstream", "acme")
+    forked.clone.git("fetch", "-q", "acme")
+    hints = forked.json("backport", 1, "--to", "release", code=1)["error"]["hints"]
+    assert [base_of(forked, *hint.split()[-2:]) for hint in hints] == [forked.moved, forked.base]
+
+
 def test_a_forks_main_is_not_replaced_by_upstreams(forked):
     forked.repo.commit("Another fix (#2)", {"g": "g\n"})
     assert [each["subject"] for each in forked.json("missing", "--to", "main")["changes"]] == [

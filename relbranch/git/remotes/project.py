@@ -151,6 +151,19 @@ class Project:
             (store.git_dir / "shallow").unlink(missing_ok=True)
         return boundary
 
+    def on_other_remotes(self, branch: str) -> list[tuple[str, RepoName, str]]:
+        """Gives each remote of the clone that is none of this project's names, with the branch as last fetched."""
+        if not (clone := self.user_clone):
+            return []
+        own = {*self.names, *map(self.access.read_from, self.names)}
+        others = {
+            f"refs/remotes/{remote}/{branch}": remote
+            for remote, repo in clone.remotes.items()
+            if repo not in own
+        }
+        tips = clone.repository.refs(*others) if others else {}
+        return [(remote, clone.remotes[remote], tips[ref]) for ref, remote in others.items() if ref in tips]
+
     def merges_on_branches(self, main: str | None) -> dict[str, list[str]]:
         """Gives the merges among the first parents of every branch on this machine, by the commit that they merged.
 
