@@ -15,6 +15,8 @@ def release(
     from relbranch.render.publish import print_status
 
     with shared.release(manifest) as opened:
-        result = opened.release(fork=fork, force=force, close_superseded=close_superseded, draft_release=draft_release)
+        result = opened.release(
+            fork=fork, force=force, close_superseded=close_superseded, draft_release=draft_release
+        )
     shared.show(result, print_status)
     return result.exit_code

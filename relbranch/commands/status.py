@@ -116,9 +116,15 @@ class _Stages:
         else:
             stages += [Stage(name, "later") for name in ("published", "gated", "merged")]
         if self._manifest.tag:
-            stages.append(self._tagged(assembly, remote) if assembly and is_merged else Stage("tagged", "later"))
+            stages.append(
+                self._tagged(assembly, remote) if assembly and is_merged else Stage("tagged", "later")
+            )
         for consumer in self._manifest.consumers:
-            if assembly and is_merged and all(each.state != "blocked" for each in stages if not each.consumer):
+            if (
+                assembly
+                and is_merged
+                and all(each.state != "blocked" for each in stages if not each.consumer)
+            ):
                 self._consumer(assembly, remote, consumer)
             else:
                 stages.append(Stage("pinned", "later", consumer=consumer.name))

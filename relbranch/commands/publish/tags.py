@@ -64,7 +64,9 @@ def publish_tag(
         forge = workspace.forges.of(project.name)
         if not (url := forge.release_url(name)):
             url = None if options.dry_run else forge.draft_release(name, text())
-            publication.steps.append(Step("draft-release", f"draft the release {name}" + f": {url}" * bool(url)))
+            publication.steps.append(
+                Step("draft-release", f"draft the release {name}" + f": {url}" * bool(url))
+            )
         publication.tag = Tag(name, commit, url)
 
 

@@ -68,7 +68,9 @@ def server_failure(server: RepoName, stderr: bytes, action: str = "read") -> Env
     return EnvironmentFault(f"cannot {action} {server.location}: {cause}", hint)
 
 
-def list_server_refs(server: RepoName, transport: Config, *patterns: str, peeled: bool = False) -> dict[str, str]:
+def list_server_refs(
+    server: RepoName, transport: Config, *patterns: str, peeled: bool = False
+) -> dict[str, str]:
     """Gives the refs' ids by name, or with `peeled` their commits. `HEAD` maps to the name of the default branch."""
     # Without --heads the server sends every PR's refs too: tens of thousands, on a large project.
     narrowed = [

@@ -79,13 +79,15 @@ def undoes_exactly(repository: Repository, revert: str, commit: str) -> bool:
 def cancelling_pairs(repository: Repository, commits: Iterable[str]) -> dict[str, str]:
     """Gives each commit that a later one undoes exactly, with that one."""
     pairs: dict[str, str] = {}
-    unpaired: list[str] = []
+    # Only commits with the same paths can cancel.
+    unpaired: dict[frozenset[str], list[str]] = {}
     for commit in commits:
+        alike = unpaired.setdefault(frozenset(repository.files(Change(commit))), [])
         if undone := next(
-            (each for each in reversed(unpaired) if undoes_exactly(repository, commit, each)), None
+            (each for each in reversed(alike) if undoes_exactly(repository, commit, each)), None
         ):
-            unpaired.remove(undone)
+            alike.remove(undone)
             pairs[undone] = commit
         else:
-            unpaired.append(commit)
+            alike.append(commit)
     return pairs
