@@ -13,7 +13,7 @@ from relbranch.errors import RelbranchError
 from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
 from relbranch.history.copies.relation import Relation
-from relbranch.history.copies.thresholds import NEARLY_ALL
+from relbranch.history.copies.thresholds import A_TRACE, NEARLY_ALL
 from relbranch.history.index.references import lands_key, names
 from relbranch.history.presence.backports import originals
 from relbranch.history.presence.branches import Branch
@@ -84,7 +84,7 @@ def _in_order(repository: Repository, commit: str, named: Iterable[tuple[str, st
     message = repository.store.commit(commit).message
     found: dict[str, tuple[int, bool]] = {}
     for each, word, is_declared in named:
-        if each != commit and each not in found:
+        if each != commit and each not in found and (is_declared or _may_hold(repository, commit, each)):
             found[each] = message.find(word), is_declared
     # Upstream's commit may itself quote the commits that it was made from.
     quoted = [
@@ -95,6 +95,14 @@ def _in_order(repository: Repository, commit: str, named: Iterable[tuple[str, st
     kept = [each for each in found if repository.is_upstream(each) or not names(quoted, each)]
     kept.sort(key=lambda each: (not repository.is_upstream(each), found[each][0]))
     return [Nominee(each, found[each][1]) for each in kept]
+
+
+def _may_hold(repository: Repository, commit: str, other: str) -> bool:
+    """Most of what a message mentions is about other files, and can be large."""
+    ours, theirs = (
+        {path.rpartition("/")[2] for path in repository.files(Change(each))} for each in (commit, other)
+    )
+    return len(ours & theirs) >= max(len(theirs) * A_TRACE, 1)
 
 
 def _named(repository: Repository, commit: str) -> Iterator[tuple[str, str, bool]]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from relbranch.errors import MissingObject
 from relbranch.git.store.graph import commits_between, merge_base
@@ -29,6 +30,8 @@ from relbranch.history.repository import Repository
 from relbranch.wording import short, short_ids
 
 _STAND_IN = "relbranch <stand-in@localhost>"
+_known: WeakKeyDictionary[Repository, dict[tuple[str, bool], list[Part]]] = WeakKeyDictionary()
+"""Release branches share commits and copy each other's, so most are asked about more than once."""
 
 
 @dataclass(frozen=True)
@@ -181,6 +184,12 @@ class _Squash:
         self._start, self._tree = self._store.commit(commit).parent, self._store.tree_of(commit)
 
     def parts(self) -> list[Part]:
+        known, key = _known.setdefault(self._repository, {}), (self._commit, self._is_squashed)
+        if key not in known:
+            known[key] = self._parts()
+        return list(known[key])
+
+    def _parts(self) -> list[Part]:
         whole = Part(self._commit, (self._commit,))
         if self._start and self._repository.files(whole.change):
             with suppress(MissingObject):
