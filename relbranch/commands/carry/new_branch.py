@@ -97,7 +97,8 @@ class NewBranch:
 
     def _as_copy_of_the_base(self, candidate: Candidate) -> Outcome | None:
         """A pull request's later commits may have rewritten the copied one, so the whole is asked about too."""
-        source = candidate.adapted_from or candidate.part
+        is_exact = candidate.part and _changes(candidate.step) == (Change(candidate.part),)
+        source = candidate.part if is_exact else candidate.adapted_from
         if (
             not (source and self._base.has(source) and self._repository.is_upstream(source))
             or candidate.step.entry.is_revert
