@@ -13,6 +13,7 @@ _MOST_NAMES = 3
 
 def print_missing(missing: Missing) -> None:
     was_tried = any(each.applies is not None for each in missing.changes)
+    is_ranked = any(each.rank for each in missing.changes)
     rows = []
     for each in missing.changes:
         verdict = each.verdict
@@ -22,7 +23,6 @@ def print_missing(missing: Missing) -> None:
         score = [plain(f"{each.rank.score:.1f}")] if each.rank else []
         rows.append((plain(short_ids(str(each.change.ref))), *score, status, *[applies] * was_tried, title))
     if rows:
-        is_ranked = missing.changes[0].rank is not None
         print_table(("Change", *["Score"] * is_ranked, "Status", *["Applies"] * was_tried, "Title"), rows)
         say()
     elif not (missing.present or missing.dismissed):
@@ -33,7 +33,13 @@ def print_missing(missing: Missing) -> None:
         )
     unknown = sum(each.verdict.status == "unknown" for each in missing.changes)
     doubt = f" may lack {unknown} more," if unknown else ""
-    say(f"{missing.branch} lacks {counted(len(rows) - unknown, 'change')},{doubt} and has {missing.present}.")
+    if is_ranked and missing.is_cut_short:
+        # The rows further down were not judged, so nothing is known of how many the branch has.
+        say(f"This is the top of the list for {missing.branch}.")
+    else:
+        say(
+            f"{missing.branch} lacks {counted(len(rows) - unknown, 'change')},{doubt} and has {missing.present}."
+        )
     if missing.dismissed:
         say(f"{FILE_NAME} dismisses {counted(missing.dismissed, 'change')}.")
     if missing.is_cut_short:

@@ -19,10 +19,15 @@ Trait = tuple[Literal["author", "folder", "word"], str]
 
 
 class Habit(NamedTuple):
-    lift: float
-    """The logarithm of how much more often changes with a trait were taken than chance would have it."""
-    taken: int
     trait: str
+    taken: int
+    expected: float
+    """How many changes with the trait the branches would have taken, had they chosen by chance."""
+
+    @property
+    def lift(self) -> float:
+        # One is added to each side, so that a rare trait says little.
+        return math.log((self.taken + 1) / (self.expected + 1))
 
 
 class Habits:
@@ -53,9 +58,8 @@ class Habits:
         found: dict[str, list[Habit]] = {}
         for trait in _traits(outline):
             taken = max(self._among_taken[trait] - (commit in self._taken), 0)
-            # One is added to each side, so that a rare trait says little.
-            lift = math.log((taken + 1) / (self._among_all[trait] * self._scale + 1))
-            found.setdefault(trait[0], []).append(Habit(lift, taken, trait[1]))
+            expected = self._among_all[trait] * self._scale
+            found.setdefault(trait[0], []).append(Habit(trait[1], taken, expected))
         return found
 
 

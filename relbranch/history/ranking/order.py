@@ -12,22 +12,23 @@ from relbranch.history.pulls.ranges import NamedChange
 from relbranch.history.ranking.signals import Signal, in_place, read_signals
 
 WEIGHTS = {
-    "new": 2.35,
-    "age": -0.44,
-    "in place": 1.45,
-    "word": 1.7,
+    "new": 2.2,
+    "age": -0.7,
+    "in place": 1.8,
+    "word": 1.5,
     "folder": 0.5,
-    "author": 0.3,
-    "other release": 1.15,
-    "fix": 0.3,
-    "bug report": 0.7,
-    "severe": 0.36,
-    "feature": -0.55,
-    "chore": -0.8,
+    "author": 0.2,
+    "other release": 0.9,
+    "fix": 0.5,
+    "bug report": 0.6,
+    "severe": 0.2,
+    "feature": -0.6,
+    "chore": -1.3,
 }
 """As benchmarks/ranking.py fits them. docs/reference/ranking.md says what each stands for."""
 
-_LEAST_TO_MENTION = 0.25
+_LEAST_TO_MENTION = 0.2
+"""A signal that moves the score by less is not given as a reason."""
 
 
 @dataclass(frozen=True)

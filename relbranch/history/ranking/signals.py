@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ _FEATURE_FRAGMENT = re.compile("feature|breaking|deprecat|improvement|removal")
 
 _MONTH_SECONDS = 30 * 24 * 3600
 _FEWEST_FOR_A_HABIT = 3
+"""Fewer changes still count, but are not given as a reason."""
 
 
 class Signal(NamedTuple):
@@ -88,22 +89,24 @@ def in_place(branch: Branch, change: NamedChange) -> Signal:
 
 
 def _of_habits(habits: Mapping[str, list[Habit]]) -> dict[str, Signal]:
-    def signal(kind: str, value: float, what: str) -> Signal:
-        best = max(habits.get(kind, ()), default=Habit(0, 0, ""))
-        if value <= 0 or best.taken < _FEWEST_FOR_A_HABIT:
-            return Signal(value)
-        trait = what.format(best.trait or "the top folder")
-        return Signal(value, f"release branches took {best.taken} changes {trait} in the past year")
-
-    authors, folders, words = (
-        [each.lift for each in habits.get(kind, ())] or [0] for kind in ("author", "folder", "word")
-    )
-    folder = signal("folder", fmean(folders), "in {}")
+    authors, folders, words = (habits.get(kind) or [Habit("", 0, 0)] for kind in ("author", "folder", "word"))
+    folder = _of_habit(folders, fmean, "in {}")
+    if folder.value < 0 and all(each.expected >= _FEWEST_FOR_A_HABIT for each in folders):
+        folder = Signal(folder.value, "but its folders see few backports")
     return {
-        "author": signal("author", max(authors), "by {}"),
-        "folder": folder if folder.value >= 0 else Signal(folder.value, "but its folders see few backports"),
-        "word": signal("word", max(words), 'with "{}" in the title'),
+        "author": _of_habit(authors, max, "by {}"),
+        "folder": folder,
+        "word": _of_habit(words, max, 'with "{}" in the title'),
     }
+
+
+def _of_habit(habits: list[Habit], combined: Callable[[list[float]], float], wording: str) -> Signal:
+    value = combined([each.lift for each in habits])
+    best = max(habits, key=lambda each: each.lift)
+    if value <= 0 or best.taken < _FEWEST_FOR_A_HABIT:
+        return Signal(value)
+    trait = wording.format(best.trait or "the top folder")
+    return Signal(value, f"release branches took {best.taken} changes {trait} in the past year")
 
 
 def _of_wording(outline: Outline) -> dict[str, Signal]:
