@@ -14,7 +14,7 @@ from relbranch.commands.backport.labels import build_labelled, labelled_branches
 from relbranch.commands.backport.results import Backport, BranchBackport
 from relbranch.commands.commit_list import pull_link
 from relbranch.commands.description import release_text
-from relbranch.commands.publish.model import PublishOptions, PublishRequest, Step
+from relbranch.commands.publish.model import PublishOptions, PublishRequest, PublishStep
 from relbranch.commands.publish.publisher import naming_steps_on_failure, publish_request
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.errors import Finding, OutOfReach, RelbranchError
@@ -179,7 +179,7 @@ class _BranchPublisher:
             return
         try:
             if forge.turn_on_auto_merge(replace(pull, head=publication.head or pull.head)):
-                publication.steps.append(Step("auto-merge", f"turn on auto-merge for {pull.url}"))
+                publication.steps.append(PublishStep("auto-merge", f"turn on auto-merge for {pull.url}"))
         except RateLimited:
             raise
         except Refused as refusal:

@@ -96,7 +96,7 @@ class PublishRequest:
 
 
 @dataclass(frozen=True)
-class Step:
+class PublishStep:
     kind: StepKind
     text: str
     """It is in the imperative, so that it reads the same in a dry run."""
@@ -121,7 +121,7 @@ class Publication:
     pull: PullRequest | None = None
     tag: Tag | None = None
     """The release's tag, once its commit is on the release branch."""
-    steps: list[Step] = field(default_factory=list)
+    steps: list[PublishStep] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from relbranch.commands.publish.body import Body, Marker, same_text
-from relbranch.commands.publish.model import Publication, PublishOptions, Step, StepKind
+from relbranch.commands.publish.model import Publication, PublishOptions, PublishStep, StepKind
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.errors import Finding, OutOfReach, RelbranchError
 from relbranch.forge.failures import Refused
@@ -70,7 +70,7 @@ class _Publisher:
             if self._remote.api:
                 self._remote.api.require_token(f"publishing a {self.result.repo.pull_noun}")
             action()
-        self.result.steps.append(Step(kind, text))
+        self.result.steps.append(PublishStep(kind, text))
 
     def _create_target(self) -> None:
         request, target = self._request, self._remote.target

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from relbranch.commands.assembly import Assembly
 from relbranch.commands.notes.notes import notes
-from relbranch.commands.publish.model import Publication, PublishOptions, Step, Tag
+from relbranch.commands.publish.model import Publication, PublishOptions, PublishStep, Tag
 from relbranch.commands.publish.remote_state import RemoteState
 from relbranch.errors import Finding, UsageError
 from relbranch.git.clone.signatures import write_tag
@@ -58,14 +58,14 @@ def publish_tag(
             )
         if not options.dry_run:
             remote.push_tag(name, write_tag(project, name, commit, f"{name}\n\n{text()}"))
-        publication.steps.append(Step("tag", f"tag {short(commit)} of {remote.name} as {name}"))
+        publication.steps.append(PublishStep("tag", f"tag {short(commit)} of {remote.name} as {name}"))
     publication.tag = Tag(name, commit)
     if options.draft_release:
         forge = workspace.forges.of(project.name)
         if not (url := forge.release_url(name)):
             url = None if options.dry_run else forge.draft_release(name, text())
             publication.steps.append(
-                Step("draft-release", f"draft the release {name}" + f": {url}" * bool(url))
+                PublishStep("draft-release", f"draft the release {name}" + f": {url}" * bool(url))
             )
         publication.tag = Tag(name, commit, url)
 

@@ -1,3 +1,0 @@
-from relbranch.forge.model import PullRequest as Pull
-
-__all__ = ["Pull"]
