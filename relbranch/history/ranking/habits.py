@@ -34,7 +34,7 @@ class Habits:
     def __init__(self, branch: Branch, name: str) -> None:
         repository = branch.repository
         main = repository.upstream_tip
-        since = repository.store.commit(main).committer.time - _YEAR_SECONDS
+        since = max(repository.store.commit(main).committer.time - _YEAR_SECONDS, 0)
         others = other_releases(repository, name)
         self.taken_by: dict[str, list[str]] = {}
         """The other release branches that took each of upstream's first parents."""
