@@ -87,7 +87,9 @@ class PresenceCheck:
         if self._is_only_trimmed(traced) and (brought or self.backports or self._stands_at_tip()):
             return self._present(traced, inapplicable)
         if unread := [each.file.path for each in traced if each.trace.outcome == "unreadable"]:
-            return Verdict("unknown", f"the content of {unread[0]} is in no copy of the repository")
+            return Verdict(
+                "unknown", f"the content of {unread[0]} is missing from every copy of the repository"
+            )
         if not self.backports and _size(brought) < _size(traced) * MOSTLY:
             return self._unnamed(traced)
         if undone := [each for each in brought if each.trace.undone_by]:
