@@ -20,7 +20,7 @@ from relbranch.git.store.objects import Signature
 from relbranch.history.changes import Change
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.manifest.reader import parse_manifest
 from relbranch.workspace import open_workspace
 
@@ -178,7 +178,7 @@ class Labeller:
         return "disputed" if is_named or patch in self.patch_ids(others, "-R").values() else "kept"
 
 
-def blanked(repository: Repository, own: list[str]) -> dict[str, str]:
+def blanked(repository: IndexedRepository, own: list[str]) -> dict[str, str]:
     """Writes the commits again with no message and no authorship."""
     store, copies = repository.store, {}
     for commit in map(store.commit, own):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from relbranch.errors import RelbranchError, UsageError
 from relbranch.git.clone.clone import Clone
-from relbranch.history.repository import Repository, Upstream
+from relbranch.history.repository import IndexedRepository, Upstream
 from relbranch.manifest.defaults import Defaults, read_defaults
 from relbranch.names import BadName, RepoName, parse_branch, parse_repo, repositories_named
 from relbranch.workspace import Connections, Workspace
@@ -42,7 +42,7 @@ class WorkingCopy:
             raise UsageError(error.message, error.hint) from None
         self._repo_is_a_guess = not repository
         self.upstream_branch = given or self.defaults.upstream_branch
-        self._opened: dict[tuple[tuple[RepoName, ...], str | None], Repository] = {}
+        self._opened: dict[tuple[tuple[RepoName, ...], str | None], IndexedRepository] = {}
 
     @property
     def is_named(self) -> bool:
@@ -75,7 +75,7 @@ class WorkingCopy:
 
     def repository(
         self, refs: Iterable[str] = (), home: RepoName | None = None, branch: str | None = None
-    ) -> Repository:
+    ) -> IndexedRepository:
         """`refs` may name further repositories. `home` has the release `branch`, if the clone's origin does not."""
         others = repositories_named(refs, self.upstream, self.repo)
         names = tuple(dict.fromkeys([home or self.repo, self.repo, self.upstream, *others]))
@@ -88,7 +88,7 @@ class WorkingCopy:
             self._opened[names, branch].repo_is_a_guess = self._repo_is_a_guess
         return self._opened[names, branch]
 
-    def workspace(self, manifest: Manifest, repository: Repository) -> Workspace:
+    def workspace(self, manifest: Manifest, repository: IndexedRepository) -> Workspace:
         """Serves a manifest that was made from `new_manifest`."""
         return Workspace(manifest, repository, self._connections)
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from relbranch.forge.forges import Forges
 from relbranch.git.clone.clone import Clone
 from relbranch.git.process import require_recent_git
-from relbranch.git.remotes.project import Access, Project
-from relbranch.history.repository import Repository, Upstream
+from relbranch.git.remotes.project import Access, RelatedRepositories
+from relbranch.history.repository import IndexedRepository, Upstream
 from relbranch.names import CommitRef, PullRef, RepoName
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Connections:
         self.forges = Forges(access)
         resources.callback(self.forges.close)
 
-    def project(self, names: Iterable[RepoName], clone_path: Path | None) -> Project:
+    def project(self, names: Iterable[RepoName], clone_path: Path | None) -> RelatedRepositories:
         """With no path, the current clone is used if it is a clone of the first name."""
         unique = list(dict.fromkeys(names))
         if clone_path:
@@ -35,33 +35,39 @@ class Connections:
         else:
             current = Clone.around(Path.cwd())
             clone = current if current and self.access.is_clone_of(current, unique[0]) else None
-        project = Project(unique, clone, self.access)
+        project = RelatedRepositories(unique, clone, self.access)
         self.resources.callback(project.close)
         return project
 
     def repository(
-        self, project: Project, upstream: Upstream, ignore: Sequence[str], release_branch: str | None = None
-    ) -> Repository:
-        repository = Repository(project, self.forges, upstream, release_branch=release_branch, ignore=ignore)
+        self,
+        project: RelatedRepositories,
+        upstream: Upstream,
+        ignore: Sequence[str],
+        release_branch: str | None = None,
+    ) -> IndexedRepository:
+        repository = IndexedRepository(
+            project, self.forges, upstream, release_branch=release_branch, ignore=ignore
+        )
         self.resources.callback(repository.close)
         return repository
 
 
 class Workspace:
-    def __init__(self, manifest: Manifest, repository: Repository, connections: Connections) -> None:
+    def __init__(self, manifest: Manifest, repository: IndexedRepository, connections: Connections) -> None:
         self.manifest, self.repository, self._connections = manifest, repository, connections
         self.project, self.store = repository.project, repository.store
         self.forges, self.github = connections.forges, connections.forges.github
         self.access, self.progress = connections.access, connections.access.progress
         self.resources = connections.resources
         """Whatever is entered here is closed when the run ends."""
-        self._others: dict[tuple[RepoName, Path | None], Project] = {}
+        self._others: dict[tuple[RepoName, Path | None], RelatedRepositories] = {}
 
     def with_manifest(self, manifest: Manifest) -> Workspace:
         """Gives the same repositories with another manifest, such as this one after an edit."""
         return Workspace(manifest, self.repository, self._connections)
 
-    def other_project(self, name: RepoName, clone_path: Path | None = None) -> Project:
+    def other_project(self, name: RepoName, clone_path: Path | None = None) -> RelatedRepositories:
         """Opens a repository with a history of its own, such as a consumer."""
         if (name, clone_path) not in self._others:
             self._others[name, clone_path] = self._connections.project([name], clone_path)

@@ -18,7 +18,7 @@ from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change, Origin
 from relbranch.history.copies.parts import is_stand_in
 from relbranch.history.pulls.ranges import entry_name
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.manifest.companions import PATCHES, bare_name
 from relbranch.manifest.writer import NewEntry
 from relbranch.names import BadName, CommitRef, parse_branch
@@ -30,7 +30,7 @@ FROM_UPSTREAM, OF_THE_RELEASE = "From upstream", "Made for the release"
 class HandMadeCommits:
     """The commits of a range, each with the entries that could stand for it in the manifest at `path`."""
 
-    def __init__(self, repository: Repository, path: Path, base: str, tip: str) -> None:
+    def __init__(self, repository: IndexedRepository, path: Path, base: str, tip: str) -> None:
         self._repository, self._path, self._base, self._tip = repository, path, base, tip
         self._committer = repository.project.user_config.identity
         self.patches: dict[str, bytes] = {}
@@ -104,7 +104,7 @@ class HandMadeCommits:
         )
 
 
-def titled(repository: Repository, steps: Sequence[Step]) -> list[NewEntry]:
+def titled(repository: IndexedRepository, steps: Sequence[Step]) -> list[NewEntry]:
     """Gives each entry its title as a comment. A list that is all of one kind needs no group."""
     is_uniform = {step.entry.group for step in steps} in ({FROM_UPSTREAM}, {OF_THE_RELEASE})
     return [
@@ -116,7 +116,7 @@ def titled(repository: Repository, steps: Sequence[Step]) -> list[NewEntry]:
     ]
 
 
-def upstreams_first(repository: Repository, steps: Sequence[Step]) -> list[Step]:
+def upstreams_first(repository: IndexedRepository, steps: Sequence[Step]) -> list[Step]:
     """Gives two groups. A backport stays below the release's own changes if it touches one of their files."""
     first: list[Step] = []
     rest: list[Step] = []

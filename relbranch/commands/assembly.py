@@ -17,7 +17,7 @@ from relbranch.errors import Finding, Place, RelbranchError, fault_json, located
 from relbranch.hints import manifest_command
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.manifest.companions import orphans
 from relbranch.manifest.lock import differences, lock_of, read_lock
 from relbranch.manifest.model import Manifest
@@ -36,7 +36,7 @@ class Assembly(PickResult):
     """A manifest's picks, with what stops their build."""
 
     manifest: Manifest
-    repository: Repository
+    repository: IndexedRepository
     """It can be read only while the run lasts."""
     findings: tuple[Finding, ...] = ()
     """What stops a build: conflicts, reverted sources, problems, undefined names, a stale lock."""
@@ -161,7 +161,7 @@ def pick_series(workspace: Workspace, series: Series, *, update: bool) -> Assemb
     )
 
 
-def as_recorded(repository: Repository, step: Step, records: Mapping[Path, Record]) -> Step:
+def as_recorded(repository: IndexedRepository, step: Step, records: Mapping[Path, Record]) -> Step:
     """A merge that was resolved as one commit is still picked so."""
     merges = step.origin.changes if step.origin and records else ()
     sources = {record.source for record in records.values()}
@@ -171,7 +171,7 @@ def as_recorded(repository: Repository, step: Step, records: Mapping[Path, Recor
     return replace(step, keeps_merges_whole=True) if is_whole else step
 
 
-def resolvers_for(repository: Repository, records: Mapping[Path, Record]) -> list[Resolver]:
+def resolvers_for(repository: IndexedRepository, records: Mapping[Path, Record]) -> list[Resolver]:
     return [Strategies(repository.merger), Records(repository.store, records)]
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from relbranch.errors import UsageError
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.manifest.defaults import FILE_NAME
 from relbranch.names import BadName, CommitRef, PullRef, parse_change
 
 
 class Dismissals:
-    def __init__(self, repository: Repository, dismissed: Mapping[str, str]) -> None:
+    def __init__(self, repository: IndexedRepository, dismissed: Mapping[str, str]) -> None:
         names = repository.upstream.name, repository.project.name
         try:
             self._reasons = {parse_change(text, *names): reason for text, reason in dismissed.items()}

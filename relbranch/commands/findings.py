@@ -84,7 +84,7 @@ def findings_of(assembly: Assembly, result: EntryResult, hints: Hints) -> Iterat
 
 def conflict_finding(assembly: Assembly, result: EntryResult, hints: Hints = MANIFEST_HINTS) -> Finding:
     entry, pick = result.entry, result.picks[-1]
-    lines = [obstacle for each in result.picks for obstacle in each.obstacles]
+    lines = [refusal for each in result.picks for refusal in each.refusals]
     if pick.driver_paths:
         lines.append(
             f"both sides changed {listed(pick.driver_paths)}, whose merge driver relbranch does not run"

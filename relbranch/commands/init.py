@@ -25,7 +25,7 @@ from relbranch.history.presence.answers import presence
 from relbranch.history.presence.backports import originals
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.landings import landed_origin
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.reverts import revert_status
 from relbranch.history.revisions import matching_branches, revision_range
 from relbranch.manifest.companions import RESOLUTIONS, bare_name
@@ -105,7 +105,7 @@ def new_manifest_for(copy: WorkingCopy, path: Path, branch: str | None) -> NewMa
     return copy.new_manifest(path, name, home)
 
 
-def branch_for(repository: Repository, revision: str) -> str | None:
+def branch_for(repository: IndexedRepository, revision: str) -> str | None:
     """Gives the revision back if it names a release branch, and not upstream's own."""
     with suppress(BadName, OutOfReach):
         is_branch = repository.project.source(repository.project.name).branch(parse_branch(revision))
@@ -133,7 +133,7 @@ class _HandPick(NamedTuple):
 class _Reader:
     """Reads each commit back as its source with a record of what was changed by hand, or else as itself."""
 
-    def __init__(self, repository: Repository, path: Path, base: str, commits: list[str]) -> None:
+    def __init__(self, repository: IndexedRepository, path: Path, base: str, commits: list[str]) -> None:
         self._repository, self._path, self._commits = repository, path, commits
         self._hand_made = HandMadeCommits(repository, path, base, commits[-1])
         self._branch = Branch(repository, base)
@@ -268,7 +268,7 @@ def _is_prose(line: str) -> bool:
     return bool(line.strip()) and not re.match(r"\(cherry picked from|#|[\w-]+-by:", line.strip())
 
 
-def _span(repository: Repository, picks: str, branch: str) -> tuple[str, str, str | None]:
+def _span(repository: IndexedRepository, picks: str, branch: str) -> tuple[str, str, str | None]:
     """Gives the commit before the picks, the last of them, and the branch that they were for, if known."""
     project, repo = repository.project, repository.project.name
     if ".." in picks:

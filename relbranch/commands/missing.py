@@ -23,7 +23,7 @@ from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
 from relbranch.history.pulls.ranges import NamedChange, by_pull_request
 from relbranch.history.ranking.order import Rank, ranked
-from relbranch.history.repository import Repository, as_reference
+from relbranch.history.repository import IndexedRepository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.history.revisions import branch_or_revision, revision_range
 from relbranch.manifest.reader import read_manifest
@@ -182,7 +182,7 @@ def check_manifest(copy: WorkingCopy, manifest: Path | None, to: str) -> None:
         copy.access.progress.note(f"{manifest} is for {other}, and gets what {to} lacks")
 
 
-def _span(repository: Repository, source: str | None) -> tuple[list[str], str]:
+def _span(repository: IndexedRepository, source: str | None) -> tuple[list[str], str]:
     if source and ".." in source:
         since, tip = revision_range(repository, source)
         return [since], tip
@@ -240,7 +240,7 @@ def _candidates(
         start, size = end, min(size * 4, _LARGEST_BATCH)
 
 
-def _pull_numbers(repository: Repository, commit: str) -> set[int]:
+def _pull_numbers(repository: IndexedRepository, commit: str) -> set[int]:
     return {
         pull.number for each in upstream_landings(repository, commit) if (pull := repository.pull_of(each))
     }

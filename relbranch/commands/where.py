@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from relbranch.errors import OutOfReach, UsageError
 from relbranch.history.presence.where import Where, where
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.revisions import change_named, matching_branches
 from relbranch.manifest.defaults import FILE_NAME
 from relbranch.names import RepoName
@@ -29,18 +29,18 @@ def where_in_clone(
 
 
 def branch_tips(
-    repository: Repository, globs: Sequence[str], repositories: Sequence[RepoName] = ()
+    repository: IndexedRepository, globs: Sequence[str], repositories: Sequence[RepoName] = ()
 ) -> dict[str, str]:
     return {name: each.tip for name, each in matching_branches(repository, globs, repositories).items()}
 
 
 def search(
-    repository: Repository, refs: Sequence[str], tips: Mapping[str, str], tags: Sequence[str]
+    repository: IndexedRepository, refs: Sequence[str], tips: Mapping[str, str], tags: Sequence[str]
 ) -> Where:
     return where(repository, [change_named(repository, ref) for ref in refs], tips, _tags(repository, tags))
 
 
-def _tags(repository: Repository, globs: Sequence[str]) -> dict[str, str]:
+def _tags(repository: IndexedRepository, globs: Sequence[str]) -> dict[str, str]:
     tags: dict[str, str] = {}
     for name in dict.fromkeys([repository.upstream.name, repository.project.name]) if globs else ():
         with suppress(OutOfReach):

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from relbranch.errors import ManifestError, Place, RelbranchError, UsageError
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.history.presence.where import FirstTag, Where, WhereRow, where
 from relbranch.history.pulls.ranges import NamedChange
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.revisions import as_version, change_named
 from relbranch.manifest.consumers import Consumer, PinFile, parse_dependency, parse_path, released_name
 from relbranch.names import BadName, RepoName, parse_repo
@@ -73,7 +73,7 @@ def _named_consumer(
 
 
 def where_in_consumer(
-    repository: Repository,
+    repository: IndexedRepository,
     refs: Sequence[str],
     pin: tuple[str | None, str | None, str | None],
     branches: Sequence[str],
@@ -119,7 +119,9 @@ def where_in_consumer(
     return Where(tuple(rows))
 
 
-def pinned_commits(repository: Repository, pin: tuple[str | None, str | None, str | None]) -> dict[str, str]:
+def pinned_commits(
+    repository: IndexedRepository, pin: tuple[str | None, str | None, str | None]
+) -> dict[str, str]:
     """Gives what each of a consumer's branches pins, where that can be read and is a commit of this repository."""
     consumer, pinned, error = _named_consumer(repository.project.name, *pin, ()), {}, None
     with ExitStack() as resources:
@@ -138,7 +140,7 @@ def pinned_commits(repository: Repository, pin: tuple[str | None, str | None, st
     return {name: commit for name, commit in pinned.items() if commit}
 
 
-def _branch_tips(project: Project, globs: Sequence[str]) -> dict[str, str]:
+def _branch_tips(project: RelatedRepositories, globs: Sequence[str]) -> dict[str, str]:
     tips = project.source(project.name).branches(*globs) if globs else {}
     for each in globs:
         if not fnmatch.filter(tips, each):
@@ -150,7 +152,7 @@ def _branch_tips(project: Project, globs: Sequence[str]) -> dict[str, str]:
     return {name: tips[name] for name in sorted(tips, key=as_version)}
 
 
-def _tags_by_age(project: Project, globs: Sequence[str]) -> dict[str, str]:
+def _tags_by_age(project: RelatedRepositories, globs: Sequence[str]) -> dict[str, str]:
     tags = project.source(project.name).tags(*globs) if globs else {}
     for each in globs:
         if not fnmatch.filter(tags, each):

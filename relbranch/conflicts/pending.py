@@ -56,7 +56,7 @@ class PendingPick:
         """`branch` is as the pick found it, and `records` are those that it was picked with."""
         if not pick.can_be_resolved:
             message = f"{entry.ref} has no conflict that can be opened"
-            raise Finding(message, *pick.obstacles, place=entry.place)
+            raise Finding(message, *pick.refusals, place=entry.place)
         self.branch, self.entry, self.pick, self.change = branch, entry, pick, pick.change
         self.repository, self.store = branch.repository, branch.repository.store
         self.records = {path: each for path, each in records.items() if each.source == self.change.key}

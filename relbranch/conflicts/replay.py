@@ -56,7 +56,7 @@ class Records:
                 draft, tree=tree, conflicts={}, record=path, proposal=record.proposal, warnings=warnings
             )
         held = tuple(file.path for path in stale for file in self._records[path].files)
-        return replace(draft, obstacles=(*draft.obstacles, *stale.values()), held_paths=held)
+        return replace(draft, refusals=(*draft.refusals, *stale.values()), held_paths=held)
 
 
 def _has_same_regions(record: Record, draft: Draft) -> bool:

@@ -33,25 +33,25 @@ class Strategies:
 
     def resolve(self, entry: Entry, draft: Draft) -> Draft:
         edits: dict[str, TreeEntry | None] = {}
-        obstacles: list[str] = []
+        refusals: list[str] = []
         warnings: list[str] = []
         for path, conflict in draft.conflicts.items():
             if strategy := entry.resolve.get(path):
                 try:
                     edits[path] = self._resolved(draft, path, strategy)
                 except DoesNotFit as reason:
-                    obstacles.append(f"{strategy} does not fit {path}: {reason}")
+                    refusals.append(f"{strategy} does not fit {path}: {reason}")
                     continue
                 lost = losses(self._store, conflict, edits[path]) if strategy in ("ours", "theirs") else ()
                 warnings += (f"in {path}, `{strategy}` {loss.message}" for loss in lost)
-        if not (edits or obstacles):
+        if not (edits or refusals):
             return draft
         return replace(
             draft,
             tree=edit_tree(self._store, draft.tree, edits),
             conflicts={path: each for path, each in draft.conflicts.items() if path not in edits},
             strategies={path: entry.resolve[path] for path in edits},
-            obstacles=(*draft.obstacles, *obstacles),
+            refusals=(*draft.refusals, *refusals),
             warnings=(*draft.warnings, *warnings),
         )
 

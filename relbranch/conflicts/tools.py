@@ -24,7 +24,7 @@ from relbranch.files import write_atomically
 from relbranch.git.clone.clone import Clone, UserConfig
 from relbranch.git.clone.worktree import WorkTree, available_files, users_variables
 from relbranch.git.process import decode
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import changes_between, leaf_at
 
@@ -45,7 +45,7 @@ class Tools:
     """The options that named them, which a hint has to repeat."""
 
     @staticmethod
-    def of(project: Project, verify: str | None, resolver: str | None) -> Tools:
+    def of(project: RelatedRepositories, verify: str | None, resolver: str | None) -> Tools:
         """Fills in from git's config what is not given. An empty text turns a configured command off."""
         config = own_config(project)
         given = {"--verify": verify, "--resolver": resolver}
@@ -55,7 +55,7 @@ class Tools:
         return Tools(verify or None, config.get(f"mergetool.{resolver}.cmd") or resolver or None, options)
 
 
-def own_config(project: Project) -> UserConfig:
+def own_config(project: RelatedRepositories) -> UserConfig:
     """A checkout can hold a bare repository as files, whose config is then a stranger's and is left out."""
     git_dir = project.user_clone.repository.git_dir if project.user_clone else None
     is_embedded = git_dir and ".git" not in git_dir.parts and Clone.around(git_dir.parent)

@@ -43,7 +43,7 @@ class Bisection:
                 "cell": dict(each.cell),
                 "test": each.test.id,
                 "entries": [result.entry.ref for result in each.entries],
-                "obstacle": each.why_not,
+                "refusal": each.why_not,
             }
             for each in self.culprits
         ]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from relbranch.errors import Finding, OutOfReach, RelbranchError
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.manifest.gate_model import Gate, Workflow
 from relbranch.names import RepoName
 from relbranch.pick.result import PickResult
@@ -20,7 +20,7 @@ from relbranch.workspace import Workspace
 
 @dataclass(frozen=True)
 class TestedCommit:
-    project: Project
+    project: RelatedRepositories
     repo: RepoName
     commit: str
     branches: tuple[str, ...]

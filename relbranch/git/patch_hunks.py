@@ -54,7 +54,7 @@ class PatchHunk:
 
 
 @dataclass(frozen=True)
-class FileDiff:
+class PatchedFile:
     names: tuple[str, ...]
     """Those of its `---` and `+++` lines as they are written, without /dev/null."""
     hunks: list[PatchHunk] = field(default_factory=list)
@@ -67,15 +67,15 @@ class FileDiff:
         return [name.split("/", strip)[-1] for name in self.names]
 
 
-def file_diffs(diff: bytes) -> list[FileDiff]:
+def file_diffs(diff: bytes) -> list[PatchedFile]:
     lines = io.BytesIO(diff).readlines()
-    files: list[FileDiff] = []
+    files: list[PatchedFile] = []
     index = 0
     while index < len(lines):
         line, index = lines[index], index + 1
         if line.startswith(b"--- ") and index < len(lines) and lines[index].startswith(b"+++ "):
             names = (decode(_NAME_END.split(each[4:])[0]).strip('" ') for each in (line, lines[index]))
-            files.append(FileDiff(tuple(name for name in names if name != "/dev/null")))
+            files.append(PatchedFile(tuple(name for name in names if name != "/dev/null")))
         elif files and (header := _HUNK_HEADER.match(line)):
             counts = int(header[2] or 1), int(header[3] or 1)
             end = _end_of_hunk(lines, index, *counts)
@@ -116,7 +116,7 @@ def with_crlf(diff: bytes, hunks: list[PatchHunk]) -> bytes:
     return b"".join(lines)
 
 
-def unplaced_hunk(file: FileDiff, content: bytes) -> PatchHunk | None:
+def unplaced_hunk(file: PatchedFile, content: bytes) -> PatchHunk | None:
     """Gives a hunk that fits several places in the file, where nothing says that the one git takes is meant."""
     lines = content.split(b"\n")
     places = [(hunk, hunk.places_in(lines)) for hunk in file.hunks]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from relbranch.errors import ManifestError
 from relbranch.git.mailbox import Mail
-from relbranch.git.patch_hunks import FileDiff, file_diffs, unplaced_hunk, with_crlf
+from relbranch.git.patch_hunks import PatchedFile, file_diffs, unplaced_hunk, with_crlf
 from relbranch.git.store.apply import apply_diff, changed_paths
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import entry_at, leaf_at
@@ -33,7 +33,7 @@ class TargetedDiff:
         return apply_diff(self.store, tree, self.diff, self.paths, reverse=reverse, strip=self.strip)
 
     @functools.cached_property
-    def _edits(self) -> list[FileDiff]:
+    def _edits(self) -> list[PatchedFile]:
         return [file for file in file_diffs(self.diff) if not file.is_new]
 
     def may_apply(self, tree: str) -> bool:
@@ -43,7 +43,7 @@ class TargetedDiff:
             b"\n".join(hunk.old_lines) in content for file, _, content in found for hunk in file.hunks
         )
 
-    def edited_files(self, tree: str) -> list[tuple[FileDiff, str, bytes]]:
+    def edited_files(self, tree: str) -> list[tuple[PatchedFile, str, bytes]]:
         """Gives each file that the diff edits and the tree has, with its path and contents there."""
         found = []
         for file in self._edits:

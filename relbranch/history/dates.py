@@ -9,14 +9,14 @@ from collections.abc import Sequence
 
 from relbranch.errors import UsageError
 from relbranch.git.store.graph import first_parent_times, git_date
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 _EARLIER_COMMITS = 100
 """How far below the oldest commit in question to look for a later date."""
 _CLOCK_ERROR_SECONDS = 24 * 3600
 
 
-def landed_since(repository: Repository, tip: str, commits: Sequence[str], since: int) -> list[str]:
+def landed_since(repository: IndexedRepository, tip: str, commits: Sequence[str], since: int) -> list[str]:
     """Keeps those of `tip`'s first parents, given oldest first, that landed at that time or later.
 
     A commit keeps its dates when it is pushed late, but cannot have landed before its parent did.
@@ -33,7 +33,7 @@ def landed_since(repository: Repository, tip: str, commits: Sequence[str], since
     return [commit for commit in commits if commit in kept]
 
 
-def typed_date(repository: Repository, date: str) -> int:
+def typed_date(repository: IndexedRepository, date: str) -> int:
     """Reads the value of `--since`."""
     hint = "write 2026-03-01, or '2 weeks ago'"
     if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", date):

@@ -12,7 +12,7 @@ from relbranch.errors import UsageError
 from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
 from relbranch.history.pulls.ranges import NamedChange, authors_of
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Filters:
     exclude_patterns: Sequence[str] = ()
 
 
-def filtered(repository: Repository, changes: list[NamedChange], filters: Filters) -> list[NamedChange]:
+def filtered(
+    repository: IndexedRepository, changes: list[NamedChange], filters: Filters
+) -> list[NamedChange]:
     """Applies the filters of paths, authors and messages. A change that touches no file never passes.
 
     An exclusion drops a change only if it covers all of it, so a fix is not lost for a bot's commit beside it.
@@ -82,7 +84,7 @@ def filtered(repository: Repository, changes: list[NamedChange], filters: Filter
     ]
 
 
-def _merged(repository: Repository, commit: str) -> list[str]:
+def _merged(repository: IndexedRepository, commit: str) -> list[str]:
     parents = repository.store.commit(commit).parents
     return commits_between(repository.store, parents[:1], commit) if len(parents) > 1 else []
 

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from relbranch.history.changes import Change
-from relbranch.history.index.references import Pull, cites_key, names
+from relbranch.history.index.references import PullMention, cites_key, names
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.backports import match_of, originals
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository, as_reference
+from relbranch.history.repository import IndexedRepository, as_reference
 from relbranch.history.reverts import revert_status, says_it_reverts
 
 _ABOUT_A_FAULT = re.compile(
@@ -20,7 +20,7 @@ _ABOUT_A_FAULT = re.compile(
 )
 
 
-def follow_ups(repository: Repository, commits: Sequence[str], pull: Pull | None) -> list[str]:
+def follow_ups(repository: IndexedRepository, commits: Sequence[str], pull: PullMention | None) -> list[str]:
     """Gives the follow-ups that stand, for the forms of one change, in order, and its PR."""
     if not (main := repository.main):
         return []
@@ -66,14 +66,16 @@ def cited_on(branch: Branch, commits: Sequence[str]) -> list[str]:
     ]
 
 
-def blamed_in(repository: Repository, commit: str, tip: str) -> list[str]:
+def blamed_in(repository: IndexedRepository, commit: str, tip: str) -> list[str]:
     """Gives the commits that a commit, or a merge's own, cites as the cause of a fault. `tip` resolves Change-Ids."""
     own = _with_merged(repository, [commit])
     cited = (each for one in own for each in _cited(repository, one, tip, only_blamed=True))
     return [each for each in dict.fromkeys(cited) if each not in own]
 
 
-def _cited(repository: Repository, commit: str, tip: str, *, only_blamed: bool = False) -> Iterator[str]:
+def _cited(
+    repository: IndexedRepository, commit: str, tip: str, *, only_blamed: bool = False
+) -> Iterator[str]:
     """Numbers are cited for many reasons, so one counts only in a sentence about a fault."""
     said, found = repository.references(commit), repository.store.commit(commit)
     if not (said.cited_commits or said.cited_changes or said.cited_pulls):
@@ -92,25 +94,25 @@ def _cited(repository: Repository, commit: str, tip: str, *, only_blamed: bool =
             yield from (each for each in repository.landings(pull.number) if _lands(repository, each, pull))
 
 
-def _lands(repository: Repository, commit: str, pull: Pull) -> bool:
+def _lands(repository: IndexedRepository, commit: str, pull: PullMention) -> bool:
     if not ((landed := repository.pull_of(commit)) and pull.may_be(own := as_reference(landed))):
         return False
     # An upstream that is given by its path is the project that its imports name.
     return not pull.project or bool(own.project) or pull.project == repository.imported_project
 
 
-def _with_merged(repository: Repository, commits: Sequence[str]) -> list[str]:
+def _with_merged(repository: IndexedRepository, commits: Sequence[str]) -> list[str]:
     """Adds the commits of each merge, which are the ones that later fixes cite."""
     merges = (commit for commit in commits if len(repository.store.commit(commit).parents) > 1)
     return [*commits, *(each for merge in merges for each in repository.own_commits(Change(merge)))]
 
 
-def _gerrit_ids(repository: Repository, commit: str) -> list[str]:
+def _gerrit_ids(repository: IndexedRepository, commit: str) -> list[str]:
     ids = repository.references(commit).change_ids
     return [each.removeprefix("Change-Id ") for each in ids if each.startswith("Change-Id ")]
 
 
-def _belongs_to_a_release(repository: Repository, commit: str, change: Change) -> bool:
+def _belongs_to_a_release(repository: IndexedRepository, commit: str, change: Change) -> bool:
     """Tells whether the commit is a backport or a revert of a release branch that was merged into main."""
     if repository.is_on_main_line(commit):
         return False

@@ -11,7 +11,7 @@ from relbranch.history.changes import Change
 from relbranch.history.index.references import lands_key
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 
 class Merged(NamedTuple):
@@ -58,7 +58,7 @@ def merged_into(branch: Branch, since: Sequence[str], tip: str) -> dict[str, Mer
     }
 
 
-def is_left_out(repository: Repository, changes: Sequence[Change], merged: Merged) -> bool:
+def is_left_out(repository: IndexedRepository, changes: Sequence[Change], merged: Merged) -> bool:
     """Tells whether the merged commits have the changes, and their merge does not, as after `git merge -s ours`."""
 
     def is_present_at(commit: str) -> bool:

@@ -12,7 +12,7 @@ from relbranch.git.store.trees import leaf_at
 from relbranch.history.blame import commits_at, contested_edits, may_lack, upstream_log
 from relbranch.history.changes import Change
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 MOST_PREREQUISITES = 40
 """Past this many, a resolution is the better road, and the search stops."""
@@ -25,7 +25,7 @@ class _Failure:
     conflicts: dict[str, Sides]
 
 
-def _first_failure(repository: Repository, changes: Sequence[Change], tree: str) -> _Failure | None:
+def _first_failure(repository: IndexedRepository, changes: Sequence[Change], tree: str) -> _Failure | None:
     for change in changes:
         merge = repository.pick(change, tree)
         if merge.conflicts:
@@ -35,7 +35,7 @@ def _first_failure(repository: Repository, changes: Sequence[Change], tree: str)
 
 
 def proven_subset(
-    repository: Repository, candidates: Sequence[Change], change: Change, tree: str
+    repository: IndexedRepository, candidates: Sequence[Change], change: Change, tree: str
 ) -> list[Change] | None:
     """Gives the candidates, less all that can be dropped, if picking them in order lets the change apply cleanly."""
     if not candidates or _first_failure(repository, [*candidates, change], tree):

@@ -13,7 +13,7 @@ from relbranch.diff.deltas import LineDelta
 from relbranch.errors import EnvironmentFault, ManifestError, MissingObject, OutOfReach, Place
 from relbranch.forge.forges import Forges
 from relbranch.forge.model import PullFacts
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.graph import commits_between, newest_commits
 from relbranch.git.store.merges import Merge, Merger
 from relbranch.git.store.objects import Commit, TreeEntry
@@ -22,7 +22,13 @@ from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
 from relbranch.history.index.cache import AnswerCache
 from relbranch.history.index.commits import Index
-from relbranch.history.index.references import Pull, References, authored_key, lands_key, read_references
+from relbranch.history.index.references import (
+    PullMention,
+    References,
+    authored_key,
+    lands_key,
+    read_references,
+)
 from relbranch.history.pulls.numbering import Numbering, numbering_of
 from relbranch.history.pulls.titles import stated_title
 from relbranch.history.pulls.topics import topic_commits
@@ -44,10 +50,10 @@ class Upstream:
     """Where the user wrote this, for errors."""
 
 
-class Repository:
+class IndexedRepository:
     def __init__(
         self,
-        project: Project,
+        project: RelatedRepositories,
         forges: Forges,
         upstream: Upstream,
         *,
@@ -260,7 +266,7 @@ class Repository:
                 return ref
         return None
 
-    def is_from_another_history(self, commit: str, pull: Pull) -> bool:
+    def is_from_another_history(self, commit: str, pull: PullMention) -> bool:
         """Tells whether a merge brought an upstream commit from a repository that has numbers of its own."""
         if pull.project or not self.main or self.is_on_main_line(commit):
             return False
@@ -278,21 +284,21 @@ class Repository:
             for each in rivals
         )
 
-    def is_upstreams_number(self, pull: Pull) -> bool:
+    def is_upstreams_number(self, pull: PullMention) -> bool:
         if pull.is_merge_request:
             return self.numbering.style == "gitlab" and (not pull.project or self._is_upstreams_path(pull))
         ref = PullRef(self.upstream.name, pull.number)
         return self.numbering.style != "gitlab" and pull.may_be(as_reference(ref))
 
-    def _is_upstreams_path(self, pull: Pull) -> bool:
+    def _is_upstreams_path(self, pull: PullMention) -> bool:
         return pull.project in (self.numbering.project, _path_of(self.upstream.name))
 
-    def _is_copied(self, commit: str, pull: Pull) -> bool:
+    def _is_copied(self, commit: str, pull: PullMention) -> bool:
         """Tells whether the number came with the message of a commit that this one was picked from."""
         sources = filter(None, map(self.store.only_commit_starting, self.references(commit).copies))
         return any(pull in self._stated(source).lands for source in sources)
 
-    def _landed_upstream(self, commit: str, pull: Pull) -> bool:
+    def _landed_upstream(self, commit: str, pull: PullMention) -> bool:
         """Tells whether upstream landed that number under the commit's title, so that the commit is a copy."""
         found = self.landings(pull.number) if self.main else []
         return any(
@@ -344,8 +350,8 @@ class Repository:
         return replace(said, lands=lands, cited_pulls=(*said.cited_pulls, *issues))
 
 
-def as_reference(pull: PullRef) -> Pull:
-    return Pull(_path_of(pull.repo), pull.number, pull.is_merge_request)
+def as_reference(pull: PullRef) -> PullMention:
+    return PullMention(_path_of(pull.repo), pull.number, pull.is_merge_request)
 
 
 def _path_of(repo: RepoName) -> str:

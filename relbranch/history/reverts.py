@@ -9,8 +9,8 @@ from relbranch.git.store.trees import leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.copies.relation import Relation
 from relbranch.history.copies.thresholds import MOSTLY
-from relbranch.history.index.references import Pull, names, reverts_key
-from relbranch.history.repository import Repository
+from relbranch.history.index.references import PullMention, names, reverts_key
+from relbranch.history.repository import IndexedRepository
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class RevertStatus:
 
 
 def revert_status(
-    repository: Repository, change: Change, tip: str, above: tuple[str, ...] = ()
+    repository: IndexedRepository, change: Change, tip: str, above: tuple[str, ...] = ()
 ) -> RevertStatus:
     found = RevertStatus()
     for revert, share in _reverts(repository, change, tip):
@@ -47,7 +47,7 @@ def revert_status(
     return found
 
 
-def says_it_reverts(repository: Repository, commit: str, change: Change, *backports: str) -> bool:
+def says_it_reverts(repository: IndexedRepository, commit: str, change: Change, *backports: str) -> bool:
     said = repository.references(commit)
     if not said.is_revert:
         return False
@@ -59,7 +59,7 @@ def says_it_reverts(repository: Repository, commit: str, change: Change, *backpo
     )
 
 
-def earlier_landings(repository: Repository, change: Change) -> list[Change]:
+def earlier_landings(repository: IndexedRepository, change: Change) -> list[Change]:
     """Gives the forms in which a relanded change stood upstream before it was reverted, newest first."""
     if not repository.main or not repository.is_upstream(change.commit):
         return []
@@ -83,7 +83,7 @@ def earlier_landings(repository: Repository, change: Change) -> list[Change]:
     ]
 
 
-def _was_replaced(repository: Repository, first: str, change: Change) -> bool:
+def _was_replaced(repository: IndexedRepository, first: str, change: Change) -> bool:
     status, said = revert_status(repository, Change(first), change.commit), repository.references(first)
     if not status.chain:
         return False
@@ -94,7 +94,7 @@ def _was_replaced(repository: Repository, first: str, change: Change) -> bool:
     return is_same_pull and bool(status.revert) and not said.reverted_commits
 
 
-def _named_as_reverted(repository: Repository, commit: str) -> list[str]:
+def _named_as_reverted(repository: IndexedRepository, commit: str) -> list[str]:
     said = repository.references(commit)
     by_number = (each for pull in said.reverted_pulls for each in repository.landings(pull.number))
     by_id = filter(None, map(repository.store.only_commit_starting, said.reverted_commits))
@@ -102,8 +102,8 @@ def _named_as_reverted(repository: Repository, commit: str) -> list[str]:
 
 
 def _names_of(
-    repository: Repository, change: Change, backports: tuple[str, ...]
-) -> tuple[set[str], set[Pull], tuple[str, ...]]:
+    repository: IndexedRepository, change: Change, backports: tuple[str, ...]
+) -> tuple[set[str], set[PullMention], tuple[str, ...]]:
     forms = [repository.references(commit) for commit in (change.commit, *backports)]
     commits = {
         change.commit,
@@ -115,7 +115,7 @@ def _names_of(
     return commits, {pull for form in forms for pull in form.lands}, forms[0].change_ids[-1:]
 
 
-def _reverts(repository: Repository, change: Change, tip: str) -> Iterator[tuple[str, float]]:
+def _reverts(repository: IndexedRepository, change: Change, tip: str) -> Iterator[tuple[str, float]]:
     """Gives later commits that say they revert it and do undo some of it, with how much."""
     commits, pulls, change_ids = _names_of(repository, change, ())
     keys = [*map(reverts_key, commits), *map(reverts_key, pulls), *(f"reverts {each}" for each in change_ids)]
@@ -135,7 +135,7 @@ def _reverts(repository: Repository, change: Change, tip: str) -> Iterator[tuple
                 yield commit, share
 
 
-def _share_undone(repository: Repository, change: Change, commit: str) -> float:
+def _share_undone(repository: IndexedRepository, change: Change, commit: str) -> float:
     files, later = repository.files(change), repository.files(Change(commit))
     if files and all(later.get(path) == sides[::-1] for path, sides in files.items()):
         return 1
@@ -154,7 +154,7 @@ def _share_undone(repository: Repository, change: Change, commit: str) -> float:
     return share if share >= MOSTLY or (share and made.share_in(undone) >= MOSTLY) else 0
 
 
-def _unapplied_share(repository: Repository, change: Change, tree: str) -> float:
+def _unapplied_share(repository: IndexedRepository, change: Change, tree: str) -> float:
     contents = repository.contents
     states = [
         hunk.place_in(contents.text(leaf_at(repository.store, tree, file.path), file.kind)).state

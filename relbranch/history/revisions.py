@@ -14,7 +14,7 @@ from typing import NamedTuple
 from relbranch.errors import Finding, OutOfReach, UsageError
 from relbranch.git.remotes.revisions import typed_revision
 from relbranch.git.store.graph import commits_between
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import BadName, CommitRef, PullRef, RepoName, parse_branch, parse_change
 from relbranch.wording import counted
 
@@ -25,7 +25,7 @@ class ReleaseBranch(NamedTuple):
 
 
 def matching_branches(
-    repository: Repository, globs: Sequence[str], repos: Sequence[RepoName] = ()
+    repository: IndexedRepository, globs: Sequence[str], repos: Sequence[RepoName] = ()
 ) -> dict[str, ReleaseBranch]:
     """Gives the branches in the order of their versions. They are looked for in `repos`."""
     repos = repos or _repo_and_upstream(repository)
@@ -40,7 +40,7 @@ def matching_branches(
     return {name: found[name] for name in sorted(found, key=as_version)}
 
 
-def nearest_branch(repository: Repository, text: str, repos: Sequence[RepoName] = ()) -> Iterator[str]:
+def nearest_branch(repository: IndexedRepository, text: str, repos: Sequence[RepoName] = ()) -> Iterator[str]:
     """Gives a hint, if a branch has a like name."""
     names = []
     for repo in repos or _repo_and_upstream(repository):
@@ -52,13 +52,13 @@ def nearest_branch(repository: Repository, text: str, repos: Sequence[RepoName] 
     yield from (f"the nearest is {name}" for name in nearest)
 
 
-def branch_or_revision(repository: Repository, text: str) -> str:
+def branch_or_revision(repository: IndexedRepository, text: str) -> str:
     """Gives the tip of a release branch as its server has it, or else any revision."""
     found = _branches(repository, [glob.escape(text)], _repo_and_upstream(repository))
     return found[text].tip if text in found else revision(repository, text)
 
 
-def revision(repository: Repository, text: str) -> str:
+def revision(repository: IndexedRepository, text: str) -> str:
     """Gives what the text means to git in the user's clone, else in the repository, else upstream."""
     try:
         commit = typed_revision(repository.project, text)
@@ -77,14 +77,14 @@ def revision(repository: Repository, text: str) -> str:
     return commit
 
 
-def revision_range(repository: Repository, text: str) -> tuple[str, str]:
+def revision_range(repository: IndexedRepository, text: str) -> tuple[str, str]:
     first, dots, last = text.partition("..")
     if not dots:
         raise UsageError(f"{text!r} is not a range", "write OLDER..NEWER, with branches, tags or commit ids")
     return revision(repository, first), revision(repository, last.removeprefix(".") or "HEAD")
 
 
-def change_named(repository: Repository, text: str) -> PullRef | CommitRef:
+def change_named(repository: IndexedRepository, text: str) -> PullRef | CommitRef:
     """Reads a PR, a commit or a range. Unlike a manifest, a command line may name commits by branch or tag."""
     text = text.strip()
     try:
@@ -113,12 +113,12 @@ def as_version(name: str) -> list[str]:
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"([0-9]+)", name)]
 
 
-def _repo_and_upstream(repository: Repository) -> list[RepoName]:
+def _repo_and_upstream(repository: IndexedRepository) -> list[RepoName]:
     return list(dict.fromkeys([repository.project.name, repository.upstream.name]))
 
 
 def _branches(
-    repository: Repository, globs: Sequence[str], repos: Sequence[RepoName]
+    repository: IndexedRepository, globs: Sequence[str], repos: Sequence[RepoName]
 ) -> dict[str, ReleaseBranch]:
     return {
         name: _choose(repository, name, copies) for name, copies in _copies(repository, globs, repos).items()
@@ -126,7 +126,7 @@ def _branches(
 
 
 def _copies(
-    repository: Repository, globs: Sequence[str], repos: Sequence[RepoName]
+    repository: IndexedRepository, globs: Sequence[str], repos: Sequence[RepoName]
 ) -> dict[str, list[ReleaseBranch]]:
     found: dict[str, list[ReleaseBranch]] = {}
     for repo in repos:
@@ -141,7 +141,7 @@ def _copies(
     return found
 
 
-def _choose(repository: Repository, name: str, copies: Sequence[ReleaseBranch]) -> ReleaseBranch:
+def _choose(repository: IndexedRepository, name: str, copies: Sequence[ReleaseBranch]) -> ReleaseBranch:
     """Gives the copy that is ahead, since a personal fork's is often stale. A repository that the user named wins."""
     own, theirs = copies[0], copies[-1]
     if not repository.repo_is_a_guess:
@@ -169,7 +169,7 @@ def _choose(repository: Repository, name: str, copies: Sequence[ReleaseBranch]) 
     )
 
 
-def _require_no_newer_copy(repository: Repository, name: str, own: ReleaseBranch) -> None:
+def _require_no_newer_copy(repository: IndexedRepository, name: str, own: ReleaseBranch) -> None:
     """A remote of any other name than `upstream` may be the project, or only a colleague's fork. The user must say."""
     for remote, repo, tip in repository.project.on_other_remotes(name):
         if tip != own.tip and (count := len(commits_between(repository.store, [own.tip], tip))):

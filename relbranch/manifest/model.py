@@ -18,7 +18,7 @@ SCHEMA = 1
 
 
 @dataclass(frozen=True)
-class PullRequest:
+class PullRequestSettings:
     """The combined pull request."""
 
     title: str
@@ -42,7 +42,7 @@ class Manifest:
     upstream_branch: str | None
     branch: str
     base: str | None
-    pull_request: PullRequest
+    pull_request: PullRequestSettings
     entries: tuple[Entry, ...]
     consumers: tuple[Consumer, ...]
     gates: tuple[Gate, ...]

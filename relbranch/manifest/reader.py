@@ -12,7 +12,7 @@ from relbranch.files import decode_text, read_input, require_inside
 from relbranch.manifest.companions import LOCK, RESOLUTIONS, companions_name, from_folder
 from relbranch.manifest.consumers import read_consumers
 from relbranch.manifest.gates import read_gates
-from relbranch.manifest.model import SCHEMA, Manifest, PullRequest
+from relbranch.manifest.model import SCHEMA, Manifest, PullRequestSettings
 from relbranch.manifest.nodes import Document, Fields, Value
 from relbranch.manifest.schema import (
     ENTRY_KEYS,
@@ -109,7 +109,9 @@ def read_globs(value: Value) -> tuple[str, ...]:
     return tuple(glob.removeprefix("./").lstrip("/") for glob in value.texts())
 
 
-def _pull_request(section: Value, repo: RepoName, upstream: RepoName, release_branch: str) -> PullRequest:
+def _pull_request(
+    section: Value, repo: RepoName, upstream: RepoName, release_branch: str
+) -> PullRequestSettings:
     fields = section.fields(PULL_REQUEST_KEYS)
     branch = fields["branch"].parsed(parse_branch)
     if branch and branch == release_branch:
@@ -119,7 +121,7 @@ def _pull_request(section: Value, repo: RepoName, upstream: RepoName, release_br
     superseded = (
         item.parsed(lambda text: parse_pull(text, repo, upstream)) for item in fields["supersedes"].items()
     )
-    return PullRequest(
+    return PullRequestSettings(
         title=fields["title"].prose() or f"Cherry-picks for {release_branch}",
         branch=branch or f"picks/{release_branch}",
         supersedes=tuple(filter(None, superseded)),

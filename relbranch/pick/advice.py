@@ -14,7 +14,7 @@ from relbranch.history.presence.answers import is_present, presence_of_all
 from relbranch.history.presence.backports import originals, upstream_twin
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.landings import landed_origin, merged_elsewhere, pull_origin
-from relbranch.history.repository import Repository, as_reference
+from relbranch.history.repository import IndexedRepository, as_reference
 from relbranch.history.reverts import revert_status
 from relbranch.names import PullRef
 from relbranch.pick.checks.fidelity import difference
@@ -26,7 +26,7 @@ _SOON_AFTER = 2000
 
 
 def advise(
-    repository: Repository, series: PickResult, result: EntryResult, update_command: str
+    repository: IndexedRepository, series: PickResult, result: EntryResult, update_command: str
 ) -> EntryResult:
     """`update_command` is what a hint offers for taking a PR as it is now."""
     origin, change = result.origin, result.entry.change
@@ -65,7 +65,7 @@ def advise(
     return replace(result, advice=(*result.advice, *advice), reasons=tuple(reasons))
 
 
-def explain_conflict(repository: Repository, series: PickResult, result: EntryResult) -> EntryResult:
+def explain_conflict(repository: IndexedRepository, series: PickResult, result: EntryResult) -> EntryResult:
     """Adds what the entry is missing, if a set of commits is proved to clear its conflict."""
     pick = result.picks[-1]
     tree = repository.store.tree_of(pick.onto)
@@ -107,14 +107,16 @@ def explain_conflict(repository: Repository, series: PickResult, result: EntryRe
     )
 
 
-def branch_before(repository: Repository, series: PickResult, result: EntryResult, pick: Pick) -> Branch:
+def branch_before(
+    repository: IndexedRepository, series: PickResult, result: EntryResult, pick: Pick
+) -> Branch:
     """Gives the branch as one of an entry's picks found it."""
     above = (commit for each in series.entries[: series.entries.index(result)] for commit in each.commits)
     own = (each.commit for each in result.picks[: result.picks.index(pick)] if each.commit)
     return Branch(repository, series.base, (*above, *own))
 
 
-def _landings(repository: Repository, result: EntryResult) -> Iterator[Advice]:
+def _landings(repository: IndexedRepository, result: EntryResult) -> Iterator[Advice]:
     """A patch, or a commit or a PR of the release's own may have reached upstream since it was listed."""
     if not (repository.main and result.origin):
         return
@@ -137,7 +139,7 @@ def _landings(repository: Repository, result: EntryResult) -> Iterator[Advice]:
             )
 
 
-def _landed_now(repository: Repository, pull: PullRef) -> Origin | None:
+def _landed_now(repository: IndexedRepository, pull: PullRef) -> Origin | None:
     """A locked entry builds without this, so an answer that cannot be had is no error."""
     try:
         return landed_origin(repository, pull) if repository.main else None
@@ -145,7 +147,7 @@ def _landed_now(repository: Repository, pull: PullRef) -> Origin | None:
         return None
 
 
-def is_entry_of(repository: Repository, result: EntryResult, commit: str) -> bool:
+def is_entry_of(repository: IndexedRepository, result: EntryResult, commit: str) -> bool:
     """Tells whether the entry picks the commit, skips it, or takes another revision of its PR."""
     entry = result.entry
     if commit in result.sources:
@@ -155,7 +157,7 @@ def is_entry_of(repository: Repository, result: EntryResult, commit: str) -> boo
     )
 
 
-def _has(repository: Repository, series: PickResult, commit: str) -> bool:
+def _has(repository: IndexedRepository, series: PickResult, commit: str) -> bool:
     """The branch has the commit or once had it, or the manifest has dealt with it."""
     if any(is_entry_of(repository, result, commit) for result in series.entries):
         return True
@@ -164,7 +166,7 @@ def _has(repository: Repository, series: PickResult, commit: str) -> bool:
 
 
 def _reverts(
-    repository: Repository, series: PickResult, forms: list[Change], landed: Origin | None
+    repository: IndexedRepository, series: PickResult, forms: list[Change], landed: Origin | None
 ) -> Iterator[Advice]:
     if not repository.main:
         return
@@ -192,7 +194,9 @@ def _reverts(
                 yield Advice("follow-up", (reland,), message)
 
 
-def _silent_reverts(repository: Repository, series: PickResult, forms: list[Change]) -> Iterator[Advice]:
+def _silent_reverts(
+    repository: IndexedRepository, series: PickResult, forms: list[Change]
+) -> Iterator[Advice]:
     """No message says why these were undone, so they stop nothing."""
     main, index = repository.main, repository.index
     for change in forms:
@@ -209,7 +213,7 @@ def _silent_reverts(repository: Repository, series: PickResult, forms: list[Chan
                 yield Advice("follow-up", (verdict.commit,), f"upstream has since undone it in {undoing}")
 
 
-def _is_undone_at_tip(repository: Repository, change: Change) -> bool:
+def _is_undone_at_tip(repository: IndexedRepository, change: Change) -> bool:
     """Tells whether upstream has all the files that the change edits, with the lines that they had before it."""
     contents, files = repository.contents, repository.files(change)
     tips = {path: repository.entry_at(repository.main, path) for path in files}
@@ -224,7 +228,7 @@ def _is_undone_at_tip(repository: Repository, change: Change) -> bool:
 
 
 def _follow_ups(
-    repository: Repository, series: PickResult, forms: list[Change], pull: PullRef | None
+    repository: IndexedRepository, series: PickResult, forms: list[Change], pull: PullRef | None
 ) -> Iterator[Advice]:
     commits = [change.commit for change in forms]
     pull = pull or (repository.pull_of(commits[0]) if len(commits) == 1 else None)
@@ -239,7 +243,11 @@ def _follow_ups(
 
 
 def _moves(
-    repository: Repository, result: EntryResult, pull: PullRef, landed: Origin | None, update_command: str
+    repository: IndexedRepository,
+    result: EntryResult,
+    pull: PullRef,
+    landed: Origin | None,
+    update_command: str,
 ) -> Iterator[Advice]:
     origin = result.origin
     assert origin
@@ -274,7 +282,9 @@ def _moves(
         )
 
 
-def _head_difference(repository: Repository, pull: PullRef, origin: Origin, head: str) -> tuple[str, ...]:
+def _head_difference(
+    repository: IndexedRepository, pull: PullRef, origin: Origin, head: str
+) -> tuple[str, ...]:
     ours, theirs = (
         [repository.trees(change) for change in each.changes]
         for each in (origin, pull_origin(repository, pull, head))
@@ -282,14 +292,14 @@ def _head_difference(repository: Repository, pull: PullRef, origin: Origin, head
     return tuple(difference(repository.store, ours, theirs, ("as picked", "as it is now")))
 
 
-def _head_now(repository: Repository, pull: PullRef) -> str | None:
+def _head_now(repository: IndexedRepository, pull: PullRef) -> str | None:
     try:
         return repository.pull_head(pull)
     except OutOfReach:
         return None
 
 
-def _unmerged(repository: Repository, pull: PullRef, head: str) -> list[str]:
+def _unmerged(repository: IndexedRepository, pull: PullRef, head: str) -> list[str]:
     facts = repository.pull_facts(pull)
     if facts is None:
         return [f"it is not merged, and whether {short(head)} was approved is not known"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from relbranch.git.store.objects import Signature
 from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import PullRef
 from relbranch.pick.checks.model import TriedPick
 from relbranch.pick.messages import MessageStyle
@@ -36,7 +36,7 @@ def write_commit(
 
 
 def _subject_and_pull(
-    repository: Repository, step: Step, change: Change, merge: Change | None
+    repository: IndexedRepository, step: Step, change: Change, merge: Change | None
 ) -> tuple[str | None, PullRef | None]:
     """Gives what a template is filled from. With no subject, the message's own is used."""
     named, commit = step.entry.change, repository.store.commit(change.commit)

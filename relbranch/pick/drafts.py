@@ -11,7 +11,7 @@ from relbranch.git.store.merges import DRIVER, Merger, Sides, real_path
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import edit_tree, leaf_at
 from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.regions import ConflictedText, marked_regions, with_markers
 from relbranch.pick.series import Entry
 
@@ -41,7 +41,7 @@ class Draft:
     """Where the record's resolution came from, if it was an accepted proposal."""
     warnings: tuple[str, ...] = ()
     """What the resolution loses, of the branch or of the change."""
-    obstacles: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
     """Why a resolver refused."""
     held_paths: tuple[str, ...] = ()
     """Files that a resolver should have edited and could not. They hold up even a clean pick."""
@@ -68,7 +68,7 @@ class Resolver(Protocol):
         """Gives the files that it may edit beyond those of the changes."""
 
 
-def draft_pick(repository: Repository, change: Change, tree: str) -> Draft:
+def draft_pick(repository: IndexedRepository, change: Change, tree: str) -> Draft:
     store, merge = repository.store, repository.pick(change, tree)
     if not merge.conflicts:
         return Draft(change, merge.tree)

@@ -15,7 +15,7 @@ from relbranch.history.presence.answers import presence, presence_since, presenc
 from relbranch.history.presence.backports import Match
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.model import PickCheck, Problem, TriedPick
 from relbranch.pick.checks.run import check_pick
 from relbranch.pick.checks.unproved import UnprovedAbsence
@@ -34,7 +34,7 @@ _QUOTED_DIFF = "text stands between the patch's diffs: one that its message quot
 _REMAKE = "apply it by hand, and save it again with `git format-patch`"
 
 
-def pick(repository: Repository, series: Series, resolvers: Sequence[Resolver] = ()) -> PickResult:
+def pick(repository: IndexedRepository, series: Series, resolvers: Sequence[Resolver] = ()) -> PickResult:
     """Picks every step. Each resolver in turn gets what those before it left open."""
     picker, results = Picker(repository, series, resolvers), []
     with repository.progress.task("Picking", len(series.steps)) as advance:
@@ -52,7 +52,7 @@ def pick(repository: Repository, series: Series, resolvers: Sequence[Resolver] =
 class Picker:
     def __init__(
         self,
-        repository: Repository,
+        repository: IndexedRepository,
         series: Series,
         resolvers: Sequence[Resolver],
         squashes: SquashDetection | None = None,
@@ -282,7 +282,7 @@ class Picker:
                 "conflict",
                 onto,
                 conflicts=paths,
-                obstacles=draft.obstacles,
+                refusals=draft.refusals,
                 driver_paths=draft.driver_paths,
             )
         tree, record = draft.tree, draft.record
@@ -313,7 +313,7 @@ class Picker:
     def _apply(self, step: Step, mail: Mail, stated: Verdict | None) -> Pick:
         placed = place_patch(self.branch, mail)
         if not placed.can_be_picked and not (stated and stated.status == "present"):
-            obstacles = (
+            refusals = (
                 "the patch does not apply, and the files that it was made against are in no local copy",
                 _REMAKE,
             )
@@ -322,7 +322,7 @@ class Picker:
                 "conflict",
                 self.tip,
                 conflicts=mail.paths,
-                obstacles=obstacles,
+                refusals=refusals,
                 can_be_resolved=False,
             )
         pick = self._pick(step, placed.change, stated)

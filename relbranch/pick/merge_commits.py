@@ -15,7 +15,7 @@ from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import leaf_at, read_file
 from relbranch.history.changes import Change
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.model import Problem
 from relbranch.pick.series import MergeForm
 from relbranch.wording import short
@@ -35,7 +35,7 @@ class MergedCommits:
     """Picked onto the merge's first parent, `landed` give the merge's tree."""
 
 
-def is_merge(repository: Repository, change: Change) -> bool:
+def is_merge(repository: IndexedRepository, change: Change) -> bool:
     """An open PR that merged its target into itself counts too: it is one change from `since` to its head."""
     return bool(change.since) or len(repository.store.commit(change.commit).parents) > 1
 
@@ -64,7 +64,7 @@ def merged_commits(branch: Branch, merge: Change) -> MergedCommits:
     return MergedCommits(merge, every, every, is_exact=False)
 
 
-def form_that_applies(repository: Repository, merged: MergedCommits, tree: str) -> MergeForm | None:
+def form_that_applies(repository: IndexedRepository, merged: MergedCommits, tree: str) -> MergeForm | None:
     """Gives another way to pick the merge that is clean, where its commits conflict."""
     if repository.clean_pick(merged.merge, tree):
         return "merge"
@@ -72,7 +72,9 @@ def form_that_applies(repository: Repository, merged: MergedCommits, tree: str) 
     return "commits" if is_clean else None
 
 
-def own_edits(repository: Repository, merged: MergedCommits, before: str, after: str) -> Iterator[Problem]:
+def own_edits(
+    repository: IndexedRepository, merged: MergedCommits, before: str, after: str
+) -> Iterator[Problem]:
     """Finds the files where the merge and its commits disagree on this branch. Its commits made `after` of `before`."""
     if merged.is_exact and merged.landed == merged.every:
         return
@@ -90,11 +92,11 @@ def own_edits(repository: Repository, merged: MergedCommits, before: str, after:
     yield from (Problem("merge-edits", path, commits=(merged.merge.commit,)) for path in paths)
 
 
-def _ancestors_gained(repository: Repository, merge: Change, which: str) -> list[str]:
+def _ancestors_gained(repository: IndexedRepository, merge: Change, which: str) -> list[str]:
     return commits_between(repository.store, filter(None, [repository.start_of(merge)]), merge.commit, which)
 
 
-def _trees_in_turn(repository: Repository, changes: Sequence[Change], tree: str) -> list[str] | None:
+def _trees_in_turn(repository: IndexedRepository, changes: Sequence[Change], tree: str) -> list[str] | None:
     """Gives `tree` and the tree after each pick, or None if one conflicts."""
     trees = [tree]
     for change in changes:
@@ -104,7 +106,7 @@ def _trees_in_turn(repository: Repository, changes: Sequence[Change], tree: str)
     return trees
 
 
-def _edited_by_hand(repository: Repository, merge: str, tree: str, own: set[str]) -> Iterator[str]:
+def _edited_by_hand(repository: IndexedRepository, merge: str, tree: str, own: set[str]) -> Iterator[str]:
     """Gives the files where a merge differs from git's own, in a way that bears on `tree`."""
     store, commit = repository.store, repository.store.commit(merge)
     if not (by_git := repository.merger.remerge(merge)):
@@ -124,7 +126,11 @@ def _edited_by_hand(repository: Repository, merge: str, tree: str, own: set[str]
 
 
 def _bears_on(
-    repository: Repository, parents: Sequence[str], old: TreeEntry | None, new: TreeEntry | None, text: bytes
+    repository: IndexedRepository,
+    parents: Sequence[str],
+    old: TreeEntry | None,
+    new: TreeEntry | None,
+    text: bytes,
 ) -> bool:
     """Joining a conflict's two sides does not, and nor does rewriting lines that the branch lacks."""
     store = repository.store

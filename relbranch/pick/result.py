@@ -73,7 +73,7 @@ class Pick:
     """Where the record's resolution came from, if it was an accepted proposal."""
     fidelity: Fidelity | None = None
     warnings: tuple[str, ...] = ()
-    obstacles: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
     """Why a strategy or a record did not resolve the conflict."""
     other_revision: bool = False
     can_be_resolved: bool = True

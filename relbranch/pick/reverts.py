@@ -7,7 +7,7 @@ from relbranch.history.changes import Change
 from relbranch.history.presence.backports import originals
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 
 def as_on_branch(branch: Branch, change: Change, verdict: Verdict | None) -> Change:
@@ -21,7 +21,7 @@ def as_on_branch(branch: Branch, change: Change, verdict: Verdict | None) -> Cha
     )
 
 
-def inverse_of(repository: Repository, change: Change, source: Change, author: str) -> Change:
+def inverse_of(repository: IndexedRepository, change: Change, source: Change, author: str) -> Change:
     """Gives a commit that undoes `change`, with the message of `git revert`. Its records are filed under `source`."""
     store, (before, _) = repository.store, repository.trees(change)
     signature = Signature(author, store.commit(change.commit).committer.time)

@@ -11,7 +11,7 @@ from relbranch.errors import Place
 from relbranch.git.mailbox import Mail, read_mails
 from relbranch.history.changes import Origin
 from relbranch.history.pulls.landings import commit_origin, pull_origin
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import CommitRef, PullRef
 from relbranch.pick.messages import MessageStyle
 
@@ -108,7 +108,7 @@ class Series:
 
 
 def look_up(
-    repository: Repository, entry: Entry, committer: str, folder: Path, frozen: Origin | None = None
+    repository: IndexedRepository, entry: Entry, committer: str, folder: Path, frozen: Origin | None = None
 ) -> Step:
     """Finds an entry's commits, or reads its patch from `folder`. `frozen` is an earlier answer to keep."""
     project, change = repository.project, entry.source

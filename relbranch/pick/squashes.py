@@ -17,7 +17,7 @@ from relbranch.history.presence.answers import presence_since
 from relbranch.history.presence.backports import Match
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.result import EntryResult
 from relbranch.pick.series import Step
@@ -29,7 +29,7 @@ _MOST_REBUILDS = 12
 class SquashDetection:
     def __init__(
         self,
-        repository: Repository,
+        repository: IndexedRepository,
         steps: Iterable[Step],
         resolvers: Iterable[Resolver],
         build_on: Callable[[str], Iterator[EntryResult]],

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from relbranch.git.process import encode
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.names.check import NameCheck, Undefined
 from relbranch.pick.result import EntryResult, PickResult
 
 
-def with_undefined_names(repository: Repository, series: PickResult) -> tuple[EntryResult, ...]:
+def with_undefined_names(repository: IndexedRepository, series: PickResult) -> tuple[EntryResult, ...]:
     check, tree_of, entries = NameCheck(repository), repository.store.tree_of, []
     in_conflict = [result for result in series.entries if result.status == "conflict"]
     with repository.progress.task("Checking names", len(series.entries)) as advance:
@@ -35,7 +35,7 @@ def with_undefined_names(repository: Repository, series: PickResult) -> tuple[En
     return tuple(entries)
 
 
-def suppliers_of(repository: Repository, names: Sequence[Undefined]) -> list[str]:
+def suppliers_of(repository: IndexedRepository, names: Sequence[Undefined]) -> list[str]:
     """Gives the commits in the order in which upstream has them."""
     commits = list(dict.fromkeys(commit for each in names for commit in each.supplied_by))
     return sorted(
@@ -43,7 +43,9 @@ def suppliers_of(repository: Repository, names: Sequence[Undefined]) -> list[str
     )
 
 
-def _may_come_with(repository: Repository, name: Undefined, in_conflict: Sequence[EntryResult]) -> bool:
+def _may_come_with(
+    repository: IndexedRepository, name: Undefined, in_conflict: Sequence[EntryResult]
+) -> bool:
     """The final tree lacks the entries that are in conflict, and one of them may be what brings the name."""
     word = max(re.findall(r"\w+", name.name.rpartition("/")[2]), key=len, default=name.name)
     for result in in_conflict:

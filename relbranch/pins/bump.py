@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from relbranch.errors import EnvironmentFault, Finding, UsageError
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.graph import commits_between, is_ancestor, merge_base
 from relbranch.history.changes import Change
 from relbranch.history.presence.answers import is_present
@@ -30,7 +30,9 @@ def pinned_commit(workspace: Workspace, copy: Copy) -> str | None:
     return find_pinned(workspace.project, copy, workspace.other_project)
 
 
-def find_pinned(project: Project, copy: Copy, open_project: Callable[[RepoName], Project]) -> str | None:
+def find_pinned(
+    project: RelatedRepositories, copy: Copy, open_project: Callable[[RepoName], RelatedRepositories]
+) -> str | None:
     """Gives the commit that a copy names now, if it can be had. It may be another fork's."""
     with suppress(EnvironmentFault, UsageError, BadName):
         return project.find_revision(project.name, parse_branch(copy.revision))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from relbranch.errors import Finding, RelbranchError
 from relbranch.git.clone.signatures import is_signed
 from relbranch.git.clone.work_branch import likeness
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.clean_merges import is_clean_merge
 from relbranch.git.store.graph import commits_between, is_ancestor, merge_base
 from relbranch.git.store.merges import Merger
@@ -39,7 +39,7 @@ class EarlierWork:
 
 class ConsumerWorkBranch:
     def __init__(
-        self, project: Project, name: str, consumer_tip: str, requests: Sequence[PinRequest]
+        self, project: RelatedRepositories, name: str, consumer_tip: str, requests: Sequence[PinRequest]
     ) -> None:
         """`consumer_tip` is where the consumer's own branch stands."""
         self.name, self._project, self._requests = name, project, requests

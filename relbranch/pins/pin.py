@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from relbranch.errors import ManifestError, UsageError
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.manifest.consumers import Consumer
 from relbranch.manifest.nodes import nearest_hint
 from relbranch.pins.files import CommitFiles, ConsumerFiles, Edits, Gitlink, Span
@@ -74,7 +74,7 @@ def branch_files(workspace: Workspace, consumer: Consumer, clone: Path | None = 
         raise ManifestError(error.message, "correct the consumer's `branch`", place=consumer.place) from None
 
 
-def find_pin(files: ConsumerFiles, consumer: Consumer, released: Project) -> Pin:
+def find_pin(files: ConsumerFiles, consumer: Consumer, released: RelatedRepositories) -> Pin:
     """`released` is the repository that is pinned."""
     declared, others = (
         _declared_pin(files, consumer, consumer.dependency) if consumer.dependency else (None, [])

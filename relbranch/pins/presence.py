@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 
 from relbranch.errors import EnvironmentFault, RelbranchError
 from relbranch.git.process import decode
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.objects import FILE, TreeEntry
 from relbranch.git.store.trees import edit_tree
 from relbranch.history.changes import Change
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.manifest.consumers import Consumer
 from relbranch.names import RepoName
 from relbranch.pins.bump import find_pinned
@@ -43,10 +43,10 @@ class PinnedSources:
 
     def __init__(
         self,
-        repository: Repository,
+        repository: IndexedRepository,
         consumer: Consumer,
         files: ConsumerFiles,
-        open_project: Callable[[RepoName], Project],
+        open_project: Callable[[RepoName], RelatedRepositories],
     ) -> None:
         self.error: RelbranchError | None = None
         """Why the pin cannot be read."""
@@ -87,7 +87,9 @@ class PinnedSources:
 
 
 class _PatchedCopy:
-    def __init__(self, repository: Repository, copy: Copy, commit: str | None, files: ConsumerFiles) -> None:
+    def __init__(
+        self, repository: IndexedRepository, copy: Copy, commit: str | None, files: ConsumerFiles
+    ) -> None:
         self.copy, self.commit, self._repository, self._files = copy, commit, repository, files
         self._patches: dict[str, str] = {}
         """The path of each patch, by the commit that stands in for it."""

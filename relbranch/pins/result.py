@@ -15,7 +15,7 @@ from relbranch.errors import (
     error_json,
     fault_json,
 )
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.objects import Commit
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.model import Copy, Digest, DigestSource, Patcher, PatchFile, Recipe, Rejected
@@ -106,7 +106,7 @@ def pin_trailers(message: str) -> list[str]:
 class PinCommit:
     """The consumer's commit that holds a pin."""
 
-    project: Project
+    project: RelatedRepositories
     base: str
     """The commit of the consumer's branch that it was made on."""
     commits: tuple[str, ...]

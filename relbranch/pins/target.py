@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from relbranch.errors import EnvironmentFault, Finding, OutOfReach
 from relbranch.git.clone.landed import landed_commit
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.graph import commits_between, is_ancestor
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import changes_between, leaf_at
@@ -58,7 +58,7 @@ def branch_doubts(workspace: Workspace, commit: str) -> list[str]:
     return []
 
 
-def is_held(workspace: Workspace, project: Project, repo: RepoName, commit: str) -> bool:
+def is_held(workspace: Workspace, project: RelatedRepositories, repo: RepoName, commit: str) -> bool:
     """Tells whether a branch or a tag of the repository leads to the commit. Any other may vanish from a server."""
     manifest, store, source = workspace.manifest, project.store, project.source(repo)
     likeliest = [manifest.branch, manifest.work_branch, manifest.upstream_branch or "main"]

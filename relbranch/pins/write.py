@@ -10,7 +10,7 @@ from pathlib import Path
 from relbranch.errors import EnvironmentFault, Finding, UsageError
 from relbranch.files import locked
 from relbranch.git.clone.work_branch import require_writable, write_work_branch
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.objects import Signature
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.earlier_work import ConsumerWorkBranch, EarlierWork
@@ -27,7 +27,7 @@ from relbranch.workspace import Workspace
 @dataclass(frozen=True)
 class _BranchUpdate:
     plan: PinPlan
-    project: Project
+    project: RelatedRepositories
     branch: ConsumerWorkBranch
     base: str
     commits: tuple[str, ...]
@@ -97,7 +97,7 @@ def _update_for(requests: Sequence[PinRequest]) -> _BranchUpdate:
 
 
 def _settled_before(
-    requests: Sequence[PinRequest], project: Project, branch: ConsumerWorkBranch
+    requests: Sequence[PinRequest], project: RelatedRepositories, branch: ConsumerWorkBranch
 ) -> tuple[PinPlan, EarlierWork] | None:
     """Finds that an earlier run made these very pins, with an option such as --drop-applied that this one lacks."""
     with suppress(Finding):
@@ -109,7 +109,7 @@ def _settled_before(
     return None
 
 
-def _commit(plan: PinPlan, project: Project, files: CommitFiles) -> str:
+def _commit(plan: PinPlan, project: RelatedRepositories, files: CommitFiles) -> str:
     # No clock is read, so that a second run makes the same commit.
     times = [project.store.commit(files.commit).committer.time]
     for request in plan.results:
@@ -129,7 +129,7 @@ def _move_branches(updates: Sequence[_BranchUpdate]) -> None:
     with ExitStack() as locks:
         for git_dir in sorted({update.project.clone.repository.git_dir for update in updates}):
             locks.enter_context(locked(git_dir))
-        moves: list[tuple[Project, str, str, str, str, list[str]]] = []
+        moves: list[tuple[RelatedRepositories, str, str, str, str, list[str]]] = []
         for update in updates:
             project, name, head = update.project, update.branch.name, (update.base, *update.commits)[-1]
             if any((move[0].clone.path, move[1]) == (project.clone.path, name) for move in moves):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from relbranch.errors import RelbranchError
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.graph import commits_between, is_ancestor
 from relbranch.manifest.consumers import Consumer
 from relbranch.pins.files import CommitFiles
@@ -61,12 +61,12 @@ def _waiting_pin(request: PinRequest, pin: PinCommit) -> PinCommit | None:
     return next(filter(None, found), None)
 
 
-def _tips_of(project: Project, consumer: Consumer, branch: str) -> Iterator[tuple[str, str]]:
+def _tips_of(project: RelatedRepositories, consumer: Consumer, branch: str) -> Iterator[tuple[str, str]]:
     tips = project.clone.branch_tip(branch), project.source(consumer.repo).branch(branch)
     return ((branch, tip) for tip in tips if tip and project.store.has(tip))
 
 
-def _shared_branches(project: Project, request: PinRequest) -> Iterator[tuple[str, str]]:
+def _shared_branches(project: RelatedRepositories, request: PinRequest) -> Iterator[tuple[str, str]]:
     """Gives the work branches of other manifests. A commit that moves several pins stands on the first one's."""
     consumer, prefix = request.consumer, f"pins/{request.consumer.branch}/"
     refs = project.clone.repository.refs("refs/heads")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from relbranch.commands.assembly import Assembly
 from relbranch.errors import Place
 from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.manifest.companions import belongs_to_a_backport
 from relbranch.pick.checks.fidelity import difference
 from relbranch.pick.result import EntryResult, Status
@@ -98,7 +98,7 @@ def _print_assembly(assembly: Assembly, verbose: bool) -> None:
     say(f"{summary}; tree {short(assembly.tree)}" if assembly.complete else summary)
 
 
-def _row(repository: Repository, result: EntryResult) -> tuple[Text, ...]:
+def _row(repository: IndexedRepository, result: EntryResult) -> tuple[Text, ...]:
     status = plain(result.status, STYLES[result.status])
     if result.provisional and not result.entry.skip:
         status.append("\nprovisional", "yellow")

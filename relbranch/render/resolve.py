@@ -48,8 +48,8 @@ def step_after_resolving(manifest: Manifest, *, update: bool) -> str:
 
 def print_opened(opened: Opened) -> None:
     command = opened.command
-    for obstacle in opened.obstacles:
-        remark("note", obstacle)
+    for refusal in opened.refusals:
+        remark("note", refusal)
     lines = [
         f"{opened.entry} is open in",
         f"  {shlex.quote(str(opened.folder))}",
@@ -75,7 +75,7 @@ def print_recorded(recorded: Recorded) -> None:
 
 def _print_proposed(proposed: Proposed) -> None:
     console().print(plain(f"{proposed.entry} {proposed.subject}", "bold"), soft_wrap=True)
-    print_context(proposed.prerequisites, proposed.obstacles)
+    print_context(proposed.prerequisites, proposed.refusals)
     for file in proposed.files:
         print_heading(file)
         for number, each in enumerate(file.proposals, 1):
@@ -110,8 +110,8 @@ def print_problems(proposal: Proposal) -> None:
         remark("warning", f"it {warning}")
 
 
-def print_context(prerequisites: Advice | None, obstacles: Sequence[str]) -> None:
-    for note in (*obstacles, *([prerequisites.message] if prerequisites else [])):
+def print_context(prerequisites: Advice | None, refusals: Sequence[str]) -> None:
+    for note in (*refusals, *([prerequisites.message] if prerequisites else [])):
         remark("note", note)
 
 

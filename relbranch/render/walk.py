@@ -69,7 +69,7 @@ class TerminalPrompter:
 
 def _other_rows(question: Question) -> int:
     """Gives the most rows that all but the diffs can take."""
-    notes = [*question.obstacles, *question.file.causes, question.file.path]
+    notes = [*question.refusals, *question.file.causes, question.file.path]
     notes += [question.prerequisites.message] if question.prerequisites else []
     for shown in question.file.proposals[question.shown : question.shown + 1]:
         notes += [shown.proposal.source, *shown.proposal.all_warnings]
@@ -93,7 +93,7 @@ def _print_names(question: NamesQuestion) -> None:
 
 def _print_header(question: Question) -> None:
     _print_title(f"{question.entry} {question.subject} ({counted(question.open_conflicts, 'conflict')} open)")
-    print_context(question.prerequisites, question.obstacles)
+    print_context(question.prerequisites, question.refusals)
     print_heading(question.file, f", file {question.file_number} of {question.file_count}")
 
 

@@ -34,7 +34,7 @@ class TestBisect:
 
     def test_no_entry_is_blamed_for_what_fails_on_the_base(self, release):
         self.start(release, {}, script="false")
-        assert self.bisect(release)[1]["culprits"][0]["obstacle"] == "it fails on the base too"
+        assert self.bisect(release)[1]["culprits"][0]["refusal"] == "it fails on the base too"
 
     def test_what_a_crash_kept_from_running_costs_no_build(self, release):
         self.start(release, {1: "t.py::a Fatal Python error: Aborted\n"})
@@ -49,7 +49,7 @@ class TestBisect:
             smoke=release.shell("cat log"),
         )
         found = self.bisect(release)[1]
-        assert (found["builds"], "verbose" in found["culprits"][0]["obstacle"]) == (0, True)
+        assert (found["builds"], "verbose" in found["culprits"][0]["refusal"]) == (0, True)
 
     def test_forgetting_reaches_the_steps(self, release):
         (fault := release.world.folder / "fault").touch()

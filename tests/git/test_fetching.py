@@ -9,7 +9,7 @@ from relbranch.environment import cache_home
 from relbranch.errors import EnvironmentFault, MissingObject, OutOfReach, UsageError
 from relbranch.git.clone.clone import Clone
 from relbranch.git.remotes import fetch_cache
-from relbranch.git.remotes.project import Access, Project
+from relbranch.git.remotes.project import Access, RelatedRepositories
 from relbranch.git.store.trees import read_file
 from relbranch.names import parse_repo
 from tests.support.damage import DAMAGES
@@ -34,7 +34,7 @@ def lib(github, source):
 @contextmanager
 def opened(text="acme/lib", clone=None, **access):
     name = parse_repo(text, cache_home())
-    project = Project([name], clone and Clone(clone.path), Access(**access))
+    project = RelatedRepositories([name], clone and Clone(clone.path), Access(**access))
     try:
         yield project, project.source(name)
     finally:

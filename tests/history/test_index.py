@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relbranch.git.remotes.project import Access, Project
+from relbranch.git.remotes.project import Access, RelatedRepositories
 from relbranch.git.store.objects import FILE, Signature, TreeEntry
 from relbranch.git.store.trees import edit_tree
 from relbranch.history.index import commits as index_module
@@ -24,7 +24,9 @@ from tests.support.repos import Repo
 def project(tmp_path, monkeypatch):
     monkeypatch.setattr(index_module, "SMALLEST_BATCH", 3)
     repo = Repo.init(tmp_path / "lib.git", "--bare")
-    with closing(Project([parse_repo(str(repo), tmp_path)], None, Access(offline=True))) as project:
+    with closing(
+        RelatedRepositories([parse_repo(str(repo), tmp_path)], None, Access(offline=True))
+    ) as project:
         yield project
 
 

@@ -13,7 +13,7 @@ from relbranch.commands.where import branch_tips
 from relbranch.errors import UsageError
 from relbranch.history.changes import Change
 from relbranch.history.presence.answers import presence_of_all
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.manifest.defaults import FILE_NAME
 from relbranch.working_copy import WorkingCopy
 
@@ -61,7 +61,7 @@ def audit(
     return result
 
 
-def _releases(repository: Repository, globs: Sequence[str]) -> list[AuditedBranch]:
+def _releases(repository: IndexedRepository, globs: Sequence[str]) -> list[AuditedBranch]:
     main, tips = repository.upstream_tip, branch_tips(repository, globs)
     tips.pop(repository.upstream_branch, None)
     if not tips:
@@ -83,7 +83,7 @@ def _releases(repository: Repository, globs: Sequence[str]) -> list[AuditedBranc
     return releases
 
 
-def _pins(repository: Repository, pin: tuple[str | None, str | None, str | None]) -> dict[str, str]:
+def _pins(repository: IndexedRepository, pin: tuple[str | None, str | None, str | None]) -> dict[str, str]:
     if not any(pin):
         return {}
     from relbranch.commands.where_consumer import pinned_commits  # Most audits need nothing of pins.
@@ -91,7 +91,7 @@ def _pins(repository: Repository, pin: tuple[str | None, str | None, str | None]
     return pinned_commits(repository, pin)
 
 
-def _with_presence(repository: Repository, result: Audit, releases: Sequence[AuditedBranch]) -> Audit:
+def _with_presence(repository: IndexedRepository, result: Audit, releases: Sequence[AuditedBranch]) -> Audit:
     commits = dict.fromkeys(each.commits[0] for found in result.branches.values() for each in found)
     cells = {}
     with repository.progress.task("Filling the table", len(commits)) as advance:

@@ -10,11 +10,11 @@ from relbranch.history.copies.versions import landed_version
 from relbranch.history.presence.answers import presence
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import cancelling_pairs
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 
 class AuditedBranch:
-    def __init__(self, repository: Repository, name: str, tip: str, base: str) -> None:
+    def __init__(self, repository: IndexedRepository, name: str, tip: str, base: str) -> None:
         self.repository, self.name, self.base = repository, name, base
         self.branch = Branch(repository, tip)
         self.backports: dict[str, list[Part]] = {}

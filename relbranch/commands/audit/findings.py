@@ -19,7 +19,7 @@ from relbranch.history.paths import is_news_fragment, is_test_or_prose
 from relbranch.history.presence.answers import presence
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import entry_name, plain_title
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.reverts import revert_status
 from relbranch.names import CommitRef, as_typed
 from relbranch.wording import counted, listed, short
@@ -28,7 +28,7 @@ from relbranch.wording import counted, listed, short
 class UpstreamHistory:
     """What upstream did after the branches were cut. It is read once for all of them."""
 
-    def __init__(self, repository: Repository, branches: Sequence[AuditedBranch]) -> None:
+    def __init__(self, repository: IndexedRepository, branches: Sequence[AuditedBranch]) -> None:
         self._repository, self.branch = repository, Branch(repository, repository.upstream_tip)
         self.undone_by = functools.cache(self._undone_by)
         tip, since = repository.upstream_tip, {each.base for each in branches}
@@ -81,7 +81,7 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
             yield _to_backport("fix-missing", release, fix, evidence, causes)
 
 
-def _may_have_caused(repository: Repository, cause: str, fix: str) -> bool:
+def _may_have_caused(repository: IndexedRepository, cause: str, fix: str) -> bool:
     """A bare number may be another project's, as in the notes of a dependency. Then the two share no file."""
     pull = repository.pull_of(cause)
     if not pull or pull.number not in (each.number for each in repository.references(fix).cited_pulls):

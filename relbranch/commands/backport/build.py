@@ -18,7 +18,7 @@ from relbranch.files import folder_name, locked
 from relbranch.git.clone.clone import FALLBACK_IDENTITY
 from relbranch.history.changes import Origin
 from relbranch.history.pulls.ranges import plain_title
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.revisions import ReleaseBranch, change_named, matching_branches
 from relbranch.manifest.companions import RESOLUTIONS
 from relbranch.manifest.defaults import FILE_NAME
@@ -47,7 +47,7 @@ class Backporter:
     signoff: bool = False
 
     @property
-    def repository(self) -> Repository:
+    def repository(self) -> IndexedRepository:
         return self.copy.repository(self.refs)
 
     @functools.cached_property

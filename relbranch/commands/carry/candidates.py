@@ -16,7 +16,7 @@ from relbranch.history.copies.versions import landed_version
 from relbranch.history.presence.answers import presence
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import cancelling_pairs, undoes_exactly
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import CommitRef, PullRef
 from relbranch.pick.series import RevertRef, Step
 from relbranch.wording import short, short_ids
@@ -29,14 +29,16 @@ class OldRelease:
     items: list[Candidate | Outcome]
 
 
-def last_shared(repository: Repository, onto: str, tip: str) -> str | None:
+def last_shared(repository: IndexedRepository, onto: str, tip: str) -> str | None:
     """Gives the newest of the new base's first parents that the old release has, from its base or by merging it."""
     later = commits_between(repository.store, [tip], onto, "--first-parent")
     return repository.store.commit(later[0]).parent if later else onto
 
 
 class CandidateReader:
-    def __init__(self, repository: Repository, hand_made: HandMadeCommits, base: str, onto: str) -> None:
+    def __init__(
+        self, repository: IndexedRepository, hand_made: HandMadeCommits, base: str, onto: str
+    ) -> None:
         self._repository, self._store, self._hand_made = repository, repository.store, hand_made
         self._base, self._onto = base, Branch(repository, onto)
 

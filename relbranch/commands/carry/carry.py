@@ -28,7 +28,7 @@ from relbranch.files import read_input
 from relbranch.history.changes import Change
 from relbranch.history.copies.files import paths_of
 from relbranch.history.copies.parts import remainder_of
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.revisions import branch_or_revision, revision_range
 from relbranch.manifest.companions import PATCHES, RESOLUTIONS, bare_name
 from relbranch.manifest.lock import read_lock
@@ -172,7 +172,7 @@ def _decided(new: NewBranch, old: OldRelease) -> list[Outcome]:
 
 
 def _written(
-    repository: Repository,
+    repository: IndexedRepository,
     new: NewManifest,
     outcomes: list[Outcome],
     steps: Sequence[Step],

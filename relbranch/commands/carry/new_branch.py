@@ -22,7 +22,7 @@ from relbranch.history.copies.sources import landing_of
 from relbranch.history.copies.versions import landed_version
 from relbranch.history.presence.answers import presence, presence_of_all
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.reverts import revert_status
 from relbranch.pick.drafts import draft_pick
 from relbranch.pick.engine import Picker
@@ -35,7 +35,11 @@ class NewBranch:
     """The branch that the new manifest will build, as it grows."""
 
     def __init__(
-        self, repository: Repository, onto: str, records: Mapping[Path, Record], hand_made: HandMadeCommits
+        self,
+        repository: IndexedRepository,
+        onto: str,
+        records: Mapping[Path, Record],
+        hand_made: HandMadeCommits,
     ) -> None:
         self._repository, self._records, self._hand_made = repository, records, hand_made
         self._base = Branch(repository, onto)
@@ -316,7 +320,7 @@ def _changes(item: Step | EntryResult) -> tuple[Change, ...]:
     return item.origin.changes if item.origin else ()
 
 
-def _net_change(repository: Repository, changes: Sequence[Change]) -> Change | None:
+def _net_change(repository: IndexedRepository, changes: Sequence[Change]) -> Change | None:
     """Gives commits in a row as one change."""
     if len(changes) < 2:
         return next(iter(changes), None)

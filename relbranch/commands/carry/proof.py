@@ -21,10 +21,10 @@ from relbranch.history.changes import Change
 from relbranch.history.copies.files import FileChange, LeftOver, file_changes, not_standing_in
 from relbranch.history.copies.relation import Relation
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 
-def net_change(repository: Repository, base: str, tip: str, onto: str) -> Change:
+def net_change(repository: IndexedRepository, base: str, tip: str, onto: str) -> Change:
     """Gives all that the old release changed, less what it took from the new base's history by merging."""
     store, shared = repository.store, last_shared(repository, onto, tip)
     if not shared or repository.index.contains(base, shared):

@@ -9,7 +9,7 @@ from relbranch.commands.notes.lines import Line
 from relbranch.errors import UsageError
 from relbranch.history.changes import Change
 from relbranch.history.paths import is_news_fragment
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import CommitRef, PullRef
 
 Grouping = Literal["label", "prefix", "fragment", "auto"]
@@ -26,7 +26,9 @@ def require_grouping(name: str) -> None:
         raise UsageError(f"--group: {name!r} is no way to group", "write label, prefix or fragment")
 
 
-def group_of(repository: Repository, ref: PullRef | CommitRef, line: Line, title: str, by: str) -> str | None:
+def group_of(
+    repository: IndexedRepository, ref: PullRef | CommitRef, line: Line, title: str, by: str
+) -> str | None:
     if by == "label":
         labels = repository.forges.of(ref.repo).pull(ref.number).labels if isinstance(ref, PullRef) else ()
         return next(iter(labels), None)
@@ -35,7 +37,7 @@ def group_of(repository: Repository, ref: PullRef | CommitRef, line: Line, title
     return kind or (prefix[1] or prefix[2] if prefix else None)
 
 
-def is_security_fix(repository: Repository, line: Line) -> bool:
+def is_security_fix(repository: IndexedRepository, line: Line) -> bool:
     """A bundle that says it holds security fixes speaks for each of its parts."""
     commits = {line.named_after, *(each for part in line.parts for each in (part.commit, *part.within))}
     own = {line.named_after, *(part.commit for part in line.parts)}
@@ -46,7 +48,7 @@ def is_security_fix(repository: Repository, line: Line) -> bool:
     )
 
 
-def _fragment_kind(repository: Repository, line: Line) -> str | None:
+def _fragment_kind(repository: IndexedRepository, line: Line) -> str | None:
     changes = (*line.changes, Change(line.named_after))
     added = (path for each in changes for path, (before, _) in repository.files(each).items() if not before)
     kinds = (found[1] for path in added if is_news_fragment(path) and (found := _FRAGMENT.search(path)))

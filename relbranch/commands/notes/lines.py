@@ -10,7 +10,7 @@ from relbranch.history.copies.relation import Relation
 from relbranch.history.copies.sources import landing_of, named_source
 from relbranch.history.copies.versions import landed_version
 from relbranch.history.presence.backports import originals
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import CommitRef, PullRef
 
 
@@ -27,7 +27,7 @@ class Line:
 Lines = dict[PullRef | CommitRef, Line]
 
 
-def lines_of(repository: Repository, found: dict[str, list[Part]]) -> Lines:
+def lines_of(repository: IndexedRepository, found: dict[str, list[Part]]) -> Lines:
     lines: Lines = {}
     with repository.progress.task("Finding the pull requests", len(found)) as advance:
         for commit, own in found.items():
@@ -41,7 +41,7 @@ def lines_of(repository: Repository, found: dict[str, list[Part]]) -> Lines:
     return lines
 
 
-def _by_line(repository: Repository, own: list[Part]) -> dict[str, list[Part]]:
+def _by_line(repository: IndexedRepository, own: list[Part]) -> dict[str, list[Part]]:
     """Gives a commit's parts by the commit that their line is named after."""
     lines: dict[str, list[Part]] = {}
     previous = None
@@ -65,17 +65,17 @@ def _by_line(repository: Repository, own: list[Part]) -> dict[str, list[Part]]:
     return lines
 
 
-def is_merge(repository: Repository, commit: str) -> bool:
+def is_merge(repository: IndexedRepository, commit: str) -> bool:
     return len(repository.store.commit(commit).parents) > 1
 
 
-def _is_adaptation(repository: Repository, remainder: Part) -> bool:
+def _is_adaptation(repository: IndexedRepository, remainder: Part) -> bool:
     """What a single backport adds to its source belongs to the source's line."""
     holder = remainder.within[-1]
     return not is_merge(repository, holder) and bool(originals(repository, holder))
 
 
-def _upstream_version(repository: Repository, part: Part) -> str | None:
+def _upstream_version(repository: IndexedRepository, part: Part) -> str | None:
     """A backport may name nothing. Upstream's commit then stands for it only if it leaves no hunk over."""
     if source := named_source(repository, part):
         return source
@@ -87,7 +87,7 @@ def _upstream_version(repository: Repository, part: Part) -> str | None:
     return None
 
 
-def _changes(repository: Repository, line: list[Part], everything: list[Part]) -> list[Change]:
+def _changes(repository: IndexedRepository, line: list[Part], everything: list[Part]) -> list[Change]:
     """A pull request's commits may rewrite each other, so it is asked about whole wherever it has a line to itself."""
     others = {holder for part in everything if part not in line for holder in part.within}
     units = (next((each for each in part.within if each not in others), part.commit) for part in line)

@@ -15,7 +15,7 @@ from relbranch.history.copies.parts import parts_between
 from relbranch.history.filters import Filters, filtered
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import NamedChange, authors_of, plain_title
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.revisions import revision_range
 from relbranch.names import CommitRef, PullRef
 
@@ -23,7 +23,7 @@ _CO_AUTHOR = re.compile(r"^Co-authored-by: *([^<\n]*[^<\s]) *<", re.IGNORECASE |
 
 
 def notes(
-    repository: Repository, span: str, filters: Filters | None = None, group: str | None = None
+    repository: IndexedRepository, span: str, filters: Filters | None = None, group: str | None = None
 ) -> Notes:
     if group:
         require_grouping(group)
@@ -57,7 +57,7 @@ def notes(
     return Notes(span.partition("..")[0], tuple(changes))
 
 
-def _filtered(repository: Repository, lines: Lines, filters: Filters) -> Lines:
+def _filtered(repository: IndexedRepository, lines: Lines, filters: Filters) -> Lines:
     """Paths are those that the range changed. Authors are those of the line, and not whoever backported it."""
     by_paths = [NamedChange(ref, "", tuple(line.changes)) for ref, line in lines.items()]
     kept = filtered(repository, by_paths, Filters(paths=filters.paths))
@@ -66,7 +66,7 @@ def _filtered(repository: Repository, lines: Lines, filters: Filters) -> Lines:
     return {each.ref: lines[each.ref] for each in kept}
 
 
-def _backported_in(repository: Repository, ref: PullRef | CommitRef, line: Line) -> tuple[Link, ...]:
+def _backported_in(repository: IndexedRepository, ref: PullRef | CommitRef, line: Line) -> tuple[Link, ...]:
     if not repository.is_upstream(line.named_after) or any(
         line.named_after in part.within for part in line.parts
     ):
@@ -75,7 +75,7 @@ def _backported_in(repository: Repository, ref: PullRef | CommitRef, line: Line)
     return tuple(Link(pull, pull.web_url) for pull in dict.fromkeys(pulls) if pull and pull != ref)
 
 
-def _authors(repository: Repository, commit: str) -> tuple[str, ...]:
+def _authors(repository: IndexedRepository, commit: str) -> tuple[str, ...]:
     store = repository.store
     own = repository.own_commits(Change(commit)) if len(store.commit(commit).parents) > 1 else []
     names = [name for name, _ in Counter(each.name for each in authors_of(repository, commit)).most_common()]
@@ -83,7 +83,7 @@ def _authors(repository: Repository, commit: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _url(repository: Repository, ref: PullRef | CommitRef) -> str | None:
+def _url(repository: IndexedRepository, ref: PullRef | CommitRef) -> str | None:
     if isinstance(ref, PullRef):
         return ref.web_url
     repo = repository.upstream.name if repository.is_upstream(ref.commit) else repository.project.name

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from relbranch.errors import UsageError
 from relbranch.forge.model import PullRequest
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.manifest.gate_model import Gate
 from relbranch.names import BadName, PullRef, RepoName, parse_repo
 
@@ -43,7 +43,7 @@ class PublishOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class PublishRequest:
-    project: Project
+    project: RelatedRepositories
     branch: str
     """The branch that the commits are meant for."""
     work_branch: str

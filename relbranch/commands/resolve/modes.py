@@ -54,7 +54,7 @@ class Resolving:
                 files[number] = replace(file, proposals=tuple(tried))
         needed = picks.prerequisites(pending)
         return Proposed(
-            pending.entry.ref, pending.title, tuple(files), needed, pending.pick.obstacles, picks.command
+            pending.entry.ref, pending.title, tuple(files), needed, pending.pick.refusals, picks.command
         )
 
     def accept(self, choices: Choices | None = None) -> Recorded | Clean:
@@ -68,7 +68,7 @@ class Resolving:
             lacking = [path for path in pending.pick.conflicts if not proposals.get(path)]
             raise Finding(
                 f"there is no proposal for {listed(lacking)}",
-                *pending.pick.obstacles,
+                *pending.pick.refusals,
                 f"resolve it by hand: {picks.command} --open",
                 place=pending.entry.place,
             )

@@ -40,7 +40,7 @@ class Question:
     shown: int
     """Which of the file's proposals is on offer, counted from 0."""
     prerequisites: Advice | None
-    obstacles: tuple[str, ...]
+    refusals: tuple[str, ...]
     actions: tuple[Action, ...]
 
 

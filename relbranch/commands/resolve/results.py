@@ -34,7 +34,7 @@ class Opened:
     folder: Path
     conflicts: Mapping[str, tuple[str, ...]]
     """Each path with git's words for its conflict."""
-    obstacles: tuple[str, ...]
+    refusals: tuple[str, ...]
     command: str
     """`resolve` with the options that it was given."""
 
@@ -42,7 +42,7 @@ class Opened:
     def of(pending: PendingPick, opened: OpenResolution, command: str) -> Opened:
         redo = (f"a stale record also edits {path}: redo that here" for path in sorted(pending.stale_edits))
         kinds = {path: conflict.kinds for path, conflict in pending.conflicts.items()}
-        return Opened(opened.entry, opened.work_tree.folder, kinds, (*pending.pick.obstacles, *redo), command)
+        return Opened(opened.entry, opened.work_tree.folder, kinds, (*pending.pick.refusals, *redo), command)
 
     def to_json(self) -> dict[str, Any]:
         details = {"entry": self.entry, "worktree": str(self.folder), "conflicts": list(self.conflicts)}
@@ -92,7 +92,7 @@ class Proposed:
     subject: str
     files: tuple[FileReview, ...]
     prerequisites: Advice | None
-    obstacles: tuple[str, ...]
+    refusals: tuple[str, ...]
     command: str
     """`resolve` with the options that it was given."""
 

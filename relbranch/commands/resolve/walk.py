@@ -241,7 +241,7 @@ class _PickInProgress:
             len(self._proposals),
             self._shown[path],
             self._prerequisites,
-            pending.pick.obstacles,
+            pending.pick.refusals,
             tuple(action for action, is_offered in offered.items() if is_offered),
         )
 

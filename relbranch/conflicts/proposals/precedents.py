@@ -21,7 +21,7 @@ from relbranch.git.store.search import commits_saying
 from relbranch.git.store.trees import leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.presence.backports import is_backport, match_of
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.regions import ConflictedText
 from relbranch.wording import listed, short
 
@@ -133,7 +133,7 @@ def _shape(branch: str) -> str:
     return re.sub(r"[0-9]+", "[0-9]*", branch)
 
 
-def _other_branches(repository: Repository) -> dict[str, str]:
+def _other_branches(repository: IndexedRepository) -> dict[str, str]:
     """Gives every branch that a local copy has. From a server, only those named like the release branch are fetched."""
     project, tips = repository.project, {}
     if project.user_clone:
@@ -147,7 +147,7 @@ def _other_branches(repository: Repository) -> dict[str, str]:
     return {name: tip for name, tip in tips.items() if tip != repository.main}
 
 
-def _is_copy(repository: Repository, commit: str, change: Change) -> bool:
+def _is_copy(repository: IndexedRepository, commit: str, change: Change) -> bool:
     if (
         commit == change.commit
         or repository.is_on_main_line(commit)

@@ -9,7 +9,7 @@ from relbranch.errors import ManifestError
 from relbranch.forge.forges import Forges
 from relbranch.forge.github.actions import Actions
 from relbranch.gates.tested_commits import TestedCommit
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.remotes.remote import Remote
 from relbranch.manifest.gate_model import Gate
 from relbranch.names import RepoName
@@ -25,7 +25,7 @@ class PublishedCommit:
 class GitServer:
     """Asks git what `Actions` asks of GitHub's API. The other forges' APIs give no trees."""
 
-    def __init__(self, project: Project, repo: RepoName) -> None:
+    def __init__(self, project: RelatedRepositories, repo: RepoName) -> None:
         self._store, self._remote = project.store, Remote(project, repo)
 
     def branch_tip(self, branch: str) -> str | None:

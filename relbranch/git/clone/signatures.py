@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from relbranch.errors import EnvironmentFault
 from relbranch.git.process import SealedGit, decode, encode
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.store import Store
 
 
-def wants_signatures(project: Project) -> bool:
+def wants_signatures(project: RelatedRepositories) -> bool:
     return _is_on(project.user_config.get("commit.gpgsign"))
 
 
@@ -24,7 +24,7 @@ def is_signed(store: Store, commit: str) -> bool:
     return b"\ngpgsig" in store.git("cat-file", "commit", commit).partition(b"\n\n")[0]
 
 
-def sign_commits(project: Project, commits: Sequence[str], onto: str) -> list[str]:
+def sign_commits(project: RelatedRepositories, commits: Sequence[str], onto: str) -> list[str]:
     """Gives signed copies on top of `onto`. The signer becomes the committer, or a forge would not verify them."""
     git, store = _as_the_user(project), project.store
     signed: list[str] = []
@@ -44,7 +44,7 @@ def sign_commits(project: Project, commits: Sequence[str], onto: str) -> list[st
     return signed
 
 
-def write_tag(project: Project, name: str, commit: str, message: str) -> str:
+def write_tag(project: RelatedRepositories, name: str, commit: str, message: str) -> str:
     """Gives an annotated tag. Whoever signs commits signs tags too, unless `tag.gpgSign` says otherwise."""
     config = project.user_config
     signs = _is_on(config.get("tag.forcesignannotated")) or wants_signatures(project)
@@ -60,7 +60,7 @@ def write_tag(project: Project, name: str, commit: str, message: str) -> str:
     return project.store.git.text("rev-parse", "--verify", f"refs/tags/{name}")
 
 
-def _as_the_user(project: Project) -> SealedGit:
+def _as_the_user(project: RelatedRepositories) -> SealedGit:
     config = project.user_config
     name, _, email = config.identity.removesuffix(">").partition(" <")
     settings = [(key, value) for key, value in config.items if re.match(r"gpg\.|user\.signingkey$", key)]

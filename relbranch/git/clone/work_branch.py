@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 from relbranch.errors import EnvironmentFault, Finding, UsageError
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.export import held_in
 from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.git.store.store import Store
@@ -35,7 +35,7 @@ def foreign_commits(
 
 
 def write_work_branch(
-    project: Project,
+    project: RelatedRepositories,
     branch: str,
     head: str,
     base: str,
@@ -62,7 +62,9 @@ def write_work_branch(
     return old != head
 
 
-def require_writable(project: Project, branch: str, head: str, base: str, earlier: Collection[str]) -> None:
+def require_writable(
+    project: RelatedRepositories, branch: str, head: str, base: str, earlier: Collection[str]
+) -> None:
     """Raises what `write_work_branch` would, for a caller that moves several branches or none."""
     if (old := project.clone.branch_tip(branch)) != head:
         _require_replaceable(project, branch, old, [head, *earlier], [*earlier], base)
@@ -70,7 +72,7 @@ def require_writable(project: Project, branch: str, head: str, base: str, earlie
 
 
 def _require_replaceable(
-    project: Project, branch: str, old: str | None, tips: list[str], twins: list[str], base: str
+    project: RelatedRepositories, branch: str, old: str | None, tips: list[str], twins: list[str], base: str
 ) -> None:
     clone, store = project.clone, project.store
     if checkout := clone.checkout_of(branch):
@@ -92,7 +94,7 @@ def _require_replaceable(
             )
 
 
-def _require_related(project: Project, base: str) -> None:
+def _require_related(project: RelatedRepositories, base: str) -> None:
     """Refuses a clone of another project, into which a mistyped path would pour this one's whole history."""
     clone, store = project.clone, project.store
     if clone.in_cache or project.access.is_clone_of(clone, project.name):

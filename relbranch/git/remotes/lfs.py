@@ -13,7 +13,7 @@ from relbranch.files import write_atomically
 from relbranch.git.local import LocalRepository
 from relbranch.git.process import SealedGit, as_lines, decode, without_credentials
 from relbranch.git.remotes.fetch_cache import over_network
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import changes_between, read_file
 from relbranch.names import RepoName
@@ -46,7 +46,7 @@ def new_pointers(store: Store, steps: Iterable[tuple[str | None, str]]) -> dict[
 
 
 def send_objects(
-    project: Project, server: RepoName, head: str, pointers: Mapping[str, tuple[str, str]]
+    project: RelatedRepositories, server: RepoName, head: str, pointers: Mapping[str, tuple[str, str]]
 ) -> None:
     """Sees to it that the server has each object, or raises a Finding."""
     folders = [each.git_dir / "lfs" for each in project.copies]
@@ -72,7 +72,7 @@ def _file(folder: Path, oid: str) -> Path:
 class _Transfer:
     """Moves one object. It runs git-lfs in the store, so that nothing is written into the user's clone."""
 
-    def __init__(self, project: Project, head: str, oid: str, path: str, pointer: str) -> None:
+    def __init__(self, project: RelatedRepositories, head: str, oid: str, path: str, pointer: str) -> None:
         self._project, self._head, self._oid, self._path, self._pointer = project, head, oid, path, pointer
         self._folder = project.store.folder / "lfs"
         self._file = _file(self._folder, oid)

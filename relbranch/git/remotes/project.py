@@ -65,7 +65,7 @@ class Access:
         return is_itself or not {name, self.read_from(name)}.isdisjoint(clone.remotes.values())
 
 
-class Project:
+class RelatedRepositories:
     def __init__(self, names: Sequence[RepoName], clone: Clone | None, access: Access) -> None:
         """`names[0]` is the repository that `clone`, if given, is a clone of."""
         self.name, self.names, self.access, self.user_clone = names[0], names, access, clone

@@ -10,14 +10,14 @@ from relbranch.files import folder_name
 from relbranch.git.process import decode, without_credentials
 from relbranch.git.remotes.fetch_cache import FetchCache, list_server_refs, over_network, server_failure
 from relbranch.git.remotes.lfs import new_pointers, send_objects, uses_lfs
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.names import RepoName
 from relbranch.wording import short
 
 
 class Remote:
-    def __init__(self, project: Project, name: RepoName) -> None:
+    def __init__(self, project: RelatedRepositories, name: RepoName) -> None:
         self.name, self._project = name, project
         self._server = project.server_of(name)
         self._has_a_tip = False

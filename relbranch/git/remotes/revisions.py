@@ -3,10 +3,10 @@
 import re
 
 from relbranch.errors import UsageError
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 
 
-def typed_revision(project: Project, text: str) -> str:
+def typed_revision(project: RelatedRepositories, text: str) -> str:
     """Gives what the text means to git in the user's clone, or else an id, branch, tag or ref of the repository."""
     if not text or text.startswith("-"):
         raise UsageError(f"{text!r} is not a revision", "give a commit id, a branch, a tag or a ref")

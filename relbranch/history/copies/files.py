@@ -15,7 +15,7 @@ from relbranch.git.store.store import Store
 from relbranch.git.store.trees import edit_tree
 from relbranch.history.changes import Change
 from relbranch.history.copies.claims import Unclaimed, unclaimed
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def text_of(store: Store, entry: TreeEntry | None) -> Text | None:
     return None if is_binary(data) else Text(data.split(b"\n"))
 
 
-def file_changes(repository: Repository, change: Change) -> dict[str, FileChange]:
+def file_changes(repository: IndexedRepository, change: Change) -> dict[str, FileChange]:
     """Gives each file by its path after the change. A renamed file is one."""
     changes, renames = repository.files(change), repository.contents.renames(*repository.trees(change))
     repository.contents.prefetch(entry for sides in changes.values() for entry in sides)
@@ -119,7 +119,7 @@ def file_changes(repository: Repository, change: Change) -> dict[str, FileChange
     }
 
 
-def tree_without(repository: Repository, change: Change, left_over: Iterable[LeftOver]) -> str:
+def tree_without(repository: IndexedRepository, change: Change, left_over: Iterable[LeftOver]) -> str:
     """Gives the tree that the change would have made without those of its hunks."""
     by_file: dict[FileChange, list[LeftOver]] = {}
     for each in left_over:

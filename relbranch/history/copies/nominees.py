@@ -19,7 +19,7 @@ from relbranch.history.presence.backports import originals
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.heads import known_head
 from relbranch.history.pulls.ranges import plain_title
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import PullRef
 
 _ITEM = re.compile(r"^[ \t]*[*-] +(.*\S)", re.MULTILINE)
@@ -39,12 +39,12 @@ def comparable_title(title: str) -> str:
     return _TAGS_AND_NUMBERS.sub("", title.strip()).removesuffix(".").lower()
 
 
-def items_of(repository: Repository, commit: str) -> list[str]:
+def items_of(repository: IndexedRepository, commit: str) -> list[str]:
     """Gives the titles that a squash's message lists."""
     return _ITEM.findall(repository.store.commit(commit).message.strip().partition("\n")[2])
 
 
-def squashed_commits(repository: Repository, commit: str) -> list[str]:
+def squashed_commits(repository: IndexedRepository, commit: str) -> list[str]:
     """Gives the own commits of the pull request that the commit says it squashes, where a ref keeps them."""
     store, said = repository.store, repository.references(commit)
     is_upstreams = repository.is_on_main_line(commit)
@@ -61,7 +61,7 @@ def squashed_commits(repository: Repository, commit: str) -> list[str]:
     return []
 
 
-def named_in(repository: Repository, commit: str) -> list[Nominee]:
+def named_in(repository: IndexedRepository, commit: str) -> list[Nominee]:
     """Gives the commits that its message names by an id or a number."""
     return (
         []
@@ -70,7 +70,7 @@ def named_in(repository: Repository, commit: str) -> list[Nominee]:
     )
 
 
-def nominees(repository: Repository, commit: str, *, by_lines: bool) -> list[Nominee]:
+def nominees(repository: IndexedRepository, commit: str, *, by_lines: bool) -> list[Nominee]:
     """Adds upstream's commits whose titles it lists. With `by_lines`, also those whose lines it holds."""
     if repository.is_on_main_line(commit):
         return []
@@ -79,7 +79,9 @@ def nominees(repository: Repository, commit: str, *, by_lines: bool) -> list[Nom
     )
 
 
-def _in_order(repository: Repository, commit: str, named: Iterable[tuple[str, str, bool]]) -> list[Nominee]:
+def _in_order(
+    repository: IndexedRepository, commit: str, named: Iterable[tuple[str, str, bool]]
+) -> list[Nominee]:
     """Follows the order of the message. Of two names for one change, upstream's comes first."""
     message = repository.store.commit(commit).message
     found: dict[str, tuple[int, bool]] = {}
@@ -97,7 +99,7 @@ def _in_order(repository: Repository, commit: str, named: Iterable[tuple[str, st
     return [Nominee(each, found[each][1]) for each in kept]
 
 
-def _may_hold(repository: Repository, commit: str, other: str) -> bool:
+def _may_hold(repository: IndexedRepository, commit: str, other: str) -> bool:
     """Most of what a message mentions is about other files, and can be large."""
     ours, theirs = (
         {path.rpartition("/")[2] for path in repository.files(Change(each))} for each in (commit, other)
@@ -105,7 +107,7 @@ def _may_hold(repository: Repository, commit: str, other: str) -> bool:
     return len(ours & theirs) >= max(len(theirs) * A_TRACE, 1)
 
 
-def _named(repository: Repository, commit: str) -> Iterator[tuple[str, str, bool]]:
+def _named(repository: IndexedRepository, commit: str) -> Iterator[tuple[str, str, bool]]:
     """Gives each commit with the words that name it, and whether they declare it a source."""
     store, said, main = repository.store, repository.references(commit), repository.main
     for name in said.copies:
@@ -125,7 +127,9 @@ def _named(repository: Repository, commit: str) -> Iterator[tuple[str, str, bool
         yield from ((each, str(pull.number), False) for each in landings)
 
 
-def _in_its_files(repository: Repository, commit: str, by_lines: bool) -> Iterator[tuple[str, str, bool]]:
+def _in_its_files(
+    repository: IndexedRepository, commit: str, by_lines: bool
+) -> Iterator[tuple[str, str, bool]]:
     """Searches upstream's commits to the same files: for a title that the message has, or else for the lines."""
     store, change = repository.store, Change(commit)
     message = store.commit(commit).message
@@ -151,12 +155,12 @@ def _in_its_files(repository: Repository, commit: str, by_lines: bool) -> Iterat
             yield each.oid, "", False
 
 
-def _is_a_revert(repository: Repository, commit: str) -> bool:
+def _is_a_revert(repository: IndexedRepository, commit: str) -> bool:
     """What a revert mentions is what it takes out. A squash may only list a revert among its items."""
     return repository.references(commit).is_revert and not items_of(repository, commit)
 
 
-def _has_all_of(repository: Repository, change: Change, other: Change) -> bool:
+def _has_all_of(repository: IndexedRepository, change: Change, other: Change) -> bool:
     """Removing the same lines is no sign of a copy, so the other must add some."""
     if not repository.files(other).keys() <= repository.files(change).keys():
         return False

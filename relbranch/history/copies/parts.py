@@ -26,11 +26,11 @@ from relbranch.history.copies.nominees import (
 )
 from relbranch.history.copies.relation import Relation
 from relbranch.history.limits import refuse_long_range
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.wording import short, short_ids
 
 _STAND_IN = "relbranch <stand-in@localhost>"
-_known: WeakKeyDictionary[Repository, dict[tuple[str, bool], list[Part]]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[IndexedRepository, dict[tuple[str, bool], list[Part]]] = WeakKeyDictionary()
 """Release branches share commits and copy each other's, so most are asked about more than once."""
 
 
@@ -59,7 +59,7 @@ def is_stand_in(commit: Commit) -> bool:
     return commit.committer.identity == _STAND_IN
 
 
-def parts(repository: Repository, commit: str) -> list[Part]:
+def parts(repository: IndexedRepository, commit: str) -> list[Part]:
     """Gives them oldest first. A commit that is made of no other is its own only part."""
     parents = repository.store.commit(commit).parents
     if len(parents) > 1:
@@ -68,7 +68,7 @@ def parts(repository: Repository, commit: str) -> list[Part]:
 
 
 def parts_between(
-    repository: Repository, base: str, tip: str, known: Sequence[str] = ()
+    repository: IndexedRepository, base: str, tip: str, known: Sequence[str] = ()
 ) -> dict[str, list[Part]]:
     """Gives the parts of each of the range's first parents. Merges are not followed into the history of `known`."""
     store = repository.store
@@ -112,7 +112,7 @@ def parts_between(
     }
 
 
-def joined(repository: Repository, run: Sequence[Part]) -> Part:
+def joined(repository: IndexedRepository, run: Sequence[Part]) -> Part:
     """Gives parts, each the parent of the next, as one with the message of a squash."""
     store = repository.store
     first, *others = (store.commit(part.commit) for part in run)
@@ -124,7 +124,7 @@ def joined(repository: Repository, run: Sequence[Part]) -> Part:
     return Part(commit, run[0].within[:-1], dropped_by=run[0].dropped_by)
 
 
-def restacked(repository: Repository, commit: str, found: Sequence[Part]) -> list[str]:
+def restacked(repository: IndexedRepository, commit: str, found: Sequence[Part]) -> list[str]:
     """Picks the parts onto the commit's first parent. Gives nothing unless that ends in the commit's tree."""
     store, stack = repository.store, list(repository.store.commit(commit).parents[:1])
     for part in found:
@@ -134,14 +134,14 @@ def restacked(repository: Repository, commit: str, found: Sequence[Part]) -> lis
     return stack[1:] if stack and store.tree_of(stack[-1]) == store.tree_of(commit) else []
 
 
-def _stand_in(repository: Repository, source: str, parent: str, tree: str, holder: str) -> str:
+def _stand_in(repository: IndexedRepository, source: str, parent: str, tree: str, holder: str) -> str:
     original = repository.store.commit(source)
     committer = replace(repository.store.commit(holder).committer, identity=_STAND_IN)
     return repository.store.write_commit(tree, [parent], original.author, committer, original.message)
 
 
 def remainder_of(
-    repository: Repository, change: Change, left_over: Sequence[LeftOver], holder: str
+    repository: IndexedRepository, change: Change, left_over: Sequence[LeftOver], holder: str
 ) -> Change:
     """Gives a stand-in that makes just those hunks, on top of the rest of the change."""
     start = tree_without(repository, change, left_over)
@@ -149,7 +149,7 @@ def remainder_of(
     return Change(_remainder(repository, change.commit, start, message))
 
 
-def _remainder(repository: Repository, commit: str, start: str, message: str) -> str:
+def _remainder(repository: IndexedRepository, commit: str, start: str, message: str) -> str:
     """Its author's date is new, since a commit's own date and title would mark it as a copy of that commit."""
     store, whole = repository.store, repository.store.commit(commit)
     author = Signature(whole.author.identity, whole.committer.time + 1, whole.author.zone)
@@ -158,7 +158,7 @@ def _remainder(repository: Repository, commit: str, start: str, message: str) ->
     return store.write_commit(whole.tree, [parent], author, committer, message)
 
 
-def _merged_by_git(repository: Repository, merge: str) -> tuple[str, bool]:
+def _merged_by_git(repository: IndexedRepository, merge: str) -> tuple[str, bool]:
     """Gives the tree that git makes of the parents, and whether it can. A file in conflict is as the merge has it."""
     store, is_clean = repository.store, True
     first, *others = store.commit(merge).parents
@@ -177,7 +177,7 @@ def _merged_by_git(repository: Repository, merge: str) -> tuple[str, bool]:
 class _Squash:
     """Rebuilds a commit from its parent, a nominee at a time. What one has claimed is no longer there for the next."""
 
-    def __init__(self, repository: Repository, commit: str, *, is_squashed: bool = False) -> None:
+    def __init__(self, repository: IndexedRepository, commit: str, *, is_squashed: bool = False) -> None:
         """`is_squashed` says that it is one of another squash's own commits."""
         self._is_squashed = is_squashed
         self._repository, self._store, self._commit = repository, repository.store, commit

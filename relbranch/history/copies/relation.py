@@ -11,7 +11,7 @@ from relbranch.history.changes import Change
 from relbranch.history.copies.claims import claim, unclaimed
 from relbranch.history.copies.files import FileChange, LeftOver, all_of, file_changes
 from relbranch.history.copies.thresholds import MOSTLY
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 Kind = Literal["same", "contains", "adapted", "unrelated"]
 
@@ -27,7 +27,7 @@ class _Comparison:
 class Relation:
     """Compares a change with another. Shares only count lines, and are cheap. The rest pairs lines at their places."""
 
-    def __init__(self, repository: Repository, change: Change, other: Change) -> None:
+    def __init__(self, repository: IndexedRepository, change: Change, other: Change) -> None:
         self._repository, self.change, self.other = repository, change, other
 
     @functools.cached_property

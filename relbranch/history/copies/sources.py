@@ -5,10 +5,10 @@ from __future__ import annotations
 from relbranch.history.changes import Change
 from relbranch.history.copies.parts import Part, parts
 from relbranch.history.presence.backports import originals
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 
-def upstream_source(repository: Repository, part: Part) -> str | None:
+def upstream_source(repository: IndexedRepository, part: Part) -> str | None:
     """Follows copies of copies, as through another release branch."""
     seen, source = {part.commit}, part.source
     # A backport stays one after its release branch is merged into main.
@@ -21,7 +21,7 @@ def upstream_source(repository: Repository, part: Part) -> str | None:
     return source if source and repository.is_upstream(source) else None
 
 
-def named_source(repository: Repository, part: Part) -> str | None:
+def named_source(repository: IndexedRepository, part: Part) -> str | None:
     """Also takes a backport's word for its source, where it was written anew and the two have no line in common."""
     if part.source or part.is_remainder:
         return upstream_source(repository, part)
@@ -29,7 +29,7 @@ def named_source(repository: Repository, part: Part) -> str | None:
     return next((each.commit for each in named if repository.is_upstream(each.commit)), None)
 
 
-def landing_of(repository: Repository, commit: str) -> str:
+def landing_of(repository: IndexedRepository, commit: str) -> str:
     """Gives the commit that landed one of upstream's as a pull request: itself, or the innermost merge that did."""
     landing, tip = commit, repository.main
     while (
@@ -43,7 +43,7 @@ def landing_of(repository: Repository, commit: str) -> str:
     return landing
 
 
-def upstream_landings(repository: Repository, commit: str) -> list[str]:
+def upstream_landings(repository: IndexedRepository, commit: str) -> list[str]:
     """Gives the commits by which upstream landed what a commit brings, through picks, squashes and merges."""
     if repository.is_on_main_line(commit):
         return [commit]

@@ -13,11 +13,11 @@ from relbranch.history.copies.thresholds import NEARLY_ALL
 from relbranch.history.presence.backports import match_of
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import authors_of, plain_title
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.reverts import revert_status
 
 
-def landed_version(repository: Repository, change: Change, tip: str) -> str | None:
+def landed_version(repository: IndexedRepository, change: Change, tip: str) -> str | None:
     """Gives the commit of `tip`'s line that is most like the change, among those that a name ties to it."""
     line = Branch(repository, tip)
     since = line.fork_point(repository.start_of(change))
@@ -38,7 +38,7 @@ def landed_version(repository: Repository, change: Change, tip: str) -> str | No
     return next((each.other.commit for each in found if not _is_reverted(repository, each.other, tip)), None)
 
 
-def _names_it(repository: Repository, commit: str, change: Change) -> bool:
+def _names_it(repository: IndexedRepository, commit: str, change: Change) -> bool:
     titles = [plain_title(repository, commit), *repository.references(commit).listed.values()]
     has_title = comparable_title(plain_title(repository, change.commit)) in map(comparable_title, titles)
     if has_title and _has_its_author(repository, commit, change):
@@ -47,7 +47,7 @@ def _names_it(repository: Repository, commit: str, change: Change) -> bool:
     return bool(match and match.says_backport)
 
 
-def _is_alike(repository: Repository, relation: Relation) -> bool:
+def _is_alike(repository: IndexedRepository, relation: Relation) -> bool:
     """Two changes that only remove the same lines are in conflict, and are no versions of each other."""
     if not relation.share:
         return False
@@ -56,7 +56,7 @@ def _is_alike(repository: Repository, relation: Relation) -> bool:
     return (relation.resembles or is_inside) and any(map(has_words, ours.added & theirs.added))
 
 
-def _has_its_author(repository: Repository, commit: str, change: Change) -> bool:
+def _has_its_author(repository: IndexedRepository, commit: str, change: Change) -> bool:
     """An import or a squash may name the author only in its message."""
     found, author = repository.store.commit(commit), repository.store.commit(change.commit).author
     address = author.identity.rpartition("<")[2].rstrip(">")
@@ -64,6 +64,6 @@ def _has_its_author(repository: Repository, commit: str, change: Change) -> bool
     return any(each and each in text for each in (author.name, address))
 
 
-def _is_reverted(repository: Repository, change: Change, tip: str) -> bool:
+def _is_reverted(repository: IndexedRepository, change: Change, tip: str) -> bool:
     status = revert_status(repository, change, tip)
     return bool(status.revert and not status.partly)

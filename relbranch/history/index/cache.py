@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from relbranch.errors import EnvironmentFault
 from relbranch.files import remove
 from relbranch.git.process import encode, git_version
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.store import Store
 from relbranch.history.index.batches import Batch
 
@@ -42,7 +42,7 @@ T = TypeVar("T")
 
 
 class Cache:
-    def __init__(self, project: Project, shallow_boundary: Sequence[str]) -> None:
+    def __init__(self, project: RelatedRepositories, shallow_boundary: Sequence[str]) -> None:
         # A shallow history has other parents than the whole one, so the two never share a file.
         digest = hashlib.sha256("".join(shallow_boundary).encode()).hexdigest()[:12]
         self.path = (

@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.graph import log_records
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.index.batches import LOG_FORMAT, Batch, hash_of_key
@@ -43,7 +43,9 @@ class _Ancestors:
 
 
 class Index:
-    def __init__(self, project: Project, main: str | None, references: Callable[[str], References]) -> None:
+    def __init__(
+        self, project: RelatedRepositories, main: str | None, references: Callable[[str], References]
+    ) -> None:
         """Without `main`, the first tip that is asked about stands in for it."""
         self.store, self._progress, self._references = project.store, project.access.progress, references
         self.shallow_boundary = project.shallow_boundary()

@@ -50,7 +50,7 @@ _CITED_CHANGE = re.compile(r"\bI[0-9a-f]{7,40}\b")
 _DIGIT_AFTER_BANG = re.compile(r"![0-9]")
 
 
-class Pull(NamedTuple):
+class PullMention(NamedTuple):
     project: str
     """`owner/name` in lower case, or empty where the message does not say."""
     number: int
@@ -60,7 +60,7 @@ class Pull(NamedTuple):
     def __str__(self) -> str:
         return f"{'!' if self.is_merge_request else '#'}{self.number}"
 
-    def may_be(self, other: Pull) -> bool:
+    def may_be(self, other: PullMention) -> bool:
         return (self.number, self.is_merge_request) == (other.number, other.is_merge_request) and (
             self.project == other.project or not (self.project and other.project)
         )
@@ -68,7 +68,7 @@ class Pull(NamedTuple):
 
 @dataclass(frozen=True)
 class References:
-    lands: dict[Pull, Literal["copybara", "squash", "merge"]]
+    lands: dict[PullMention, Literal["copybara", "squash", "merge"]]
     copies: tuple[str, ...]
     """The commits that it says it was picked from."""
     change_ids: tuple[str, ...]
@@ -77,9 +77,9 @@ class References:
     """The PR commits that a Copybara import lists, with their subjects."""
     reverted_commits: tuple[str, ...]
     reverted_ids: tuple[str, ...]
-    reverted_pulls: tuple[Pull, ...]
+    reverted_pulls: tuple[PullMention, ...]
     cited_commits: tuple[str, ...]
-    cited_pulls: tuple[Pull, ...]
+    cited_pulls: tuple[PullMention, ...]
     cited_changes: tuple[str, ...]
     """The Gerrit Change-Ids that it mentions, other than its own. They may be abbreviated."""
 
@@ -88,7 +88,7 @@ class References:
         return bool(self.reverted_commits or self.reverted_ids or self.reverted_pulls)
 
     @property
-    def imported(self) -> Pull | None:
+    def imported(self) -> PullMention | None:
         return next((pull for pull, how in self.lands.items() if how == "copybara"), None)
 
     def index_keys(self) -> Iterator[str]:
@@ -96,10 +96,10 @@ class References:
         yield from (lands_key(pull.number) for pull in self.lands)
         yield from map(copies_key, (*self.copies, *self.listed))
         yield from self.change_ids
-        reverted: tuple[str | Pull, ...] = (*self.reverted_commits, *self.reverted_pulls)
+        reverted: tuple[str | PullMention, ...] = (*self.reverted_commits, *self.reverted_pulls)
         yield from map(reverts_key, reverted)
         yield from (f"reverts {change_id}" for change_id in self.reverted_ids)
-        cited: tuple[str | Pull, ...] = (*self.cited_commits, *self.cited_pulls)
+        cited: tuple[str | PullMention, ...] = (*self.cited_commits, *self.cited_pulls)
         yield from map(cites_key, cited)
         yield from (cites_key(each[1:]) for each in self.cited_changes)
 
@@ -116,17 +116,17 @@ def authored_key(time: int) -> str:
     return f"authored {time}"
 
 
-def reverts_key(target: str | Pull) -> str:
+def reverts_key(target: str | PullMention) -> str:
     return f"reverts {_handle(target)}"
 
 
-def cites_key(target: str | Pull) -> str:
+def cites_key(target: str | PullMention) -> str:
     return f"cites {_handle(target)}"
 
 
-def _handle(target: str | Pull) -> str:
+def _handle(target: str | PullMention) -> str:
     # A message may abbreviate an id, so commits are filed under the shortest form.
-    return f"#{target.number}" if isinstance(target, Pull) else target[:7]
+    return f"#{target.number}" if isinstance(target, PullMention) else target[:7]
 
 
 def names(abbreviations: Iterable[str], commit: str) -> bool:
@@ -178,17 +178,17 @@ def _after_revert_words(message: str) -> str:
     return "".join(rests)
 
 
-def _cited_pulls(message: str) -> Iterator[Pull]:
+def _cited_pulls(message: str) -> Iterator[PullMention]:
     for match in _CITED_PULL.finditer(message):
         project = _PROJECT_BEFORE.match(message[max(match.start() - 200, 0) : match.start()][::-1])
-        yield Pull(project[0][::-1].lower() if project else "", int(match[1]))
+        yield PullMention(project[0][::-1].lower() if project else "", int(match[1]))
     if "/merge_requests/" in message or _DIGIT_AFTER_BANG.search(message):
         yield from _merge_requests(_CITED_MERGE_REQUEST, message)
 
 
-def _merge_requests(pattern: re.Pattern[str], message: str) -> list[Pull]:
+def _merge_requests(pattern: re.Pattern[str], message: str) -> list[PullMention]:
     return [
-        Pull((project or in_url).lower(), int(number or number_in_url), is_merge_request=True)
+        PullMention((project or in_url).lower(), int(number or number_in_url), is_merge_request=True)
         for project, number, in_url, number_in_url in pattern.findall(message)
     ]
 
@@ -202,26 +202,26 @@ def _pull_urls(message: str) -> list[tuple[str, str]]:
 
 def _landings(
     message: str, reviews: list[tuple[str, str, str]], is_merge: bool
-) -> dict[Pull, Literal["copybara", "squash", "merge"]]:
+) -> dict[PullMention, Literal["copybara", "squash", "merge"]]:
     subject = message.lstrip().partition("\n")[0]
     if is_merge and (merge := _MERGE_SUBJECT.match(subject) or _GITEA_MERGE_SUBJECT.match(subject)):
-        return {Pull("", int(merge[1])): "merge"}
+        return {PullMention("", int(merge[1])): "merge"}
     has_request = "See merge request " in message or "Part-of: " in message
     # The last is GitLab's own. A description, which comes before it, can quote others.
     requests = _merge_requests(_MERGE_REQUEST, message)[-1:] if has_request else []
     if is_merge and requests:
         return {requests[0]: "merge"}
     if is_merge and (merge := _SQUASH_SUBJECT.search(subject)):
-        return {Pull("", int(merge[1])): "merge"}
-    lands: dict[Pull, Literal["copybara", "squash", "merge"]] = {}
+        return {PullMention("", int(merge[1])): "merge"}
+    lands: dict[PullMention, Literal["copybara", "squash", "merge"]] = {}
     # The subject decides: an import can quote the trailers of another that it was built on.
     if imported := _IMPORT_SUBJECT.match(subject):
         projects = (project for project, number in _IMPORT_URL.findall(message) if number == imported[1])
-        lands[Pull(next(projects, "").lower(), int(imported[1]))] = "copybara"
+        lands[PullMention(next(projects, "").lower(), int(imported[1]))] = "copybara"
     elif reviews:
-        lands[Pull(reviews[-1][0].lower(), int(reviews[-1][1]))] = "copybara"
+        lands[PullMention(reviews[-1][0].lower(), int(reviews[-1][1]))] = "copybara"
     if "/pull/" in message and (urls := _pull_urls(message)):
-        lands.setdefault(Pull(urls[-1][0].lower(), int(urls[-1][1])), "squash")
+        lands.setdefault(PullMention(urls[-1][0].lower(), int(urls[-1][1])), "squash")
     elif squash := _SQUASH_SUBJECT.search(subject):
-        lands.setdefault(Pull("", int(squash[1])), "squash")
+        lands.setdefault(PullMention("", int(squash[1])), "squash")
     return lands | dict.fromkeys(requests, "squash")

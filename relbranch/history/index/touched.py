@@ -6,7 +6,7 @@ import functools
 from collections.abc import Collection, Iterable
 
 from relbranch.git.process import encode
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.graph import paths_touched
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import Changes
@@ -16,7 +16,7 @@ _COMMITS_AT_ONCE = 4096
 
 
 class TouchedPaths:
-    def __init__(self, project: Project, cache: Cache) -> None:
+    def __init__(self, project: RelatedRepositories, cache: Cache) -> None:
         self._store, self._progress, self._cache = project.store, project.access.progress, cache
         self._read: set[str] = set()
         self._diffs: list[tuple[set[str], dict[str, str]]] = []

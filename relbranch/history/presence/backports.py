@@ -11,7 +11,7 @@ from relbranch.history.copies.relation import Relation
 from relbranch.history.copies.thresholds import A_TRACE
 from relbranch.history.index.references import authored_key, cites_key, copies_key, lands_key, names
 from relbranch.history.presence.branches import Branch
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.reverts import revert_status
 from relbranch.wording import listed, short
 
@@ -37,7 +37,7 @@ class Match:
             branch.has(self.commit) and index.merge_of(self.commit, branch.base) == commit
         )
 
-    def overwritten(self, repository: Repository, change: Change) -> Iterator[bytes]:
+    def overwritten(self, repository: IndexedRepository, change: Change) -> Iterator[bytes]:
         """Gives the lines that other picks in the same squash replaced. A pick's own revert excuses nothing."""
         for other in _in_store(repository, repository.references(self.commit).copies):
             made = repository.delta_near(other, change)
@@ -86,7 +86,7 @@ def matches(branch: Branch, change: Change) -> list[Match]:
     return sorted(found, key=lambda match: not match.says_backport)
 
 
-def match_of(repository: Repository, commit: str, change: Change) -> Match | None:
+def match_of(repository: IndexedRepository, commit: str, change: Change) -> Match | None:
     """Tells how one commit's message names a change, if it does."""
     own, theirs = repository.references(change.commit), repository.references(commit)
     for source in (*_ids(change), *own.copies):
@@ -107,7 +107,7 @@ def match_of(repository: Repository, commit: str, change: Change) -> Match | Non
     return _by_citation(repository, commit, change)
 
 
-def _by_citation(repository: Repository, commit: str, change: Change) -> Match | None:
+def _by_citation(repository: IndexedRepository, commit: str, change: Change) -> Match | None:
     own, theirs = repository.references(change.commit), repository.references(commit)
     found = repository.store.commit(commit)
     pulls = [pull for pull in own.lands if any(map(pull.may_be, (*theirs.lands, *theirs.cited_pulls)))]
@@ -133,7 +133,7 @@ def _by_citation(repository: Repository, commit: str, change: Change) -> Match |
     )
 
 
-def originals(repository: Repository, commit: str) -> list[Change]:
+def originals(repository: IndexedRepository, commit: str) -> list[Change]:
     """Gives the stored commits that this one is a copy of, the first original first. A squash is a copy of none."""
     store, own = repository.store, repository.references(commit)
     named = _in_store(repository, own.copies)
@@ -162,7 +162,7 @@ def originals(repository: Repository, commit: str) -> list[Change]:
     ]
 
 
-def _is_only_mentioned(repository: Repository, commit: str, source: str) -> bool:
+def _is_only_mentioned(repository: IndexedRepository, commit: str, source: str) -> bool:
     """A fix quotes the id and title of the faulty commit. And "PR 1/5" with "Update" can spell an unrelated PR."""
     if re.search(rf"(?im)^Fixes:[ \t]*(?:commit )?{source[:7]}", repository.store.commit(commit).message):
         return True
@@ -180,7 +180,7 @@ def _is_only_mentioned(repository: Repository, commit: str, source: str) -> bool
     )
 
 
-def upstream_twin(repository: Repository, change: Change) -> str | None:
+def upstream_twin(repository: IndexedRepository, change: Change) -> str | None:
     """Gives the upstream commit that a patch names as its source, if that has the very same lines and no revert."""
     for commit in _in_store(repository, (*_ids(change)[1:], *repository.references(change.commit).copies)):
         if (
@@ -225,7 +225,7 @@ def titled_alike(branch: Branch, change: Change) -> Iterator[Match]:
             yield Match(commit, f"{short(commit)} has its title and some of its lines", False)
 
 
-def is_backport(repository: Repository, commit: str, change: Change) -> bool:
+def is_backport(repository: IndexedRepository, commit: str, change: Change) -> bool:
     """Tells whether the commit was made from the change, however much was altered on the way."""
     match = match_of(repository, commit, change)
     parts = repository.own_commits(change)
@@ -255,17 +255,19 @@ def _ids(change: Change) -> tuple[str, ...]:
     return (change.commit, change.made_from) if change.made_from else (change.commit,)
 
 
-def _in_store(repository: Repository, ids: Iterable[str]) -> list[str]:
+def _in_store(repository: IndexedRepository, ids: Iterable[str]) -> list[str]:
     return list(filter(None, map(repository.store.only_commit_starting, ids)))
 
 
-def _picked_among(repository: Repository, commit: str, sources: list[str], stored: list[str]) -> list[str]:
+def _picked_among(
+    repository: IndexedRepository, commit: str, sources: list[str], stored: list[str]
+) -> list[str]:
     copies = repository.references(commit).copies
     alike = {source for source in stored if has_authorship(repository, commit, source)}
     return [source for source in sources if source in alike or names(copies, source)]
 
 
-def has_authorship(repository: Repository, commit: str, source: str) -> bool:
+def has_authorship(repository: IndexedRepository, commit: str, source: str) -> bool:
     """Tells whether the commit has the source's author, date and title, as a pick does with or without `-x`."""
     store = repository.store
     return store.commit(commit).author == store.commit(source).author and _has_title(
@@ -273,7 +275,7 @@ def has_authorship(repository: Repository, commit: str, source: str) -> bool:
     )
 
 
-def _has_title(repository: Repository, commit: str, source: str) -> bool:
+def _has_title(repository: IndexedRepository, commit: str, source: str) -> bool:
     return _is_titled(_heading(repository, commit), _sought_title(repository, source))
 
 
@@ -281,15 +283,15 @@ def _is_titled(heading: str, title: str) -> bool:
     return bool(title) and title in heading
 
 
-def _sought_title(repository: Repository, commit: str) -> str:
+def _sought_title(repository: IndexedRepository, commit: str) -> str:
     return _NUMBERS_AT_THE_END.sub("", repository.bare_title(commit))
 
 
-def _heading(repository: Repository, commit: str) -> str:
+def _heading(repository: IndexedRepository, commit: str) -> str:
     return f"{repository.title(commit)}\n{repository.store.commit(commit).message.strip()[:400]}"
 
 
-def _committed(repository: Repository, commit: str) -> int:
+def _committed(repository: IndexedRepository, commit: str) -> int:
     return repository.store.commit(commit).committer.time
 
 

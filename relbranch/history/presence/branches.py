@@ -10,7 +10,7 @@ from itertools import compress, count
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.presence.logs import MergedVersions, Version, VersionLog
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 _KEPT_LOGS = 256
 
@@ -18,7 +18,7 @@ _KEPT_LOGS = 256
 class Branch:
     """`picks` are the commits that this run has made on `base`, oldest first. The index does not hold those."""
 
-    def __init__(self, repository: Repository, base: str, picks: tuple[str, ...] = ()) -> None:
+    def __init__(self, repository: IndexedRepository, base: str, picks: tuple[str, ...] = ()) -> None:
         self.repository, self.base, self.picks = repository, base, picks
         self.head = picks[-1] if picks else base
         self.tree = repository.store.tree_of(self.head)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from relbranch.diff.steps import DeltaIndex, HunkIndex, Steps
 from relbranch.errors import MissingObject
 from relbranch.git.store.objects import TreeEntry
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 SCANS_BEFORE_INDEXING = 8
 """Diffing a version costs about as much as searching it for this many passages."""
@@ -29,7 +29,7 @@ class Version(NamedTuple):
 class VersionLog(tuple[Version, ...]):
     """Versions, oldest first. Step N leads to version N, so there is no step 0."""
 
-    repository: Repository
+    repository: IndexedRepository
     part_of: tuple[VersionLog, int] | None = None
     """A longer log that ends alike, with the version at which this one starts. Its indexes serve both."""
     _is_fetched = False
@@ -39,7 +39,7 @@ class VersionLog(tuple[Version, ...]):
     irregular: Steps
     """The indexed steps that no index speaks for: merges, and those whose content no copy has."""
 
-    def __new__(cls, repository: Repository, versions: Sequence[Version]) -> VersionLog:
+    def __new__(cls, repository: IndexedRepository, versions: Sequence[Version]) -> VersionLog:
         log = super().__new__(cls, versions)
         log.repository, log._hunks, log._indexed_from, log._scanned = repository, HunkIndex(), len(log), 0
         log.irregular = sum(1 << step for step in compress(count(), map(attrgetter("is_merge"), log)))
@@ -96,7 +96,7 @@ class VersionLog(tuple[Version, ...]):
 class MergedVersions:
     """The versions of a file that commits of merged branches made. Step N leads from its parent to version N."""
 
-    def __init__(self, repository: Repository, versions: list[Version]) -> None:
+    def __init__(self, repository: IndexedRepository, versions: list[Version]) -> None:
         self._repository, self.versions = repository, versions
 
     def entry_before(self, version: Version) -> TreeEntry | None:

@@ -11,7 +11,7 @@ from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
 from relbranch.history.pulls.landings import commit_origin, pull_origin
 from relbranch.history.pulls.ranges import NamedChange, by_pull_request
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.revisions import as_version
 from relbranch.names import CommitRef, PullRef
 
@@ -67,7 +67,7 @@ class Where:
 
 
 def where(
-    repository: Repository,
+    repository: IndexedRepository,
     refs: Sequence[PullRef | CommitRef],
     branches: Mapping[str, str],
     tags: Mapping[str, str] | None = None,
@@ -88,7 +88,7 @@ def where(
     return Where(tuple(found))
 
 
-def _changes(repository: Repository, ref: PullRef | CommitRef) -> Iterator[NamedChange]:
+def _changes(repository: IndexedRepository, ref: PullRef | CommitRef) -> Iterator[NamedChange]:
     origin = pull_origin(repository, ref) if isinstance(ref, PullRef) else commit_origin(repository, ref)
     if isinstance(ref, CommitRef) and ref.since:
         yield from by_pull_request(repository, (change.commit for change in origin.changes))
@@ -96,7 +96,7 @@ def _changes(repository: Repository, ref: PullRef | CommitRef) -> Iterator[Named
         yield NamedChange(ref, repository.title(origin.changes[0].commit), origin.changes)
 
 
-def _first_tag(repository: Repository, change: NamedChange, tags: Mapping[str, str]) -> FirstTag:
+def _first_tag(repository: IndexedRepository, change: NamedChange, tags: Mapping[str, str]) -> FirstTag:
     """Tries every tag, in the order of their commits' dates: a fix can ship years before upstream gets it."""
     commit = repository.store.commit
     doubtful: list[str] = []

@@ -9,12 +9,12 @@ from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.history.changes import Change
 from relbranch.history.copies.relation import Relation
 from relbranch.history.presence.backports import has_authorship
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import PullRef
 from relbranch.wording import short
 
 
-def known_head(repository: Repository, pull: PullRef) -> str | None:
+def known_head(repository: IndexedRepository, pull: PullRef) -> str | None:
     """Gives the PR's head from its ref, else from its forge. Where neither can be had, a message is believed."""
     with suppress(EnvironmentFault, UsageError):
         if head := repository.pull_head(pull):
@@ -24,7 +24,7 @@ def known_head(repository: Repository, pull: PullRef) -> str | None:
     return None
 
 
-def is_change_of(repository: Repository, commit: str, head: str) -> bool:
+def is_change_of(repository: IndexedRepository, commit: str, head: str) -> bool:
     """Tells whether the commit and the head share most of one's lines. Either may have more, as after a revision."""
     first, *others = repository.store.commit(commit).parents or [""]
     if head in (commit, *others) or not first or repository.index.is_shallow(commit):
@@ -44,7 +44,9 @@ def is_change_of(repository: Repository, commit: str, head: str) -> bool:
         return True
 
 
-def rebased_commits(repository: Repository, pull: PullRef, head: str, tip: str, least: int = 1) -> list[str]:
+def rebased_commits(
+    repository: IndexedRepository, pull: PullRef, head: str, tip: str, least: int = 1
+) -> list[str]:
     """Gives the run of commits on `tip` that are the PR's, rebased. It is empty if fewer than `least` landed so."""
     store = repository.store
     own = commits_between(store, [tip], head, "--no-merges")
@@ -76,13 +78,15 @@ def rebased_commits(repository: Repository, pull: PullRef, head: str, tip: str, 
     return run
 
 
-def _lands_another(repository: Repository, commit: str, original: str, pull: PullRef) -> bool:
+def _lands_another(repository: IndexedRepository, commit: str, original: str, pull: PullRef) -> bool:
     """Tells whether the commit is another PR's squash, which can keep the authorship of a commit that both have."""
     lands = repository.references(commit).lands.keys() - repository.references(original).lands.keys()
     return any(each.number != pull.number for each in lands)
 
 
-def without_squashed_base(repository: Repository, pull: PullRef, commits: list[str], tip: str) -> list[str]:
+def without_squashed_base(
+    repository: IndexedRepository, pull: PullRef, commits: list[str], tip: str
+) -> list[str]:
     """Leaves out the commits of another PR that this one is stacked on, once that one is squashed onto `tip`."""
     start = repository.store.commit(commits[0]).parent
     if len(commits) < 2 or not start:

@@ -10,7 +10,7 @@ from relbranch.history.changes import Change, Landing, Origin
 from relbranch.history.index.references import lands_key, names
 from relbranch.history.pulls.heads import is_change_of, known_head, rebased_commits, without_squashed_base
 from relbranch.history.pulls.merged import commits_landed
-from relbranch.history.repository import Repository, as_reference
+from relbranch.history.repository import IndexedRepository, as_reference
 from relbranch.history.reverts import RevertStatus, revert_status
 from relbranch.names import CommitRef, PullRef
 from relbranch.wording import listed, short, short_ids
@@ -18,7 +18,7 @@ from relbranch.wording import listed, short, short_ids
 _NAME_THE_COMMITS = "list what you want with `commit:`"
 
 
-def commit_origin(repository: Repository, commits: CommitRef) -> Origin:
+def commit_origin(repository: IndexedRepository, commits: CommitRef) -> Origin:
     project = repository.project
     if not repository.store.only_commit_starting(commits.commit):
         # Upstream's branch is needed anyway, and brings in one request most commits that are listed.
@@ -37,7 +37,7 @@ def commit_origin(repository: Repository, commits: CommitRef) -> Origin:
     return Origin("commit", tuple(map(Change, members)))
 
 
-def pull_origin(repository: Repository, pull: PullRef, head: str | None = None) -> Origin:
+def pull_origin(repository: IndexedRepository, pull: PullRef, head: str | None = None) -> Origin:
     """Gives what landed, or else the PR's own commits. With `head`, always gives its own commits up to there."""
     if head:
         project = repository.project
@@ -57,7 +57,7 @@ def pull_origin(repository: Repository, pull: PullRef, head: str | None = None) 
     raise _not_found(repository, pull)
 
 
-def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
+def landed_origin(repository: IndexedRepository, pull: PullRef) -> Origin | None:
     """Gives what landed. The forge is asked only where no message names the PR, or its head shows another change."""
     tips = _targets(repository, pull)
     named = _commits_naming(repository, pull, tips)
@@ -87,7 +87,7 @@ def landed_origin(repository: Repository, pull: PullRef) -> Origin | None:
     return None
 
 
-def merged_elsewhere(repository: Repository, pull: PullRef, origin: Origin) -> str | None:
+def merged_elsewhere(repository: IndexedRepository, pull: PullRef, origin: Origin) -> str | None:
     """Says so if one of upstream's PRs was merged into another branch, and has not reached the upstream branch."""
     is_upstreams = pull.repo == repository.upstream.name and repository.main
     if origin.head or not is_upstreams or repository.is_upstream(origin.changes[-1].commit):
@@ -103,7 +103,7 @@ def merged_elsewhere(repository: Repository, pull: PullRef, origin: Origin) -> s
     return f"{pull} was merged into {base}, and is not on {repository.upstream_branch}"
 
 
-def _require_one_meaning(repository: Repository, pull: PullRef, named: dict[str, Landing]) -> None:
+def _require_one_meaning(repository: IndexedRepository, pull: PullRef, named: dict[str, Landing]) -> None:
     """A mirror on GitHub of a project on GitLab can have pull requests of its own."""
     if pull.is_merge_request or not pull.repo.server or not repository.as_numbered(pull).is_merge_request:
         return
@@ -122,7 +122,7 @@ def _origin(landing: Landing, commits: Iterable[str], head: str | None = None) -
     return Origin(landing, tuple(map(Change, commits)), head)
 
 
-def _targets(repository: Repository, pull: PullRef) -> list[str]:
+def _targets(repository: IndexedRepository, pull: PullRef) -> list[str]:
     """Gives the branches where the PR may have landed, the likeliest first."""
     if pull.repo == repository.upstream.name:
         return [repository.upstream_tip]
@@ -136,7 +136,7 @@ def _targets(repository: Repository, pull: PullRef) -> list[str]:
 
 
 def _named_in_history(
-    repository: Repository, pull: PullRef, named: dict[str, Landing], tips: list[str]
+    repository: IndexedRepository, pull: PullRef, named: dict[str, Landing], tips: list[str]
 ) -> Origin | None:
     # All ways of landing together: a merge can be reverted by a commit that reads like its import.
     originals = _originals(repository, list(named), tips)
@@ -166,7 +166,9 @@ def _named_in_history(
     return None
 
 
-def _rebased_run(repository: Repository, pull: PullRef, head: str, landings: dict[str, str]) -> list[str]:
+def _rebased_run(
+    repository: IndexedRepository, pull: PullRef, head: str, landings: dict[str, str]
+) -> list[str]:
     """Gives the rebased run that holds the landing, since one commit of a run can have the number in its subject."""
     first, commit = next(iter(landings.items()))
     if first != commit or not (repository.main and repository.is_on_main_line(commit)):
@@ -176,7 +178,7 @@ def _rebased_run(repository: Repository, pull: PullRef, head: str, landings: dic
     return run if len(run) > 1 and landings.keys() <= set(run) else []
 
 
-def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> dict[str, Landing]:
+def _commits_naming(repository: IndexedRepository, pull: PullRef, tips: list[str]) -> dict[str, Landing]:
     """Gives the commits that say they land the PR, oldest first."""
     is_fork = pull.repo != repository.upstream.name
     is_merge_request = repository.as_numbered(pull).is_merge_request
@@ -218,20 +220,20 @@ def _commits_naming(repository: Repository, pull: PullRef, tips: list[str]) -> d
     return found
 
 
-def _is_named(repository: Repository, pull: PullRef, project: str) -> bool:
+def _is_named(repository: IndexedRepository, pull: PullRef, project: str) -> bool:
     """Tells whether the PR is that project's. An upstream given by a path or URL is the one that its imports name."""
     if pull.repo.server or pull.repo != repository.upstream.name:
         return project == as_reference(pull).project
     return project == repository.imported_project
 
 
-def _imports_head(repository: Repository, pull: PullRef, commit: str) -> bool:
+def _imports_head(repository: IndexedRepository, pull: PullRef, commit: str) -> bool:
     """Proves that an import under another name is this PR's, as after the repository was renamed."""
     head = repository.pull_head(pull)
     return head is not None and names(repository.references(commit).listed, head)
 
 
-def _merges_another(repository: Repository, pull: PullRef, merge: str, tip: str) -> bool:
+def _merges_another(repository: IndexedRepository, pull: PullRef, merge: str, tip: str) -> bool:
     """Tells whether a side branch brought the merge from a fork, whose PRs have numbers of their own."""
     if pull.repo != repository.upstream.name or repository.index.contains(tip, merge, first_parent=True):
         return False
@@ -239,7 +241,7 @@ def _merges_another(repository: Repository, pull: PullRef, merge: str, tip: str)
     return head is not None and head not in repository.store.commit(merge).parents
 
 
-def _originals(repository: Repository, commits: list[str], tips: list[str]) -> list[str]:
+def _originals(repository: IndexedRepository, commits: list[str], tips: list[str]) -> list[str]:
     """Leaves out copies and commits of side branches, if others remain."""
     if len(commits) > 1 and len(tips) == 1:
         commits = [
@@ -257,7 +259,7 @@ def _originals(repository: Repository, commits: list[str], tips: list[str]) -> l
     return commits
 
 
-def _unreverted(repository: Repository, commits: list[str], tips: list[str]) -> dict[str, str]:
+def _unreverted(repository: IndexedRepository, commits: list[str], tips: list[str]) -> dict[str, str]:
     """Drops reverts that kept the PR's subject, and gives each landing with itself or its reland."""
     statuses: dict[str, RevertStatus] = {}
     for commit in commits:
@@ -272,7 +274,7 @@ def _unreverted(repository: Repository, commits: list[str], tips: list[str]) -> 
     return kept
 
 
-def _merge_on_another_branch(repository: Repository, pull: PullRef) -> str | None:
+def _merge_on_another_branch(repository: IndexedRepository, pull: PullRef) -> str | None:
     """Gives the merge of an upstream PR that went into a release branch. Its head would bring that whole branch."""
     if pull.repo != repository.upstream.name:
         return None
@@ -289,7 +291,7 @@ def _merge_on_another_branch(repository: Repository, pull: PullRef) -> str | Non
     return found[0] if len(found) == 1 else None
 
 
-def _merge_of(repository: Repository, pull: PullRef, head: str, tip: str) -> str:
+def _merge_of(repository: IndexedRepository, pull: PullRef, head: str, tip: str) -> str:
     """Gives the merge that brought `head`, where its message does not name the PR."""
     for commit in commits_between(repository.store, [head], tip, "--ancestry-path", "--merges"):
         if head in repository.store.commit(commit).parents[1:]:
@@ -300,7 +302,7 @@ def _merge_of(repository: Repository, pull: PullRef, head: str, tip: str) -> str
     )
 
 
-def _own_changes(repository: Repository, pull: PullRef, head: str) -> tuple[Change, ...]:
+def _own_changes(repository: IndexedRepository, pull: PullRef, head: str) -> tuple[Change, ...]:
     store, index = repository.store, repository.index
     targets = _targets(repository, pull)[:1]
     if pull.repo != repository.upstream.name:
@@ -338,7 +340,7 @@ def _own_changes(repository: Repository, pull: PullRef, head: str) -> tuple[Chan
     return tuple(map(Change, without_squashed_base(repository, pull, commits[::-1], targets[0])))
 
 
-def _not_found(repository: Repository, pull: PullRef) -> UsageError | OutOfReach:
+def _not_found(repository: IndexedRepository, pull: PullRef) -> UsageError | OutOfReach:
     is_upstream = pull.repo == repository.upstream.name
     where = f"{repository.upstream_branch} of {pull.repo}" if is_upstream else str(pull.repo)
     pull = repository.as_numbered(pull)

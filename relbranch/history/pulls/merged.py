@@ -5,11 +5,11 @@ from __future__ import annotations
 from relbranch.forge.model import PullFacts
 from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.names import PullRef
 
 
-def commits_landed(repository: Repository, pull: PullRef, facts: PullFacts) -> list[str]:
+def commits_landed(repository: IndexedRepository, pull: PullRef, facts: PullFacts) -> list[str]:
     """Gives them oldest first, or none if that cannot be proved."""
     project, store = repository.project, repository.store
     if facts.landed or not facts.commits:
@@ -27,7 +27,7 @@ def commits_landed(repository: Repository, pull: PullRef, facts: PullFacts) -> l
     return _squash_or_rebase(repository, project.find_commit(facts.head), last, len(facts.commits))
 
 
-def _own_run(repository: Repository, facts: PullFacts) -> list[str]:
+def _own_run(repository: IndexedRepository, facts: PullFacts) -> list[str]:
     """Gives the PR's own commits, if they stand in one line."""
     run: list[str] = []
     commit: str | None = facts.head
@@ -37,7 +37,7 @@ def _own_run(repository: Repository, facts: PullFacts) -> list[str]:
     return run if len(run) == len(facts.commits) else []
 
 
-def _squash_or_rebase(repository: Repository, head: str, last: str, most: int) -> list[str]:
+def _squash_or_rebase(repository: IndexedRepository, head: str, last: str, most: int) -> list[str]:
     """Gives the longest run that ends in `last`, keeps the authorship of the PR's commits, and makes its change."""
     store = repository.store
     if not (start := merge_base(store, head, last)):

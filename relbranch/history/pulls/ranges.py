@@ -11,7 +11,7 @@ from relbranch.errors import MissingObject, RelbranchError
 from relbranch.git.store.objects import Signature
 from relbranch.history.changes import Change
 from relbranch.history.pulls.landings import landed_origin
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.reverts import says_it_reverts
 from relbranch.names import CommitRef, PullRef
 
@@ -27,7 +27,7 @@ class NamedChange:
         return [change.commit for change in self.changes]
 
 
-def by_pull_request(repository: Repository, commits: Iterable[str]) -> list[NamedChange]:
+def by_pull_request(repository: IndexedRepository, commits: Iterable[str]) -> list[NamedChange]:
     """Commits in a row that landed one PR are one change."""
     found = []
     for ref, run in itertools.groupby(
@@ -38,7 +38,7 @@ def by_pull_request(repository: Repository, commits: Iterable[str]) -> list[Name
     return found
 
 
-def plain_title(repository: Repository, commit: str) -> str:
+def plain_title(repository: IndexedRepository, commit: str) -> str:
     """Gives the title without the number of the PR that it landed."""
     title = repository.bare_title(commit)
     for pull in repository.references(commit).lands:
@@ -46,14 +46,14 @@ def plain_title(repository: Repository, commit: str) -> str:
     return title
 
 
-def authors_of(repository: Repository, commit: str) -> list[Signature]:
+def authors_of(repository: IndexedRepository, commit: str) -> list[Signature]:
     """The author of a merge is whoever pressed the button, so the authors of its own commits stand for it."""
     store = repository.store
     own = repository.own_commits(Change(commit)) if len(store.commit(commit).parents) > 1 else []
     return [store.commit(oid).author for oid in own or [commit]]
 
 
-def entry_name(repository: Repository, change: Change) -> PullRef | CommitRef:
+def entry_name(repository: IndexedRepository, change: Change) -> PullRef | CommitRef:
     """Gives its PR, where that stands for this commit and no other."""
     with suppress(RelbranchError):
         pull = repository.pull_of(change.commit)
@@ -62,7 +62,7 @@ def entry_name(repository: Repository, change: Change) -> PullRef | CommitRef:
     return CommitRef(change.commit)
 
 
-def undoes_exactly(repository: Repository, revert: str, commit: str) -> bool:
+def undoes_exactly(repository: IndexedRepository, revert: str, commit: str) -> bool:
     """The revert takes out all of the commit and does nothing else, so that neither leaves a trace."""
     made, undone = repository.files(Change(commit)), repository.files(Change(revert))
     if not made or made.keys() != undone.keys():
@@ -76,7 +76,7 @@ def undoes_exactly(repository: Repository, revert: str, commit: str) -> bool:
     return False
 
 
-def cancelling_pairs(repository: Repository, commits: Iterable[str]) -> dict[str, str]:
+def cancelling_pairs(repository: IndexedRepository, commits: Iterable[str]) -> dict[str, str]:
     """Gives each commit that a later one undoes exactly, with that one."""
     pairs: dict[str, str] = {}
     # Only commits with the same paths can cancel.

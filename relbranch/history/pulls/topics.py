@@ -8,10 +8,10 @@ from relbranch.git.store.graph import commits_between, merge_base
 from relbranch.history.changes import Change
 
 if TYPE_CHECKING:
-    from relbranch.history.repository import Repository
+    from relbranch.history.repository import IndexedRepository
 
 
-def topic_commits(repository: Repository, merge: str) -> list[str]:
+def topic_commits(repository: IndexedRepository, merge: str) -> list[str]:
     """Gives the topic's own commits, oldest first and without merges.
 
     A topic that is forked from a release branch, and merged both there and elsewhere, has that branch's older
@@ -34,13 +34,13 @@ def topic_commits(repository: Repository, merge: str) -> list[str]:
     return commits
 
 
-def _is_a_forges(repository: Repository, merge: str) -> bool:
+def _is_a_forges(repository: IndexedRepository, merge: str) -> bool:
     return bool(repository.references(merge).lands) or repository.store.commit(merge).subject.startswith(
         'Merge "'
     )
 
 
-def _leaves_out(repository: Repository, merge: str, fork: str) -> bool:
+def _leaves_out(repository: IndexedRepository, merge: str, fork: str) -> bool:
     """Tells whether the merge leaves a file alone that both the commits up to `fork` and its head have changed."""
     first, head = repository.store.commit(merge).parents[:2]
     if not (start := merge_base(repository.store, first, fork)):

@@ -11,14 +11,14 @@ from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
 from relbranch.history.index.references import authored_key, lands_key
 from relbranch.history.presence.backports import match_of
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.history.revisions import as_version
 
 _VERSION = r"[0-9]+(?:\.[0-9]+)*"
 _IN_A_FOLDER_OF_RELEASES = re.compile(rf"(.+/)(?:v?{_VERSION}(?:\.x)?|[a-z]+)")
 
 
-def other_releases(repository: Repository, name: str) -> dict[str, str]:
+def other_releases(repository: IndexedRepository, name: str) -> dict[str, str]:
     """Gives the tips of the branches that are named as this one is, but for its version."""
     name = name.removeprefix("origin/")
     if folder := _IN_A_FOLDER_OF_RELEASES.fullmatch(name):
@@ -34,7 +34,7 @@ def other_releases(repository: Repository, name: str) -> dict[str, str]:
     return {each: tips[each] for each in sorted(others, key=as_version)}
 
 
-def backported(repository: Repository, tip: str, since: int) -> set[str]:
+def backported(repository: IndexedRepository, tip: str, since: int) -> set[str]:
     """Gives upstream's first parents that a branch took since that time."""
     # Some projects merge their release branches back, so main may have all of a branch's commits.
     fork = filter(None, [repository.index.fork_point(tip, repository.upstream_tip)])
@@ -43,7 +43,7 @@ def backported(repository: Repository, tip: str, since: int) -> set[str]:
     return {source for each in own for source in _sources(repository, each, tip)}
 
 
-def _sources(repository: Repository, commit: str, tip: str) -> set[str]:
+def _sources(repository: IndexedRepository, commit: str, tip: str) -> set[str]:
     """Goes by messages alone, and so reads no file. A squash may name several."""
     store, index, main = repository.store, repository.index, repository.upstream_tip
     said = repository.references(commit)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from relbranch.history.pulls.ranges import plain_title
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Outline:
         return set(re.findall(r"[^\W\d_]{2,}", self.title.lower()))
 
 
-def outlines(repository: Repository, commits: Collection[str]) -> dict[str, Outline]:
+def outlines(repository: IndexedRepository, commits: Collection[str]) -> dict[str, Outline]:
     """A merge is made by whoever pressed the button, so its head gives the author, and adds its message."""
     store, found = repository.store, {}
     for oid, files in repository.index.touched.changes(commits).items():

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from relbranch.git.store.merges import names_a_driver
 from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.model import Problem
 from relbranch.pick.result import EntryResult, Pick
 
 
-def with_local_drivers(repository: Repository, result: EntryResult) -> EntryResult:
+def with_local_drivers(repository: IndexedRepository, result: EntryResult) -> EntryResult:
     """It is a problem and no conflict, since a record of one would go unused in every other clone."""
     clone = repository.project.user_clone
     file = clone and clone.repository.git_dir / "info/attributes"

@@ -12,7 +12,7 @@ from typing import Any
 from relbranch.errors import MissingObject
 from relbranch.git.process import encode
 from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.names.bazel import Bazel
 from relbranch.pick.checks.names.c_family import CFamily
 from relbranch.pick.checks.names.includes import Includes
@@ -72,7 +72,7 @@ class NameFindings:
 class NameCheck:
     """Keeps what it has read, so one serves a whole run."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: IndexedRepository) -> None:
         self._repository, store = repository, repository.store
         self._trees, self._suppliers = SourceTrees(store), Suppliers(repository)
         includes = Includes(self._trees)

@@ -10,7 +10,7 @@ from relbranch.errors import MissingObject
 from relbranch.git.store.graph import commits_between
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
-from relbranch.history.repository import Repository
+from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.names.language import MissingName
 
 _MOST_COMMITS = 400
@@ -18,7 +18,7 @@ _MOST_MOVES = 3
 
 
 class Suppliers:
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: IndexedRepository) -> None:
         self._repository, self._store = repository, repository.store
         self._log = functools.cache(self._commits_that_change)
 

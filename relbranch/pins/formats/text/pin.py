@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from relbranch.environment import server_url
 from relbranch.errors import EnvironmentFault, Finding, ManifestError, Place, UsageError
-from relbranch.git.remotes.project import Project
+from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.diffs import is_binary
 from relbranch.manifest.consumers import Consumer, PinFile
 from relbranch.pins.archives.urls import (
@@ -55,7 +55,11 @@ _GO_FILES = ("go.mod", "go.sum", "go.work", "go.work.sum")
 
 class TextPin(PinFormat):
     def __init__(
-        self, files: ConsumerFiles, consumer: Consumer, released: Project, declared: Sequence[Copy]
+        self,
+        files: ConsumerFiles,
+        consumer: Consumer,
+        released: RelatedRepositories,
+        declared: Sequence[Copy],
     ) -> None:
         """`declared` are the copies that other formats have found."""
         items: dict[str, list[PinFile]] = {}
@@ -106,7 +110,11 @@ def _archive_for(
 
 class _TextFile:
     def __init__(
-        self, files: ConsumerFiles, items: Sequence[PinFile], released: Project, declared: Sequence[Copy]
+        self,
+        files: ConsumerFiles,
+        items: Sequence[PinFile],
+        released: RelatedRepositories,
+        declared: Sequence[Copy],
     ) -> None:
         self._files, self._item, self.path, self.released = files, items[0], items[0].path, released
         self._known = {copy.revision for copy in declared}
