@@ -8,7 +8,7 @@ demo: $(VENV)/.product
 	$(BIN)/relbranch demo
 
 quick: $(VENV)/.test
-	$(BIN)/pytest -q -n auto -m quick
+	$(BIN)/pytest -q -n auto -m 'quick and not bazel and not kills and not runners'
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto $(PYTEST_ARGS)

@@ -73,7 +73,7 @@ class OutOfReach(EnvironmentFault):
 class MissingObject(EnvironmentFault):
     def __init__(self, oid: str, what: str = "object") -> None:
         super().__init__(
-            f"{what} {oid} is missing from every copy at hand",
+            f"{what} {oid} is missing from every local copy",
             "a partial clone or a mirror may lack it: drop --offline, or name a full copy with --mirror",
         )
         self.oid = oid

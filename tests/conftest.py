@@ -3,7 +3,6 @@ import gc
 import ipaddress
 import os
 import socket
-from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,11 +18,9 @@ settings.load_profile("seeded")
 
 # Nothing listens on the discard port, so a child process that leaves loopback fails at once.
 DEAD_PROXY = "http://127.0.0.1:9"
-APART = ("bazel", "browser", "github_spec", "kills", "runners")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "quick: the tier that runs in a minute; set by conftest.py")
     # Many tests start Python anew, and would compile the same modules each time.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     # Git makes and removes a great many small files, which is far cheaper in memory.
@@ -31,16 +28,6 @@ def pytest_configure(config):
         memory = os.statvfs("/dev/shm")
         if memory.f_bavail * memory.f_frsize > 2**32 and not memory.f_flag & (os.ST_NOEXEC | os.ST_RDONLY):
             os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """The quick tier is every fifth test of each file, so that it reaches every part of the product."""
-    seen = Counter()
-    for item in items:
-        if seen[item.path] % 5 == 0 and not any(item.get_closest_marker(name) for name in APART):
-            item.add_marker("quick")
-        seen[item.path] += 1
 
 
 def pytest_collection_finish():

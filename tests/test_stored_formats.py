@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.repos import Repo
 
+pytestmark = pytest.mark.quick
+
 FOLDERS = sorted((Path(__file__).parent / "data").glob("format-*"))
 
 

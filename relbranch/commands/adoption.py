@@ -91,7 +91,7 @@ class HandMadeCommits:
             written = store.write_commit(
                 after, parents, original.author, original.committer, original.message
             )
-            # With its id, the patch is merged from the commit itself wherever that is still at hand.
+            # With its id, the patch is merged from the commit itself wherever that can still be read.
             patch = format_patch(store, written, source=None if is_stand_in(original) else commit)
             mails = parse_mails(store, patch, self._path.parent / name)
         except RelbranchError:

@@ -218,7 +218,7 @@ class _Reader:
         return self._forced_if_need_be(step, self._branch, Change(pick.original))
 
     def _from_source(self, pick: _HandPick) -> Step | None:
-        """Gives None if no source can be picked with the objects at hand."""
+        """Gives None if no source can be picked with the objects that can be read."""
         repository = self._repository
         before, after = repository.trees(Change(pick.commit))
         # A source has one set of records, so a second pick of it stands for itself.

@@ -9,6 +9,8 @@ from tests.support.clones import Project
 from tests.support.landing import revert, squash
 from tests.support.repos import numbered
 
+pytestmark = pytest.mark.quick
+
 BRANCHES = ("release/1.9", "release/1.10", "release/2.0")
 
 

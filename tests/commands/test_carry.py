@@ -9,6 +9,8 @@ from tests.support.clones import Project
 from tests.support.landing import copybara, revert, squash
 from tests.support.repos import lines, numbered
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def project(tmp_path, cli):

@@ -6,6 +6,8 @@ from tests.support.clones import Project
 from tests.support.landing import gitlab_message, merge_topic, revert, squash, topic
 from tests.support.repos import numbered
 
+pytestmark = pytest.mark.quick
+
 FIXES = {"a": "Bound the read", "b": "Validate the cookie", "c": "Widen the length"}
 
 

@@ -9,6 +9,8 @@ from relbranch.conflicts.records import FileRecord, Record, parse_record, save_r
 from tests.conflicts.support import built_file, built_files, conflict, opened, record
 from tests.support.repos import lines, numbered
 
+pytestmark = pytest.mark.quick
+
 DATA = Path(__file__).parents[1] / "data/records-1"
 RULER = "=" * 78 + "*/"
 

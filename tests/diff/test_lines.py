@@ -8,6 +8,8 @@ from relbranch.diff.edits import Edit
 from relbranch.diff.hunks import Diff, Text
 from relbranch.diff.lines import edits_between
 
+pytestmark = pytest.mark.quick
+
 
 def edited(chance, lines, kinds):
     lines = list(lines)

@@ -14,6 +14,8 @@ from relbranch.manifest import reader, schema
 from tests.support.guides import blocks
 from tests.support.landing import squash
 
+pytestmark = pytest.mark.quick
+
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]

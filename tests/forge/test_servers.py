@@ -8,6 +8,8 @@ from relbranch.errors import UsageError
 from relbranch.git.remotes.credentials import find_token
 from relbranch.names import parse_change, parse_repo
 
+pytestmark = pytest.mark.quick
+
 OWN = {"GITLAB_URL": "https://git.example/lab/", "GITEA_URL": "tea.example"}
 
 

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from tests.gates.support import PYTEST, QUICK, WAIVER, evaluated, statuses
 
+pytestmark = pytest.mark.quick
+
 OK = '<testcase classname="d" name="ok"/>'
 
 

@@ -10,6 +10,8 @@ from tests.history.asking import FIX, on_release, verdict
 from tests.support.landing import backport, copybara, merge, open_pull, revert, squash, squash_onto_release
 from tests.support.repos import lines, numbered
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def lib(world):

@@ -5,6 +5,8 @@ import pytest
 from tests.support.landing import copybara, import_message, merge, open_pull, revert, squash
 from tests.support.repos import numbered
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def lib(world):

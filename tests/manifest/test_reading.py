@@ -11,6 +11,8 @@ from relbranch.manifest.defaults import read_defaults
 from relbranch.manifest.reader import parse_manifest, read_manifest
 from relbranch.names import parse_repo
 
+pytestmark = pytest.mark.quick
+
 HEAD = "schema: 1\nrepo: fork/lib\nupstream: acme/lib\nbranch: release\n"
 CLEAN = HEAD + "picks:\n  - pr: 12\n    note: Café\n  - commit: abc1234\n    note: Café\n"
 

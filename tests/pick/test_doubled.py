@@ -5,6 +5,8 @@ import pytest
 from tests.support.landing import backport, squash
 from tests.support.repos import lines, numbered
 
+pytestmark = pytest.mark.quick
+
 
 def c_file(**after):
     """Two functions of twelve steps. `close3="x"` puts a line after the third step of `close`."""

@@ -10,6 +10,8 @@ from relbranch.git.messages import picked_message
 from relbranch.git.store.merges import real_path
 from tests.support.repos import Executable, Link, Repo, World, numbered
 
+pytestmark = pytest.mark.quick
+
 MESSAGES = (
     "Subject only",
     "Subject\n\nA body.\n",

@@ -13,6 +13,8 @@ from relbranch.pins.pin import find_pin
 from tests.pins.consumers import GIT, HTTP, OLD_COMMIT, OLD_DIGEST, RULES, integrity, three_files
 from tests.pins.patch_cases import GivenFiles
 
+pytestmark = pytest.mark.quick
+
 NEW_COMMIT, NEW_DIGEST = "5e" * 20, "6f" * 32
 URL = "https://github.com/<OWNER>/<NAME>/archive/<COMMIT>.tar.gz"
 SOURCE = f'urls = ["{URL}"], sha256 = "<SHA>", strip_prefix = "<NAME>-<COMMIT>"'

@@ -5,6 +5,8 @@ import pytest
 
 from tests.pick.names.support import added, assert_names, case, edited
 
+pytestmark = pytest.mark.quick
+
 
 def through_a_header(name, declaration, use, *, old="", suffix="c", lacks=True):
     """The missing PR changes a header that the file includes through another."""

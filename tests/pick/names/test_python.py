@@ -1,4 +1,8 @@
+import pytest
+
 from tests.pick.names.support import added, assert_names, case, edited, findings
+
+pytestmark = pytest.mark.quick
 
 PACKAGE = case(edited("src/pkg/__init__.py", "\n"))
 
