@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from relbranch.diff.adaptations import has_words
 from relbranch.diff.hunks import Diff, Hunk
-from relbranch.history.copies.thresholds import DISTINCTIVE_LINES, NEARBY_LINES, REWORDED_SHARE
+from relbranch.history.copies.thresholds import (
+    DISTINCTIVE_LINES,
+    MOST_HUNKS_AT_A_PLACE,
+    NEARBY_LINES,
+    REWORDED_SHARE,
+)
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
-@dataclass
+@dataclass(eq=False)
 class Unclaimed:
     """The lines of a hunk that the other diff has not claimed, by their offsets in the hunk."""
 
@@ -23,7 +29,7 @@ class Unclaimed:
     added: dict[int, bytes]
     is_reworded: bool = False
     """Some of its lines were claimed by lines that are not the same."""
-    near: list[Unclaimed] = field(default_factory=list, repr=False, compare=False)
+    near: list[Unclaimed] = field(default_factory=list, repr=False)
     """The other diff's hunks at the same place."""
 
     @property
@@ -64,22 +70,26 @@ def unclaimed(diff: Diff) -> list[Unclaimed]:
 def claim(one: Diff, other: Diff) -> tuple[list[Unclaimed], list[Unclaimed]]:
     """Gives each diff's hunks, less the lines that the other makes too, as they are or in other words."""
     ours, theirs = unclaimed(one), unclaimed(other)
+    starts, ends = [each.hunk.edit.start for each in ours], [each.hunk.edit.end for each in ours]
+    spans: dict[Unclaimed, range] = {}
     for their in theirs if ours else ():
         place = their.hunk.place_in(one.old)
-        for our in ours:
-            edit = our.hunk.edit
-            if place.start - NEARBY_LINES <= edit.end and edit.start <= place.end + NEARBY_LINES:
-                our.near.append(their)
-                their.near.append(our)
+        span = range(
+            bisect_left(ends, place.start - NEARBY_LINES), bisect_right(starts, place.end + NEARBY_LINES)
+        )
+        spans[their] = span
+        for our in ours[span.start : span.stop] if len(span) <= MOST_HUNKS_AT_A_PLACE else ():
+            our.near.append(their)
+            their.near.append(our)
+    spans = dict(sorted(spans.items(), key=lambda pair: pair[1].start))
     for side in _SIDES:
-        for our in ours:
-            _pair_equal(our, our.near, side)
-        for our in ours:
-            _pair_moved(our, theirs, side)
-        for our in ours:
-            _pair_equal(our, our.near, side, is_layout_ignored=True)
+        _pair_equal(ours, spans, side)
+        _pair_moved(ours, theirs, side)
+        _pair_equal(ours, spans, side, is_layout_ignored=True)
     # Rewording needs a common ground, or any two edits of one line would be forms of each other.
-    for our in (each for each in ours if not all(hunk.is_whole for hunk in (each, *each.near))):
+    for our in (each for each in ours if len(each.near) <= MOST_HUNKS_AT_A_PLACE):
+        if all(each.is_whole for each in (our, *our.near)):
+            continue
         for side in _SIDES:
             _pair_reworded(our, side)
         _pair_replacements(our)
@@ -87,32 +97,38 @@ def claim(one: Diff, other: Diff) -> tuple[list[Unclaimed], list[Unclaimed]]:
 
 
 def _pair_equal(
-    our: Unclaimed, theirs: Sequence[Unclaimed], side: _Side, *, is_layout_ignored: bool = False
+    ours: Sequence[Unclaimed], spans: dict[Unclaimed, range], side: _Side, *, is_layout_ignored: bool = False
 ) -> None:
+    """`spans` has, for each of their hunks and in the order of the places, which of ours are at its place."""
+
     def key(line: bytes) -> bytes:
         return b"".join(line.split()) if is_layout_ignored else line
 
-    offered: dict[bytes, list[tuple[Unclaimed, int]]] = {}
-    for their in reversed(theirs) if side(our) else ():
-        for offset, line in reversed(side(their).items()):
-            offered.setdefault(key(line), []).append((their, offset))
-    for offset, line in list(side(our).items()):
-        if found := offered.get(key(line)):
-            their, their_offset = found.pop()
-            del side(our)[offset], side(their)[their_offset]
-            our.is_reworded |= is_layout_ignored and bool(line.strip())
+    offered: dict[bytes, deque[tuple[Unclaimed, int]]] = {}
+    for their in spans:
+        for offset, line in side(their).items():
+            offered.setdefault(key(line), deque()).append((their, offset))
+    for number, our in enumerate(ours):
+        for offset, line in list(side(our).items()):
+            found = offered.get(key(line))
+            while found and spans[found[0][0]].stop <= number:
+                found.popleft()
+            if found and number in spans[found[0][0]]:
+                their, their_offset = found.popleft()
+                del side(our)[offset], side(their)[their_offset]
+                our.is_reworded |= is_layout_ignored and bool(line.strip())
 
 
-def _pair_moved(our: Unclaimed, theirs: Sequence[Unclaimed], side: _Side) -> None:
+def _pair_moved(ours: Sequence[Unclaimed], theirs: Sequence[Unclaimed], side: _Side) -> None:
     """A backport may put a block elsewhere in its file."""
-    wanted = Counter(filter(has_words, side(our).values()))
-    if wanted.total() >= DISTINCTIVE_LINES:
-        for their in theirs:
+    holders = {line: their for their in reversed(theirs) for line in side(their).values()}
+    for our in ours:
+        wanted = Counter(filter(has_words, side(our).values()))
+        for their, _ in Counter(holders[line] for line in wanted if line in holders).most_common(1):
             shared = (wanted & Counter(side(their).values())).total()
             if shared >= max(DISTINCTIVE_LINES, wanted.total() * REWORDED_SHARE):
-                _pair_equal(our, [their], side)
+                _pair_equal([our], {their: range(1)}, side)
                 our.near.append(their)
-                return
 
 
 def _pair_reworded(our: Unclaimed, side: _Side) -> None:

@@ -14,3 +14,5 @@ NEARBY_LINES = 3
 """Hunks this close are at one place. It is git's context, and a diff can slide a block by about as much."""
 DISTINCTIVE_LINES = 3
 """This many equal lines are the same edit wherever they stand. One or two recur by chance."""
+MOST_HUNKS_AT_A_PLACE = 50
+"""A stretch with more is a rewrite, as of a translation. Its lines pair only if they are equal."""

@@ -30,12 +30,13 @@ def landed_version(repository: IndexedRepository, change: Change, tip: str) -> s
         ):
             relation = Relation(repository, change, Change(commit))
             with suppress(MissingObject):
-                if (relation.share if is_named else _is_alike(repository, relation)) and (
-                    relation.kind != "unrelated"
-                ):
+                if relation.share if is_named else _is_alike(repository, relation):
                     found.append(relation)
-    found.sort(key=lambda each: -each.share)
-    return next((each.other.commit for each in found if not _is_reverted(repository, each.other, tip)), None)
+    for relation in sorted(found, key=lambda each: -each.share):
+        with suppress(MissingObject):
+            if relation.kind != "unrelated" and not _is_reverted(repository, relation.other, tip):
+                return relation.other.commit
+    return None
 
 
 def _names_it(repository: IndexedRepository, commit: str, change: Change) -> bool:
