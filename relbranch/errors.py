@@ -73,7 +73,7 @@ class OutOfReach(EnvironmentFault):
 class MissingObject(EnvironmentFault):
     def __init__(self, oid: str, what: str = "object") -> None:
         super().__init__(
-            f"{what} {oid} is missing from every local copy",
+            f"{what} {oid} is missing from every copy of the repository",
             "a partial clone or a mirror may lack it: drop --offline, or name a full copy with --mirror",
         )
         self.oid = oid

@@ -101,4 +101,9 @@ def _check_gates(workspace: Workspace, assembly: Assembly, remote: RemoteState) 
             f"to see why: {command_for('gate', workspace.manifest)}",
             "fix or waive the failure, or drop --direct and let a person merge",
         )
+    if unmet and workspace.manifest.tag and not request.consumer:
+        raise Finding(
+            f"the gate {listed(each.gate.name for each in unmet)} has not passed, and a tag is never moved",
+            f"run `{command_for('gate', workspace.manifest)}` first, or drop --direct and let a person merge",
+        )
     return [f"the gate {each.gate.name} has not passed: it is {each.verdict}" for each in unmet]
