@@ -103,3 +103,12 @@ def test_a_drafted_release_fits_githubs_description(site, github):
     for _ in range(2):
         site.run("publish", "--direct", "--draft-release")
     assert len([each for each in assert_conforms(github) if "releases" in each]) == 2
+
+
+def test_a_direct_push_that_would_be_tagged_waits_for_its_gates(site):
+    site.build(1, tag="v1.0", gates={"tests": {"run": ["true"]}})
+    before = site.fork.rev("release")
+    assert "a tag is never moved" in site.run("publish", "--direct", code=1).text
+    assert (site.fork.rev("release"), site.fork.git("tag")) == (before, "")
+    site.run("gate")
+    assert site.steps("--direct") == ["push", "tag"]
