@@ -84,7 +84,9 @@ class PresenceCheck:
         left_out = set(inapplicable)
         traced = [each for each in self._traced if each not in left_out]
         brought = [each for each in traced if each.trace.applied_by]
-        if self._is_only_trimmed(traced) and (brought or self.backports or self._stands_at_tip()):
+        if self._is_whole_or_trimmed_upstream(traced) and (
+            brought or self.backports or self._stands_at_tip()
+        ):
             return self._present(traced, inapplicable)
         if unread := [each.file.path for each in traced if each.trace.outcome == "unreadable"]:
             return Verdict(
@@ -237,7 +239,7 @@ class PresenceCheck:
                 found.append(each)
         return found if _size(found) <= _size(traced) * (1 - ADAPTED_SHARE) else []
 
-    def _is_only_trimmed(self, traced: list[_Traced]) -> bool:
+    def _is_whole_or_trimmed_upstream(self, traced: list[_Traced]) -> bool:
         """Tells whether all that is lost was dropped by upstream too, in no revert, and leaves most of the change."""
         lost = [each for each in traced if each.trace.outcome != "applied"]
         if not all(each.trace.undone_by and not self._says_revert(each.trace.undone_by) for each in lost):
