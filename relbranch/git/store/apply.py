@@ -10,8 +10,10 @@ import hashlib
 import re
 import struct
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from relbranch.errors import EnvironmentFault
 from relbranch.git.process import decode, encode
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.store import Store
@@ -76,7 +78,12 @@ def _named_files(store: Store, diff: bytes, *options: str) -> str | None:
     index = store.folder / "patch-index"
     if store.git.run("apply", f"--build-fake-ancestor={index}", *options, stdin=diff, ok=None).returncode:
         return None
-    return edit_tree(store, store.empty_tree, _read_index(store, index))
+    files = _read_index(store, index)
+    # Git takes a full id on trust, and no server may have it either.
+    blobs = [entry.oid for entry in files.values() if entry and entry.is_file]
+    with suppress(EnvironmentFault):
+        store.prefetch(blobs)
+    return edit_tree(store, store.empty_tree, files) if all(map(store.has, blobs)) else None
 
 
 def _files_around(store: Store, tree: str, paths: Collection[str]) -> dict[str, TreeEntry]:
