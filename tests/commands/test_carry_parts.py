@@ -233,3 +233,27 @@ def test_carry_says_which_branch_it_compared_with(project):
     project.on("release", "Ours", {"a": numbered(l4="ours")})
     text = project.run("carry", project.new, "--from", f"{project.base}..release", "--onto", "main").text
     assert "Compared with upstream's branch main." in text
+
+
+def test_a_remainder_in_conflict_can_be_resolved_although_no_commit_has_its_old_file(project):
+    repo = project.repo
+    project.on("release", "Ours", {"a": numbered(l30="ours")})
+    source = squash(repo, 5, {"a": numbered(l4="fix")})
+    repo.commit("In the way", {"a": numbered(l4="fix", l12="theirs")})
+    files = {"a": numbered(l4="fix", l12="our field", l30="ours")}
+    project.on("release", f"A fix (#5)\n\n(cherry picked from commit {source})", files)
+
+    assert [each["fate"] for each in carry(project, code=1)] == ["carried", "upstreamed", "conflict"]
+    project.run("resolve", project.new, "--accept")
+    assert built(project, "a") == files["a"]
+
+
+def test_an_adapted_backport_whose_source_the_new_base_lacks_stays_whole(project):
+    repo = project.repo
+    onto = repo.commit("The next base", {"c": "new\n"})
+    source = squash(repo, 5, {"a": numbered(l4="fix", l5="more of it", l20="left out")})
+    files = {"a": numbered(l4="fix", l5="more of it", l21="ours")}
+    own = project.on("release", f"A fix (#5)\n\n(cherry picked from commit {source})", files)
+
+    assert [each["entry"] for each in carry(project, onto)] == [own]
+    assert built(project, "a") == files["a"]

@@ -120,6 +120,11 @@ class CandidateReader:
             for part in found
             if upstream_source(repository, part) or landed_version(repository, part.change, onto)
         ]
+        sources = [upstream_source(repository, part) for part in taken]
+        # A remainder rests on the copies as they were adapted, so it fits neither their sources nor the new base.
+        is_adapted = any(not part.is_exact for part in taken) and found[-1].is_remainder
+        if is_adapted and all(source and not self._onto.has(source) for source in sources):
+            return whole
         for part in found:
             if runs and part not in taken and runs[-1][-1] not in taken and self._mends(part, runs[-1]):
                 runs[-1].append(part)
