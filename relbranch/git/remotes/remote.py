@@ -142,6 +142,8 @@ class Remote:
                 "the picks change a workflow, which the token of a job may never do, whatever its `permissions`",
                 "use an app's token with the Workflows permission, or a person's with the `workflow` scope",
             ]
+        elif "exists; cannot create" in reason:
+            hints = ["git cannot have a branch with the name of another's folder: choose another `work-branch`"]
         return EnvironmentFault(
             without_credentials(f"{self.name} rejected the push to {name}: {reason}"), *hints
         )
