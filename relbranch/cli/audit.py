@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Remotes, Shared
+from relbranch.cli.options import Dependency, PinFile, Remotes, Shared
 from relbranch.errors import EXIT_FINDING
 
 
@@ -20,12 +20,8 @@ def audit(
     consumer: Annotated[
         str | None, typer.Option(metavar="REPO", help="Also find this consumer's pins that are behind.")
     ] = None,
-    dependency: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The consumer's Bazel repository or submodule.")
-    ] = None,
-    file: Annotated[
-        str | None, typer.Option(metavar="PATH", help="The consumer's text file that holds the pin.")
-    ] = None,
+    dependency: Dependency = None,
+    file: PinFile = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the text of a tracking issue.")] = False,
     html: Annotated[
         Path | None, typer.Option("--html", metavar="FILE", help="Also write a page of changes by branches.")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Remotes, Shared
+from relbranch.cli.options import Dependency, PinFile, Remotes, Shared
 from relbranch.errors import EXIT_FINDING
 
 
@@ -32,12 +32,8 @@ def carry(
         str | None,
         typer.Option(metavar="NAME", help="The branch to pin on, also for the old manifest's consumers."),
     ] = None,
-    dependency: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The consumer's Bazel repository or submodule.")
-    ] = None,
-    file: Annotated[
-        str | None, typer.Option(metavar="PATH", help="The consumer's text file that holds the pin.")
-    ] = None,
+    dependency: Dependency = None,
+    file: PinFile = None,
     *,
     remotes: Remotes,
     shared: Shared,

@@ -25,6 +25,13 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result", bound="HasJson")
 
+Dependency = Annotated[
+    str | None,
+    typer.Option("--dependency", metavar="NAME", help="The consumer's Bazel repository or submodule."),
+]
+PinFile = Annotated[
+    str | None, typer.Option("--file", metavar="PATH", help="The consumer's text file that holds the pin.")
+]
 ManifestPath = Annotated[Path, typer.Argument(metavar="MANIFEST", help="The release's YAML manifest.")]
 Refs = Annotated[
     list[str], typer.Argument(metavar="REF...", help="PR numbers or URLs, commit ids, or ranges A..B.")

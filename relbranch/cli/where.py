@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from relbranch.cli.options import Remotes, Shared
+from relbranch.cli.options import Dependency, PinFile, Remotes, Shared
 from relbranch.errors import UsageError
 
 
@@ -35,12 +35,8 @@ def where(
         str | None,
         typer.Option(metavar="REPO", help="Search this consumer's branches and tags, each by what it pins."),
     ] = None,
-    dependency: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The consumer's Bazel repository or submodule.")
-    ] = None,
-    file: Annotated[
-        str | None, typer.Option(metavar="PATH", help="The consumer's text file that holds the pin.")
-    ] = None,
+    dependency: Dependency = None,
+    file: PinFile = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a Markdown table.")] = False,
     *,
     remotes: Remotes,

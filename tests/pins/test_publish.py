@@ -40,3 +40,10 @@ def test_a_later_pin_goes_on_top_of_a_colleagues_commit_with_no_forced_push(site
     site.run("publish", "--consumer", "app")
     assert site.app.rev(f"{WORK}^") == theirs
     assert "lib-pr2.patch" in site.app.pulls[1].body
+
+
+def test_a_branch_in_the_way_of_the_work_branch_is_named(site):
+    """jax-ml/jax has a branch called `pins`."""
+    site.app.git("branch", "pins", "main")
+    site.run("pin", "--as-patches")
+    assert "choose another `work-branch`" in site.run("publish", "--consumer", "app", code=3).text

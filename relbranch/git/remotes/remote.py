@@ -143,7 +143,9 @@ class Remote:
                 "use an app's token with the Workflows permission, or a person's with the `workflow` scope",
             ]
         elif "exists; cannot create" in reason:
-            hints = ["git cannot have a branch with the name of another's folder: choose another `work-branch`"]
+            hints = [
+                "git cannot have a branch with the name of another's folder: choose another `work-branch`"
+            ]
         return EnvironmentFault(
             without_credentials(f"{self.name} rejected the push to {name}: {reason}"), *hints
         )
