@@ -141,6 +141,19 @@ def xla(folder: Path, clone: Path, repeats: int) -> None:
         against(what, cost, unit, most)
 
 
+def audit(folder: Path, clone: Path, repeats: int) -> None:
+    print("ROCm/xla, in times `git log --raw b6f37ab776..main`")
+    names = ("--repository", "ROCm/xla", "--mirror", f"ROCm/xla={clone}", "--upstream-branch", "main")
+    branches = ("--branches", "rocm-jaxlib-v0.1[01].*", "--branches", "rocm-jaxlib-v0.9.?")
+    unit, cost = side_by_side(
+        repeats,
+        lambda: run(["git", "log", "--raw", "b6f37ab776..main"], clone),
+        lambda: cold(folder, "audit", *branches, *names, "--repo", clone),
+    )
+    report("git", unit.seconds)
+    against("audit of the branches for JAX 0.9 to 0.11", cost, unit, 30)
+
+
 def aiohttp(folder: Path, clone: Path, repeats: int) -> None:
     print("aio-libs/aiohttp, in times `git log -p 9c35d03aa5..b786c39f66`")
     repo = at_commits(folder, clone, "b786c39f66", "9c35d03aa5")
@@ -164,7 +177,7 @@ def main() -> None:
         isolate(folder := Path(name))
         if not options.no_growth:
             growth(folder, options.repeats)
-        for measure, clone in ((xla, options.xla), (aiohttp, options.aiohttp)):
+        for measure, clone in ((xla, options.xla), (audit, options.xla), (aiohttp, options.aiohttp)):
             if clone:
                 measure(folder, clone.absolute(), options.repeats)
 
