@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import fnmatch
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from relbranch.errors import OutOfReach, UsageError
 from relbranch.history.presence.where import Where, where
 from relbranch.history.repository import IndexedRepository
-from relbranch.history.revisions import change_named, matching_branches
+from relbranch.history.revisions import branch_or_revision, change_named, matching_branches
 from relbranch.manifest.defaults import FILE_NAME
 from relbranch.names import RepoName
 from relbranch.working_copy import WorkingCopy
@@ -31,7 +32,12 @@ def where_in_clone(
 def branch_tips(
     repository: IndexedRepository, globs: Sequence[str], repositories: Sequence[RepoName] = ()
 ) -> dict[str, str]:
-    return {name: each.tip for name, each in matching_branches(repository, globs, repositories).items()}
+    """A commit's id stands for a branch that ends there, unless a branch has that name."""
+    ids = [each for each in globs if re.fullmatch("[0-9a-f]{7,64}", each)]
+    patterns = [each for each in globs if each not in ids]
+    found = matching_branches(repository, patterns, repositories) if patterns else {}
+    tips = {name: each.tip for name, each in found.items()}
+    return tips | {each: branch_or_revision(repository, each) for each in ids}
 
 
 def search(

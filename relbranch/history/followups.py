@@ -70,7 +70,20 @@ def blamed_in(repository: IndexedRepository, commit: str, tip: str) -> list[str]
     """Gives the commits that a commit, or a merge's own, cites as the cause of a fault. `tip` resolves Change-Ids."""
     own = _with_merged(repository, [commit])
     cited = (each for one in own for each in _cited(repository, one, tip, only_blamed=True))
-    return [each for each in dict.fromkeys(cited) if each not in own]
+    return [
+        each
+        for each in dict.fromkeys(cited)
+        if each not in own and _may_have_caused(repository, each, commit)
+    ]
+
+
+def _may_have_caused(repository: IndexedRepository, cause: str, fix: str) -> bool:
+    """A bare number may be another project's, as in the notes of a dependency. Then the two share no file."""
+    pull = repository.pull_of(cause)
+    if not pull or pull.number not in (each.number for each in repository.references(fix).cited_pulls):
+        return True
+    names = ({path.rpartition("/")[2] for path in repository.files(Change(each))} for each in (cause, fix))
+    return bool(set.intersection(*names))
 
 
 def _cited(

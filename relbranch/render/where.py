@@ -32,7 +32,7 @@ def _cell(change: WhereRow, branch: str) -> str:
 
 def _evidence(change: WhereRow, branch: str) -> str:
     verdict, statement = change.branches[branch], change.statements.get(branch)
-    evidence = "" if verdict.status == "absent" else verdict.evidence
+    evidence = "" if verdict.status == "absent" and branch not in change.not_needed_on else verdict.evidence
     if not statement or evidence.startswith("the manifest says"):
         return evidence
     return "; ".join(filter(None, [evidence, f"the manifest says: {statement}"]))

@@ -53,6 +53,21 @@ def test_a_fix_is_missing_only_where_its_cause_is_and_the_hint_mends_it(project)
     assert findings(project, code=0) == {"release-9": [], "release-10": []}
 
 
+def test_where_says_that_a_fix_is_not_needed_without_its_cause(project):
+    land_fix(project)
+    options = ("where", 2, *BRANCHES, "--branches", project.cause[:10])
+
+    cells = project.json(*options)["changes"][0]["branches"]
+
+    assert {name: "not needed" in each["evidence"] for name, each in cells.items()} == {
+        "release-9": True,
+        "release-10": False,
+        project.cause[:10]: False,
+    }
+    assert project.run(*options).text.count("also lacks #1") == 1
+    project.run("where", 2, "--branches", "0123456789", code=2)
+
+
 def test_another_projects_number_blames_nothing(project):
     project.repo.commit("Bump zlib (#2)\n\nIts notes say that it fixes #1.", {"d": numbered(l4="zlib 2")})
     assert findings(project, code=0)["release-10"] == []

@@ -63,7 +63,6 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
             if branch.has(each)
             or (repository.is_upstream(each) and landing_of(repository, each) in release.backports)
         ]
-        causes = [each for each in causes if _may_have_caused(repository, each, fix)]
         if not causes or any(upstream.undone_by(each) == fix for each in causes if each in release.backports):
             continue
         # The cause may be partly reverted on the branch, or rewritten. So the fix's own hunks decide.
@@ -79,15 +78,6 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
             )
             evidence = f"it mends {names}, and the branch has the code that it changes"
             yield _to_backport("fix-missing", release, fix, evidence, causes)
-
-
-def _may_have_caused(repository: IndexedRepository, cause: str, fix: str) -> bool:
-    """A bare number may be another project's, as in the notes of a dependency. Then the two share no file."""
-    pull = repository.pull_of(cause)
-    if not pull or pull.number not in (each.number for each in repository.references(fix).cited_pulls):
-        return True
-    names = ({path.rpartition("/")[2] for path in repository.files(Change(each))} for each in (cause, fix))
-    return bool(set.intersection(*names))
 
 
 def _keeps_a_line_of(branch: Branch, commit: str) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from relbranch.history.changes import Change
+from relbranch.history.followups import blamed_in
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
@@ -14,6 +16,7 @@ from relbranch.history.pulls.ranges import NamedChange, by_pull_request
 from relbranch.history.repository import IndexedRepository
 from relbranch.history.revisions import as_version
 from relbranch.names import CommitRef, PullRef
+from relbranch.wording import listed
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class WhereRow:
     """None if no tags were asked for."""
     statements: dict[str, str] = field(default_factory=dict)
     """What a person has recorded about the change, by branch."""
+    not_needed_on: tuple[str, ...] = ()
+    """The branches that also lack what it mends."""
 
     def to_json(self) -> dict[str, Any]:
         branches = {
@@ -83,9 +88,34 @@ def where(
             for name, tip in branches.items():
                 verdicts[name] = presence_of_all(Branch(repository, tip), change.changes)
                 advance(1)
-            found.append(WhereRow(change, verdicts, _first_tag(repository, change, tags) if tags else None))
+            excused = _not_needed(
+                repository,
+                change,
+                {name: branches[name] for name, each in verdicts.items() if each.status == "absent"},
+            )
+            first_tag = _first_tag(repository, change, tags) if tags else None
+            found.append(WhereRow(change, verdicts | excused, first_tag, not_needed_on=tuple(excused)))
     repository.answers.save()
     return Where(tuple(found))
+
+
+def _not_needed(
+    repository: IndexedRepository, fix: NamedChange, tips: Mapping[str, str]
+) -> dict[str, Verdict]:
+    """Gives a verdict for each branch that certainly lacks all the commits which the fix blames."""
+    main = repository.main if tips else None
+    causes = (
+        [cause for commit in fix.sources for cause in blamed_in(repository, commit, main)] if main else []
+    )
+    evidence = f"it is not needed there: the branch also lacks {listed(map(repository.label, causes))}, which it mends"
+    return {
+        name: Verdict("absent", evidence)
+        for name, tip in tips.items()
+        if causes
+        and all(
+            presence_of_all(Branch(repository, tip), [Change(each)]).status == "absent" for each in causes
+        )
+    }
 
 
 def _changes(repository: IndexedRepository, ref: PullRef | CommitRef) -> Iterator[NamedChange]:
