@@ -15,6 +15,8 @@ from tests.support.repos import numbered
 
 FILES = "abc"
 SLOTS = range(4, 100, 5)
+# In 1279, a sync through a pull request brings a change a second time before the fork reverts it.
+SEEDS = sorted({*range(int(os.environ.get("CARRY_SEEDS", 8))), 1279})
 FORK_AUTHOR = "Fork Author <fork@example.com>"
 
 
@@ -136,7 +138,7 @@ def marks_in(repo, revision):
     return sorted(found.splitlines())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CARRY_SEEDS", 8))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_no_line_of_a_fork_is_lost_or_doubled(tmp_path, cli, seed):
     project, chance = Project(tmp_path, cli, dict.fromkeys(FILES, numbered(100))), random.Random(seed)
     fork, manifest = Fork(project, chance), tmp_path / "next.yaml"

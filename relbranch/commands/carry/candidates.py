@@ -220,12 +220,12 @@ class CandidateReader:
         def comes_anyway(undone: str) -> bool:
             """A merge of upstream can bring the same change a second time."""
             change, earlier = Change(undone), list(units)[: list(units).index(pairs[undone])]
-            others = (Change(each) for each in earlier if each not in pairs)
+            unpaired = (each for each in earlier if each not in pairs and each not in pairs.values())
+            others = (candidate.shipped[0] for each in unpaired for candidate in units[each])
             return any(map(self._is_in_new_base, units[undone])) or any(
                 not repository.files(change).keys().isdisjoint(repository.files(other))
                 and Relation(repository, change, other).resembles
                 for other in others
-                if other.commit not in pairs.values()
             )
 
         return {
