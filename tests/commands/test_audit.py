@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from tests.support.clones import Project
-from tests.support.landing import revert, squash
+from tests.support.landing import merge_topic, revert, squash
 from tests.support.repos import Repo, numbered
 
 BRANCHES = ("--branches", "release-*")
@@ -66,6 +66,20 @@ def test_where_says_that_a_fix_is_not_needed_without_its_cause(project):
     }
     assert project.run(*options).text.count("also lacks #1") == 1
     project.run("where", 2, "--branches", "0123456789", code=2)
+
+
+@pytest.mark.parametrize("has_more", [False, True])
+def test_a_revert_of_the_base_is_a_fix_unless_it_is_one_step_of_a_larger_change(project, has_more):
+    repo = project.repo
+    repo.switch("topic", "main")
+    if has_more:
+        repo.commit("Require a newer compiler", {"d": numbered(l4="C11")})
+    revert(repo, project.cause)
+    merge_topic(repo, "topic", "Merge pull request #2 from someone/topic")
+
+    found = project.json("audit", *BRANCHES, code=int(not has_more))["branches"]["release-10"]["findings"]
+
+    assert [each["evidence"].split(",")[0] for each in found] == ["it reverts #1"] * (not has_more)
 
 
 def test_another_projects_number_blames_nothing(project):

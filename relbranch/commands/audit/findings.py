@@ -20,7 +20,7 @@ from relbranch.history.presence.answers import presence
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import entry_name, plain_title
 from relbranch.history.repository import IndexedRepository
-from relbranch.history.reverts import revert_status
+from relbranch.history.reverts import revert_status, says_it_reverts
 from relbranch.names import CommitRef, as_typed
 from relbranch.wording import counted, listed, short
 
@@ -63,6 +63,10 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
             if branch.has(each)
             or (repository.is_upstream(each) and landing_of(repository, each) in release.backports)
         ]
+        reverted = _reverted_by(repository, fix, causes)
+        # One of several commits that reverts something mostly drops a workaround which the others make needless.
+        if reverted and len(_own_commits(repository, fix)) > 1:
+            causes = [each for each in causes if each not in reverted]
         if not causes or any(upstream.undone_by(each) == fix for each in causes if each in release.backports):
             continue
         # The cause may be partly reverted on the branch, or rewritten. So the fix's own hunks decide.
@@ -76,8 +80,21 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
                 ),
                 most=3,
             )
-            evidence = f"it mends {names}, and the branch has the code that it changes"
+            verb = "reverts" if set(causes) <= set(reverted) else "mends"
+            evidence = f"it {verb} {names}, and the branch has the code that it changes"
             yield _to_backport("fix-missing", release, fix, evidence, causes)
+
+
+def _own_commits(repository: IndexedRepository, commit: str) -> list[str]:
+    is_merge = len(repository.store.commit(commit).parents) > 1
+    return repository.own_commits(Change(commit)) if is_merge else [commit]
+
+
+def _reverted_by(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> list[str]:
+    own = _own_commits(repository, fix) if causes else []
+    return [
+        cause for cause in causes if any(says_it_reverts(repository, each, Change(cause)) for each in own)
+    ]
 
 
 def _keeps_a_line_of(branch: Branch, commit: str) -> bool:
