@@ -72,7 +72,7 @@ def start(world, *arguments, **options):
     return Process(*arguments, world.manifest, *world.options(), **options)
 
 
-def signalled_runs(world, arguments, step, first=2):
+def signalled_runs(world, arguments, step, first=2, codes=(0,)):
     """Runs the command again and again, signalled later each time, until it gets through."""
     tools, log = world.folder / "bin", world.folder / "tripwire.log"
     tools.mkdir(exist_ok=True)
@@ -82,7 +82,7 @@ def signalled_runs(world, arguments, step, first=2):
         log.unlink(missing_ok=True)
         variables = {"TRIPWIRE_LOG": str(log), "TRIPWIRE_AT": str(at), "TRIPWIRE_SIGNAL": name}
         code, output = start(world, *arguments, PATH=f"{tools}:{os.environ['PATH']}", **variables).finish()
-        assert code in (0, 130, -signal.SIGKILL) and "Traceback" not in output, output
+        assert code in (*codes, 130, -signal.SIGKILL) and "Traceback" not in output, output
         if len(log.read_text().splitlines()) < at:
             assert at > first + 2 * step
             return
