@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 import sys
 import termios
 import tty
@@ -25,8 +26,7 @@ def read_key(keys: Mapping[str, str]) -> str:
         # This drops keys that were typed ahead, which would accept what nobody has seen.
         tty.setcbreak(keyboard, termios.TCSAFLUSH)
         console().print(prompt.append("?"), end=" ", soft_wrap=True)
-        # An arrow key sends several bytes at once, and one of them is a letter.
-        while (key := os.read(keyboard, 64)[:1].decode("latin-1")) not in (*keys, *_END_OF_INPUT):
+        while (key := _next_key(keyboard)) not in (*keys, *_END_OF_INPUT):
             pass
     finally:
         with suppress(termios.error):
@@ -34,3 +34,11 @@ def read_key(keys: Mapping[str, str]) -> str:
     key = key if key in keys else "q"
     say(key)
     return key
+
+
+def _next_key(keyboard: int) -> str:
+    # A Ctrl-C that comes just before a blocking read does not end it, so the wait is cut into short ones.
+    while not select.select([keyboard], [], [], 0.2)[0]:
+        pass
+    # An arrow key sends several bytes at once, and one of them is a letter.
+    return os.read(keyboard, 64)[:1].decode("latin-1")
