@@ -9,7 +9,7 @@ from relbranch.commands.adoption import FROM_UPSTREAM, HandMadeCommits
 from relbranch.commands.carry.fates import Candidate, Outcome
 from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
-from relbranch.history.copies.parts import Part, joined, parts, parts_between
+from relbranch.history.copies.parts import Part, joined, last_shared, parts, parts_between
 from relbranch.history.copies.relation import Relation
 from relbranch.history.copies.sources import upstream_source
 from relbranch.history.copies.versions import landed_version
@@ -27,12 +27,6 @@ class OldRelease:
     base: str
     tip: str
     items: list[Candidate | Outcome]
-
-
-def last_shared(repository: IndexedRepository, onto: str, tip: str) -> str | None:
-    """Gives the newest of the new base's first parents that the old release has, from its base or by merging it."""
-    later = commits_between(repository.store, [tip], onto, "--first-parent")
-    return repository.store.commit(later[0]).parent if later else onto
 
 
 class CandidateReader:
@@ -110,20 +104,16 @@ class CandidateReader:
         """The steps by which the release's own work was written are of no use apart, unless upstream took one."""
         repository, onto = self._repository, self._onto.base
         whole = [Part(squash, (squash,), dropped_by=found[0].dropped_by)]
-        if not any(upstream_source(repository, part) for part in found):
+        sources = {part: upstream_source(repository, part) for part in found}
+        if not any(sources.values()):
             landed = landed_version(repository, Change(squash), onto)
             if landed and Relation(repository, Change(squash), Change(landed)).resembles:
                 return whole
         runs: list[list[Part]] = []
-        taken = [
-            part
-            for part in found
-            if upstream_source(repository, part) or landed_version(repository, part.change, onto)
-        ]
-        sources = [upstream_source(repository, part) for part in taken]
+        taken = [part for part in found if sources[part] or landed_version(repository, part.change, onto)]
         # A remainder rests on the copies as they were adapted, so it fits neither their sources nor the new base.
         is_adapted = any(not part.is_exact for part in taken) and found[-1].is_remainder
-        if is_adapted and all(source and not self._onto.has(source) for source in sources):
+        if is_adapted and all(source and not self._onto.has(source) for source in map(sources.get, taken)):
             return whole
         for part in found:
             if runs and part not in taken and runs[-1][-1] not in taken and self._mends(part, runs[-1]):

@@ -12,13 +12,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from relbranch.commands.carry.candidates import last_shared
 from relbranch.commands.carry.fates import Outcome
 from relbranch.errors import MissingObject
 from relbranch.git.store.graph import merge_base
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.copies.files import FileChange, LeftOver, file_changes, not_standing_in
+from relbranch.history.copies.parts import last_shared
 from relbranch.history.copies.relation import Relation
 from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import IndexedRepository

@@ -112,6 +112,12 @@ def parts_between(
     }
 
 
+def last_shared(repository: IndexedRepository, upstream: str, tip: str) -> str | None:
+    """Gives the newest of `upstream`'s first parents that a release has, from its base or by merging it."""
+    later = commits_between(repository.store, [tip], upstream, "--first-parent")
+    return repository.store.commit(later[0]).parent if later else upstream
+
+
 def joined(repository: IndexedRepository, run: Sequence[Part]) -> Part:
     """Gives parts, each the parent of the next, as one with the message of a squash."""
     store = repository.store
