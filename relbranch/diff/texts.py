@@ -9,6 +9,7 @@ from relbranch.diff.lines import Lines
 
 _LINE_BYTES = 130
 """What Python takes to hold a line of common length in a table."""
+_UNSHARED_LINE_BYTES = 48
 _LONGEST_KEPT_PARAGRAPH = 4000
 
 
@@ -28,6 +29,12 @@ class TextPool(dict[bytes, Lines]):
         """Leaves out blank lines."""
         text = Text(chain.from_iterable(map(self.__getitem__, data.split(b"\n\n"))))
         self._bytes += 8 * len(text.lines)
+        return text
+
+    def whole_text(self, data: bytes) -> Text:
+        """Keeps blank lines. Few versions of a file are read so, and sharing their lines would not pay."""
+        text = Text(data.split(b"\n"))
+        self._bytes += len(data) + _UNSHARED_LINE_BYTES * len(text.lines)
         return text
 
     def __missing__(self, paragraph: bytes) -> Lines:

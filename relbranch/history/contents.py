@@ -18,7 +18,7 @@ from relbranch.errors import MissingObject
 from relbranch.git.store.diffs import blob_edits, find_renames, is_binary
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.store import Store
-from relbranch.git.store.trees import Changes, changes_between
+from relbranch.git.store.trees import Changes
 from relbranch.history.limits import refuse_long_file
 
 DiffKind = Literal["lines", "blank lines", "existence", "mode", "id"]
@@ -67,11 +67,10 @@ class FileDiff:
 
 
 class Contents:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, changes: Callable[[str, str], Changes]) -> None:
+        """`changes` compares two trees."""
         self.store = store
-        self.changes = functools.lru_cache(4096)(self._changes)
-        self.expected: dict[tuple[str, str], Changes] = {}
-        """What git has already said of pairs of trees that are about to be compared."""
+        self.changes = functools.lru_cache(4096)(changes)
         self.blob_edits = functools.lru_cache(4096)(functools.partial(blob_edits, store))
         self.renames = functools.lru_cache(1024)(self._renames)
         self._framed = functools.lru_cache(32)(self._frame)
@@ -82,9 +81,6 @@ class Contents:
         self.file_diffs = functools.lru_cache(256)(self._file_diffs)
         self._deltas = functools.lru_cache(64)(self._delta)
         self._pool = TextPool()
-
-    def _changes(self, old: str, new: str) -> Changes:
-        return self.expected.get((old, new)) or changes_between(self.store, old, new)
 
     def delta(self, old: str, new: str, paths: Iterable[str] | None = None) -> LineDelta:
         """Compares two trees, in all files or in some. Callers share the result, and must not change it."""
@@ -145,12 +141,18 @@ class Contents:
     def _text(self, entry: TreeEntry | None, kind: DiffKind) -> Text:
         if entry is None:
             return Text()
-        if kind == "blank lines":
-            return Text(self._data(entry).split(b"\n"))
-        if kind == "lines":
+        if kind in ("lines", "blank lines"):
             self._make_room()
-            return self._pool.text(self._data(entry))
+            return (self._pool.text if kind == "lines" else self._pool.whole_text)(self._data(entry))
         return Text([b"\0" + {"existence": "exists", "mode": entry.mode, "id": entry.oid}[kind].encode()])
+
+    def whole_text(self, entry: TreeEntry | None) -> Text | None:
+        """Gives the lines, from which the very bytes can be joined again. None unless it is text that can be read."""
+        try:
+            is_text = not entry or (entry.is_file and not is_binary(self.store.blob(entry.oid)))
+        except MissingObject:
+            return None
+        return self.text(entry, "blank lines") if is_text else None
 
     def _make_room(self) -> None:
         if self._pool.size > _MOST_HELD_BYTES:

@@ -74,11 +74,6 @@ def filtered(
     if authors or others:
         changes = [each for each in changes if any(map(has_author, each.sources))]
     files = repository.index.touched.changes([commit for each in changes for commit in each.sources])
-    repository.contents.expected = {
-        repository.trees(Change(commit)): found
-        for commit, found in files.items()
-        if commit not in repository.index.shallow_boundary
-    }
     return [
         each for each in changes if any(is_wanted(path) for commit in each.sources for path in files[commit])
     ]

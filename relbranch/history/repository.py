@@ -17,7 +17,7 @@ from relbranch.git.remotes.project import RelatedRepositories
 from relbranch.git.store.graph import commits_between, newest_commits
 from relbranch.git.store.merges import Merge, Merger
 from relbranch.git.store.objects import Commit, TreeEntry
-from relbranch.git.store.trees import Changes, leaf_at
+from relbranch.git.store.trees import Changes, changes_between, leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.contents import Contents
 from relbranch.history.index.cache import AnswerCache
@@ -66,7 +66,8 @@ class IndexedRepository:
         self.forges = forges
         self.repo_is_a_guess = False
         """Nobody said which repository holds the release branches, so the clone's origin was taken."""
-        self.merger, self.contents = Merger(self.store), Contents(self.store)
+        self.merger, self.contents = Merger(self.store), Contents(self.store, self._changes)
+        self._commits_by_trees: dict[tuple[str, str], str] = {}
         self._stated = functools.cache(self._read_references)
         self.references = functools.cache(self._references)
         self.title, self.bare_title = functools.cache(self._title), functools.cache(self._bare_title)
@@ -137,7 +138,17 @@ class IndexedRepository:
                 f"history is cut at {short(change.commit)}, so what it changes is not known",
                 "deepen the shallow copy (git fetch --unshallow), or drop --offline",
             )
-        return self.store.tree_of(start), self.store.tree_of(change.commit)
+        trees = self.store.tree_of(start), self.store.tree_of(change.commit)
+        if not change.since:
+            self._commits_by_trees[trees] = change.commit
+        return trees
+
+    def _changes(self, old: str, new: str) -> Changes:
+        """A commit that the index has diffed costs no reading of trees."""
+        commit = self._commits_by_trees.get((old, new))
+        if commit and "index" in vars(self) and self.index.touched.has_read([commit]):
+            return self.index.touched.changes([commit])[commit]
+        return changes_between(self.store, old, new)
 
     def files(self, change: Change) -> Changes:
         return self.contents.changes(*self.trees(change))

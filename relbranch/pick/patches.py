@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from relbranch.git.mailbox import Mail
 from relbranch.git.patch_targets import TargetedDiff, target_diff
 from relbranch.git.store.apply import original_files
-from relbranch.git.store.graph import commits_between, is_ancestor, last_commit_before
+from relbranch.git.store.graph import is_ancestor, last_commit_before
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import changes_between, edit_tree, entry_at, leaf_at, list_tree
 from relbranch.history.changes import Change
@@ -18,6 +20,7 @@ from relbranch.pick.drafts import draft_pick
 _MOST_VERSIONS = 100
 # How far back those are looked for. A file that is seldom changed would cost a walk of all history.
 _MOST_COMMITS = 5000
+_COMMITS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -98,15 +101,7 @@ def _place(branch: Branch, mail: Mail, diff: TargetedDiff) -> PlacedPatch:
 def _last_commit_that_fits(branch: Branch, diff: TargetedDiff, repeated: int | None) -> str | None:
     """Gives the newest first parent of the base to which the diff applies, and repeats fewer lines than now."""
     store = branch.repository.store
-    options = ("--first-parent", "--ignore-missing", f"--max-count={_MOST_VERSIONS}")
-    edits = commits_between(
-        store, [f"{branch.base}~{_MOST_COMMITS}"], branch.base, *options, paths=diff.paths
-    )
-    parents = (store.commit(commit).parent for commit in reversed(edits))
-    commits = [branch.base, *(parent for parent in parents if parent and store.has(parent))]
-    entries = [leaf_at(store, store.tree_of(commit), path) for commit in commits for path in diff.paths]
-    store.prefetch(entry.oid for entry in entries if entry and entry.is_file)
-    for commit in commits:
+    for commit in chain([branch.base], islice(_before_each_edit(branch, diff.paths), _MOST_VERSIONS)):
         tree = store.tree_of(commit)
         if (
             diff.may_apply(tree)
@@ -115,6 +110,19 @@ def _last_commit_that_fits(branch: Branch, diff: TargetedDiff, repeated: int | N
         ):
             return commit
     return None
+
+
+def _before_each_edit(branch: Branch, paths: Sequence[str]) -> Iterator[str]:
+    """Gives the parents of the base's first parents that change those paths, newest first."""
+    repository, store = branch.repository, branch.repository.store
+    line = repository.index.newest_first_parents(branch.base)
+    for _ in range(0, _MOST_COMMITS, _COMMITS_AT_ONCE):
+        repository.index.touched.read(commits := list(islice(line, _COMMITS_AT_ONCE)))
+        edits = set().union(*map(repository.index.touched.versions, paths))
+        parents = [store.commit(commit).parent for commit in commits if commit in edits]
+        found = [parent for parent in parents if parent and store.has(parent)]
+        repository.contents.prefetch(repository.entry_at(each, path) for each in found for path in paths)
+        yield from found
 
 
 def _among_the_branchs_files(

@@ -7,11 +7,13 @@ content gives none, as when one entry rewrites or reverts another, or a pick was
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
 from relbranch.errors import MissingObject
+from relbranch.git.store.trees import leaf_at
 from relbranch.history.changes import Change
 from relbranch.history.presence.answers import presence_since
 from relbranch.history.presence.backports import Match
@@ -19,6 +21,7 @@ from relbranch.history.presence.branches import Branch
 from relbranch.history.presence.check import Verdict
 from relbranch.history.repository import IndexedRepository
 from relbranch.pick.drafts import Resolver
+from relbranch.pick.merge_commits import is_merge
 from relbranch.pick.result import EntryResult
 from relbranch.pick.series import Step
 from relbranch.wording import short
@@ -30,7 +33,7 @@ class SquashDetection:
     def __init__(
         self,
         repository: IndexedRepository,
-        steps: Iterable[Step],
+        steps: Sequence[Step],
         resolvers: Iterable[Resolver],
         build_on: Callable[[str], Iterator[EntryResult]],
     ) -> None:
@@ -68,13 +71,16 @@ class SquashDetection:
         return change.key in self._picked or change.key in self._own_commits
 
     @functools.cached_property
+    def _resolved_names(self) -> set[str]:
+        return {_name(path) for resolver in self._resolvers for path in resolver.paths()}
+
+    @functools.cached_property
     def _file_names(self) -> set[str]:
-        paths = {path for resolver in self._resolvers for path in resolver.paths()}
+        paths = {path for step in self._steps for mail in step.mails for path in mail.paths}
         for step in self._steps:
-            paths.update(path for mail in step.mails for path in mail.paths)
             for change in step.origin.changes if step.origin else ():
                 paths.update(self._repository.files(change))
-        return {path.rpartition("/")[2] for path in paths}
+        return self._resolved_names.union(map(_name, paths))
 
     def _may_be_ours(self, commit: str) -> bool:
         if (
@@ -83,7 +89,7 @@ class SquashDetection:
         ):
             return False
         written = (path for path, (_, after) in self._repository.files(Change(commit)).items() if after)
-        return all(path.rpartition("/")[2] in self._file_names for path in written)
+        return all(_name(path) in self._file_names for path in written)
 
     def _rebuild_around(self, commit: str, change: Change, branch: Branch) -> None:
         """The commit may be one of a run of picks, or a squash of them all."""
@@ -110,7 +116,8 @@ class SquashDetection:
         proved: dict[str, str] = {}
         merges: dict[str, list[Change]] = {}
         last = -1
-        for result in takewhile(lambda result: result.status != "conflict", self._build_on(start)):
+        results = takewhile(lambda result: result.status != "conflict", self._build_on(start))
+        for done, result in enumerate(results, 1):
             built |= {pick.change.key: pick.commit for pick in result.picks if pick.commit}
             for pick in result.picks:
                 if pick.merge and pick.commit:
@@ -119,8 +126,40 @@ class SquashDetection:
             if result.commits and later:
                 last, proved = later[0], dict(built)
                 self._own_commits |= merges
-            elif result.commits and not is_squash:
+            elif result.commits and (not is_squash or self._has_parted(start, line[-1], result.tree, done)):
                 break
         for key, commit in proved.items():
             evidence = f"{short(line[last])} is what this manifest builds on {short(start)}"
             self._picked.setdefault(key, []).append((commit, Match(line[last], evidence)))
+
+    def _has_parted(self, start: str, tip: str, built: str, steps_done: int) -> bool:
+        """Tells whether a file that no later step may write is built as the branch has never had it since `start`."""
+        repository = self._repository
+        later = [step for step in self._steps if not step.entry.skip][steps_done:]
+        return any(
+            _name(path) not in self._resolved_names
+            and not any(self._may_write(step, path, built) for step in later)
+            and all(version != entry for _, version in repository.index.log([path], tip, start))
+            for path, (_, entry) in repository.contents.changes(
+                repository.store.tree_of(start), built
+            ).items()
+        )
+
+    def _may_write(self, step: Step, path: str, tree: str) -> bool:
+        """A step also writes a file that it knows by another name."""
+        repository, folder = self._repository, posixpath.dirname(path)
+        return any(
+            _name(each) == _name(path)
+            or (posixpath.dirname(each) == folder and not leaf_at(repository.store, tree, each))
+            for mail in step.mails
+            for each in mail.paths
+        ) or any(
+            is_merge(repository, change)
+            or path in repository.files(change)
+            or not repository.entry_at(change.commit, path)
+            for change in (step.origin.changes if step.origin else ())
+        )
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from relbranch.history.changes import Change
-from relbranch.history.copies.parts import Part, last_shared, parts_between
+from relbranch.history.copies.parts import Part, parts_between
 from relbranch.history.copies.sources import landing_of, named_source
 from relbranch.history.copies.versions import landed_version
 from relbranch.history.presence.answers import presence
@@ -21,7 +21,7 @@ class AuditedBranch:
         self.own: dict[str, list[Part]] = {}
         """The other parts, by the branch's commit that holds them."""
         main = repository.upstream_tip
-        found = parts_between(repository, base, tip, [last_shared(repository, main, tip) or base])
+        found = parts_between(repository, base, tip, [repository.index.last_shared(main, tip) or base])
         standing = [part for own in found.values() for part in own if not part.dropped_by]
         pairs = cancelling_pairs(repository, [part.commit for part in standing])
         for part in standing:

@@ -9,7 +9,7 @@ from relbranch.commands.adoption import FROM_UPSTREAM, HandMadeCommits
 from relbranch.commands.carry.fates import Candidate, Outcome
 from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
-from relbranch.history.copies.parts import Part, joined, last_shared, parts, parts_between
+from relbranch.history.copies.parts import Part, joined, parts, parts_between
 from relbranch.history.copies.relation import Relation
 from relbranch.history.copies.sources import upstream_source
 from relbranch.history.copies.versions import landed_version
@@ -37,7 +37,7 @@ class CandidateReader:
         self._base, self._onto = base, Branch(repository, onto)
 
     def of_range(self, tip: str) -> list[Candidate | Outcome]:
-        repository, shared = self._repository, last_shared(self._repository, self._onto.base, tip)
+        repository, shared = self._repository, self._repository.index.last_shared(self._onto.base, tip)
         found = parts_between(repository, self._base, tip, list(filter(None, [shared])))
         items = [item for commit, own in found.items() for item in self._of_commit(commit, own)]
         return self.without_cancelled(items, tip)

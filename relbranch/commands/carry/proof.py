@@ -18,7 +18,6 @@ from relbranch.git.store.graph import merge_base
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.copies.files import FileChange, LeftOver, file_changes, not_standing_in
-from relbranch.history.copies.parts import last_shared
 from relbranch.history.copies.relation import Relation
 from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import IndexedRepository
@@ -26,7 +25,7 @@ from relbranch.history.repository import IndexedRepository
 
 def net_change(repository: IndexedRepository, base: str, tip: str, onto: str) -> Change:
     """Gives all that the old release changed, less what it took from the new base's history by merging."""
-    store, shared = repository.store, last_shared(repository, onto, tip)
+    store, shared = repository.store, repository.index.last_shared(onto, tip)
     if not shared or repository.index.contains(base, shared):
         return Change(tip, since=base)
     if repository.index.contains(shared, base):

@@ -1,12 +1,12 @@
 """Walking history with git."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from relbranch.git.process import as_lines, decode
 from relbranch.git.store.store import Store
 
-_RAW_ROW = re.compile(r"(?:([0-9a-f]+)\0)?:([0-9]+ [0-9]+ [0-9a-f]+ [0-9a-f]+) [A-Z]\0([^\0]+)\0")
+_RAW_DIFF = re.compile(r"([0-9a-f]+)\0((?::[^\0]+\0[^\0]+\0)+)")
 
 
 def commits_between(
@@ -58,14 +58,8 @@ def log_records(store: Store, revisions: Iterable[str], log_format: str) -> list
     return store.git("rev-list", *options, stdin=as_lines(revisions)).split(b"\0\n")[:-1]
 
 
-def paths_touched(store: Store, commits: Iterable[str]) -> dict[str, str]:
-    """Gives a line for each commit that changed a path from its first parent: the commit, both modes and both ids."""
+def raw_diffs(store: Store, commits: Sequence[str]) -> dict[str, str]:
+    """Gives each commit's changes from its first parent, in the form of `git diff --raw -z`."""
     options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--diff-merges=first-parent")
-    lines: dict[str, list[str]] = {}
-    commit = ""
-    for heading, sides, path in _RAW_ROW.findall(
-        decode(store.git("diff-tree", *options, stdin=as_lines(commits)))
-    ):
-        commit = heading or commit
-        lines.setdefault(path, []).append(f"{commit} {sides}")
-    return {path: "\n".join(each) for path, each in lines.items()}
+    output = decode(store.git("diff-tree", *options, stdin=as_lines(commits)))
+    return dict.fromkeys(commits, "") | dict(_RAW_DIFF.findall(output))

@@ -114,6 +114,10 @@ class Store:
 
     def kind(self, name: str) -> str | None:
         """Gives the type of an object in the store, or None."""
+        if name in self._commits:
+            return "commit"
+        if name in self._blobs:
+            return "blob"
         if waiting := self._unwritten.get(name):
             return waiting[0]
         header = self._ask("info", name)

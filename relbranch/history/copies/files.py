@@ -7,20 +7,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from relbranch.diff.hunks import Diff, Text
-from relbranch.errors import MissingObject
-from relbranch.git.store.diffs import is_binary
+from relbranch.diff.hunks import Diff
 from relbranch.git.store.objects import TreeEntry
-from relbranch.git.store.store import Store
 from relbranch.git.store.trees import edit_tree
 from relbranch.history.changes import Change
+from relbranch.history.contents import Contents
 from relbranch.history.copies.claims import Unclaimed, unclaimed
 from relbranch.history.repository import IndexedRepository
 
 
 @dataclass(frozen=True)
 class FileChange:
-    store: Store
+    contents: Contents
     path: str
     old_path: str
     before: TreeEntry | None
@@ -29,8 +27,8 @@ class FileChange:
     @functools.cached_property
     def diff(self) -> Diff | None:
         """None unless both versions are text that can be read."""
-        old, new = text_of(self.store, self.before), text_of(self.store, self.after)
-        return Diff(old, new) if old and new else None
+        is_text = all(map(self.contents.whole_text, (self.before, self.after)))
+        return self.contents.diff(self.before, self.after, "blank lines") if is_text else None
 
     @property
     def new_mode(self) -> str | None:
@@ -66,7 +64,7 @@ def not_made_in(file: FileChange, version: TreeEntry | None) -> Iterator[LeftOve
     """Gives the hunks at whose places another version of the file still has the old text."""
     if version == (file.before if file.path == file.old_path else None):
         yield from all_of(file)
-    elif version and version != file.after and file.diff and (text := text_of(file.store, version)):
+    elif version and version != file.after and file.diff and (text := file.contents.whole_text(version)):
         hunks = (each for each in unclaimed(file.diff) if each.hunk.place_in(text).state == "unapplied")
         yield from (LeftOver(file, each) for each in hunks)
 
@@ -75,7 +73,7 @@ def not_standing_in(file: FileChange, version: TreeEntry | None) -> list[LeftOve
     """Gives what another version of the file does not have of the change, line by line."""
     if version == file.after:
         return []
-    if not (file.diff and file.after and version and (text := text_of(file.store, version))):
+    if not (file.diff and file.after and version and (text := file.contents.whole_text(version))):
         return list(all_of(file))
     found = [LeftOver(file)] if file.new_mode not in (None, version.mode) else []
     for each in unclaimed(file.diff):
@@ -96,24 +94,13 @@ def paths_of(left_over: Iterable[LeftOver]) -> list[str]:
     return list(dict.fromkeys(each.file.path for each in left_over))
 
 
-def text_of(store: Store, entry: TreeEntry | None) -> Text | None:
-    """Gives the lines, from which the very bytes can be joined again."""
-    if entry is None:
-        return Text()
-    try:
-        data = store.blob(entry.oid) if entry.is_file else b"\0"
-    except MissingObject:
-        return None
-    return None if is_binary(data) else Text(data.split(b"\n"))
-
-
 def file_changes(repository: IndexedRepository, change: Change) -> dict[str, FileChange]:
     """Gives each file by its path after the change. A renamed file is one."""
     changes, renames = repository.files(change), repository.contents.renames(*repository.trees(change))
     repository.contents.prefetch(entry for sides in changes.values() for entry in sides)
     old_paths = {new: old for old, new in renames.items()}
     return {
-        path: FileChange(repository.store, path, old := old_paths.get(path, path), changes[old][0], after)
+        path: FileChange(repository.contents, path, old := old_paths.get(path, path), changes[old][0], after)
         for path, (_, after) in changes.items()
         if path not in renames
     }

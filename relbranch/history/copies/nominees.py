@@ -55,7 +55,10 @@ def squashed_commits(repository: IndexedRepository, commit: str) -> list[str]:
     for pull in (pull for pull, how in said.lands.items() if how == "squash" and not pull.project):
         head = known_head(repository, PullRef(repo, pull.number))
         if head and head != commit:
-            excluded = [*store.commit(commit).parents, *filter(None, [repository.main])]
+            excluded = [
+                *store.commit(commit).parents,
+                *(repository.index.shared_with_main(head) if repository.main else ()),
+            ]
             own = commits_between(store, excluded, head, "--no-merges")
             return own if len(own) <= _MOST_OWN_COMMITS else []
     return []

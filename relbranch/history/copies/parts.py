@@ -112,12 +112,6 @@ def parts_between(
     }
 
 
-def last_shared(repository: IndexedRepository, upstream: str, tip: str) -> str | None:
-    """Gives the newest of `upstream`'s first parents that a release has, from its base or by merging it."""
-    later = commits_between(repository.store, [tip], upstream, "--first-parent")
-    return repository.store.commit(later[0]).parent if later else upstream
-
-
 def joined(repository: IndexedRepository, run: Sequence[Part]) -> Part:
     """Gives parts, each the parent of the next, as one with the message of a squash."""
     store = repository.store
@@ -218,8 +212,13 @@ class _Squash:
         return self._opened(found, own)
 
     def _as_one_pick(self, start: str, named: list[Nominee]) -> list[Part]:
+        repository, onto = self._repository, self._store.tree_of(start)
         for source, _ in named:
-            if self._repository.clean_pick(Change(source), self._store.tree_of(start)) == self._tree:
+            # A clean pick changes no more paths than its source does.
+            is_large_enough = len(repository.files(Change(source))) >= len(
+                repository.files(Change(self._commit))
+            )
+            if is_large_enough and repository.clean_pick(Change(source), onto) == self._tree:
                 return [Part(self._commit, (self._commit,), source, is_exact=True)]
         return []
 

@@ -45,31 +45,40 @@ class Relation:
         """The other makes at least half of the change's lines. That is a hint, and no proof."""
         return self.share >= MOSTLY
 
-    @property
+    @functools.cached_property
     def left_over(self) -> list[LeftOver]:
         """The hunks of the change that the other does not make, as they are or in other words."""
-        return self._comparison.left_over
+        return [each for file in self._compared for each in file.left_over]
 
-    @property
+    @functools.cached_property
     def other_left_over(self) -> list[LeftOver]:
-        return self._comparison.other_left_over
+        paired = {their.path for _, their in self._pairs if their}
+        return [
+            *(each for file in self._compared for each in file.other_left_over),
+            *(
+                each
+                for path, file in self._their_files.items()
+                if path not in paired
+                for each in all_of(file)
+            ),
+        ]
 
     @property
     def shares_a_line(self) -> bool:
-        return bool(self._comparison.shared_size)
+        return any(their and _compare(file, their).shared_size for file, their in self._pairs)
 
     @property
     def kind(self) -> Kind:
         """With `contains`, one has all of the other, and what is left over says which."""
-        found = self._comparison
-        sides = found.left_over, found.other_left_over
-        if not found.is_reworded and not any(sides):
+        is_reworded = any(file.is_reworded for file in self._compared)
+        shared_size = sum(file.shared_size for file in self._compared)
+        sides = self.left_over, self.other_left_over
+        if not is_reworded and not any(sides):
             return "same"
-        if not found.is_reworded and not all(sides) and found.shared_size:
+        if not is_reworded and not all(sides) and shared_size:
             return "contains"
         least = min(sum(each.size for each in side) for side in sides)
-        is_most = found.shared_size and found.shared_size >= (found.shared_size + least) * MOSTLY
-        return "adapted" if is_most else "unrelated"
+        return "adapted" if shared_size and shared_size >= (shared_size + least) * MOSTLY else "unrelated"
 
     def _near(self, change: Change, to: Change) -> LineDelta:
         """Leaves out the files that the two cannot have in common, which in a large commit are most."""
@@ -84,24 +93,24 @@ class Relation:
         return repository.contents.delta_near(*repository.trees(change), repository.files(to))
 
     @functools.cached_property
-    def _comparison(self) -> _Comparison:
-        ours, theirs = (file_changes(self._repository, each) for each in (self.change, self.other))
-        left: list[LeftOver] = []
-        other_left: list[LeftOver] = []
-        is_reworded, shared_size = False, 0
+    def _their_files(self) -> dict[str, FileChange]:
+        return file_changes(self._repository, self.other)
+
+    @functools.cached_property
+    def _pairs(self) -> list[tuple[FileChange, FileChange | None]]:
+        """Gives each file of the change with the same file of the other."""
+        ours, theirs, pairs = file_changes(self._repository, self.change), dict(self._their_files), []
         for file in ours.values():
             their = self._counterpart(file, ours, theirs)
-            if their is None:
-                left += all_of(file)
-                continue
-            del theirs[their.path]
-            found = _compare(file, their)
-            left += found.left_over
-            other_left += found.other_left_over
-            is_reworded |= found.is_reworded
-            shared_size += found.shared_size
-        other_left += (each for file in theirs.values() for each in all_of(file))
-        return _Comparison(left, other_left, is_reworded, shared_size)
+            pairs.append((file, theirs.pop(their.path) if their else None))
+        return pairs
+
+    @functools.cached_property
+    def _compared(self) -> list[_Comparison]:
+        return [
+            _compare(file, their) if their else _Comparison(list(all_of(file)), [], False, 0)
+            for file, their in self._pairs
+        ]
 
     def _counterpart(
         self, file: FileChange, ours: dict[str, FileChange], theirs: dict[str, FileChange]

@@ -21,7 +21,7 @@ from relbranch.git.store.store import Store
 from relbranch.history.index.batches import Batch
 
 # Part of the file's name: raise it when the tables or what a batch holds change.
-_VERSION = 10
+_VERSION = 11
 _PATIENCE_SECONDS = 900
 _KEPT_BRANCH_BATCHES = 20
 _KEPT_CONTEXTS = 16
@@ -130,8 +130,8 @@ class Cache:
 
         return self.transact(read)
 
-    def keep_diff(self, commits: list[str], paths: dict[str, str]) -> None:
-        row = hashlib.sha256("".join(commits).encode()).hexdigest(), _packed(commits), _packed(paths)
+    def keep_diff(self, diffs: dict[str, str]) -> None:
+        row = hashlib.sha256("".join(diffs).encode()).hexdigest(), _packed(list(diffs)), _packed(diffs)
         self.transact(lambda database: database.execute("INSERT OR REPLACE INTO diffs VALUES (?, ?, ?)", row))
 
 

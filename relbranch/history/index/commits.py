@@ -10,7 +10,7 @@ import functools
 import hashlib
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from relbranch.errors import MissingObject
@@ -151,6 +151,24 @@ class Index:
                 return ours[-shared]
         return None if math.inf in depths else self._line[int(max(depths))]
 
+    def last_shared(self, line_tip: str, tip: str) -> str | None:
+        """Gives the newest of `line_tip`'s first parents that `tip` has, from its base or by merging it."""
+        fork = self.fork_point(line_tip, tip)
+        line = self.first_parents(line_tip, fork)
+        had = bisect_left(line, True, key=lambda commit: not self.contains(tip, commit))
+        return line[had - 1] if had else fork
+
+    def shared_with_main(self, tip: str) -> list[str]:
+        """Gives commits whose histories hold all that `tip` shares with the main line's.
+
+        To leave out the main line's own tip, git would walk it down to that place each time.
+        """
+        ancestors = self._ancestors(tip)
+        for commit in ancestors.off_line:
+            self._fork_depth(commit)
+        newest = self._line[int(ancestors.depth) :][:1] if ancestors.depth < math.inf else []
+        return [*newest, *(commit for commit in ancestors.off_line if commit in self._merged_depths)]
+
     def first_parents(self, commit: str, since: str | None) -> list[str]:
         """Gives the first parents of `commit`, and itself, that `since` does not have, oldest first."""
         off_line, start = self._off_line(commit)[::-1], self._fork_depth(commit)
@@ -163,6 +181,14 @@ class Index:
             pass
         end = self._line_depths[since] if since else len(self._line)
         return self._line[int(min(start, end)) : end][::-1] + off_line
+
+    def newest_first_parents(self, tip: str) -> Iterator[str]:
+        """Reads the main line only as far as the caller goes."""
+        yield from self._off_line(tip)
+        depth = self._fork_depth(tip)
+        while depth < len(self._line) or (depth < math.inf and self._read_on()):
+            yield self._line[int(depth)]
+            depth += 1
 
     def merge_of(self, commit: str, tip: str) -> str:
         """Gives the commit among `tip`'s first parents that is one of its ancestors, or that merged it."""

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from relbranch.git.process import encode
 from relbranch.git.remotes.project import RelatedRepositories
-from relbranch.git.store.graph import paths_touched
+from relbranch.git.store.graph import raw_diffs
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import Changes
 from relbranch.history.index.cache import Cache
@@ -18,11 +19,11 @@ _COMMITS_AT_ONCE = 4096
 class TouchedPaths:
     def __init__(self, project: RelatedRepositories, cache: Cache) -> None:
         self._store, self._progress, self._cache = project.store, project.access.progress, cache
-        self._read: set[str] = set()
-        self._diffs: list[tuple[set[str], dict[str, str]]] = []
-        """Each with its commits."""
-        self._versions: dict[str, tuple[int, dict[str, TreeEntry | None]]] = {}
-        """For each path that was asked for, how many of the diffs have been searched, and what they gave."""
+        self._diffs: dict[str, str] = {}
+        """The raw diff of each commit that has been read."""
+        self._rows: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        """For each path, the commits that `versions` has yet to take in, with their modes and ids."""
+        self._versions: defaultdict[str, dict[str, TreeEntry | None]] = defaultdict(dict)
 
     @functools.cached_property
     def _stored(self) -> dict[str, set[str]]:
@@ -31,46 +32,57 @@ class TouchedPaths:
 
     def read(self, commits: Iterable[str]) -> None:
         """Makes `versions` cover these commits. Neighbours should come in order, as git then unpacks less."""
-        if not (unread := dict.fromkeys(commit for commit in commits if commit not in self._read)):
+        if not (unread := dict.fromkeys(commit for commit in commits if commit not in self._diffs)):
             return
         for name, held in list(self._stored.items()):
             if not unread.keys().isdisjoint(held) and (diff := self._cache.diff(name)) is not None:
-                self._diffs.append((held, diff))
-                self._read |= self._stored.pop(name)
-        new = [commit for commit in unread if commit not in self._read]
+                self._take(diff)
+                del self._stored[name]
+        new = [commit for commit in unread if commit not in self._diffs]
         with self._progress.task("Reading changed paths", len(new)) as advance:
             for start in range(0, len(new), _COMMITS_AT_ONCE):
-                some = new[start : start + _COMMITS_AT_ONCE]
-                self._diffs.append((set(some), paths_touched(self._store, some)))
-                self._cache.keep_diff(some, self._diffs[-1][1])
-                self._read.update(some)
-                advance(len(some))
+                diffs = raw_diffs(self._store, new[start : start + _COMMITS_AT_ONCE])
+                self._cache.keep_diff(diffs)
+                self._take(diffs)
+                advance(len(diffs))
+
+    def _take(self, diffs: dict[str, str]) -> None:
+        self._diffs |= diffs
+        for commit, diff in diffs.items():
+            for sides, path in _rows_of(diff):
+                self._rows[path].append((commit, sides))
 
     def has_read(self, commits: Iterable[str]) -> bool:
-        return self._read.issuperset(commits)
+        return all(map(self._diffs.__contains__, commits))
 
     def changes(self, commits: Collection[str]) -> dict[str, Changes]:
         """Gives what each commit changes, without reading a tree."""
         self.read(commits)
-        found: dict[str, Changes] = {commit: {} for commit in commits}
-        for held, diff in self._diffs:
-            for path in (
-                () if held.isdisjoint(found) else sorted(diff, key=lambda path: encode(path).split(b"/"))
-            ):
-                for commit, old_mode, mode, old_oid, oid in map(str.split, diff[path].splitlines()):
-                    if commit in found:
-                        found[commit][path] = _entry(old_mode, old_oid), _entry(mode, oid)
-        return found
+        return {commit: _changes(self._diffs[commit]) for commit in commits}
 
     def versions(self, path: str) -> dict[str, TreeEntry | None]:
         """Gives each commit read so far that changed the path, with what it left."""
-        searched, found = self._versions.get(path, (0, {}))
-        for _, diff in self._diffs[searched:]:
-            for commit, _, mode, _, oid in map(str.split, diff[path].splitlines()) if path in diff else ():
-                found[commit] = _entry(mode, oid)
-        self._versions[path] = len(self._diffs), found
-        return found
+        if path in self._rows:
+            self._versions[path].update(
+                (commit, _entries(sides)[1]) for commit, sides in self._rows.pop(path)
+            )
+        return self._versions[path]
 
 
-def _entry(mode: str, oid: str) -> TreeEntry | None:
-    return TreeEntry(mode, oid) if int(mode) else None
+def _rows_of(diff: str) -> Iterable[tuple[str, str]]:
+    fields = iter(diff.split("\0"))
+    return zip(fields, fields, strict=False)
+
+
+def _changes(diff: str) -> Changes:
+    """Orders the paths as `changes_between` does."""
+    rows = sorted(_rows_of(diff), key=lambda row: encode(row[1]).split(b"/"))
+    return {path: _entries(sides) for sides, path in rows}
+
+
+def _entries(sides: str) -> tuple[TreeEntry | None, TreeEntry | None]:
+    old_mode, mode, old_oid, oid, status = sides[1:].split()
+    return (
+        None if status == "A" else TreeEntry(old_mode, old_oid),
+        None if status == "D" else TreeEntry(mode, oid),
+    )
