@@ -152,7 +152,10 @@ def only_drops(made: Sequence[Hunk], lines: Collection[bytes]) -> bool:
     # As many new lines as there were neighbours may be just those neighbours, edited.
     if not taken or len(new_lines(touching)) > len(others):
         return False
-    kept = _tokens(new_lines(made)) - _tokens(line for line in old_lines(made) if line not in lines)
+    # The hunks may rewrite a whole file, so their words are counted once for all who ask.
+    removed, added = old_lines(made), _tokens(new_lines(made))
+    lost, own = _tokens(removed), _tokens(filter(lines.__contains__, removed))
+    kept = +Counter({token: added[token] - lost[token] + number for token, number in own.items()})
     return all(_share(_tokens([line]), kept) <= 0.5 for line in taken)
 
 

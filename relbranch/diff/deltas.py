@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
+from itertools import filterfalse
 
-_SHORT_BYTES = 600
+_FEW_LINES = 12
+_STRIDES = (8192, 1024, 192, 40)
+_REACH = 16
 _ANCHOR_BYTES = 100
 
 
@@ -18,14 +21,15 @@ class LineDelta:
     @staticmethod
     def between(old: bytes, new: bytes) -> LineDelta:
         """Compares two texts that start and end with a newline. Blank lines are left out, and indentation counts."""
-        before, after = (
-            Counter(filter(bytes.strip, b"".join(pieces).split(b"\n"))) for pieces in _unshared(old, new)
-        )
-        unequal = {line: after[line] - before[line] for line, _ in after.items() ^ before.items()}
-        return LineDelta(
-            Counter({line: count for line, count in unequal.items() if count > 0}),
-            Counter({line: -count for line, count in unequal.items() if count < 0}),
-        )
+        removed, added = (Counter(b"".join(pieces).split(b"\n")) for pieces in _unshared(old, new))
+        for line in removed.keys() & added.keys():
+            gain = added.pop(line) - removed.pop(line)
+            if gain:
+                (added if gain > 0 else removed)[line] = abs(gain)
+        for counts in (added, removed):
+            for line in list(filterfalse(bytes.strip, counts)):
+                counts.pop(line)
+        return LineDelta(added, removed)
 
     @staticmethod
     def total(deltas: Iterable[LineDelta]) -> LineDelta:
@@ -55,6 +59,13 @@ class LineDelta:
         return ((self.added & other.added).total() + (self.removed & other.removed).total()) / self.size
 
 
+def lines_among(lines: Collection[bytes], text: bytes) -> set[bytes]:
+    """Gives those of the lines that stand in a text which starts and ends with a newline."""
+    if len(lines) > _FEW_LINES:
+        return set(lines).intersection(text.split(b"\n"))
+    return {line for line in lines if b"\n%s\n" % line in text}
+
+
 def _unshared(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
     """Gives what is left of two texts, in whole lines, once long runs that both have are struck out.
 
@@ -62,18 +73,35 @@ def _unshared(old: bytes, new: bytes) -> tuple[list[bytes], list[bytes]]:
     Any run may be struck out, since equal lines cancel wherever they stand.
     """
     left: tuple[list[bytes], list[bytes]] = ([], [])
-    pending = [(old, new)]
-    while pending:
-        one, other = pending.pop()
-        if one == other:
-            continue
-        for quarter in (2, 1, 3) if min(len(one), len(other)) > _SHORT_BYTES else ():
-            start = one.find(b"\n", len(one) * quarter // 4)
-            anchor = one[start : one.find(b"\n", start + _ANCHOR_BYTES) + 1] if start >= 0 else b""
-            if anchor and (match := other.find(anchor)) >= 0:
-                pending += [(one[: start + 1], other[: match + 1]), (one[start + 1 :], other[match + 1 :])]
-                break
-        else:
-            left[0].append(one)
-            left[1].append(other)
-    return left
+    start = other_start = 0
+    while True:
+        shared = _shared_lines(old, start, new, other_start)
+        start, other_start = start + shared, other_start + shared
+        end, other_end = _next_match(old, start, new, other_start)
+        left[0].append(old[start:end])
+        left[1].append(new[other_start:other_end])
+        if end == len(old):
+            return left
+        start, other_start = end, other_end
+
+
+def _shared_lines(old: bytes, start: int, new: bytes, other_start: int) -> int:
+    """Gives the length of nearly all the equal lines from one newline of each text, up to another."""
+    done, most = 0, len(old) - start
+    for stride in _STRIDES:
+        while done < most and new.startswith(old[start + done : start + done + stride], other_start + done):
+            done += stride
+    return old.rfind(b"\n", start, start + max(done, 1)) - start
+
+
+def _next_match(old: bytes, start: int, new: bytes, other_start: int) -> tuple[int, int]:
+    """Gives a newline of each text from which they are equal for a while, or else their ends."""
+    skip = _ANCHOR_BYTES // 2
+    while (end := old.find(b"\n", start + skip)) >= 0 and (last := old.find(b"\n", end + _ANCHOR_BYTES)) >= 0:
+        # A near match is sought first, since a far one may be a like block, and would leave all between unshared.
+        if (
+            other_end := new.find(old[end : last + 1], other_start, other_start + skip * _REACH + last - end)
+        ) >= 0:
+            return end, other_end
+        skip *= 2
+    return len(old), len(new)

@@ -302,11 +302,14 @@ def stripped(lines: Iterable[bytes]) -> Lines:
 
 
 def position_of(passage: Lines, text: Lines) -> int | None:
-    start = -1
+    start, last = -1, len(text) - len(passage)
     with suppress(ValueError):
-        while passage:
-            start = text.index(passage[0], start + 1)
-            if text[start : start + len(passage)] == passage:
+        while passage and last >= 0:
+            start = text.index(passage[0], start + 1, last + 1)
+            if (
+                text[start + len(passage) - 1] == passage[-1]
+                and text[start : start + len(passage)] == passage
+            ):
                 return start
     return None
 

@@ -10,8 +10,8 @@ import functools
 import operator
 from bisect import bisect, bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import compress, count, groupby, pairwise
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress, count, pairwise
 
 from relbranch.diff.edits import Edit
 
@@ -21,7 +21,8 @@ Counts = tuple[Mapping[bytes, int], Mapping[bytes, int]]
 _Run = tuple[int, int, int]
 """Where equal lines start in the old text and in the new, and how many they are."""
 
-_STRIDE = 48
+_FIRST_STRIDE = 8
+_STRIDE = 64
 """Lines are compared this many at a time, which is ten times as quick as one by one."""
 _MOST_ALIGNED_LINES = 1000
 
@@ -92,14 +93,12 @@ def _unique_runs(
 ) -> list[_Run]:
     """Gives the equal runs that start and end with a line that both texts have once. Of runs that cross, some go."""
 
-    def is_unique(line: bytes | None) -> bool:
-        return line is not None and other_counts.get(line) == 1 == counts[line]
-
     runs: list[_Run] = []
     numbers: dict[bytes | None, int] = {}
-    start = new_end = 0
-    while start < len(one):
-        if not is_unique(line := one[start]):
+    start, new_end, length, count_there = 0, 0, len(one), other_counts.get
+    # Presence spends a fifth of its time in this loop, so the test for a unique line is written out.
+    while start < length:
+        if (line := one[start]) is None or count_there(line) != 1 or counts[line] != 1:
             start += 1
             continue
         try:
@@ -109,48 +108,31 @@ def _unique_runs(
             numbers = dict(zip(other, count()))
             new_start = numbers[line]
         size = equal = shared_start(one, other, start, new_start)
-        while not is_unique(one[start + size - 1]):
+        while count_there(line := other[new_start + size - 1]) != 1 or counts[line] != 1:
             size -= 1
         runs.append((start, new_start, size))
         start, new_end = start + equal, new_start + size
     if not numbers:
         return runs
     # Patience keeps the most unique lines that stay in order, so a run weighs as many as it holds.
-    pairs = [
-        (first + offset, second + offset)
-        for first, second, size in runs
-        for offset in compress(count(), map(is_unique, one[first : first + size]))
+    weights = [
+        sum([count_there(line) == 1 == counts[line] for line in other[second : second + size]])
+        for _, second, size in runs
     ]
-    joined: list[_Run] = []
-    for shift, run in groupby(_longest_run(pairs), key=lambda pair: pair[1] - pair[0]):
-        joined += _split_at_differences([first for first, _ in run], shift, one, other)
-    return joined
-
-
-def _split_at_differences(
-    starts: list[int], shift: int, one: Sequence[bytes | None], other: Lines
-) -> Iterator[_Run]:
-    """Joins lines that are equally far from their partners into runs, as far as all between them is equal."""
-    position = 0
-    while position < len(starts):
-        first = starts[position]
-        position = bisect_left(starts, first + shared_start(one, other, first, first + shift))
-        yield first, first + shift, starts[position - 1] - first + 1
+    return _heaviest_in_order(runs, weights)
 
 
 def shared_start(one: Sequence[bytes | None], other: Lines, start: int = 0, other_start: int = 0) -> int:
     """Counts the equal lines from those positions on."""
-    done, length = 0, min(len(one) - start, len(other) - other_start)
-    if length <= 0 or one[start] != other[other_start]:
-        return 0
-    while True:
-        ours, theirs = (
-            one[start + done : start + done + _STRIDE],
-            other[other_start + done : other_start + done + _STRIDE],
-        )
-        if done + _STRIDE >= length or ours != theirs:
+    length = min(len(one) - start, len(other) - other_start)
+    done, stride = 0, _FIRST_STRIDE
+    while done < length and one[start + done] == other[other_start + done]:
+        ours = one[start + done : start + done + stride]
+        theirs = other[other_start + done : other_start + done + stride]
+        if ours != theirs:
             return next(compress(count(done), map(operator.ne, ours, theirs)), length)
-        done += _STRIDE
+        done, stride = done + stride, _STRIDE
+    return max(min(done, length), 0)
 
 
 def _shared_end(one: Sequence[bytes | None], other: Lines, most: int) -> int:
@@ -159,16 +141,18 @@ def _shared_end(one: Sequence[bytes | None], other: Lines, most: int) -> int:
     return shared_start(one[: -most - 1 : -1], other[: -most - 1 : -1])
 
 
-def _longest_run(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Keeps the most pairs whose second numbers rise, as their first ones do."""
-    seconds = [second for _, second in pairs]
+def _heaviest_in_order(runs: list[_Run], weights: list[int]) -> list[_Run]:
+    """Keeps the runs of the most weight whose places in the new text rise, as those in the old do."""
     ends: list[int] = []
-    lengths = []
-    for second in seconds:
-        lengths.append(bisect(ends, second))
-        ends[lengths[-1] : lengths[-1] + 1] = [second]
-    run: list[tuple[int, int]] = []
-    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
-        if length == len(ends) - len(run) - 1:
-            run.append(pair)
-    return run[::-1]
+    """The lowest place at which a choice of each weight ends."""
+    totals = []
+    for (_, second, _), weight in zip(runs, weights, strict=True):
+        lighter = bisect(ends, second)
+        ends[lighter : lighter + weight] = [second] * weight
+        totals.append(lighter + weight)
+    kept, wanted = [], len(ends)
+    for run, weight, total in zip(reversed(runs), reversed(weights), reversed(totals), strict=True):
+        if total == wanted:
+            kept.append(run)
+            wanted -= weight
+    return kept[::-1]

@@ -11,6 +11,7 @@ _LINE_BYTES = 130
 """What Python takes to hold a line of common length in a table."""
 _UNSHARED_LINE_BYTES = 48
 _LONGEST_KEPT_PARAGRAPH = 4000
+_MOST_PARAGRAPH_BYTES = 24 * 2**20
 
 
 class TextPool(dict[bytes, Lines]):
@@ -18,7 +19,7 @@ class TextPool(dict[bytes, Lines]):
 
     def __init__(self) -> None:
         self._lines: dict[bytes, bytes] = {}
-        self._bytes = 0
+        self._bytes = self._paragraph_bytes = 0
 
     @property
     def size(self) -> int:
@@ -41,6 +42,9 @@ class TextPool(dict[bytes, Lines]):
         cut = list(filter(bytes.strip, paragraph.split(b"\n")))
         lines = tuple(map(self._lines.setdefault, cut, cut))
         if len(paragraph) <= _LONGEST_KEPT_PARAGRAPH:
+            if self._paragraph_bytes > _MOST_PARAGRAPH_BYTES:
+                self.clear()
+                self._paragraph_bytes = 0
             self[paragraph] = lines
-            self._bytes += len(paragraph) + 8 * len(lines) + _LINE_BYTES
+            self._paragraph_bytes += len(paragraph) + 8 * len(lines) + _LINE_BYTES
         return lines

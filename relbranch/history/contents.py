@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from relbranch.diff.adaptations import has_words, new_lines, old_lines
-from relbranch.diff.deltas import LineDelta
+from relbranch.diff.deltas import LineDelta, lines_among
 from relbranch.diff.hunks import Diff, Hunk, Lines, Text, has_passage
 from relbranch.diff.texts import TextPool
 from relbranch.errors import MissingObject
@@ -24,8 +24,7 @@ from relbranch.history.limits import refuse_long_file
 DiffKind = Literal["lines", "blank lines", "existence", "mode", "id"]
 """What is read from a file. Each is given as lines, so one mechanism follows them all."""
 
-_FEW_LINES = 12
-_MOST_HELD_BYTES = 80 * 2**20
+_MOST_HELD_BYTES = 100 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +104,7 @@ class Contents:
 
     def lines_among(self, lines: Collection[bytes], entry: TreeEntry | None) -> set[bytes]:
         """Gives those of the lines that stand anywhere in a file."""
-        text = self._framed_or_id(entry)
-        if len(lines) > _FEW_LINES:
-            return set(lines).intersection(text.split(b"\n"))
-        return {line for line in lines if b"\n%s\n" % line in text}
+        return lines_among(lines, self._framed_or_id(entry))
 
     def count(self, line: bytes, entry: TreeEntry | None) -> int:
         """Tells how often a line stands in a file, equal neighbours aside."""

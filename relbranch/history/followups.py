@@ -54,11 +54,12 @@ def cited_on(branch: Branch, commits: Sequence[str]) -> list[str]:
     """Gives the commits that a change cites, and that the branch has in its history or as a backport."""
     repository, own = branch.repository, _with_merged(branch.repository, commits)
     cited = dict.fromkeys(each for commit in own for each in _cited(repository, commit, branch.base))
+    copied = {each.commit for commit in own for each in originals(repository, commit)} if cited else set()
     return [
         each
         for each in cited
         if each not in own
-        and not any(Change(each) in originals(repository, commit) for commit in own)
+        and each not in copied
         and (
             branch.has(each)
             or (repository.is_upstream(each) and presence_of_all(branch, [Change(each)]).status == "present")

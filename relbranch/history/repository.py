@@ -172,10 +172,11 @@ class IndexedRepository:
     def clean_pick(self, change: Change, tree: str) -> str | None:
         """Gives the tree after the pick, or None if it conflicts or needs a file that no copy has."""
         try:
-            merge = self.pick(change, tree)
-        except MissingObject:
+            before, after = self.trees(change)
+            return self.merger.clean_merge(before, tree, after)
+        except MissingObject as error:
+            self.store.missed.add(error.oid)
             return None
-        return None if merge.conflicts else merge.tree
 
     def by_author_date(self, commit: str, tip: str) -> list[str]:
         """Gives the commits of a history that have the commit's author date, which picks and rebases keep."""

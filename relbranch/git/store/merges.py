@@ -53,6 +53,18 @@ class Merge:
     """Git's words for each conflict, such as `contents` or `modify/delete`."""
 
 
+@dataclass
+class _Split:
+    """Their changes, by what we did at the same paths."""
+
+    edits: dict[str, TreeEntry | None] = field(default_factory=dict)
+    """Those that we did not touch."""
+    contested: dict[str, Sides] = field(default_factory=dict)
+    """The files that both edited in place."""
+    may_have_renames: bool = False
+    """There is something else, and only that can involve a rename."""
+
+
 class _MergedFile(NamedTuple):
     entry: TreeEntry | None
     kinds: tuple[str, ...]
@@ -86,16 +98,24 @@ class Merger:
         if theirs in (base, ours):
             return Merge(ours)
         store = self.store
-        edits: dict[str, TreeEntry | None] = {}
-        contested: dict[str, Sides] = {}
-        if not self._split(base, ours, theirs, "", edits, contested):
+        split = self._split(base, ours, theirs)
+        if split.may_have_renames:
             return self._ask_git((base, ours, theirs), self._attributes_in(ours))
-        merged = self._merge_each(contested, ours)
-        edits |= {path: file.entry for path, file in merged.items()}
+        contested, merged = split.contested, self._merge_each(split.contested, ours)
+        edits = split.edits | {path: file.entry for path, file in merged.items()}
         conflicts = {path: contested[path] for path, file in merged.items() if file.kinds}
         return Merge(
             edit_tree(store, ours, edits), conflicts, {path: merged[path].kinds for path in conflicts}
         )
+
+    def clean_merge(self, base: str, ours: str, theirs: str) -> str | None:
+        """Gives the merged tree, or None if there are conflicts."""
+        split = None if ours in (base, theirs) else self._split(base, ours, theirs)
+        # The search for renames costs ten times as much as merging lines, and cannot mend a conflict in those.
+        if split and any(file.kinds for file in self._merge_each(split.contested, ours).values()):
+            return None
+        merge = self.merge(base, ours, theirs)
+        return None if merge.conflicts else merge.tree
 
     def prefetch(self, ours: str, picks: Sequence[tuple[str, str]]) -> None:
         """Does the line merges that these picks, each a tree before and after, are likely to need on `ours`.
@@ -160,35 +180,24 @@ class Merger:
             decode(path) for path, name in zip(fields[::3], fields[2::3], strict=False) if name in drivers
         ]
 
-    def _split(
-        self,
-        base: str,
-        ours: str,
-        theirs: str,
-        prefix: str,
-        edits: dict[str, TreeEntry | None],
-        contested: dict[str, Sides],
-    ) -> bool:
-        """Sorts their changes into those that we did not touch and files that both edited in place.
+    def _split(self, base: str, ours: str, theirs: str) -> _Split:
+        split = _Split()
 
-        False if there is anything else, since only that can involve a rename.
-        """
-        records = self.store.tree(ours)
-        for name, old, their in differences(self.store, base, theirs):
-            our = entry_of(records.get(name))
-            path = prefix + decode(name)
-            if our == old:
-                edits[path] = their
-            elif not (old and our and their):
-                return False
-            elif old.is_folder and our.is_folder and their.is_folder:
-                if not self._split(old.oid, our.oid, their.oid, path + "/", edits, contested):
-                    return False
-            elif not (old.is_file and our.is_file and their.is_file):
-                return False
-            elif our != their:
-                contested[path] = Sides(old, our, their)
-        return True
+        def take_folder(base: str, ours: str, theirs: str, prefix: str) -> None:
+            records = self.store.tree(ours)
+            for name, old, their in differences(self.store, base, theirs):
+                path, our = prefix + decode(name), entry_of(records.get(name))
+                if our == old:
+                    split.edits[path] = their
+                elif old and our and their and old.is_folder and our.is_folder and their.is_folder:
+                    take_folder(old.oid, our.oid, their.oid, path + "/")
+                elif not (old and our and their and old.is_file and our.is_file and their.is_file):
+                    split.may_have_renames = True
+                elif our != their:
+                    split.contested[path] = Sides(old, our, their)
+
+        take_folder(base, ours, theirs, "")
+        return split
 
     def _merge_each(self, files: Mapping[str, Sides], ours: str) -> dict[str, _MergedFile]:
         """Merges files that stand at one path on all three sides, under the attributes of `ours`."""

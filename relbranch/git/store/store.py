@@ -28,7 +28,7 @@ from relbranch.git.store.unwritten import Unwritten
 
 _ABANDONED_AFTER_SECONDS = 7 * 24 * 3600
 _KEPT_TREES = 1024
-_KEPT_BLOB_BYTES = 32 * 2**20
+_KEPT_BLOB_BYTES = 48 * 2**20
 # Most files then cross from git in one piece, without the two processes taking turns.
 _PIPE_BYTES = 2**20
 _MOST_UNWRITTEN_BYTES = 48 * 2**20

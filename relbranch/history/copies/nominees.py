@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,7 +11,6 @@ from typing import NamedTuple
 
 from relbranch.diff.adaptations import has_words
 from relbranch.errors import RelbranchError
-from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
 from relbranch.history.copies.relation import Relation
 from relbranch.history.copies.thresholds import A_TRACE, NEARLY_ALL
@@ -34,6 +34,7 @@ class Nominee(NamedTuple):
     """An id says that it was copied. Otherwise a title, a mention or its lines only suggest so."""
 
 
+@functools.lru_cache(2**14)
 def comparable_title(title: str) -> str:
     """Leaves out what projects add to a title as it travels: tags in brackets, numbers and a full stop."""
     return _TAGS_AND_NUMBERS.sub("", title.strip()).removesuffix(".").lower()
@@ -55,11 +56,9 @@ def squashed_commits(repository: IndexedRepository, commit: str) -> list[str]:
     for pull in (pull for pull, how in said.lands.items() if how == "squash" and not pull.project):
         head = known_head(repository, PullRef(repo, pull.number))
         if head and head != commit:
-            excluded = [
-                *store.commit(commit).parents,
-                *(repository.index.shared_with_main(head) if repository.main else ()),
-            ]
-            own = commits_between(store, excluded, head, "--no-merges")
+            index, start = repository.index, store.commit(commit).parents[0]
+            own = [each for each in index.off_main_line(head) if not index.contains(start, each)]
+            own = [each for each in own if len(store.commit(each).parents) < 2]
             return own if len(own) <= _MOST_OWN_COMMITS else []
     return []
 

@@ -158,16 +158,12 @@ class Index:
         had = bisect_left(line, True, key=lambda commit: not self.contains(tip, commit))
         return line[had - 1] if had else fork
 
-    def shared_with_main(self, tip: str) -> list[str]:
-        """Gives commits whose histories hold all that `tip` shares with the main line's.
-
-        To leave out the main line's own tip, git would walk it down to that place each time.
-        """
-        ancestors = self._ancestors(tip)
-        for commit in ancestors.off_line:
+    def off_main_line(self, tip: str) -> list[str]:
+        """Gives the ancestors of `tip` that the main line has not got, parents first."""
+        off_line = self._ancestors(tip).off_line
+        for commit in off_line:
             self._fork_depth(commit)
-        newest = self._line[int(ancestors.depth) :][:1] if ancestors.depth < math.inf else []
-        return [*newest, *(commit for commit in ancestors.off_line if commit in self._merged_depths)]
+        return self.oldest_first(commit for commit in off_line if commit not in self._merged_depths)
 
     def first_parents(self, commit: str, since: str | None) -> list[str]:
         """Gives the first parents of `commit`, and itself, that `since` does not have, oldest first."""

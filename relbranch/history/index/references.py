@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from relbranch.git.messages import trailer_block
 
@@ -40,13 +40,15 @@ _COPY = re.compile(
 )
 _CHANGE_ID = re.compile(r"^[ \t]*(PiperOrigin-RevId|GitOrigin-RevId|Change-Id): *(\w+)", re.M)
 _REVERT = re.compile(r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)?[ -]?back|back(?:s|ed|ing)? out)\b", re.I)
+_BACK = re.compile(r"roll(?:s|ed|ing)?[ -]?back|back(?:s|ed|ing)? out")
 _REVERT_REACH = 300
 _CHANGELIST = re.compile(r"\b(?:changelist |cl/)0*([0-9]+)", re.I)
 _CITED_PULL = re.compile(rf"(?:#|/pull/|PR )({_NUMBER})")
 # Matched against reversed text, since a search for what ends at a place would try every start.
 _PROJECT_BEFORE = re.compile(_PROJECT)
-_CITED_COMMIT = re.compile(rf"\b{_ID}")
-_CITED_CHANGE = re.compile(r"\bI[0-9a-f]{7,40}\b")
+# These two check for the start of a word after its first character, which can then be sought quickly.
+_CITED_COMMIT = re.compile(r"[0-9a-f](?<!\w.)[0-9a-f]{6,63}\b")
+_CITED_CHANGE = re.compile(r"I(?<!\w.)[0-9a-f]{7,40}\b")
 _DIGIT_AFTER_BANG = re.compile(r"![0-9]")
 
 
@@ -136,12 +138,13 @@ def names(abbreviations: Iterable[str], commit: str) -> bool:
 def read_references(message: str, *, is_merge: bool = False) -> References:
     # Each test for a word saves a pattern's scan of most messages.
     lowered = message.lower()
-    reviews = _REVIEW.findall(message) if "COPYBARA" in message else []
-    listed = {oid: subject.strip() for oid, subject in _LISTED.findall(message)} if ">:" in message else {}
+    reviews = _from_line_with(_REVIEW, message, "COPYBARA_INTEGRATE_REVIEW=")
+    listed = {oid: subject.strip() for oid, subject in _from_line_with(_LISTED, message, ">:")}
     has_copies = "picked from" in lowered or "upstream" in lowered
     copies = tuple("".join(match).lower() for match in _COPY.findall(message)) if has_copies else ()
-    change_ids = tuple(f"{kind} {value}" for kind, value in _CHANGE_ID.findall(message))
-    reverts = _after_revert_words(message) if "revert" in lowered or "back" in lowered else ""
+    change_ids = tuple(f"{kind} {value}" for kind, value in _from_line_with(_CHANGE_ID, message, "Id:"))
+    may_revert = "revert" in lowered or ("back" in lowered and _BACK.search(lowered))
+    reverts = _after_revert_words(message) if may_revert else ""
     lands = _landings(message, reviews, is_merge)
     head = reviews[-1][2] if reviews else None
     not_cited = {*copies, *listed, head, *(change_id.partition(" ")[2] for change_id in change_ids)}
@@ -165,6 +168,12 @@ def read_references(message: str, *, is_merge: bool = False) -> References:
             each for each in dict.fromkeys(_CITED_CHANGE.findall(message)) if each not in not_cited
         ),
     )
+
+
+def _from_line_with(pattern: re.Pattern[str], message: str, word: str) -> list[Any]:
+    """Finds a pattern that starts a line which has the word. A pattern is slow to seek, and a word quick."""
+    found = message.find(word)
+    return pattern.findall(message, message.rfind("\n", 0, found) + 1) if found >= 0 else []
 
 
 def _after_revert_words(message: str) -> str:
@@ -194,10 +203,9 @@ def _merge_requests(pattern: re.Pattern[str], message: str) -> list[PullMention]
 
 
 def _pull_urls(message: str) -> list[tuple[str, str]]:
-    has_trailer = _PULL_TRAILER.search(message)
-    return (has_trailer and _PULL_TRAILER.findall("\n".join(trailer_block(message)))) or _RESOLVED.findall(
-        message
-    )
+    has_trailer = "Pull-Request: " in message or "PR-URL: " in message
+    trailers = _PULL_TRAILER.findall("\n".join(trailer_block(message))) if has_trailer else []
+    return trailers or _from_line_with(_RESOLVED, message, "Pull Request resolved: ")
 
 
 def _landings(
@@ -216,7 +224,7 @@ def _landings(
     lands: dict[PullMention, Literal["copybara", "squash", "merge"]] = {}
     # The subject decides: an import can quote the trailers of another that it was built on.
     if imported := _IMPORT_SUBJECT.match(subject):
-        projects = (project for project, number in _IMPORT_URL.findall(message) if number == imported[1])
+        projects = (url[1] for url in _IMPORT_URL.finditer(message) if url[2] == imported[1])
         lands[PullMention(next(projects, "").lower(), int(imported[1]))] = "copybara"
     elif reviews:
         lands[PullMention(reviews[-1][0].lower(), int(reviews[-1][1]))] = "copybara"

@@ -27,6 +27,8 @@ class Branch:
         self._log_under = functools.lru_cache(_KEPT_LOGS)(self._read_log)
         self._joined = functools.lru_cache(_KEPT_LOGS)(self._join_logs)
         self.merged = functools.lru_cache(_KEPT_LOGS * 4)(self._read_merged)
+        self.has_made: dict[tuple[Change, str], bool] = {}
+        """Whether it has a change's edits to a file. One clean-up is asked about for each change that it cut."""
 
     @functools.cached_property
     def upstream(self) -> Branch | None:

@@ -158,7 +158,9 @@ class PresenceCheck:
         if self.matches:
             return False
         idle = dict.fromkeys(file for file in self._files if not tracer.is_touched(file))
-        touched = sum(file.size for file in self._files if file not in idle) if idle else 0
+        if not idle:
+            return False
+        touched = sum(file.size for file in self._files if file not in idle)
 
         def lacks_a_line(file: FileDiff, lines: Iterable[bytes]) -> bool:
             wanted = set(lines)
@@ -169,7 +171,7 @@ class PresenceCheck:
         # Each test is tried first on the deltas, which hold no more than the hunks do.
         return (
             sum(file.delta.size if file.delta else file.size for file in idle) > touched
-            or sum(file.size for file in idle) > touched
+            or any(size > touched for size in accumulate(file.size for file in idle))
         ) and (
             any(lacks_a_line(file, file.delta.added if file.delta else file.diff.added) for file in idle)
             or any(lacks_a_line(file, file.diff.added) for file in idle)
@@ -262,8 +264,8 @@ class PresenceCheck:
             return False
         return (
             repository.is_on_main_line(trace.undone_by)
-            or upstream.trace(file, [hunk])[hunk].outcome in ("undone", trace.outcome)
             or _has_made(upstream.branch, Change(trace.undone_by), self.tracer.log(file)[-1].path)
+            or upstream.trace(file, [hunk])[hunk].outcome in ("undone", trace.outcome)
         )
 
     def _says_revert(self, commit: str) -> bool:
@@ -379,11 +381,15 @@ class PresenceCheck:
 
 def _has_made(branch: Branch, change: Change, path: str) -> bool:
     """Tells whether the branch's first parents have made every edit that the change makes to one file."""
-    repository, tracer = branch.repository, Tracer(branch, change)
-    before, after = repository.files(change).get(path, (None, None))
-    file = FileDiff(path, "lines", path, lambda: repository.contents.diff(before, after, "lines"))
-    traces = tracer.follow(file, file.diff.hunks, tracer.log(file)).values() if before and after else ()
-    return bool(traces) and all(trace.applied_by and trace.outcome != "undone" for trace in traces)
+    if (change, path) not in branch.has_made:
+        repository, tracer = branch.repository, Tracer(branch, change)
+        before, after = repository.files(change).get(path, (None, None))
+        file = FileDiff(path, "lines", path, lambda: repository.contents.diff(before, after, "lines"))
+        traces = tracer.follow(file, file.diff.hunks, tracer.log(file)).values() if before and after else ()
+        branch.has_made[change, path] = bool(traces) and all(
+            trace.applied_by and trace.outcome != "undone" for trace in traces
+        )
+    return branch.has_made[change, path]
 
 
 def _size(traced: Iterable[_Traced]) -> int:

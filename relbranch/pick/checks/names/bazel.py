@@ -15,7 +15,7 @@ _BUILD_FILES = ("BUILD.bazel", "BUILD")
 _STRING = re.compile(r'#.*|"([^"\\]*)"(?!\s*(?:[+%]|\.format))')
 _LABEL = re.compile(r"(?:@{0,2}//([\w./+-]*))?(?::([\w./+=,@~-]+))?")
 _FILE = re.compile(r"[\w./+-]+\.\w+")
-_LOAD = re.compile(rb'\bload\(\s*"([^"\n]+)"([^)]*)\)')
+_LOAD = re.compile(rb'load\((?<!\wload\()\s*"([^"\n]+)"([^)]*)\)')
 _CALLED = re.compile(r'#.*|"[^"]*"|(?<![\w.])([A-Za-z_]\w*)\(')
 # Bazel before version 8 has these without a load.
 _NATIVE = re.compile(
@@ -107,8 +107,12 @@ def _has_target(name: bytes, text: bytes) -> bool:
 
 def _binds(name: bytes, text: bytes) -> bool:
     return name in text and (
-        bool(re.search(rb"(?m)^(?:def\s+%s\b|(?:\w+, *)*%s(?:, *\w+)*\s*=)" % (name, name), text))
-        or any(re.search(rb'\b%s\s*=|,\s*"%s"' % (name, name), names) for _, names in _loads(text))
+        any(
+            re.search(rb'\b%s\s*=|,\s*"%s"' % (name, name), names)
+            for _, names in _loads(text)
+            if name in names
+        )
+        or bool(re.search(rb"\n(?:def\s+%s\b|(?:\w+, *)*%s(?:, *\w+)*\s*=)" % (name, name), b"\n" + text))
     )
 
 

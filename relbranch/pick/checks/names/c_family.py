@@ -32,7 +32,7 @@ _KEYWORDS = frozenset(
 class CFamily:
     def __init__(self, trees: SourceTrees, includes: Includes) -> None:
         self._trees, self.includes = trees, includes
-        self._code = functools.lru_cache(256)(lambda oid: Code(trees.blob(oid) if oid else b""))
+        self._code = functools.lru_cache(256)(lambda oid: Code(trees.store.blob(oid) if oid else b""))
         self.new_words = functools.lru_cache(2**13)(self._new_words)
         self.declares_anew = functools.lru_cache(2**15)(self._declares_anew)
         self._new_statements = functools.lru_cache(2**10)(
@@ -63,7 +63,7 @@ class CFamily:
 
     def _new_words(self, is_proto: bool, oid: str, other: str | None) -> frozenset[bytes]:
         """Gives the words of the statements that only the first blob has. No other name can be declared anew."""
-        text, other_text = self._trees.blob(oid), self._trees.blob(other) if other else b""
+        text, other_text = self._trees.store.blob(oid), self._trees.store.blob(other) if other else b""
         if is_proto:
             return generated_names(text) - generated_names(other_text)
         return frozenset(words_in(b" ".join(new_statements(text, other_text)) if other else text))
@@ -142,8 +142,10 @@ class _FileCheck:
         seen = set()
         for start, end in self._spans:
             for use in self._code.occurrences(name, start, end):
+                if use.is_declaration:
+                    continue
                 shape = use.block, use.is_member_access, use.qualifier, len(use.arguments or ())
-                if shape not in seen and not use.is_declaration:
+                if shape not in seen:
                     seen.add(shape)
                     yield use
 

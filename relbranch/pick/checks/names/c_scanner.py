@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
+
+from relbranch.diff.deltas import LineDelta
+from relbranch.pick.checks.names.trees import has_word, word_positions
 
 BlockKind = Literal["function", "class", "enum"]
 
@@ -20,7 +22,7 @@ _NOT_CODE = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+(?:\([^()]*\))?)((?:[^\n\\]+|\\.)*)", re.DOTALL)
-_STATEMENT_ENDS = bytes.maketrans(b"{}", b";;")
+_STATEMENTS_AS_LINES = bytes.maketrans(b"{};\n", b"\n\n\n;")
 _BRACE = re.compile(rb"[{}]")
 _TYPE_HEAD = re.compile(rb"\b(enum|class|struct|union)\b(?:[^()=]|\b[A-Z_a-z]+\(+[\w\s,]*\)+(?=\s*\w\w))*$")
 _SPECIFIER_AT_END = re.compile(rb"\)[\s&]*(?:const|noexcept|override|final|->)")
@@ -60,13 +62,7 @@ class Code:
         self.text = _DEFINE.sub(rb"#define \1;\2;", _NOT_CODE.sub(_blank, source))
 
     def occurrences(self, name: bytes, start: int = 0, end: int | None = None) -> Iterator[Occurrence]:
-        text = self.text
-        while (start := text.find(name, start, end)) >= 0:
-            if not (
-                _is_word(text[start - 1 : start]) or _is_word(text[start + len(name) : start + len(name) + 1])
-            ):
-                yield Occurrence(self, name, start)
-            start += len(name)
+        return (Occurrence(self, name, position) for position in word_positions(self.text, name, start, end))
 
     def declarations(self, name: bytes) -> list[Occurrence]:
         if name not in self._declarations:
@@ -74,7 +70,7 @@ class Code:
         return self._declarations[name]
 
     def has(self, name: bytes) -> bool:
-        return any(self.occurrences(name))
+        return has_word(self.text, name)
 
     def may_declare_in(self, statements: Iterable[bytes], name: bytes) -> bool:
         """Looks only at the first place of each statement, which is far quicker than `declarations`."""
@@ -120,16 +116,12 @@ class Code:
 
 def new_statements(text: bytes, other: bytes) -> list[bytes]:
     """Gives those that the first text has more often than the other."""
-    ours, others = (Counter(each.translate(_STATEMENT_ENDS).split(b";")) for each in (text, other))
-    return [statement for statement, count in ours.items() - others.items() if count > others[statement]]
+    as_lines = (b"\n%s\n" % each.translate(_STATEMENTS_AS_LINES) for each in (other, text))
+    return [line.replace(b";", b"\n") for line in LineDelta.between(*as_lines).added]
 
 
 def _blank(found: re.Match[bytes]) -> bytes:
     return (b'""' if found[0][0] in b"\"'" else b" ") + b"\n" * found[0].count(b"\n")
-
-
-def _is_word(text: bytes) -> bool:
-    return text.isalnum() or text == b"_"
 
 
 def _kind_of_block(head: bytes) -> BlockKind | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
 from typing import Any
@@ -20,7 +19,7 @@ from relbranch.pick.checks.names.language import Comparison, Language, MissingNa
 from relbranch.pick.checks.names.protobuf import Protobuf
 from relbranch.pick.checks.names.python import Python
 from relbranch.pick.checks.names.suppliers import Suppliers
-from relbranch.pick.checks.names.trees import SourceTree, SourceTrees, words_in
+from relbranch.pick.checks.names.trees import SourceTree, SourceTrees, has_word, words_in
 
 _OTHER_SOURCES = re.compile(
     r"\.(go|rs|java|kts?|scala|groovy|cs|fs|[cm]?[jt]sx?|vue|swift|mm?|rb|php|p[lm]|lua|dart|zig|hs|mli?|exs?|erl|jl"
@@ -175,10 +174,7 @@ class _PickedFiles:
         """Sets the lines that the pick adds against the source's own tree."""
         for path, language in self._languages.items():
             try:
-                old, new = (Counter(each.read(path).split(b"\n")) for each in (self._before, self._after))
-                added = {
-                    line for line, count in new.items() - old.items() if count > old[line] and line.strip()
-                }
+                added = self._after.added_since(self._before, path)
                 numbers = _numbered(tree.read(path), added)
                 if numbers:
                     path_there = self._path_in_source(path, added)
@@ -219,57 +215,52 @@ class _PickedFiles:
 
     def _uses_of(self, tree: SourceTree, path: str, words: set[bytes]) -> Iterator[Comparison]:
         upstream, text = self._source.read(path), tree.read(path)
-        lines = set(text.split(b"\n")) if text != upstream else set()
-        own = lines.difference(upstream.split(b"\n"))
-        if numbers := _numbered(text, {line for line in own if words & words_in(line)}):
+        if text == upstream:
+            return
+        own = tree.lines_not_in(self._source, path)
+        if numbers := _numbered(text, {line for line in own if not words.isdisjoint(words_in(line))}):
             yield Comparison(tree, path, numbers, self._before, path, removed=words, upstream=upstream)
         # A line that upstream still has may rest on a second definition, which the branch lacks.
-        lost, shared = self._no_longer_defined(path) if lines else set(), lines - own
-        if numbers := _numbered(text, {line for word in lost for line in shared if word in line}):
-            yield Comparison(tree, path, numbers, self._source, path, removed=lost)
+        if lost := self._no_longer_defined(path):
+            mentions = set(filter(re.compile(b"|".join(lost)).search, text.split(b"\n")))
+            if numbers := _numbered(text, mentions - own):
+                yield Comparison(tree, path, numbers, self._source, path, removed=lost)
 
     def _no_longer_defined(self, path: str) -> set[bytes]:
         """Gives the words that the lines which a file loses seem to define, and those which it gains do not."""
         if path not in self._languages:
             return set()
-        old, new = (set(each.read(path).split(b"\n")) for each in (self._before, self._after))
+        before, after = self._before, self._after
         lost, gained = (
             words_in(b" ".join(map(b" ".join, _DEFINES.findall(b"\n".join(lines)))))
-            for lines in (old - new, new - old)
+            for lines in (before.lines_not_in(after, path), after.lines_not_in(before, path))
         )
         return lost - gained
 
     def _removed_words(self, path: str, language: Language) -> tuple[set[bytes], set[bytes]]:
         """Gives the words of the lines that a file loses, and those of them that other files may have used."""
-        old, new = self._before.read(path), self._after.read(path)
-        words = words_in(b" ".join(set(old.split(b"\n")).difference(new.split(b"\n"))))
+        words = words_in(b" ".join(self._before.lines_not_in(self._after, path)))
         if path not in self._after.files:
             # Whatever used its names also names the file.
             stem = posixpath.basename(path.removesuffix("/__init__.py").removesuffix("/BUILD")).partition(
                 "."
             )[0]
             return set(), set(sorted(words_in(encode(stem)), key=len)[-1:])
-        gone = (
-            words - words_in(new if path not in self._source.files else self._source.read(path))
-            if words
-            else words
-        )
+        text = (self._source if path in self._source.files else self._after).read(path)
+        gone = {word for word in words if not has_word(text, word)}
         return words, set(language.exported(self._before, path, gone))
 
     def _users(
         self, tree: SourceTree, language: Language, words: set[bytes]
     ) -> Iterator[tuple[str, set[bytes]]]:
-        """Gives the files that differ from the source's and have some of the words."""
-        paths = sorted(
-            path for path, _ in tree.files.items() - self._source.files.items() if language.reads(path)
-        )
+        """Gives the files that have some of the words in lines which the source's versions lack."""
+        source = self._source
+        paths = sorted(path for path, _ in tree.files.items() - source.files.items() if language.reads(path))
         tree.prefetch(paths)
-        spaced = [b" %s " % word for word in words]
+        source.prefetch(paths)
         for path in paths:
             try:
-                vocabulary = tree.trees.vocabulary(tree.files[path])
-                if used := {word.strip() for word in spaced if word in vocabulary}:
-                    self._source.read(path)
+                if used := words & tree.trees.added_words(source.files.get(path), tree.files[path]):
                     yield path, used
             except MissingObject:
                 self.not_checked.add(path)

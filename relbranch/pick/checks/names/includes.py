@@ -34,7 +34,7 @@ def includes_in(path: str, text: bytes) -> list[Include]:
 class Includes:
     def __init__(self, trees: SourceTrees) -> None:
         self._trees, self._version = trees, trees.version
-        self._of_blob = functools.cache(lambda path, oid: includes_in(path, trees.blob(oid)))
+        self._of_blob = functools.cache(lambda path, oid: includes_in(path, trees.store.blob(oid)))
         self._choices = functools.cache(self._choices_for)
         self._targets = functools.cache(self._targets_of)
 

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
+from relbranch.diff.deltas import LineDelta, lines_among
 from relbranch.git.store.store import Store
 from relbranch.git.store.trees import changes_between, list_tree
 
 _ONLY_WORDS = bytes(byte if re.match(rb"\w", bytes([byte])) else ord(" ") for byte in range(256))
 _KEPT_TREES = 8
-_KEPT_BYTES = 48 * 2**20
 
 
 def words_in(text: bytes) -> set[bytes]:
     return set(text.translate(_ONLY_WORDS).split())
+
+
+def word_positions(text: bytes, word: bytes, start: int = 0, end: int | None = None) -> Iterator[int]:
+    while (start := text.find(word, start, end)) >= 0:
+        after = start + len(word)
+        if not (text[start - 1 : start] + text[after : after + 1]).translate(_ONLY_WORDS).strip():
+            yield start
+        start = after
+
+
+def has_word(text: bytes, word: bytes) -> bool:
+    return next(word_positions(text, word), None) is not None
 
 
 class SourceTree:
@@ -25,14 +38,23 @@ class SourceTree:
 
     def read(self, path: str) -> bytes:
         """Gives nothing for a file that the tree lacks."""
-        return self.trees.blob(self.files[path]) if path in self.files else b""
+        return self.trees.store.blob(self.files[path]) if path in self.files else b""
+
+    def added_since(self, other: SourceTree, path: str) -> Collection[bytes]:
+        """Gives the lines that a file has more often here than in the other tree."""
+        return self.trees.delta(other.files.get(path), self.files.get(path)).added
+
+    def lines_not_in(self, other: SourceTree, path: str) -> set[bytes]:
+        """Gives the lines of a file that the other tree's version has nowhere."""
+        added = self.added_since(other, path)
+        return set(added) - lines_among(added, b"\n%s\n" % other.read(path))
 
     def ending_in(self, tail: str) -> list[str]:
         """Gives the files whose last folders and name are those."""
         return [path for path in self.trees.ending_in(tail) if path in self.files]
 
     def prefetch(self, paths: Iterable[str]) -> None:
-        self.trees.store.prefetch(self.files[path] for path in paths)
+        self.trees.store.prefetch(self.files[path] for path in paths if path in self.files)
 
 
 class SourceTrees:
@@ -44,10 +66,9 @@ class SourceTrees:
         """Grows when a new tree changes an answer that `ending_in` has given."""
         self._paths_by_name: dict[str, set[str]] = {}
         self._asked: set[str] = set()
-        self._blobs: dict[str, bytes] = {}
-        self._blob_bytes = 0
         self._kept: dict[str, SourceTree] = {}
-        self._vocabularies: dict[str, bytes] = {}
+        self.delta = functools.lru_cache(2**10)(self._delta)
+        self.added_words = functools.lru_cache(2**13)(self._added_words)
 
     def get(self, oid: str, like: SourceTree | None = None) -> SourceTree:
         tree = self._kept.pop(oid, None) or SourceTree(self, oid, self._files(oid, like))
@@ -63,22 +84,11 @@ class SourceTrees:
         namesakes = self._paths_by_name.get(name)
         return sorted(path for path in namesakes if f"/{path}".endswith(f"/{tail}")) if namesakes else []
 
-    def blob(self, oid: str) -> bytes:
-        """A file's includes are more than the store keeps, and the next file has much the same."""
-        if oid not in self._blobs:
-            while self._blob_bytes > _KEPT_BYTES:
-                self._blob_bytes -= len(self._blobs.pop(next(iter(self._blobs))))
-            self._blobs[oid] = self.store.blob(oid)
-            self._blob_bytes += len(self._blobs[oid])
-        return self._blobs[oid]
+    def _delta(self, old: str | None, new: str | None) -> LineDelta:
+        return LineDelta.between(*(b"\n%s\n" % self.store.blob(oid) if oid else b"\n" for oid in (old, new)))
 
-    def vocabulary(self, oid: str) -> bytes:
-        """Gives a blob's words, each once and between spaces. That is far smaller than the blob or a set."""
-        if oid not in self._vocabularies:
-            self._vocabularies[oid] = b" %s " % b" ".join(
-                words_in(self._blobs.get(oid) or self.store.blob(oid))
-            )
-        return self._vocabularies[oid]
+    def _added_words(self, old: str | None, new: str) -> set[bytes]:
+        return words_in(b" ".join(self.delta(old, new).added))
 
     def _files(self, oid: str, like: SourceTree | None) -> dict[str, str]:
         if like is None:
