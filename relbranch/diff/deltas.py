@@ -44,6 +44,10 @@ class LineDelta:
         return self.added.total() + self.removed.total()
 
     @property
+    def lines(self) -> list[bytes]:
+        return [*self.added, *self.removed]
+
+    @property
     def inverse(self) -> LineDelta:
         return LineDelta(self.removed, self.added)
 

@@ -10,8 +10,8 @@ from relbranch.diff.lines import Lines
 _LINE_BYTES = 130
 """What Python takes to hold a line of common length in a table."""
 _UNSHARED_LINE_BYTES = 48
-_LONGEST_KEPT_PARAGRAPH = 4000
-_MOST_PARAGRAPH_BYTES = 24 * 2**20
+_LONGEST_KEPT_PARAGRAPH = 1000
+"""A longer one seldom comes again unchanged, so its lines are shared one by one."""
 
 
 class TextPool(dict[bytes, Lines]):
@@ -19,7 +19,7 @@ class TextPool(dict[bytes, Lines]):
 
     def __init__(self) -> None:
         self._lines: dict[bytes, bytes] = {}
-        self._bytes = self._paragraph_bytes = 0
+        self._bytes = 0
 
     @property
     def size(self) -> int:
@@ -39,12 +39,9 @@ class TextPool(dict[bytes, Lines]):
         return text
 
     def __missing__(self, paragraph: bytes) -> Lines:
-        cut = list(filter(bytes.strip, paragraph.split(b"\n")))
-        lines = tuple(map(self._lines.setdefault, cut, cut))
-        if len(paragraph) <= _LONGEST_KEPT_PARAGRAPH:
-            if self._paragraph_bytes > _MOST_PARAGRAPH_BYTES:
-                self.clear()
-                self._paragraph_bytes = 0
-            self[paragraph] = lines
-            self._paragraph_bytes += len(paragraph) + 8 * len(lines) + _LINE_BYTES
+        lines = tuple(filter(bytes.strip, paragraph.split(b"\n")))
+        if len(paragraph) > _LONGEST_KEPT_PARAGRAPH:
+            return tuple(map(self._lines.setdefault, lines, lines))
+        self[paragraph] = lines
+        self._bytes += 2 * len(paragraph) + _UNSHARED_LINE_BYTES * len(lines) + _LINE_BYTES
         return lines

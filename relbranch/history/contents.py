@@ -106,6 +106,9 @@ class Contents:
         """Gives those of the lines that stand anywhere in a file."""
         return lines_among(lines, self._framed_or_id(entry))
 
+    def has_text(self, entry: TreeEntry | None, text: bytes) -> bool:
+        return not text or text in self._framed(entry)
+
     def count(self, line: bytes, entry: TreeEntry | None) -> int:
         """Tells how often a line stands in a file, equal neighbours aside."""
         return self._framed(entry).count(b"\n%s\n" % line)

@@ -7,14 +7,14 @@ content gives none, as when one entry rewrites or reverts another, or a pick was
 from __future__ import annotations
 
 import functools
-import posixpath
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 
+from relbranch.diff.hunks import stripped
 from relbranch.errors import MissingObject
-from relbranch.git.store.trees import leaf_at
 from relbranch.history.changes import Change
+from relbranch.history.copies.thresholds import MOSTLY
 from relbranch.history.presence.answers import presence_since
 from relbranch.history.presence.backports import Match
 from relbranch.history.presence.branches import Branch
@@ -33,7 +33,7 @@ class SquashDetection:
     def __init__(
         self,
         repository: IndexedRepository,
-        steps: Sequence[Step],
+        steps: Iterable[Step],
         resolvers: Iterable[Resolver],
         build_on: Callable[[str], Iterator[EntryResult]],
     ) -> None:
@@ -71,25 +71,49 @@ class SquashDetection:
         return change.key in self._picked or change.key in self._own_commits
 
     @functools.cached_property
-    def _resolved_names(self) -> set[str]:
-        return {_name(path) for resolver in self._resolvers for path in resolver.paths()}
+    def _changes(self) -> list[Change]:
+        return [change for step in self._steps if step.origin for change in step.origin.changes]
 
     @functools.cached_property
     def _file_names(self) -> set[str]:
-        paths = {path for step in self._steps for mail in step.mails for path in mail.paths}
+        paths = [path for step in self._steps for mail in step.mails for path in mail.paths]
+        paths += (path for change in self._changes for path in self._repository.files(change))
+        return self._freely_written.union(map(_name, paths))
+
+    @functools.cached_property
+    def _freely_written(self) -> set[str]:
+        """Gives the names of the files that may get lines which no change or patch of the series shows."""
+        repository = self._repository
+        paths = [path for resolver in self._resolvers for path in resolver.paths()]
         for step in self._steps:
+            paths += step.entry.resolve
             for change in step.origin.changes if step.origin else ():
-                paths.update(self._repository.files(change))
-        return self._resolved_names.union(map(_name, paths))
+                if step.entry.is_revert or is_merge(repository, change):
+                    paths += repository.files(change)
+        return set(map(_name, paths))
+
+    @functools.cached_property
+    def _edited_lines(self) -> set[bytes]:
+        rows = (row for step in self._steps for mail in step.mails for row in mail.diff.split(b"\n"))
+        lines = [row[1:] for row in rows if row.startswith((b"+", b"-"))]
+        lines += (line for change in self._changes for line in self._repository.delta(change).lines)
+        return set(stripped(lines))
 
     def _may_be_ours(self, commit: str) -> bool:
-        if (
-            commit in self._repository.index.shallow_boundary
-            or not self._repository.store.commit(commit).parent
-        ):
+        """Tells whether it writes only the series' files, and mostly its lines. A later commit may mend the rest."""
+        repository, change = self._repository, Change(commit)
+        if commit in repository.index.shallow_boundary or not repository.store.commit(commit).parent:
             return False
-        written = (path for path, (_, after) in self._repository.files(Change(commit)).items() if after)
-        return all(_name(path) in self._file_names for path in written)
+        written = {path: sides for path, sides in repository.files(change).items() if sides[1]}
+        if not self._file_names.issuperset(map(_name, written)):
+            return False
+        edited = [
+            path
+            for path, (before, _) in written.items()
+            if before and _name(path) not in self._freely_written
+        ]
+        lines = stripped(repository.contents.delta(*repository.trees(change), edited).lines)
+        return sum(map(self._edited_lines.__contains__, lines)) >= len(lines) * MOSTLY
 
     def _rebuild_around(self, commit: str, change: Change, branch: Branch) -> None:
         """The commit may be one of a run of picks, or a squash of them all."""
@@ -116,8 +140,7 @@ class SquashDetection:
         proved: dict[str, str] = {}
         merges: dict[str, list[Change]] = {}
         last = -1
-        results = takewhile(lambda result: result.status != "conflict", self._build_on(start))
-        for done, result in enumerate(results, 1):
+        for result in takewhile(lambda result: result.status != "conflict", self._build_on(start)):
             built |= {pick.change.key: pick.commit for pick in result.picks if pick.commit}
             for pick in result.picks:
                 if pick.merge and pick.commit:
@@ -126,39 +149,11 @@ class SquashDetection:
             if result.commits and later:
                 last, proved = later[0], dict(built)
                 self._own_commits |= merges
-            elif result.commits and (not is_squash or self._has_parted(start, line[-1], result.tree, done)):
+            elif result.commits and not is_squash:
                 break
         for key, commit in proved.items():
             evidence = f"{short(line[last])} is what this manifest builds on {short(start)}"
             self._picked.setdefault(key, []).append((commit, Match(line[last], evidence)))
-
-    def _has_parted(self, start: str, tip: str, built: str, steps_done: int) -> bool:
-        """Tells whether a file that no later step may write is built as the branch has never had it since `start`."""
-        repository = self._repository
-        later = [step for step in self._steps if not step.entry.skip][steps_done:]
-        return any(
-            _name(path) not in self._resolved_names
-            and not any(self._may_write(step, path, built) for step in later)
-            and all(version != entry for _, version in repository.index.log([path], tip, start))
-            for path, (_, entry) in repository.contents.changes(
-                repository.store.tree_of(start), built
-            ).items()
-        )
-
-    def _may_write(self, step: Step, path: str, tree: str) -> bool:
-        """A step also writes a file that it knows by another name."""
-        repository, folder = self._repository, posixpath.dirname(path)
-        return any(
-            _name(each) == _name(path)
-            or (posixpath.dirname(each) == folder and not leaf_at(repository.store, tree, each))
-            for mail in step.mails
-            for each in mail.paths
-        ) or any(
-            is_merge(repository, change)
-            or path in repository.files(change)
-            or not repository.entry_at(change.commit, path)
-            for change in (step.origin.changes if step.origin else ())
-        )
 
 
 def _name(path: str) -> str:

@@ -203,12 +203,12 @@ class Store:
             raise MissingObject(oid, kind)
         assert self._reader and self._reader.stdout
         size = int(header[2])
-        data = self._reader.stdout.read(size + 1)
-        if len(data) <= size:
+        data = self._reader.stdout.read(size)
+        if not self._reader.stdout.read(1):
             raise self._reader_failure()
         if header[1] != kind:
             raise EnvironmentFault(f"{oid} is a {header[1]}, not a {kind}")
-        return data[:-1]
+        return data
 
     def _ask(self, command: str, name: str) -> list[str]:
         if self._reader is None:

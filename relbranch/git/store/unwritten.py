@@ -17,7 +17,7 @@ from pathlib import Path
 
 _PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
 # A pack is cheaper to write than a file each, but every later git process has to open it.
-_MANY = 50
+_MANY = 12
 
 
 class Unwritten:

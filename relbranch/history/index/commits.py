@@ -10,8 +10,10 @@ import functools
 import hashlib
 import math
 from bisect import bisect_left
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from relbranch.errors import MissingObject
 from relbranch.git.remotes.project import RelatedRepositories
@@ -65,6 +67,7 @@ class Index:
         self._expected_tips: set[str] = set()
         self._read_tips: set[str] = set()
         self._fork_depths: dict[str, float] = {}
+        self._least_depths: dict[str, float] = {}
         self._order: dict[str, int] = {}
         """Numbers the commits off the main line, parents first."""
         self.touched = TouchedPaths(project, self.cache)
@@ -97,7 +100,7 @@ class Index:
         if not keys:
             return []
         ancestors = self._ancestors(*tips)
-        end = self._ancestors(after).depth if after else math.inf
+        end = self._least_depth(after) if after else math.inf
         while end == math.inf and self._read_on():
             pass
         if ancestors.depth >= end and not ancestors.off_line:
@@ -208,7 +211,7 @@ class Index:
         """
         positions = self._positions(tip, since, merged)
         if (tip, since, merged) not in self._diffed:
-            self.touched.read(positions)
+            self.touched.read(reversed(positions))
             self._diffed.add((tip, since, merged))
         rows = []
         for versions in map(self.touched.versions, paths):
@@ -281,6 +284,24 @@ class Index:
         depth = self._line_depths.get(commit or "", self._fork_depths.get(commit or "", math.inf))
         self._fork_depths |= dict.fromkeys(passed, depth)
         return depth
+
+    def _least_depth(self, tip: str) -> float:
+        """Gives what `_ancestors` would as the depth. A long branch is walked once, and not for each of its commits."""
+        known, pending, passed = (
+            ChainMap(self._least_depths, cast(dict[str, float], self._line_depths)),
+            [tip],
+            0,
+        )
+        while pending:
+            if (commit := pending.pop()) in known:
+                continue
+            if (parents := self._parents_off_line(commit, (tip,), passed := passed + 1)) is None:
+                pending, passed = [tip], 0
+            elif unknown := [parent for parent in parents if parent not in known]:
+                pending += [commit, *unknown]
+            else:
+                known[commit] = min(map(known.__getitem__, parents), default=math.inf)
+        return known[tip]
 
     def _find_ancestors(self, *tips: str) -> _Ancestors:
         """Walks down to the main line. Several tips are taken as the first parents of one history."""

@@ -31,7 +31,7 @@ class TouchedPaths:
         return {name: set(commits) for name, commits in self._cache.diffed_commits().items()}
 
     def read(self, commits: Iterable[str]) -> None:
-        """Makes `versions` cover these commits. Neighbours should come in order, as git then unpacks less."""
+        """Makes `versions` cover these commits. Git unpacks least if they come in order, newest first."""
         if not (unread := dict.fromkeys(commit for commit in commits if commit not in self._diffs)):
             return
         for name, held in list(self._stored.items()):

@@ -174,7 +174,7 @@ class Follower:
             return None
         # Lines that go to another block without their neighbours are another change, unless upstream moves them.
         may_go_far = loss == "trimmed" or tracer.repository.is_on_main_line(commit)
-        candidates = list(tracer.hunks_of(commit, self.file))
+        candidates = list(tracer.hunks_of(commit, self.file, having=max(hunk.stripped_new, key=len)))
         if any(
             self.place.text.find_only(line) and hunk.diff.new.find_only(line)
             for line in self.file.significant_lines[hunk][0]

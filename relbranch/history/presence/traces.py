@@ -160,8 +160,11 @@ class Tracer:
             )
         return self._reverts[commit, applied_by]
 
-    def hunks_of(self, commit: str, like: FileDiff) -> Iterator[tuple[FileDiff, Hunk]]:
-        """Gives a commit's hunks, those of the same file first. A sweeping commit is searched in that file alone."""
+    def hunks_of(self, commit: str, like: FileDiff, having: bytes = b"") -> Iterator[tuple[FileDiff, Hunk]]:
+        """Gives a commit's hunks, those of the same file first. A sweeping commit is searched in that file alone.
+
+        Files of lines that lack the text `having` after the commit are left out.
+        """
         trees = self.repository.trees(Change(commit))
         changes = self.contents.changes(*trees)
         if len(changes) <= _MOST_SEARCHED_FILES:
@@ -170,7 +173,10 @@ class Tracer:
             files = [like.with_diff(self.contents.diff(*changes.get(like.path, (None, None)), like.kind))]
         for file in sorted(files, key=lambda file: file.path != like.path):
             is_namesake = file.path.rpartition("/")[2] == like.path.rpartition("/")[2]
-            if file.kind == like.kind and (like.kind == "lines" or is_namesake):
+            if file.kind != like.kind:
+                continue
+            after = changes.get(file.path, (None, None))[1]
+            if self.contents.has_text(after, having) if like.kind == "lines" else is_namesake:
                 yield from ((file, hunk) for hunk in file.diff.hunks)
 
     def _other_names(self, file: FileDiff) -> Collection[str]:
