@@ -33,15 +33,14 @@ class VersionLog(tuple[Version, ...]):
     part_of: tuple[VersionLog, int] | None = None
     """A longer log that ends alike, with the version at which this one starts. Its indexes serve both."""
     _is_fetched = False
-    _hunks: HunkIndex
     _indexed_from: int
-    _scanned: int
+    _scanned = 0
     irregular: Steps
     """The indexed steps that no index speaks for: merges, and those whose content no copy has."""
 
     def __new__(cls, repository: IndexedRepository, versions: Sequence[Version]) -> VersionLog:
         log = super().__new__(cls, versions)
-        log.repository, log._hunks, log._indexed_from, log._scanned = repository, HunkIndex(), len(log), 0
+        log.repository, log._indexed_from = repository, len(log)
         log.irregular = sum(1 << step for step in compress(count(), map(attrgetter("is_merge"), log)))
         return log
 
@@ -70,6 +69,10 @@ class VersionLog(tuple[Version, ...]):
         return DeltaIndex(
             (step, delta(self[step - 1].entry, self[step].entry)) for step in range(1, len(self))
         )
+
+    @functools.cached_property
+    def _hunks(self) -> HunkIndex:
+        return HunkIndex()
 
     def prefetch(self) -> None:
         if not self._is_fetched:

@@ -14,10 +14,12 @@ from relbranch.pick.checks.names.trees import has_word, word_positions
 
 BlockKind = Literal["function", "class", "enum"]
 
+# A run of comments or of includes is one match, as each match costs a call.
 _NOT_CODE = re.compile(
-    rb"""/(?:/[^\n]*|\*[^*]*(?:\*+[^/*][^*]*)*\**/?)
+    rb"""/(?:/[^\n]*(?:\n[ ]*//[^\n]*)*|\*[^*]*(?:\*+[^/*][^*]*)*\**/?)
     |"(?:(?<=R")([^\s()\\"]{0,16})\(.*?\)\1"|[^"\\\n]*(?:\\.[^"\\\n]*)*")
     |'(?<![0-9]')(?:\\.[^'\n]{0,8}|[^'\\\n])'
+    |\#include[ ]["<][\w./-]+[">](?:\n\#include[ ]["<][\w./-]+[">])+(?=\n)
     |\#[ \t]*(?:if|el|endif|include|import|pragma|error|warning|undef|line)(?:[^\n\\/]|\\.|/(?!\*))*""",
     re.DOTALL | re.VERBOSE,
 )

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
+from itertools import compress, count
 from typing import Any
 
 from relbranch.errors import MissingObject
@@ -268,8 +269,4 @@ class _PickedFiles:
 
 def _numbered(text: bytes, lines: Collection[bytes]) -> dict[int, None]:
     """Gives the numbers of those lines, in order and quick to look up."""
-    return (
-        dict.fromkeys(number for number, line in enumerate(text.split(b"\n"), 1) if line in lines)
-        if lines
-        else {}
-    )
+    return dict.fromkeys(compress(count(1), map(lines.__contains__, text.split(b"\n")))) if lines else {}
