@@ -38,7 +38,7 @@ class HandMadeCommits:
 
     def is_kept(self, commit: str) -> bool:
         """Tells whether it can be a `commit` entry. One that only a pull request or a topic holds becomes a patch."""
-        is_merge = len(self._repository.store.commit(commit).parents) > 1
+        is_merge = self._repository.store.commit(commit).is_merge
         return is_merge or commit in self._kept or self._repository.is_upstream(commit)
 
     def is_on_a_ref(self, commit: str) -> bool:

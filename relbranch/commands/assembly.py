@@ -166,7 +166,7 @@ def as_recorded(repository: IndexedRepository, step: Step, records: Mapping[Path
     merges = step.origin.changes if step.origin and records else ()
     sources = {record.source for record in records.values()}
     is_whole = any(
-        change.key in sources and len(repository.store.commit(change.commit).parents) > 1 for change in merges
+        change.key in sources and repository.store.commit(change.commit).is_merge for change in merges
     )
     return replace(step, keeps_merges_whole=True) if is_whole else step
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from relbranch.errors import UsageError
 from relbranch.git.store.graph import commits_between
-from relbranch.history.changes import Change
 from relbranch.history.pulls.ranges import NamedChange, authors_of
 from relbranch.history.repository import IndexedRepository
 
@@ -51,9 +50,7 @@ def filtered(
         return says(commit, patterns) or any(says(each, patterns) for each in _merged(repository, commit))
 
     def is_unwanted(commit: str) -> bool:
-        own = (
-            repository.own_commits(Change(commit)) if len(repository.store.commit(commit).parents) > 1 else []
-        )
+        own = repository.merged_by(commit)
         return says(commit, unwanted) or (bool(own) and all(says(each, unwanted) for each in own))
 
     def has_author(commit: str) -> bool:

@@ -235,7 +235,7 @@ class IndexedRepository:
         found = self.store.commit(commit)
         if (title := stated_title(found, self._stated(commit))) is not None:
             return title
-        is_whole = len(found.parents) > 1 and all(map(self.store.has, found.parents))
+        is_whole = found.is_merge and all(map(self.store.has, found.parents))
         own = self.own_commits(Change(commit)) if is_whole else []
         return self.store.commit(own[0]).subject if own else found.subject
 
@@ -334,11 +334,15 @@ class IndexedRepository:
     def _entry_at(self, commit: str | None, path: str) -> TreeEntry | None:
         return leaf_at(self.store, self.store.tree_of(commit), path)
 
+    def merged_by(self, commit: str) -> list[str]:
+        """Gives a merge's own commits, and nothing for any other commit."""
+        return self.own_commits(Change(commit)) if self.store.commit(commit).is_merge else []
+
     def _own_commits(self, change: Change) -> list[str]:
         """Gives the PR's own commits, oldest first, for a change that stands for a whole PR."""
         if change.since:
             return commits_between(self.store, [change.since], change.commit, "--no-merges")
-        if len(self.store.commit(change.commit).parents) > 1:
+        if self.store.commit(change.commit).is_merge:
             return topic_commits(self, change.commit)
         return list(self.references(change.commit).listed)
 
@@ -348,7 +352,7 @@ class IndexedRepository:
 
     def _read_references(self, oid: str) -> References:
         commit = self.store.commit(oid)
-        return read_references(commit.message, is_merge=len(commit.parents) > 1)
+        return read_references(commit.message, is_merge=commit.is_merge)
 
     def _references(self, oid: str) -> References:
         """Gives what the message says. Where `#12` is an issue, a subject that ends with it only cites that."""

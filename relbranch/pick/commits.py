@@ -42,7 +42,7 @@ def _subject_and_pull(
     named, commit = step.entry.change, repository.store.commit(change.commit)
     pull = named if isinstance(named, PullRef) else None
     # A lock of schema 1 holds commits that were made knowing the title and number of GitHub's merges only.
-    is_locked_merge = step.keeps_merges_whole and len(commit.parents) > 1
+    is_locked_merge = step.keeps_merges_whole and commit.is_merge
     if is_locked_merge and not commit.subject.startswith(("Merge pull request #", "Merge commit from fork")):
         return None, pull
     subject = None if change.since else repository.title(change.commit)

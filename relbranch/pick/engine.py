@@ -60,7 +60,7 @@ class Picker:
         self.repository, self.store = repository, repository.store
         self.series, self.resolvers = series, resolvers
         self.branch = Branch(repository, series.base)
-        self.squashes = squashes or SquashDetection(repository, series.steps, resolvers, self._build_on)
+        self.squashes = squashes or SquashDetection(repository, series, resolvers, self._build_on)
         self._unsettled: frozenset[str] = frozenset()
         """The files of the entries that are in conflict."""
         self._picked: dict[str, tuple[str, str]] = {}

@@ -37,7 +37,7 @@ class MergedCommits:
 
 def is_merge(repository: IndexedRepository, change: Change) -> bool:
     """An open PR that merged its target into itself counts too: it is one change from `since` to its head."""
-    return bool(change.since) or len(repository.store.commit(change.commit).parents) > 1
+    return bool(change.since) or repository.store.commit(change.commit).is_merge
 
 
 def merged_commits(branch: Branch, merge: Change) -> MergedCommits:

@@ -23,7 +23,7 @@ from relbranch.history.repository import IndexedRepository
 from relbranch.pick.drafts import Resolver
 from relbranch.pick.merge_commits import is_merge
 from relbranch.pick.result import EntryResult
-from relbranch.pick.series import Step
+from relbranch.pick.series import Series
 from relbranch.wording import short
 
 _MOST_REBUILDS = 12
@@ -33,16 +33,12 @@ class SquashDetection:
     def __init__(
         self,
         repository: IndexedRepository,
-        steps: Iterable[Step],
+        series: Series,
         resolvers: Iterable[Resolver],
         build_on: Callable[[str], Iterator[EntryResult]],
     ) -> None:
-        self._repository, self._steps, self._resolvers, self._build_on = (
-            repository,
-            steps,
-            resolvers,
-            build_on,
-        )
+        self._repository, self._resolvers, self._build_on = repository, resolvers, build_on
+        self._steps, self._base = series.steps, series.base
         self._tried: set[tuple[str, bool]] = set()
         self._picked: dict[str, list[tuple[str, Match]]] = {}
         """For each change, the commits that were built from it, with the last commit of that round."""
@@ -57,7 +53,7 @@ class SquashDetection:
             if not self._is_built(change) and self._may_be_ours(commit):
                 # Without the proof the pick goes on as it would have, so a blob that only it needs is no error.
                 with suppress(MissingObject):
-                    self._rebuild_around(commit, change, branch)
+                    self._rebuild_around(commit, change)
         for built, last in self._picked.get(change.key, ()):
             if (
                 branch.has(last.commit)
@@ -115,10 +111,11 @@ class SquashDetection:
         lines = stripped(repository.contents.delta(*repository.trees(change), edited).lines)
         return sum(map(self._edited_lines.__contains__, lines)) >= len(lines) * MOSTLY
 
-    def _rebuild_around(self, commit: str, change: Change, branch: Branch) -> None:
+    def _rebuild_around(self, commit: str, change: Change) -> None:
         """The commit may be one of a run of picks, or a squash of them all."""
         index, store = self._repository.index, self._repository.store
-        later = index.first_parents(branch.base, commit)
+        # A rebuild asks too, about an older base. Each start is tried once, so it is tried against all that follows.
+        later = index.first_parents(self._base, commit)
         run = [commit]
         while (parent := store.commit(run[0]).parent) and self._may_be_ours(parent):
             run.insert(0, parent)

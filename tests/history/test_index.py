@@ -64,11 +64,11 @@ class Graph:
             self.ancestors[each].isdisjoint(commits[place + 1 :]) for place, each in enumerate(commits)
         )
 
-    def check(self, index, rng):
+    def check(self, index, rng, main):
         tip, other = rng.choices(list(self.parents), k=2)
         line, ancestors = self.line(tip), self.ancestors[tip]
         since, ancestor = rng.choice(line), rng.choice(sorted(ancestors))
-        kind = rng.randrange(7)
+        kind = rng.randrange(11)
         if kind == 0:
             assert index.contains(tip, other) == (other in ancestors)
             assert index.contains(tip, ancestor, first_parent=True) == (ancestor in line)
@@ -84,17 +84,25 @@ class Graph:
         elif kind == 4:
             found = [commit for commit, _ in index.log(["f"], tip, since, merged=True)]
             assert set(found) == ancestors - self.ancestors[since] - set(line) and self.is_oldest_first(found)
+        elif kind == 7:
+            shared = [each for each in line if each in self.ancestors[other]]
+            assert index.last_shared(tip, other) == (shared[-1] if shared else None)
+        elif kind == 8:
+            assert list(index.newest_first_parents(tip)) == line[::-1]
+        elif kind == 9 and main:
+            found = index.off_main_line(tip)
+            assert set(found) == ancestors - self.ancestors[main] and self.is_oldest_first(found)
         else:
             tips = [tip, *rng.choices(list(self.parents), k=rng.randrange(3))]
             reached = set().union(*map(self.ancestors.get, tips))
             citing = {each for each in reached if self.numbers[each] == 1}
-            found = index.find(["cites #1"], *tips, after=other if kind == 5 else None)
-            assert citing - (self.ancestors[other] if kind == 5 else set()) <= set(found) <= citing
+            found = index.find(["cites #1"], *tips, after=other if kind <= 6 else None)
+            assert citing - (self.ancestors[other] if kind <= 6 else set()) <= set(found) <= citing
             assert self.is_oldest_first(found)
 
 
 @pytest.mark.parametrize("clock", ["right", "stopped", "backwards", "random"])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 def test_answers_are_those_of_the_whole_graph_whatever_its_dates(project, seed, clock):
     rng = random.Random(f"{seed} {clock}")
     clocks = {
@@ -109,7 +117,7 @@ def test_answers_are_those_of_the_whole_graph_whatever_its_dates(project, seed, 
         with index_of(project, main) as index:
             index.add(rng.choices(list(graph.parents), k=2))
             for _ in range(rng.choice([1, 3, 30])):
-                graph.check(index, rng)
+                graph.check(index, rng, main)
 
 
 def line_of(store, subjects):

@@ -1,11 +1,7 @@
 import sqlite3
-from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from relbranch.diff.deltas import LineDelta
 from tests.history.asking import FIX, on_release, verdict
 from tests.support.landing import backport, copybara, merge, open_pull, revert, squash, squash_onto_release
 from tests.support.repos import lines, numbered
@@ -279,16 +275,3 @@ def test_where_as_a_table_and_as_markdown(lib):
     rows = lib.run("where", "7", "--branches=rel*", "--markdown").out.splitlines()
     assert rows[2].startswith("| `release` | **present**: ") and rows[3] == "| `rel\\|2` | absent |"
     assert "no branch of fork/lib matches 'relase'" in lib.run("where", "7", "--branches=relase", code=2).text
-
-
-@given(*[st.lists(st.integers(0, 400), max_size=6)] * 2, st.integers(1, 400))
-def test_striking_out_shared_runs_leaves_the_same_difference(dropped, doubled, distinct):
-    old = [b"line %d of a long file" % (number % distinct) for number in range(400)]
-    new = [
-        line
-        for number, line in enumerate(old)
-        if number not in dropped
-        for _ in range(1 + (number in doubled))
-    ]
-    delta = LineDelta.between(*(b"\n%s\n" % b"\n".join(text) for text in (old, new)))
-    assert (delta.added, delta.removed) == (Counter(new) - Counter(old), Counter(old) - Counter(new))

@@ -1,13 +1,19 @@
 """The engine against real `git cherry-pick -x`."""
 
 import random
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relbranch.git.messages import picked_message
-from relbranch.git.store.merges import real_path
+from relbranch.git.remotes.project import Access, RelatedRepositories
+from relbranch.git.store.merges import Merger, real_path
+from relbranch.git.store.trees import changes_between
+from relbranch.history.index.cache import Cache
+from relbranch.history.index.touched import TouchedPaths
+from relbranch.names import parse_repo
 from tests.support.repos import Executable, Link, Repo, World, numbered
 
 pytestmark = pytest.mark.quick
@@ -119,6 +125,24 @@ def test_generated_histories_pick_as_git_does(world, seed):
     statuses = compare_with_git(world, [source for source in sources[3:] if rng.random() < 0.8])
 
     assert "picked" in statuses
+    compare_the_shortcuts(repo, sources)
+
+
+def compare_the_shortcuts(repo, sources):
+    """What spares git a search for renames, or us the reading of trees, gives the answer of the long way."""
+    with closing(
+        RelatedRepositories([parse_repo(str(repo), repo.path)], None, Access(offline=True))
+    ) as project:
+        store, release = project.store, repo.tree("release")
+        with closing(Cache(project, ())) as cache:
+            touched = TouchedPaths(project, cache).changes(sources)
+        for source in sources:
+            before, after = store.tree_of(store.commit(source).parent), store.tree_of(source)
+            assert list(touched[source].items()) == list(changes_between(store, before, after).items())
+            merge = Merger(store).merge(before, release, after)
+            assert Merger(store).clean_merge(before, release, after) == (
+                None if merge.conflicts else merge.tree
+            )
 
 
 def test_messages_end_as_git_ends_them(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -35,6 +36,7 @@ class CandidateReader:
     ) -> None:
         self._repository, self._store, self._hand_made = repository, repository.store, hand_made
         self._base, self._onto = base, Branch(repository, onto)
+        self._brings_upstream = functools.cache(self._merges_new_base)
 
     def of_range(self, tip: str) -> list[Candidate | Outcome]:
         repository, shared = self._repository, self._repository.index.last_shared(self._onto.base, tip)
@@ -61,7 +63,7 @@ class CandidateReader:
 
     def _of_commit(self, commit: str, own: list[Part]) -> Iterator[Candidate | Outcome]:
         repository = self._repository
-        whole, is_merge = Part(commit, (commit,)), len(self._store.commit(commit).parents) > 1
+        whole, is_merge = Part(commit, (commit,)), self._store.commit(commit).is_merge
         is_sync = is_merge and self._brings_upstream(commit)
         if repository.is_on_main_line(commit):
             own, is_sync = [whole], False
@@ -83,7 +85,7 @@ class CandidateReader:
             )
             yield Outcome(merge, "upstreamed", "it merges upstream, and makes no edit of its own that lasts")
 
-    def _brings_upstream(self, merge: str) -> bool:
+    def _merges_new_base(self, merge: str) -> bool:
         """Tells whether its other side has more of the new base's history than its first parent has."""
         store, repository = self._store, self._repository
         merged = commits_between(store, store.commit(merge).parents[:1], merge)
@@ -95,7 +97,7 @@ class CandidateReader:
             (
                 each
                 for each in part.within
-                if len(self._store.commit(each).parents) < 2 or not self._brings_upstream(each)
+                if not self._store.commit(each).is_merge or not self._brings_upstream(each)
             ),
             part.within[-1],
         )
@@ -139,7 +141,7 @@ class CandidateReader:
         is_exact = source and part.is_exact and self._gives(source, part)
         step = hand_made.step_for(source) if source and is_exact else self._as_revert(part.commit)
         own = hand_made.step_for(part.commit)
-        real = [each for each in part.within[1:] if each != ref and len(self._store.commit(each).parents) < 2]
+        real = [each for each in part.within[1:] if each != ref and not self._store.commit(each).is_merge]
         return Candidate(
             ref,
             repository.title(part.commit),

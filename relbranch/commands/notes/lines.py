@@ -53,26 +53,22 @@ def _by_line(repository: IndexedRepository, own: list[Part]) -> dict[str, list[P
             named_after = previous
         elif pull := next(filter(repository.landed_pull, reversed(part.within)), None):
             named_after = pull
-        elif part.is_remainder and len(repository.store.commit(holder).parents) > 1 and lines:
+        elif part.is_remainder and repository.store.commit(holder).is_merge and lines:
             # A merge that lands no pull request has no title that would say what its own edits are.
             continue
         else:
             named_after = next(
-                each for each in part.within if each == holder or not is_merge(repository, each)
+                each for each in part.within if each == holder or not repository.store.commit(each).is_merge
             )
         lines.setdefault(named_after, []).append(part)
         previous = named_after
     return lines
 
 
-def is_merge(repository: IndexedRepository, commit: str) -> bool:
-    return len(repository.store.commit(commit).parents) > 1
-
-
 def _is_adaptation(repository: IndexedRepository, remainder: Part) -> bool:
     """What a single backport adds to its source belongs to the source's line."""
     holder = remainder.within[-1]
-    return not is_merge(repository, holder) and bool(originals(repository, holder))
+    return not repository.store.commit(holder).is_merge and bool(originals(repository, holder))
 
 
 def _upstream_version(repository: IndexedRepository, part: Part) -> str | None:

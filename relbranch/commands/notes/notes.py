@@ -77,7 +77,7 @@ def _backported_in(repository: IndexedRepository, ref: PullRef | CommitRef, line
 
 def _authors(repository: IndexedRepository, commit: str) -> tuple[str, ...]:
     store = repository.store
-    own = repository.own_commits(Change(commit)) if len(store.commit(commit).parents) > 1 else []
+    own = repository.merged_by(commit)
     names = [name for name, _ in Counter(each.name for each in authors_of(repository, commit)).most_common()]
     names += (name for each in (commit, *own) for name in _CO_AUTHOR.findall(store.commit(each).message))
     return tuple(dict.fromkeys(names))

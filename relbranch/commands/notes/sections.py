@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from relbranch.commands.notes.lines import Line, Lines, is_merge
+from relbranch.commands.notes.lines import Line, Lines
 from relbranch.commands.notes.model import Section
 from relbranch.history.changes import Change
 from relbranch.history.presence.answers import is_present, presence
@@ -56,7 +56,7 @@ def _undone_by(branch: Branch, change: Change) -> str | None:
     # Code that has only moved to another file is gone from its own too, so then something must say that it reverts.
     is_meant = (
         not verdict.commit
-        or is_merge(repository, verdict.commit)
+        or repository.store.commit(verdict.commit).is_merge
         or repository.references(verdict.commit).is_revert
     )
     start = repository.start_of(change)

@@ -95,6 +95,10 @@ class Commit:
     def parent(self) -> str | None:
         return self.parents[0] if self.parents else None
 
+    @property
+    def is_merge(self) -> bool:
+        return len(self.parents) > 1
+
     @functools.cached_property
     def subject(self) -> str:
         return " ".join(re.split(r"\n\s*\n", self.message.strip(), maxsplit=1)[0].split())

@@ -55,10 +55,10 @@ def squashed_commits(repository: IndexedRepository, commit: str) -> list[str]:
     repo = repository.upstream.name if is_upstreams else repository.project.name
     for pull in (pull for pull, how in said.lands.items() if how == "squash" and not pull.project):
         head = known_head(repository, PullRef(repo, pull.number))
+        index, start = repository.index, store.commit(commit).parents[0]
         if head and head != commit:
-            index, start = repository.index, store.commit(commit).parents[0]
-            own = [each for each in index.off_main_line(head) if not index.contains(start, each)]
-            own = [each for each in own if len(store.commit(each).parents) < 2]
+            later = [] if index.contains(start, head) else index.off_main_line(head)
+            own = [each for each in later if not (index.contains(start, each) or store.commit(each).is_merge)]
             return own if len(own) <= _MOST_OWN_COMMITS else []
     return []
 

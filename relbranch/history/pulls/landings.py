@@ -324,7 +324,7 @@ def _own_changes(repository: IndexedRepository, pull: PullRef, head: str) -> tup
     commits: list[str] = []
     commit: str | None = head if targets else None
     while commit and not any(index.contains(target, commit) for target in targets):
-        if len(store.commit(commit).parents) > 1:
+        if store.commit(commit).is_merge:
             # A merge inside the PR can hold edits of its own, which picking the other commits would lose.
             if start := merge_base(store, head, *targets):
                 return (Change(head, since=start),)

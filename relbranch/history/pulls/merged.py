@@ -22,7 +22,7 @@ def commits_landed(repository: IndexedRepository, pull: PullRef, facts: PullFact
     last = project.find_commit(facts.merge_commit)
     if last == facts.head:
         return _own_run(repository, facts)
-    if len(store.commit(last).parents) > 1 or len(facts.commits) == 1:
+    if store.commit(last).is_merge or len(facts.commits) == 1:
         return [last]
     return _squash_or_rebase(repository, project.find_commit(facts.head), last, len(facts.commits))
 
@@ -48,7 +48,7 @@ def _squash_or_rebase(repository: IndexedRepository, head: str, last: str, most:
         parent = store.commit(run[0]).parent
         if not parent or parent == start or store.commit(parent).author not in authors:
             break
-        if len(store.commit(parent).parents) > 1:
+        if store.commit(parent).is_merge:
             break
         run.insert(0, parent)
     while run:

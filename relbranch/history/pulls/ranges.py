@@ -49,7 +49,7 @@ def plain_title(repository: IndexedRepository, commit: str) -> str:
 def authors_of(repository: IndexedRepository, commit: str) -> list[Signature]:
     """The author of a merge is whoever pressed the button, so the authors of its own commits stand for it."""
     store = repository.store
-    own = repository.own_commits(Change(commit)) if len(store.commit(commit).parents) > 1 else []
+    own = repository.merged_by(commit)
     return [store.commit(oid).author for oid in own or [commit]]
 
 

@@ -18,7 +18,7 @@ _GERRIT_SERIES = re.compile(r"Merge changes (?:I[0-9a-f]{7}|from topic )")
 
 def stated_title(commit: Commit, said: References) -> str | None:
     """Gives None for a forge's merge that states no title. Any other commit's title is its subject."""
-    subject, is_merge = commit.subject, len(commit.parents) > 1
+    subject, is_merge = commit.subject, commit.is_merge
     # GitLab's button for a cherry-pick copies the merge's message to a plain commit.
     is_gitlabs = _GITLAB_SUBJECT.fullmatch(subject) and any(pull.is_merge_request for pull in said.lands)
     if is_gitlabs or (is_merge and _TITLE_IN_BODY.fullmatch(subject)):
