@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from relbranch.history.changes import Change
+from relbranch.history.faults import Role, reads_as_a_fix, reads_as_a_reland, reverts_a_fault, roles_in
 from relbranch.history.index.references import PullMention, cites_key, names
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.backports import match_of, originals
@@ -13,11 +13,8 @@ from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import IndexedRepository, as_reference
 from relbranch.history.reverts import revert_status, says_it_reverts
 
-_ABOUT_A_FAULT = re.compile(
-    r"\b(?:fix|regress|introduc|br(?:eak|oke)|caus|follow[ -]?up|revert|roll(?:s|ed|ing)?[ -]?back)"
-    r"(?:(?!\.\s|\n\s*\n).){0,200}",
-    re.IGNORECASE | re.DOTALL,
-)
+_PROMPT_SECONDS = 30 * 24 * 3600
+"""A change that does harm is mostly rolled back within days. A workaround stays for months."""
 
 
 def follow_ups(repository: IndexedRepository, commits: Sequence[str], pull: PullMention | None) -> list[str]:
@@ -53,7 +50,7 @@ def follow_ups(repository: IndexedRepository, commits: Sequence[str], pull: Pull
 def cited_on(branch: Branch, commits: Sequence[str]) -> list[str]:
     """Gives the commits that a change cites, and that the branch has in its history or as a backport."""
     repository, own = branch.repository, _with_merged(branch.repository, commits)
-    cited = dict.fromkeys(each for commit in own for each in _cited(repository, commit, branch.base))
+    cited = dict.fromkeys(each for commit in own for each, _ in _cited(repository, commit, branch.base))
     return [
         each
         for each in cited
@@ -69,12 +66,32 @@ def cited_on(branch: Branch, commits: Sequence[str]) -> list[str]:
 def blamed_in(repository: IndexedRepository, commit: str, tip: str) -> list[str]:
     """Gives the commits that a commit, or a merge's own, cites as the cause of a fault. `tip` resolves Change-Ids."""
     own = _with_merged(repository, [commit])
-    cited = (each for one in own for each in _cited(repository, one, tip, only_blamed=True))
-    return [
+    cited = (
         each
-        for each in dict.fromkeys(cited)
-        if each not in own and _may_have_caused(repository, each, commit)
-    ]
+        for one in own
+        for each, roles in _cited(repository, one, tip)
+        if each not in own and _is_blamed(repository, each, roles, one, commit)
+    )
+    return [each for each in dict.fromkeys(cited) if _may_have_caused(repository, each, commit)]
+
+
+def _is_blamed(
+    repository: IndexedRepository, cause: str, roles: set[Role], commit: str, landing: str
+) -> bool:
+    """`commit` names the cause, and is `landing` or one of its own commits."""
+    store = repository.store
+    if "blamed" in roles:
+        return True
+    if not roles or reads_as_a_reland(repository.title(commit)):
+        return False
+    if "reverted" in roles:
+        age = store.commit(commit).committer.time - store.commit(cause).committer.time
+        return reverts_a_fault(
+            store.commit(commit).message, repository.title(cause), is_prompt=age <= _PROMPT_SECONDS
+        )
+    return any(
+        reads_as_a_fix(store.commit(each).message, repository.title(each)) for each in {commit, landing}
+    )
 
 
 def _may_have_caused(repository: IndexedRepository, cause: str, fix: str) -> bool:
@@ -86,25 +103,20 @@ def _may_have_caused(repository: IndexedRepository, cause: str, fix: str) -> boo
     return bool(set.intersection(*names))
 
 
-def _cited(
-    repository: IndexedRepository, commit: str, tip: str, *, only_blamed: bool = False
-) -> Iterator[str]:
+def _cited(repository: IndexedRepository, commit: str, tip: str) -> Iterator[tuple[str, set[Role]]]:
     """Numbers are cited for many reasons, so one counts only in a sentence about a fault."""
     said, found = repository.references(commit), repository.store.commit(commit)
-    if not (said.cited_commits or said.cited_changes or said.cited_pulls):
-        return
-    sentences = " ".join(_ABOUT_A_FAULT.findall(found.message))
-    ids, change_ids = (
-        [each for each in cited if each in sentences or not only_blamed]
-        for cited in (said.cited_commits, said.cited_changes)
-    )
-    named = filter(None, map(repository.store.only_commit_starting, ids))
-    # A merge's message may name what it merges.
-    yield from (each for each in named if each not in found.parents[1:])
-    yield from repository.index.find([f"Change-Id {each}" for each in change_ids], tip)
+    for name in said.cited_commits:
+        # A merge's message may name what it merges.
+        if (named := repository.store.only_commit_starting(name)) and named not in found.parents[1:]:
+            yield named, roles_in(found.message, name)
+    for name in said.cited_changes:
+        for each in repository.index.find([f"Change-Id {name}"], tip):
+            yield each, roles_in(found.message, name)
     for pull in said.cited_pulls if repository.main else ():
-        if re.search(rf"\b{pull.number}\b", sentences):
-            yield from (each for each in repository.landings(pull.number) if _lands(repository, each, pull))
+        if roles := roles_in(found.message, str(pull.number)):
+            landings = repository.landings(pull.number)
+            yield from ((each, roles) for each in landings if _lands(repository, each, pull))
 
 
 def _lands(repository: IndexedRepository, commit: str, pull: PullMention) -> bool:

@@ -59,6 +59,19 @@ def says_it_reverts(repository: IndexedRepository, commit: str, change: Change, 
     )
 
 
+def is_rollback(repository: IndexedRepository, commit: str) -> bool:
+    """Tells whether a commit takes out a change that it names. One that takes out a rollback is a reland."""
+    is_merge = len(repository.store.commit(commit).parents) > 1
+    return any(
+        named != own
+        and repository.index.contains(own, named)
+        and _share_undone(repository, Change(named), own)
+        and not is_rollback(repository, named)
+        for own in (repository.own_commits(Change(commit)) if is_merge else [commit])
+        for named in _named_as_reverted(repository, own)
+    )
+
+
 def earlier_landings(repository: IndexedRepository, change: Change) -> list[Change]:
     """Gives the forms in which a relanded change stood upstream before it was reverted, newest first."""
     if not repository.main or not repository.is_upstream(change.commit):
