@@ -7,20 +7,20 @@ from collections.abc import Iterator, Sequence
 
 from relbranch.commands.audit.branch import AuditedBranch
 from relbranch.commands.audit.model import AuditFinding, Kind
+from relbranch.commands.audit.own_edits import own_edits
 from relbranch.diff.adaptations import has_words
 from relbranch.git.store.graph import commits_between
 from relbranch.hints import clone_command
 from relbranch.history.changes import Change
-from relbranch.history.copies.files import file_changes, not_standing_in
 from relbranch.history.copies.sources import landing_of
-from relbranch.history.copies.thresholds import NEARLY_ALL
+from relbranch.history.copies.thresholds import A_TRACE, NEARLY_ALL
 from relbranch.history.followups import blamed_in
 from relbranch.history.paths import is_news_fragment, is_test_or_prose
-from relbranch.history.presence.answers import presence
+from relbranch.history.presence.answers import is_present, presence
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import entry_name, plain_title
 from relbranch.history.repository import IndexedRepository
-from relbranch.history.reverts import revert_status, says_it_reverts
+from relbranch.history.reverts import is_rollback, revert_status, says_it_reverts
 from relbranch.names import CommitRef, as_typed
 from relbranch.wording import counted, listed, short
 
@@ -45,7 +45,9 @@ class UpstreamHistory:
     def _undone_by(self, commit: str) -> str | None:
         status = revert_status(self._repository, Change(commit), self.branch.base)
         if status.chain:
-            return None if status.partly else status.revert
+            # A reland need not name what it brings back.
+            is_undone = status.revert and not status.partly and not is_present(self.branch, Change(commit))
+            return status.revert if is_undone else None
         if _keeps_a_line_of(self.branch, commit):
             return None
         verdict = presence(self.branch, Change(commit))
@@ -55,22 +57,11 @@ class UpstreamHistory:
 def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
     repository, branch = release.repository, release.branch
     for fix, blamed in upstream.blamed.items():
-        if branch.has(fix):
-            continue
-        causes = [
-            each
-            for each in blamed
-            if branch.has(each)
-            or (repository.is_upstream(each) and landing_of(repository, each) in release.backports)
-        ]
-        reverted = _reverted_by(repository, fix, causes)
-        # One of several commits that reverts something mostly drops a workaround which the others make needless.
-        if reverted and len(_own_commits(repository, fix)) > 1:
-            causes = [each for each in causes if each not in reverted]
+        causes = [] if branch.has(fix) else _causes_on(release, fix, blamed)
         if not causes or any(upstream.undone_by(each) == fix for each in causes if each in release.backports):
             continue
         # The cause may be partly reverted on the branch, or rewritten. So the fix's own hunks decide.
-        if _has_old_lines_of(branch, fix) and release.lacks(fix) and not upstream.undone_by(fix):
+        if _has_old_lines_of(branch, fix) and _lacks(release, fix, causes) and not upstream.undone_by(fix):
             names = listed(
                 dict.fromkeys(
                     repository.label(landing_of(repository, each))
@@ -80,9 +71,43 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
                 ),
                 most=3,
             )
-            verb = "reverts" if set(causes) <= set(reverted) else "mends"
-            evidence = f"it {verb} {names}, and the branch has the code that it changes"
+            mender = _mender(repository, fix, causes)
+            verb = "reverts" if _reverted_by(repository, fix, causes) == causes else "mends"
+            evidence = f"{mender} {verb} {names}, and the branch has the code that it changes"
             yield _to_backport("fix-missing", release, fix, evidence, causes)
+
+
+def _causes_on(release: AuditedBranch, fix: str, blamed: Sequence[str]) -> list[str]:
+    repository = release.repository
+    causes = [
+        each
+        for each in blamed
+        if release.branch.has(each)
+        or (repository.is_upstream(each) and landing_of(repository, each) in release.backports)
+    ]
+    # One of several commits that reverts something mostly drops a workaround which the others make needless.
+    # And to revert a rollback is to land its change again.
+    unmended = [
+        each
+        for each in _reverted_by(repository, fix, causes)
+        if len(_own_commits(repository, fix)) > 1 or is_rollback(repository, each)
+    ]
+    return [each for each in causes if each not in unmended]
+
+
+def _lacks(release: AuditedBranch, fix: str, causes: Sequence[str]) -> bool:
+    """The rollback of a reland is like the first rollback, which the branch had until that reland."""
+    if release.lacks(fix):
+        return True
+    verdict = None if fix in release.backports else presence(release.branch, Change(fix))
+    return bool(verdict and verdict.status == "reverted" and verdict.commit in causes)
+
+
+def _mender(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> str:
+    """A merge may do much else, and the branch may want only the commit that mends."""
+    own, tip = _own_commits(repository, fix), repository.upstream_tip
+    menders = [each for each in own if len(own) > 1 and set(causes) & set(blamed_in(repository, each, tip))]
+    return f"its commit {short(menders[0])}" if len(menders) == 1 else "it"
 
 
 def _own_commits(repository: IndexedRepository, commit: str) -> list[str]:
@@ -136,6 +161,7 @@ def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Ite
         if (
             revert
             and revert not in release.backports
+            and _is_meant_to_undo(repository, revert, commit)
             and presence(release.branch, Change(commit)).status == "present"
         ):
             revert, copy = landing_of(repository, revert), release.backports[commit][0].within[0]
@@ -147,6 +173,15 @@ def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Ite
             yield AuditFinding(
                 "reverted", ref, title, (commit, copy, revert), evidence, command, _hints(command)
             )
+
+
+def _is_meant_to_undo(repository: IndexedRepository, revert: str, commit: str) -> bool:
+    """A change also goes when upstream removes or rewrites the code around it, which is no verdict on it."""
+    undone = repository.delta(Change(commit)).inverse
+    return revert in revert_status(repository, Change(commit), repository.upstream_tip).chain or any(
+        repository.delta(Change(each)).share_in(undone) >= A_TRACE
+        for each in _own_commits(repository, revert)
+    )
 
 
 def regressions(
@@ -163,21 +198,22 @@ def regressions(
 
 def own_changes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
     repository = release.repository
+    with_backports = {part.within[0] for parts in release.backports.values() for part in parts}
     for commit, parts in release.own.items():
-        lacking = [
-            path
-            for part in parts
-            for path, file in file_changes(repository, part.change).items()
-            if not_standing_in(file, upstream.branch.entry_at(upstream.branch.head, path))
-        ]
-        if lacking:
-            paths = listed(dict.fromkeys(lacking), most=3)
+        edits = own_edits(release, upstream.branch, parts)
+        if edits.paths:
+            has_more = edits.is_partly_upstream or commit in with_backports
+            start = (
+                "upstream has a part of it, but" if has_more else "upstream has landed no version of it, and"
+            )
+            inner = [each for each in edits.commits if has_more and each != commit]
+            origin = f" (from {listed(map(short, inner), most=3)})" if inner else ""
             yield AuditFinding(
                 "not-upstream",
                 repository.landed_pull(commit) or CommitRef(commit),
                 plain_title(repository, commit),
-                (commit,),
-                f"upstream has landed no version of it, and lacks its edits to {paths}",
+                (commit, *inner),
+                f"{start} lacks its edits to {listed(edits.paths, most=3)}{origin}",
                 hints=("send it upstream, or dismiss it if only this branch needs it",),
             )
 
