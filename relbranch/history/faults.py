@@ -10,22 +10,22 @@ from typing import Literal
 Role = Literal["blamed", "reverted", "mentioned"]
 """With `mentioned`, the sentence may be about a fault or may only tell where some code came from."""
 
-FIX_IN_A_TITLE = re.compile(
-    r"\b(?:(?:bug|hot)?fix\w*|bugs?|avoid|prevent|correct(?:ly)?|handle|restore|repair|don.t|do not)\b", re.I
+_FIX_IN_A_TITLE = re.compile(
+    r"\b(?:(?:bug|hot)?fix\w*|bugs?|avoid|prevent|correct(?:ly)?|restore|repair)\b", re.I
 )
 _FIX_IN_A_BODY = re.compile(
     r"(?:^|\.\s+)(?:This (?:\w+ )?fix|Fix (?:it|this|that)\b|Fixes (?!http|gh-|issue)[^\W\d]|Closes-Bug:)",
     re.M,
 )
 _FAULT = (
-    r"\b(?:bugs?|buggy|regress\w*|broken?|breakages?|crash\w*|leak\w*|fail\w*|wrong\w*|incorrect\w*|mistake\w*"
+    r"\b(?:(?<!-)bugs?|buggy|regress\w*|broken?|breakages?|crash\w*|leak\w*|fail\w*|wrong\w*|incorrect\w*|mistake\w*"
     r"|accidental\w*|unintended|unintentional\w*|oversight|typo|fallout|segfault\w*|hangs?|flak[ey]\w*)\b"
 )
 _HARM = re.compile(rf"{_FAULT}|\b(?:break(?:s|ing)?|caus(?:e[sd]|ing))\b", re.I)
 _OUTLIVED = re.compile(
-    r"\b(?:no longer (?:\w+ )?(?:need|necessary|requir|used|relevant)|not (?:needed|necessary|required)|only needed"
+    r"\b(?:no longer (?!work|build|compil|pass)|not (?:needed|necessary|required)|only needed"
     r"|un(?:needed|necessary|used)|obsolete|work-?around|now that|we now"
-    r"|(?:ha(?:s|ve) (?:\w+ )?been|is now|are now) (?:fixed|resolved))",
+    r"|(?:been|is|are|was|now) (?:fixed|resolved)|(?:fixed|resolved) (?:in|by|with|upstream))",
     re.I,
 )
 _STOPGAP = re.compile(r"\b(?:temporar|work-? ?around|skip|disabl|xfail|suppress|silenc)", re.I)
@@ -77,7 +77,7 @@ def roles_in(message: str, name: str) -> set[Role]:
 
 
 def reads_as_a_fix(message: str, title: str) -> bool:
-    return bool(FIX_IN_A_TITLE.search(title) or _FIX_IN_A_BODY.search(message))
+    return bool(_FIX_IN_A_TITLE.search(title) or _FIX_IN_A_BODY.search(message))
 
 
 def reads_as_a_reland(title: str) -> bool:
@@ -85,12 +85,15 @@ def reads_as_a_reland(title: str) -> bool:
     return bool(_RELAND.search(_REVERTS.split(title)[0]))
 
 
-def reverts_a_fault(message: str, reverted_title: str, *, is_prompt: bool) -> bool:
-    """A revert may also drop what has served its purpose. Two of three signs must speak against that."""
+def reverts_a_fault(message: str, reverted_title: str, *, is_prompt: bool, is_of_tests: bool) -> bool:
+    """A revert may also drop what has served its purpose. Two of three signs must speak against that.
+
+    Among tests that is the usual case, as when one runs again, and it takes all three.
+    """
     reason = _QUOTED_TITLE.sub("", message.strip())
     tells_of_harm = _HARM.search(reason) or reads_as_a_fix(reason, reason.partition("\n")[0])
     is_outlived = _OUTLIVED.search(reason) or _STOPGAP.search(reverted_title)
-    return sum([is_prompt, bool(tells_of_harm), not is_outlived]) >= 2
+    return sum([is_prompt, bool(tells_of_harm), not is_outlived]) >= (3 if is_of_tests else 2)
 
 
 def _sentences(message: str, name: str) -> Iterator[tuple[str, str]]:

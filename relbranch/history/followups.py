@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from relbranch.history.changes import Change
 from relbranch.history.faults import Role, reads_as_a_fix, reads_as_a_reland, reverts_a_fault, roles_in
 from relbranch.history.index.references import PullMention, cites_key, names
+from relbranch.history.paths import is_test_or_prose
 from relbranch.history.presence.answers import presence_of_all
 from relbranch.history.presence.backports import match_of, originals
 from relbranch.history.presence.branches import Branch
@@ -87,7 +88,10 @@ def _is_blamed(
     if "reverted" in roles:
         age = store.commit(commit).committer.time - store.commit(cause).committer.time
         return reverts_a_fault(
-            store.commit(commit).message, repository.title(cause), is_prompt=age <= _PROMPT_SECONDS
+            store.commit(commit).message,
+            repository.title(cause),
+            is_prompt=age <= _PROMPT_SECONDS,
+            is_of_tests=all(map(is_test_or_prose, repository.files(Change(commit)))),
         )
     return any(
         reads_as_a_fix(store.commit(each).message, repository.title(each)) for each in {commit, landing}

@@ -31,6 +31,7 @@ def kinds(project, branch, *, code):
     [
         ("Cache the name too (#2)\n\nIt uses the cache that was introduced in #1.", False),
         ("Fix a stale size (#2)\n\nThe cache was introduced in #1.", True),
+        ("Don't use a variable for it (#2)\n\nThe variable was introduced in #1.", False),
         ("Cache the name too (#2)\n\nFollow-up to #1.", False),
         ("Fix a stale name (#2)\n\nA like fault was fixed in #1.", False),
         ("Drop the size on a resize (#2)\n\n#1 introduced a bug.", True),
@@ -51,6 +52,14 @@ def test_a_revert_that_cleans_up_is_no_fix(project, days, reason, is_a_fix):
     repo.git("revert", "--no-commit", project.cause)
     repo.git("commit", "-qm", f"Revert it\n\nReverts {project.cause}.\n\n{reason}", GIT_COMMITTER_DATE=date)
     assert kinds(project, "release-2", code=int(is_a_fix)) == ["fix-missing"] * is_a_fix
+
+
+@pytest.mark.parametrize(("reason", "is_a_fix"), [("", False), ("It fails on Windows.", True)])
+def test_a_revert_among_tests_must_tell_of_harm(project, reason, is_a_fix):
+    cause = squash(project.repo, 2, {"tests/a": lines("the test is unstable")}, "Mark a test")
+    project.repo.branch("marked")
+    revert(project.repo, cause, f"Revert it\n\nReverts {cause}.\n\n{reason}")
+    assert kinds(project, "marked", code=int(is_a_fix)) == ["fix-missing"] * is_a_fix
 
 
 def test_a_reland_is_no_fix_and_its_rollback_is_one(project):
@@ -90,6 +99,15 @@ def test_a_backport_is_not_reverted_when_upstream_removes_the_whole_feature(proj
     project.pick("release-1", "-x", source)
     squash(project.repo, 6, {"b": numbered(), "c": lines("no driver"), "d": None}, "Remove the old driver")
     assert kinds(project, "release-1", code=0) == []
+
+
+@pytest.mark.parametrize(("path", "is_reverted"), [("version", False), ("tests/zlib", True)])
+def test_a_backport_is_not_reverted_when_upstream_puts_something_in_its_place(project, path, is_reverted):
+    """A package's patch goes with the bump that holds it. A test that comes with a revert takes no one's place."""
+    source = squash(project.repo, 5, {"zlib.patch": lines(*(f"mend part {each}" for each in range(20)))})
+    project.pick("release-1", "-x", source)
+    squash(project.repo, 6, {"zlib.patch": None, path: lines("zlib 2")}, "Update zlib")
+    assert kinds(project, "release-1", code=int(is_reverted)) == ["reverted"] * is_reverted
 
 
 def test_a_backport_is_not_reverted_when_upstream_has_it_again_without_saying_so(project):

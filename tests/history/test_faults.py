@@ -51,13 +51,14 @@ def test_the_role_of_a_name(message, role):
         ("It crashes on a resize.", "Cache the size", False, True),
         ("It is no longer needed.", "Cache the size", True, False),
         ("The leak has been fixed.", "Mark a test", False, False),
+        ("It no longer fails.\n\nRelated-Bug: #7", "Retry the call", False, False),
         ("", "Skip a test for now", True, False),
         ("The workaround breaks Windows.", "Work around a slow disk", True, True),
     ],
 )
 def test_a_revert_mends_a_fault_or_drops_what_has_served(reason, title, is_prompt, is_a_fix):
     message = f'Revert "{title}"\n\nThis reverts commit {ID}.\n\n{reason}'
-    assert reverts_a_fault(message, title, is_prompt=is_prompt) == is_a_fix
+    assert reverts_a_fault(message, title, is_prompt=is_prompt, is_of_tests=False) == is_a_fix
 
 
 def test_the_rollback_of_a_reland_is_no_reland():

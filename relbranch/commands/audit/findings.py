@@ -127,8 +127,7 @@ def _keeps_a_line_of(branch: Branch, commit: str) -> bool:
     repository, contents = branch.repository, branch.repository.contents
     for path, (before, after) in repository.files(Change(commit)).items():
         added = set(filter(has_words, contents.file_delta(before, after).added))
-        is_code = not (is_test_or_prose(path) or is_news_fragment(path))
-        own = added - contents.lines_among(added, before) if is_code and after else set()
+        own = added - contents.lines_among(added, before) if after and _is_code(path) else set()
         if len(contents.lines_among(own, branch.entry_at(branch.head, path))) > len(own) * (1 - NEARLY_ALL):
             return True
     return False
@@ -176,12 +175,21 @@ def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Ite
 
 
 def _is_meant_to_undo(repository: IndexedRepository, revert: str, commit: str) -> bool:
-    """A change also goes when upstream removes or rewrites the code around it, which is no verdict on it."""
+    """A change also goes with the code around it, or gives way to a better one. Neither is a verdict on it."""
+    if revert in revert_status(repository, Change(commit), repository.upstream_tip).chain:
+        return True
     undone = repository.delta(Change(commit)).inverse
-    return revert in revert_status(repository, Change(commit), repository.upstream_tip).chain or any(
-        repository.delta(Change(each)).share_in(undone) >= A_TRACE
-        for each in _own_commits(repository, revert)
-    )
+    for each in map(Change, _own_commits(repository, revert)):
+        if repository.delta(each).share_in(undone) >= A_TRACE:
+            code = [path for path in repository.files(each) if _is_code(path)]
+            added = repository.contents.delta(*repository.trees(each), code).added
+            if not any(map(has_words, added - undone.added)):
+                return True
+    return False
+
+
+def _is_code(path: str) -> bool:
+    return not (is_test_or_prose(path) or is_news_fragment(path))
 
 
 def regressions(

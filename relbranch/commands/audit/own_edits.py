@@ -78,7 +78,8 @@ def _share_upstream(release: AuditedBranch, upstream: Branch, part: Part, file: 
     versions = _upstream_versions(release, upstream, part, file)
     if not standing:
         return float(not all(not_standing_in(file, each) for each in versions))
-    return max(len(contents.lines_among(standing, each)) for each in versions) / len(standing)
+    had = {line for each in versions for line in contents.lines_among(standing, each)}
+    return len(had) / len(standing)
 
 
 def _was_merged_back(repository: IndexedRepository, part: Part, path: str) -> bool:

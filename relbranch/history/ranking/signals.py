@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from relbranch.history.faults import FIX_IN_A_TITLE
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import NamedChange
 from relbranch.history.ranking.habits import Habit, Habits
@@ -17,6 +16,9 @@ from relbranch.history.ranking.hunks import share_in_place
 from relbranch.history.ranking.outlines import Outline, outlines
 from relbranch.wording import counted, listed
 
+_FIX = re.compile(
+    r"\b(?:(?:bug|hot)?fix\w*|bugs?|avoid|prevent|correct(?:ly)?|handle|restore|repair|don.t|do not)\b", re.I
+)
 _BUG_REPORT = re.compile(
     r"^[ \t*>(\[-]*(?:(?:closes-|partial-|related-)?bug|fix(?:e[sd])?|closes|resolves)\b:? *"
     r"(?:\S*#|https?://|gh-|[0-9a-f]{7}|\d)",
@@ -109,7 +111,7 @@ def _of_habit(habits: list[Habit], combined: Callable[[list[float]], float], wor
 
 def _of_wording(outline: Outline) -> dict[str, Signal]:
     fragments = " ".join(posixpath.basename(path) for path in outline.paths if _NEWS_FRAGMENT.match(path))
-    says_fix, severe = bool(FIX_IN_A_TITLE.search(outline.title)), _SEVERE.search(outline.message)
+    says_fix, severe = bool(_FIX.search(outline.title)), _SEVERE.search(outline.message)
     is_feature = _FEATURE_FRAGMENT.search(fragments) or (_FEATURE.search(outline.title) and not says_fix)
     return {
         "fix": Signal(
