@@ -76,7 +76,7 @@ class Contents:
         self.text = functools.cache(self._text)
         self.diff = functools.cache(self._diff)
         self.has_passage = functools.lru_cache(2048)(self._has_passage)
-        self.file_delta = functools.lru_cache(2**14)(self._file_delta)
+        self.file_delta = functools.lru_cache(2**13)(self._file_delta)
         self.file_diffs = functools.lru_cache(256)(self._file_diffs)
         self._deltas = functools.lru_cache(64)(self._delta)
         self._pool = TextPool()

@@ -119,7 +119,8 @@ def _named(repository: IndexedRepository, commit: str) -> Iterator[tuple[str, st
     if not main:
         return
     for change_id in said.change_ids:
-        yield from ((each, change_id.split()[-1], True) for each in repository.index.find([change_id], main))
+        landings = repository.index.find_by_id(change_id, main, commit)
+        yield from ((each, change_id.split()[-1], True) for each in landings)
     if _is_a_revert(repository, commit):
         return
     for name in said.cited_commits:

@@ -121,6 +121,14 @@ class Index:
             and not self._keys(commit).isdisjoint(keys)
         )
 
+    def find_by_id(self, change_id: str, tip: str, copy: str) -> list[str]:
+        """Gives the commits with a Change-Id or a like id since `copy` left the main line, or else the last before."""
+        if found := self.find([change_id], tip, after=copy):
+            return found
+        while self._unread and not (found := self.find([change_id], tip, after=self._line[-1])):
+            self._read_on()
+        return (found or self.find([change_id], tip))[-1:]
+
     def before_pull(self, number: int) -> str | None:
         """Gives a commit of the main line that is older than upstream's PR of that number, if subjects show one."""
         while number not in self._pull_positions:

@@ -138,12 +138,14 @@ def originals(repository: IndexedRepository, commit: str) -> list[Change]:
     store, own = repository.store, repository.references(commit)
     named = _in_store(repository, own.copies)
     if repository.main and not own.copies and not repository.is_on_main_line(commit):
-        keys = [*own.change_ids, *(lands_key(pull.number) for pull in (*own.cited_pulls, *own.lands))]
+        keys = [lands_key(pull.number) for pull in (*own.cited_pulls, *own.lands)]
         keys.append(authored_key(store.commit(commit).author.time))
+        index, main = repository.index, repository.main
+        # Only an id that survives copying is worth a search through the commit's own ancestors.
+        by_id = [each for change_id in own.change_ids for each in index.find_by_id(change_id, main, commit)]
         found = [
             *filter(repository.is_upstream, _in_store(repository, own.cited_commits)),
-            # Only an id that survives copying is worth a search through the commit's own ancestors.
-            *repository.index.find(keys, repository.main, after=None if own.change_ids else commit),
+            *index.oldest_first({*by_id, *index.find(keys, main, after=commit)}),
         ]
         named = [
             each

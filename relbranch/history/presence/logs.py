@@ -34,7 +34,8 @@ class VersionLog(tuple[Version, ...]):
     """A longer log that ends alike, with the version at which this one starts. Its indexes serve both."""
     _is_fetched = False
     _indexed_from: int
-    _scanned = 0
+    scanned = 0
+    """How many of its versions have been searched one by one, for want of the index."""
     irregular: Steps
     """The indexed steps that no index speaks for: merges, and those whose content no copy has."""
 
@@ -82,8 +83,7 @@ class VersionLog(tuple[Version, ...]):
     def hunks_after(self, step: int) -> HunkIndex | None:
         """Gives the index of the later steps, once searching them one by one has cost as much as making it."""
         unindexed = range(step + 1, self._indexed_from)
-        self._scanned += len(unindexed)
-        if self._scanned < len(unindexed) * SCANS_BEFORE_INDEXING:
+        if self.scanned < len(unindexed) * SCANS_BEFORE_INDEXING:
             return None
         for each in unindexed:
             try:

@@ -41,8 +41,10 @@ class _Search:
             return
         while self.done < self.tip:
             known = self.watched, self.is_disturbed
-            for step in each_step(self._candidates(), self.done):
+            candidates = self._candidates()
+            for step in each_step(candidates, self.done):
                 self.done = step
+                self.log.scanned += candidates == ALL_STEPS
                 if self._must_read(step):
                     self.watched, self.is_disturbed, self._mattering = step, False, None
                     yield step
