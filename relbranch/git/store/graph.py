@@ -61,5 +61,7 @@ def log_records(store: Store, revisions: Iterable[str], log_format: str) -> list
 def raw_diffs(store: Store, commits: Sequence[str]) -> dict[str, str]:
     """Gives each commit's changes from its first parent, in the form of `git diff --raw -z`."""
     options = ("--stdin", "-r", "-z", "--root", "--no-renames", "--diff-merges=first-parent")
-    output = decode(store.git("diff-tree", *options, stdin=as_lines(commits)))
+    # Each commit needs only its neighbour's trees, so a large cache of delta bases would only cost page faults.
+    git = store.git.with_(("core.deltaBaseCacheLimit", "16m"))
+    output = decode(git("diff-tree", *options, stdin=as_lines(commits)))
     return dict.fromkeys(commits, "") | dict(_RAW_DIFF.findall(output))
