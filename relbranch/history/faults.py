@@ -24,11 +24,11 @@ _FAULT = (
 _HARM = re.compile(rf"{_FAULT}|\b(?:break(?:s|ing)?|caus(?:e[sd]|ing))\b", re.I)
 _OUTLIVED = re.compile(
     r"\b(?:no longer (?!work|build|compil|pass)|not (?:needed|necessary|required)|only needed"
-    r"|un(?:needed|necessary|used)|obsolete|work-?around|now that|we now"
+    r"|un(?:needed|necessary|used)|obsolete|work\w*[- ]?around|now that|we now"
     r"|(?:been|is|are|was|now) (?:fixed|resolved)|(?:fixed|resolved) (?:in|by|with|upstream))",
     re.I,
 )
-_STOPGAP = re.compile(r"\b(?:temporar|work-? ?around|skip|disabl|xfail|suppress|silenc)", re.I)
+_STOPGAP = re.compile(r"\b(?:temporar|work\w*[- ]?around|skip|disabl|xfail|suppress|silenc)", re.I)
 _RELAND = re.compile(r"\b(?:re-?land|re-?appl|roll(?:s|ed|ing)?[ -]?forward)", re.I)
 _QUOTED_TITLE = re.compile(r'Revert ".*"')
 """It tells why the reverted commit was made, and nothing of the revert."""
@@ -78,6 +78,10 @@ def roles_in(message: str, name: str) -> set[Role]:
 
 def reads_as_a_fix(message: str, title: str) -> bool:
     return bool(_FIX_IN_A_TITLE.search(title) or _FIX_IN_A_BODY.search(message))
+
+
+def reads_as_a_revert(title: str) -> bool:
+    return bool(_REVERTS.search(title))
 
 
 def reads_as_a_reland(title: str) -> bool:

@@ -119,6 +119,30 @@ def test_a_backport_is_not_reverted_when_upstream_has_it_again_without_saying_so
     assert kinds(project, "release-1", code=0) == []
 
 
+@pytest.mark.parametrize(("title", "is_reverted"), [("Bump zlib", False), ("Revert the retry", True)])
+def test_a_revert_that_is_an_aside_of_another_change_is_no_verdict(project, title, is_reverted):
+    source = squash(project.repo, 5, {"b": numbered(l4="try it twice")})
+    project.pick("release-1", "-x", source)
+    files = {"b": numbered(), "d": numbered(l4="zlib 2")}
+    project.repo.commit(f"{title}\n\nThis also reverts {source}.", files)
+    assert kinds(project, "release-1", code=int(is_reverted)) == ["reverted"] * is_reverted
+
+
+@pytest.mark.parametrize(("path", "is_missed"), [("CHANGELOG.md", False), ("guide.md", True)])
+def test_the_notes_of_an_older_release_are_no_regression(project, path, is_missed):
+    project.pick("release-1", "-x", squash(project.repo, 5, {path: lines("What is new in 1.1")}))
+    branches = project.json("audit", "--branches", "release-*", code=int(is_missed))["branches"]
+    assert [each["kind"] for each in branches["release-2"]["findings"]] == ["regression"] * is_missed
+
+
+def test_an_edit_that_upstream_has_with_a_line_reworded_is_not_listed(project):
+    steps = {f"l{number}": f"step {number}" for number in range(4, 9)}
+    project.on("release-1", "Describe the steps", {"b": numbered(**steps)})
+    project.repo.write({"b": numbered(**steps | {"l8": "the last step"})})
+    project.repo.git("commit", "-qam", "Port it forward", "--author", "Another <another@example.com>")
+    assert kinds(project, "release-1", code=0) == []
+
+
 def test_what_fits_a_backport_to_the_branch_is_not_its_own_change(project):
     source = squash(project.repo, 5, {"b": numbered(l4="the lock is released")}, "Release the lock")
     files = {"b": numbered(l4="the lock is released", l20="import the lock")}

@@ -52,6 +52,7 @@ def test_the_role_of_a_name(message, role):
         ("It is no longer needed.", "Cache the size", True, False),
         ("The leak has been fixed.", "Mark a test", False, False),
         ("It no longer fails.\n\nRelated-Bug: #7", "Retry the call", False, False),
+        ("We were working around a crash.", "Build without it", False, False),
         ("", "Skip a test for now", True, False),
         ("The workaround breaks Windows.", "Work around a slow disk", True, True),
     ],

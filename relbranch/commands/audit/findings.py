@@ -14,8 +14,9 @@ from relbranch.hints import clone_command
 from relbranch.history.changes import Change
 from relbranch.history.copies.sources import landing_of
 from relbranch.history.copies.thresholds import A_TRACE, NEARLY_ALL
+from relbranch.history.faults import reads_as_a_revert
 from relbranch.history.followups import blamed_in
-from relbranch.history.paths import is_news_fragment, is_test_or_prose
+from relbranch.history.paths import is_changelog, is_news_fragment, is_test_or_prose
 from relbranch.history.presence.answers import is_present, presence
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import entry_name, plain_title
@@ -176,7 +177,7 @@ def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Ite
 
 def _is_meant_to_undo(repository: IndexedRepository, revert: str, commit: str) -> bool:
     """A change also goes with the code around it, or gives way to a better one. Neither is a verdict on it."""
-    if revert in revert_status(repository, Change(commit), repository.upstream_tip).chain:
+    if reads_as_a_revert(repository.title(revert)):
         return True
     undone = repository.delta(Change(commit)).inverse
     for each in map(Change, _own_commits(repository, revert)):
@@ -196,12 +197,19 @@ def regressions(
     release: AuditedBranch, older: Sequence[AuditedBranch], upstream: UpstreamHistory
 ) -> Iterator[AuditFinding]:
     for commit in dict.fromkeys(commit for each in older for commit in each.backports):
-        if release.branch.has(commit) or not release.lacks(commit):
+        if release.branch.has(commit) or _only_edits_changelogs(release.repository, commit):
+            continue
+        if not release.lacks(commit):
             continue
         takers = [each.name for each in older if commit in each.backports and each.holds(commit)]
         if takers and not upstream.undone_by(commit):
             evidence = f"{listed(takers, most=3)} took it, and this later branch lacks it"
             yield _to_backport("regression", release, commit, evidence)
+
+
+def _only_edits_changelogs(repository: IndexedRepository, commit: str) -> bool:
+    """The notes of an older branch's release are copied to upstream, and no later branch needs them."""
+    return all(map(is_changelog, repository.files(Change(commit))))
 
 
 def own_changes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:

@@ -12,7 +12,7 @@ from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.copies.files import FileChange, file_changes, not_standing_in
 from relbranch.history.copies.parts import Part
-from relbranch.history.copies.thresholds import MOSTLY, NEARLY_ALL
+from relbranch.history.copies.thresholds import ADAPTED_SHARE, MOSTLY
 from relbranch.history.presence.backports import originals, titled_alike
 from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import IndexedRepository
@@ -38,7 +38,7 @@ def own_edits(release: AuditedBranch, upstream: Branch, parts: Sequence[Part]) -
         for file in file_changes(repository, part.change).values()
         if (share := _share_upstream(release, upstream, part, file)) is not None
     ]
-    lacking = [(commit, path) for commit, path, share in shares if share < NEARLY_ALL]
+    lacking = [(commit, path) for commit, path, share in shares if share < ADAPTED_SHARE]
     revised = {commit: _revised_paths(upstream, commit) for commit in dict(lacking)}
     lacking = [(commit, path) for commit, path in lacking if path not in revised[commit]]
     return OwnEdits(
