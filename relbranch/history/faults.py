@@ -19,7 +19,8 @@ _FIX_IN_A_BODY = re.compile(
 )
 _FAULT = (
     r"\b(?:(?<!-)bugs?|buggy|regress\w*|broken?|breakages?|crash\w*|leak\w*|fail\w*|wrong\w*|incorrect\w*|mistake\w*"
-    r"|accidental\w*|unintended|unintentional\w*|oversight|typo|fallout|segfault\w*|hangs?|flak[ey]\w*)\b"
+    r"|accidental\w*|unintended|unintentional\w*|oversight|typo|fallout|segfault\w*|hangs?|flak[ey]\w*"
+    r"|(?:over|under)(?:flow|run)s?|deadlocks?|corrupt\w*|vulnerab\w*|use.after.free|slowdowns?|flaws?|defects?)\b"
 )
 _HARM = re.compile(rf"{_FAULT}|\b(?:break(?:s|ing)?|caus(?:e[sd]|ing))\b", re.I)
 _OUTLIVED = re.compile(
@@ -50,7 +51,7 @@ _BLAMES = re.compile(
     # "Introduced in", where nothing but the fault can be meant.
     r"(?:^\W*|\n\W*(?-i:(?=[A-Z])))(?:(?:this|it) (?:was|is|got) )?introduced(?: in| by| with|:|$)"
     # "A race that was introduced by"
-    rf"|(?:{_FAULT}|\b(?:issue|problem|error|race)s?\b).*\b(?:introduced|caused)\b"
+    rf"|(?:{_FAULT}|\b(?:issue|problem|error|warning|race)s?\b).*\b(?:introduced|caused)\b"
     # "This regressed in the rework of the parser,"
     r"|\b(?:regress\w*|broken?|breakages?|fallout)\s+(?:by|in|from|since|with|after|of)\b"
     # "Wrongly removed in", "The test fails on Windows since"

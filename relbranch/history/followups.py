@@ -72,9 +72,11 @@ def blamed_in(repository: IndexedRepository, commit: str, tip: str) -> list[str]
         each
         for one in own
         for each, roles in _cited(repository, one, tip)
-        if each not in own and _is_blamed(repository, each, roles, one, commit)
+        if each not in own
+        and _is_blamed(repository, each, roles, one, commit)
+        and _may_have_caused(repository, each, one)
     )
-    return [each for each in dict.fromkeys(cited) if _may_have_caused(repository, each, commit)]
+    return list(dict.fromkeys(cited))
 
 
 def _is_blamed(

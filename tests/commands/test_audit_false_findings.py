@@ -82,6 +82,13 @@ def test_a_second_attempt_is_no_fix_of_the_first(project):
     assert kinds(project, "rolled-back", code=0) == []
 
 
+def test_another_projects_number_blames_nothing_inside_a_merge(project):
+    """A subtree brings its own history, and the numbers in it."""
+    (imported,) = topic(project.repo, "main", ("Add a licence\n\nFixes #1", {"d": numbered(l4="MIT")}))
+    merge_topic(project.repo, imported, "Merge pull request #2 from someone/subtree")
+    assert kinds(project, "release-2", code=0) == []
+
+
 def test_the_evidence_names_the_one_commit_of_a_merge_that_mends(project):
     _, fix = topic(
         project.repo,

@@ -21,6 +21,7 @@ ID = "49bfa7b9cf"
         (f"The check was wrongly removed in commit {ID}.", "blamed"),
         ("The test fails on some devices since !12.", "blamed"),
         (f'Commit {ID} ("Cache the size") introduced a subtle bug.', "blamed"),
+        ("The overflow was introduced by #12.", "blamed"),
         ("#12 broke the build on Windows.", "blamed"),
         (f"This reverts commit {ID}.", "reverted"),
         ("It travels in the extension that was introduced in #12.", "mentioned"),
