@@ -135,8 +135,7 @@ def _lands(repository: IndexedRepository, commit: str, pull: PullMention) -> boo
 
 def _with_merged(repository: IndexedRepository, commits: Sequence[str]) -> list[str]:
     """Adds the commits of each merge, which are the ones that later fixes cite."""
-    merges = (commit for commit in commits if len(repository.store.commit(commit).parents) > 1)
-    return [*commits, *(each for merge in merges for each in repository.own_commits(Change(merge)))]
+    return [*commits, *(each for commit in commits for each in repository.merged_by(commit))]
 
 
 def _gerrit_ids(repository: IndexedRepository, commit: str) -> list[str]:

@@ -61,7 +61,7 @@ def says_it_reverts(repository: IndexedRepository, commit: str, change: Change, 
 
 def is_rollback(repository: IndexedRepository, commit: str) -> bool:
     """Tells whether a commit takes out a change that it names. One that takes out a rollback is a reland."""
-    is_merge = len(repository.store.commit(commit).parents) > 1
+    is_merge = repository.store.commit(commit).is_merge
     return any(
         named != own
         and repository.index.contains(own, named)

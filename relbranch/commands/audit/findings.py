@@ -112,8 +112,7 @@ def _mender(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> s
 
 
 def _own_commits(repository: IndexedRepository, commit: str) -> list[str]:
-    is_merge = len(repository.store.commit(commit).parents) > 1
-    return repository.own_commits(Change(commit)) if is_merge else [commit]
+    return repository.merged_by(commit) or [commit]
 
 
 def _reverted_by(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> list[str]:
