@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from relbranch.conflicts.file_form import FileForm
-from relbranch.conflicts.pieces import Piece, bare, pieces_of
+from relbranch.conflicts.likeness import bare
+from relbranch.conflicts.pieces import Piece, pieces_of
 from relbranch.conflicts.problems import HarmKind, ProposalProblem
 from relbranch.git.process import decode
 from relbranch.git.store.diffs import split_lines

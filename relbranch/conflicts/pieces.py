@@ -4,98 +4,28 @@ from __future__ import annotations
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, product
 from typing import Literal
 
 from relbranch.conflicts.items import in_order, keyed, merged_import
+from relbranch.conflicts.likeness import (
+    NAME,
+    are_alike,
+    bare,
+    has_alike_words,
+    loose_edits,
+    paired_edits,
+    words,
+)
 from relbranch.diff.edits import Edit
-from relbranch.diff.lines import edits_between, shared_start
+from relbranch.diff.lines import shared_start
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import Region, terminated
 
 Overlap = Literal["none", "words merge", "both add", "branch lacks", "words clash", "both change"]
 
-_MOST_COMPARISONS = 2500
-_ALIKE = 0.5
-"""The share of their words that two versions of one line have in common."""
-# A word takes the space before it along, and a version number is one word.
-_WORD = re.compile(rb"\s*(?:[\w\x80-\xff]+(?:\.[0-9]\w*)*|\S|\Z)")
 _SPACE = re.compile(rb"\s")
-_NAME = re.compile(rb"\w+")
-
-
-def bare(text: bytes) -> bytes:
-    return b"".join(text.split())
-
-
-def words(text: bytes) -> list[bytes]:
-    return list(filter(None, _WORD.findall(text)))
-
-
-def loose_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
-    """Compares lines or words, whitespace aside."""
-    old, new = list(map(bare, old)), list(map(bare, new))
-    return _joined([part for edit in edits_between(old, new) for part in _in_place(edit, old, new)], old)
-
-
-def _in_place(edit: Edit, old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[Edit]:
-    """Cuts an edit that keeps its length at what stays in place. The differ pairs nothing as common as a comma."""
-    shift = edit.new_start - edit.start
-    if edit.new_end - edit.end != shift:
-        yield edit
-        return
-    for differs, run in groupby(range(edit.start, edit.end), lambda at: old[at] != new[at + shift]):
-        if differs:
-            numbers = list(run)
-            yield Edit(numbers[0], numbers[-1] + 1, numbers[0] + shift, numbers[-1] + 1 + shift)
-
-
-def _paired_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
-    """Cuts each rewrite of several lines at those that are plainly versions of each other."""
-    old_words, new_words = ([Counter(_NAME.findall(line)) for line in side] for side in (old, new))
-    pending, found = edits_between(list(map(bare, old)), list(map(bare, new))), []
-    while pending:
-        start, end, new_start, new_end = edit = pending.pop()
-        is_small = (end - start) * (new_end - new_start) <= _MOST_COMPARISONS
-        pairs = product(range(start, end), range(new_start, new_end)) if is_small else ()
-        likeness, one, other = max(
-            ((_likeness(old_words[a], new_words[b]), -a, -b) for a, b in pairs), default=(0, 0, 0)
-        )
-        if likeness < _ALIKE:
-            found += [edit] if _size(edit) else []
-            continue
-        one, other = -one, -other
-        found.append(Edit(one, one + 1, other, other + 1))
-        pending += [Edit(start, one, new_start, other), Edit(one + 1, end, other + 1, new_end)]
-    return sorted(found)
-
-
-def _are_alike(one: bytes, other: bytes) -> bool:
-    return _likeness(Counter(_NAME.findall(one)), Counter(_NAME.findall(other))) >= _ALIKE
-
-
-def _likeness(one: Counter[bytes], other: Counter[bytes]) -> float:
-    return 2 * (one & other).total() / (one.total() + other.total() or 1)
-
-
-def _size(edit: Edit) -> int:
-    return edit.end - edit.start + edit.new_end - edit.new_start
-
-
-def _joined(edits: list[Edit], old: list[bytes]) -> list[Edit]:
-    """Joins rewrites that share nothing but a bracket or a blank line, which is no sign of a common place."""
-    joined = edits[:1]
-    for edit in edits[1:]:
-        last = joined[-1]
-        between = old[last.end : edit.start]
-        if len(between) <= 2 and not _NAME.search(b"".join(between)) and min(_size(last), _size(edit)) > 2:
-            joined[-1] = Edit(last.start, edit.end, last.new_start, edit.new_end)
-        else:
-            joined.append(edit)
-    return joined
 
 
 @dataclass(frozen=True)
@@ -140,8 +70,7 @@ class Piece:
             return "both change"
         if self.by_words is not None:
             return "words merge"
-        ours, base, theirs = (Counter(map(bare, words(side))) for side in (self.ours, self.base, self.theirs))
-        is_alike = min(_likeness(base, ours), _likeness(base, theirs)) >= _ALIKE
+        is_alike = has_alike_words(self.base, self.ours) and has_alike_words(self.base, self.theirs)
         is_one_line = all(side.count(b"\n") == 1 for side in (self.ours, self.base, self.theirs))
         return "words clash" if is_alike and is_one_line else "both change"
 
@@ -154,7 +83,7 @@ class Piece:
         if self.overlap != "both change":
             return [self]
         # New lines of the pick belong together, so they are not cut apart only for some to be left out.
-        pieces = self.split(compare=_paired_edits)
+        pieces = self.split(compare=paired_edits)
         if any(each.overlap == "branch lacks" and each._has_new_lines for each in pieces):
             return [self]
         return [part for each in pieces for part in each._apart()]
@@ -164,15 +93,15 @@ class Piece:
         """The pick writes lines here, beyond changing a few words of those that were there."""
         base, theirs = split_lines(self.base), split_lines(self.theirs)
         return any(
-            any(map(_NAME.search, theirs[new_start:new_end]))
-            and not (end - start == new_end - new_start == 1 and _are_alike(base[start], theirs[new_start]))
-            for start, end, new_start, new_end in _paired_edits(base, theirs)
+            any(map(NAME.search, theirs[new_start:new_end]))
+            and not (end - start == new_end - new_start == 1 and are_alike(base[start], theirs[new_start]))
+            for start, end, new_start, new_end in paired_edits(base, theirs)
         )
 
     def _apart(self) -> list[Piece]:
         """Where the pick touches up a block, and the branch has something else there, it lacks those lines."""
         is_touched_up = self.overlap == "both change" and bare(self.theirs) and not self._has_new_lines
-        keeps_most = _are_alike(self.base, self.theirs) and not _are_alike(self.base, self.ours)
+        keeps_most = are_alike(self.base, self.theirs) and not are_alike(self.base, self.ours)
         if is_touched_up and keeps_most and self.base.count(b"\n") > 1:
             return [Piece(self.ours, b"", b""), Piece(b"", self.base, self.theirs)]
         return [self]
@@ -272,7 +201,7 @@ def _indentation(base: bytes, side: bytes) -> Callable[[bytes], bytes] | None:
         {
             line.strip(): line[: len(line) - len(line.lstrip())]
             for line in split_lines(text)
-            if _NAME.search(line)
+            if NAME.search(line)
         }
         for text in (base, side)
     )

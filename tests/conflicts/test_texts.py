@@ -4,8 +4,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from relbranch.conflicts.likeness import bare, words
 from relbranch.conflicts.losses import brought_in, losses
-from relbranch.conflicts.pieces import Piece, bare, words
+from relbranch.conflicts.pieces import Piece
 from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.conflicts.syntax import syntax_check
 from relbranch.git.store.diffs import split_lines

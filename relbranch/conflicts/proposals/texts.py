@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from relbranch.conflicts.file_form import FileForm
 from relbranch.conflicts.items import with_needed_imports, without_repeated_imports
-from relbranch.conflicts.pieces import Overlap, Piece, bare, loose_edits, pieces_of
+from relbranch.conflicts.likeness import NAME, bare, loose_edits
+from relbranch.conflicts.pieces import Overlap, Piece, pieces_of
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
 
 Rule = Callable[[Piece], bytes]
 
-_NAME = re.compile(rb"\w+")
 _KEY = re.compile(rb"^[ \t]*([\w.-]+(?:=[\w.-]+)? ?[:=])(?!:)", re.MULTILINE)
 _MOST_WORDS_OF_AN_ITEM = 6
 
@@ -61,7 +61,7 @@ def _additions(piece: Piece) -> bytes:
     if (as_list := _as_list(piece)) is not None:
         return as_list
     ours, theirs = split_lines(piece.ours), split_lines(piece.theirs)
-    our_lines, their_lines = ({bare(line) for line in side if _NAME.search(line)} for side in (ours, theirs))
+    our_lines, their_lines = ({bare(line) for line in side if NAME.search(line)} for side in (ours, theirs))
     if len(our_lines & their_lines) * 3 <= min(len(our_lines), len(their_lines)) * 2:
         return _both(piece)
     for edit in reversed(loose_edits(ours, theirs)):
@@ -158,7 +158,7 @@ class TextMerge:
         source = self._source
         added = Counter(split_lines(source.theirs)) - Counter(split_lines(source.base))
         used = b"".join(line for line in added if not line.startswith((b"import ", b"from ")))
-        return set(_NAME.findall(used)) - set(_NAME.findall(source.ours))
+        return set(NAME.findall(used)) - set(NAME.findall(source.ours))
 
     def _text(self, resolved: Sequence[bytes]) -> bytes:
         regions = iter(resolved)
