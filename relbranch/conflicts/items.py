@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from relbranch.git.store.diffs import split_lines
 
@@ -91,32 +91,13 @@ def merged_import(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
     return our[1] + b", ".join(names) + our[3] if names else b""
 
 
-def with_needed_imports(merged: bytes, theirs: bytes, needed: Collection[bytes]) -> bytes:
-    """Adds the imports of the pick's side that its own lines use, and that the branch's file lacks."""
-    for line in split_lines(theirs):
-        lacking = [
-            name for name in _imported(line) if name in needed and not re.search(rb"\b%s\b" % name, merged)
-        ]
-        if not lacking:
-            continue
-        if found := _FROM_IMPORT.fullmatch(line):
-            parts = (each for each in found[2].split(b", ") if each.split()[-1] in lacking)
-            line = found[1] + b", ".join(parts) + found[3]
-        lines = split_lines(merged)
-        joined = [merged_import(each, b"", line) for each in lines]
-        merged = (
-            b"".join(new or old for new, old in zip(joined, lines, strict=True))
-            if any(joined)
-            else merged + line
-        )
-    return merged
-
-
-def _imported(line: bytes) -> Iterator[bytes]:
+def import_of(name: bytes, line: bytes) -> bytes | None:
+    """Gives as much of an import as brings the name."""
     if found := _FROM_IMPORT.fullmatch(line):
-        yield from (each.split()[-1] for each in found[2].split(b", "))
-    elif found := re.fullmatch(rb"import (?:[\w.]+ as )?(\w+)[\w.]*\s*", line):
-        yield found[1]
+        part = next((each for each in found[2].split(b", ") if each.split()[-1] == name), None)
+        return part and found[1] + part + found[3]
+    found = re.fullmatch(rb"import (?:[\w.]+ as )?(\w+)[\w.]*\s*", line)
+    return line if found and found[1] == name else None
 
 
 def without_repeated_imports(text: bytes, sides: Collection[bytes]) -> bytes:

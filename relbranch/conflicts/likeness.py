@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 
 from relbranch.diff.edits import Edit
 from relbranch.diff.lines import edits_between
@@ -13,6 +13,7 @@ from relbranch.diff.lines import edits_between
 _MOST_COMPARISONS = 2500
 _ALIKE = 0.5
 """The share of their words that two versions of one line have in common."""
+_PLAINLY_ALIKE = 0.75
 # A word takes the space before it along, and a version number or a comparison is one word.
 _WORD = re.compile(rb"\s*(?:[\w\x80-\xff]+(?:\.[0-9]\w*)*|[<>=!~]=|->|\S|\Z)")
 NAME = re.compile(rb"\w+")
@@ -30,6 +31,20 @@ def loose_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
     """Compares lines or words, whitespace aside."""
     old, new = list(map(bare, old)), list(map(bare, new))
     return _joined([part for edit in edits_between(old, new) for part in _in_place(edit, old, new)], old)
+
+
+def word_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
+    """A list's new last item takes the comma before it, since the other side may have none after its last."""
+    edits: list[Edit] = []
+    for edit in loose_edits(old, new):
+        start, end, _, new_end = edit
+        is_last_item = (
+            start == end > (edits[-1].end if edits else 0)
+            and bare(b"".join(old[start - 1 : start + 1])) in (b",)", b",]", b",}")
+            and bare(new[new_end - 1]) == b","
+        )
+        edits.append(Edit(*(each - 1 for each in edit)) if is_last_item else edit)
+    return edits
 
 
 def _in_place(edit: Edit, old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[Edit]:
@@ -68,6 +83,11 @@ def are_alike(one: bytes, other: bytes) -> bool:
     return _likeness(Counter(NAME.findall(one)), Counter(NAME.findall(other))) >= _ALIKE
 
 
+def has_most_of(text: bytes, part: bytes) -> bool:
+    names = Counter(NAME.findall(part))
+    return (names & Counter(NAME.findall(text))).total() >= _ALIKE * names.total()
+
+
 def _likeness(one: Counter[bytes], other: Counter[bytes]) -> float:
     return 2 * (one & other).total() / (one.total() + other.total() or 1)
 
@@ -92,3 +112,15 @@ def _joined(edits: list[Edit], old: list[bytes]) -> list[Edit]:
 def has_alike_words(one: bytes, other: bytes) -> bool:
     """Punctuation counts too, which tells more in a line with few names."""
     return _likeness(Counter(map(bare, words(one))), Counter(map(bare, words(other)))) >= _ALIKE
+
+
+def most_alike(line: bytes, others: Sequence[bytes]) -> bytes | None:
+    """Gives the one of the others that is plainly a version of the line."""
+    names = Counter(NAME.findall(line))
+    found = [each for each in others if _likeness(names, Counter(NAME.findall(each))) >= _PLAINLY_ALIKE]
+    return found[0] if len(found) == 1 else None
+
+
+def joints(text: bytes) -> set[tuple[bytes, bytes]]:
+    """Gives the pairs of marks that follow each other without a name between them."""
+    return {pair for pair in pairwise(map(bare, words(text))) if not NAME.search(b"".join(pair))}

@@ -5,9 +5,11 @@ from __future__ import annotations
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from operator import attrgetter
 
 from relbranch.conflicts.file_form import FileForm
+from relbranch.conflicts.items import merged_import
 from relbranch.conflicts.likeness import bare
 from relbranch.conflicts.pieces import Piece, pieces_of
 from relbranch.conflicts.problems import HarmKind, ProposalProblem
@@ -90,7 +92,7 @@ class _LineCount:
         elif piece.overlap == "words merge" or (piece.overlap == "none" and base not in (ours, theirs)):
             merged = piece.agreed or piece.by_words or b""
         else:
-            if piece.overlap == "both change" and not theirs:
+            if piece.overlap != "none" and not theirs:
                 self._undeleted += (ours - base) & (self._result - self._theirs)
             return
         if _lines(merged) <= self._result:
@@ -101,6 +103,7 @@ class _LineCount:
     def losses(self) -> Iterator[ProposalProblem]:
         text, ours, base, theirs, result = self._text, self._ours, self._base, self._theirs, self._result
         dropped = (ours - result - (base - theirs)) & (_lines(text.ours) - result)
+        dropped -= self._widened_imports()
         left_out = (theirs - result - (base - ours)) & (_lines(text.theirs) - result)
         undeleted = self._undeleted + ((base - theirs) & (result - theirs - (ours - base)))
         undeleted += self._extra - self.brought_in
@@ -115,6 +118,18 @@ class _LineCount:
             yield ProposalProblem("loses-pick", f"keeps {quoted}, which the change removes", name, number)
         if not (dropped or left_out or undeleted):
             yield from self._of_layout()
+
+    def _widened_imports(self) -> Counter[bytes]:
+        """Gives the branch's imports to which the result only adds names."""
+        ours, result = (
+            {line for line in split_lines(text) if line.startswith(b"from ")}
+            for text in (self._text.ours, self.resolved)
+        )
+        return Counter(
+            bare(old)
+            for old, new in product(ours - result, result - ours)
+            if merged_import(new, b"", old) == new
+        )
 
     def _of_layout(self) -> Iterator[ProposalProblem]:
         """Finds what a count of lines misses: a new order or a new indentation."""

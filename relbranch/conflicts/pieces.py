@@ -8,14 +8,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from relbranch.conflicts.blocks import unclosed, whole_block
 from relbranch.conflicts.items import in_order, keyed, merged_import
 from relbranch.conflicts.likeness import (
     NAME,
     are_alike,
     bare,
     has_alike_words,
+    has_most_of,
+    joints,
     loose_edits,
     paired_edits,
+    word_edits,
     words,
 )
 from relbranch.diff.edits import Edit
@@ -51,12 +55,25 @@ class Piece:
         """Gives both sides' edits, unless they change the same words."""
         if (imported := merged_import(self.ours, self.base, self.theirs)) is not None:
             return imported
-        return self._after_space(lambda rest: _joined_or_none([each._as_word() for each in rest._in_words]))
+        merged = self._after_space(lambda rest: _joined_or_none([each._as_word() for each in rest._in_words]))
+        return merged if merged is not None and self._reads_well(merged) else None
 
     @property
     def by_words_or_theirs(self) -> bytes:
-        merged = ((each._as_word(), each.theirs) for each in self._in_words)
-        return b"".join(theirs if word is None else word for word, theirs in merged)
+        return self.theirs if self._with_their_words is None else self._with_their_words
+
+    @functools.cached_property
+    def _with_their_words(self) -> bytes | None:
+        parts = ((each._as_word(), each.theirs) for each in self._in_words)
+        merged = b"".join(theirs if word is None else word for word, theirs in parts)
+        return merged if self._reads_well(merged) else None
+
+    def _reads_well(self, merged: bytes) -> bool:
+        """Edits that touch can leave a bracket open, or two strings without their comma."""
+        sides = self.ours, self.base, self.theirs
+        counts = zip(unclosed(merged), *map(unclosed, sides), strict=True)
+        are_closed = all(count in (our, their, our + their - old) for count, our, old, their in counts)
+        return are_closed and joints(merged) <= set().union(*map(joints, sides))
 
     @functools.cached_property
     def overlap(self) -> Overlap:
@@ -67,12 +84,22 @@ class Piece:
         if not bare(self.ours):
             return "branch lacks"
         if not bare(self.theirs):
-            return "both change"
+            return "branch lacks" if self._has_other_lines else "both change"
         if self.by_words is not None:
             return "words merge"
         is_alike = has_alike_words(self.base, self.ours) and has_alike_words(self.base, self.theirs)
         is_one_line = all(side.count(b"\n") == 1 for side in (self.ours, self.base, self.theirs))
-        return "words clash" if is_alike and is_one_line else "both change"
+        if not (is_alike and is_one_line):
+            return "both change"
+        if not any(bare(each.ours) or not each.base for each in self._in_words if each.theirs != each.base):
+            return "branch lacks"
+        return "both change" if self._with_their_words is None else "words clash"
+
+    @property
+    def _has_other_lines(self) -> bool:
+        """The branch has something else in place of this block."""
+        are_related = has_most_of(self.ours, self.base) or has_most_of(self.base, self.ours)
+        return self.base.count(b"\n") > 1 and not are_related
 
     def finer(self) -> list[Piece]:
         """Cuts what both sides change by the keys of its items, or else at lines that are alike."""
@@ -81,12 +108,11 @@ class Piece:
         if by_keys := self.by_keys():
             return by_keys
         if self.overlap != "both change":
-            return [self]
+            return self._apart()
+        pieces = [part for each in self.split(compare=paired_edits) for part in each._apart()]
         # New lines of the pick belong together, so they are not cut apart only for some to be left out.
-        pieces = self.split(compare=paired_edits)
-        if any(each.overlap == "branch lacks" and each._has_new_lines for each in pieces):
-            return [self]
-        return [part for each in pieces for part in each._apart()]
+        loses_new_lines = any(each.overlap == "branch lacks" and each._has_new_lines for each in pieces)
+        return [self] if loses_new_lines and not self._is_replaced else pieces
 
     @property
     def _has_new_lines(self) -> bool:
@@ -98,13 +124,46 @@ class Piece:
             for start, end, new_start, new_end in paired_edits(base, theirs)
         )
 
-    def _apart(self) -> list[Piece]:
-        """Where the pick touches up a block, and the branch has something else there, it lacks those lines."""
-        is_touched_up = self.overlap == "both change" and bare(self.theirs) and not self._has_new_lines
+    @property
+    def _is_replaced(self) -> bool:
+        """The pick touches up a block or adds to it, and the branch has something else there."""
         keeps_most = are_alike(self.base, self.theirs) and not are_alike(self.base, self.ours)
-        if is_touched_up and keeps_most and self.base.count(b"\n") > 1:
-            return [Piece(self.ours, b"", b""), Piece(b"", self.base, self.theirs)]
-        return [self]
+        if not keeps_most or self.base.count(b"\n") < 2:
+            return False
+        return not self._has_new_lines or all(edit.start == edit.end for edit, _ in self.their_edits())
+
+    def _apart(self) -> list[Piece]:
+        """Sets apart the lines of either side that the other's edit is not about."""
+        if self.overlap == "branch lacks":
+            return self._around_new_blocks()
+        if self.overlap != "both change":
+            return [self]
+        if self._is_replaced:
+            return [Piece(self.ours, b"", b""), *Piece(b"", self.base, self.theirs)._around_new_blocks()]
+        return [self] if bare(self.theirs) else self._around_own_blocks()
+
+    def _around_own_blocks(self) -> list[Piece]:
+        """Frees the whole blocks that the branch adds among lines that the pick deletes."""
+        mirrored = Piece(self.theirs, self.base, self.ours)._around_new_blocks()
+        pieces = [Piece(each.theirs, each.base, each.ours) for each in mirrored]
+        # A block without a new name is more likely a deleted one, wrapped anew.
+        names = set(NAME.findall(b"".join(each.ours for each in pieces if not each.base)))
+        return pieces if names.difference(NAME.findall(self.base)) else [self]
+
+    def _around_new_blocks(self) -> list[Piece]:
+        """Frees the whole blocks that the pick adds among lines that the branch lacks."""
+        base, theirs = split_lines(self.base), split_lines(self.theirs)
+        pieces, done, new_done = [Piece(self.ours, b"", b"")], 0, 0
+        for start, end, new_start, new_end in paired_edits(base, theirs):
+            if start != end or not (block := whole_block(theirs, new_start, new_end)):
+                continue
+            first, last = block
+            if first >= new_done and done <= (at := start + first - new_start) <= len(base):
+                pieces.append(Piece(b"", b"".join(base[done:at]), b"".join(theirs[new_done:first])))
+                pieces.append(Piece(b"", b"", b"".join(theirs[first:last])))
+                done, new_done = at, last
+        rest = Piece(b"", b"".join(base[done:]), b"".join(theirs[new_done:]))
+        return [*pieces, rest] if new_done else [self]
 
     def by_keys(self) -> list[Piece] | None:
         """Gives a piece for each import or dependency. Mere additions are left whole, as their order is a choice."""
@@ -150,7 +209,7 @@ class Piece:
 
     @functools.cached_property
     def _in_words(self) -> list[Piece]:
-        return self.split(words)
+        return self.split(words, word_edits)
 
     def _changed_side(self, key: Callable[[bytes], bytes]) -> bytes | None:
         ours, base, theirs = map(key, (self.ours, self.base, self.theirs))
@@ -187,15 +246,15 @@ def _joined_or_none(texts: list[bytes | None]) -> bytes | None:
 def pieces_of(region: Region) -> list[Piece]:
     """Splits a region by lines. Where one side only indents the block, the other's lines are indented too."""
     ours, base, theirs = (terminated(side, region.ending) for side in region.sides)
-    if indent := _indentation(base, ours):
+    if indent := indentation(base, ours):
         base, theirs = indent(base), indent(theirs)
-    elif indent := _indentation(base, theirs):
+    elif indent := indentation(base, theirs):
         base, ours = indent(base), indent(ours)
     whole = Piece(ours, base, theirs)
     return whole.by_keys() or [finer for piece in whole.split() for finer in piece.finer()]
 
 
-def _indentation(base: bytes, side: bytes) -> Callable[[bytes], bytes] | None:
+def indentation(base: bytes, side: bytes) -> Callable[[bytes], bytes] | None:
     """Gives the change of indentation that the side makes to every line that it keeps, if it makes one."""
     before, after = (
         {

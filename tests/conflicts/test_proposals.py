@@ -143,21 +143,20 @@ def test_what_does_not_parse_is_not_proposed(world):
 
 
 @pytest.mark.parametrize("size", [1, 20])
-def test_a_small_recent_edit_that_the_branch_lacks_is_taken_along_and_a_large_one_is_not(world, size):
-    world.start({"f": numbered()})
-    needed = squash(world.repo, 1, {"f": numbered(l9="earlier") + "more\n" * size})
-    squash(world.repo, 2, {"f": numbered(l9="earlier", l10="fix") + "more\n" * size})
+def test_a_small_recent_edit_of_the_picks_line_is_taken_along_and_a_large_one_is_not(world, size):
+    world.start({"f": numbered(l10="f(old, a)")})
+    needed = squash(world.repo, 1, {"f": numbered(l10="f(new, a)") + "more\n" * size})
+    squash(world.repo, 2, {"f": numbered(l10="f(new, fix)") + "more\n" * size})
     world.write_manifest(2)
 
     document = world.json("resolve", "--list")
 
     (file,) = document["files"]
     assert document["prerequisites"] == [needed] and "acme/lib#1" in file["causes"][0]
-    with_it = (
-        numbered(l9="earlier", l10="fix"),
-        ["drops the branch's `line 9`", "brings in `earlier` from outside the change"],
-    )
-    both = [with_it, (numbered(l10="fix"), [])]
+    both = [
+        (numbered(l10="f(new, fix)"), ["drops the branch's `f(old, a)`"]),
+        (numbered(l10="f(old, fix)"), []),
+    ]
     assert [(each["content"], each["warnings"]) for each in file["proposals"][:2]] == both[
         :: 1 if size == 1 else -1
     ]

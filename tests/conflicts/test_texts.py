@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from relbranch.conflicts.likeness import bare, words
 from relbranch.conflicts.losses import brought_in, losses
-from relbranch.conflicts.pieces import Piece
+from relbranch.conflicts.pieces import Piece, pieces_of
 from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.conflicts.syntax import syntax_check
 from relbranch.git.store.diffs import split_lines
@@ -27,6 +27,12 @@ def merger():
 def text_of(merger, *texts, ending="\n"):
     """In these texts, `|` ends a line."""
     return ConflictedText(merger, *(text.replace("|", ending).encode() for text in texts))
+
+
+def resolutions(text, path="f", *, prefer_theirs=False):
+    parses = syntax_check(path, text.base, text.ours, text.theirs)
+    found = TextMerge(text).resolutions(prefer_theirs=prefer_theirs, parses=parses)
+    return (each for each in found if parses(each[1]))
 
 
 def lost(text, resolved):
@@ -137,6 +143,104 @@ CASES = {
         "import os|import sys|x|os.exit(sys.a)|",
         ["brings in `import os` from outside the change"],
     ),
+    "a needed import far from the conflict": (
+        "from m import a, b|1|2|3|x = 1|",
+        "from m import a|1|2|3|y = 1|",
+        "from m import a, b|1|2|3|@b|x = 1|",
+        "from m import a, b|1|2|3|@b|y = 1|",
+        ["brings in `from m import a, b` from outside the change"],
+    ),
+    "a new function among those that the branch lacks": (
+        "x|def a():|  one()|  end()|def c():|  three()|",
+        "x|",
+        "x|def a():|  one()|  end()|def b():|  two()|  end()|def c():|  three()|",
+        "x|def b():|  two()|  end()|",
+        [],
+    ),
+    "a new line inside a function that the branch lacks": (
+        "x|def a():|  one()|  end()|",
+        "x|",
+        "x|def a():|  one()|  two()|  end()|",
+        "x|",
+        ["leaves out the change's `two()`"],
+    ),
+    "a decorator of a function that the branch lacks": (
+        "x|y = 1|def a():|  one()|",
+        "x|",
+        "x|y = 1|@slow|def a():|  one()|",
+        "x|",
+        ["leaves out the change's `@slow`"],
+    ),
+    "a setting of a section that the branch lacks": (
+        "x|[run]|a = 1|c = 3|",
+        "x|",
+        "x|[run]|a = 1|b = 2|c = 3|",
+        "x|",
+        ["leaves out the change's `b = 2`"],
+    ),
+    "a new line in a block that the branch replaced": (
+        "load(one)|load(three)|",
+        "import all|",
+        "load(one)|load(two)|load(three)|",
+        "import all|load(two)|",
+        [],
+    ),
+    "the branch's line among those that the pick deletes": (
+        "x|use(a)|use(c)|",
+        "x|use(a)|keep(b)|use(c)|",
+        "x|",
+        "x|keep(b)|",
+        [],
+    ),
+    "the branch's lines in place of those that the pick deletes": (
+        "x|check deps|check files|",
+        "x|show log|",
+        "x|",
+        "x|show log|",
+        ["keeps `show log`, which the change removes"],
+    ),
+    "the branch opens a block where the pick adds a line": (
+        "a()|b()|",
+        "a()|if new:|b()|",
+        "a()|fix()|b()|",
+        "a()|fix()|if new:|b()|",
+        [],
+    ),
+    "a last item, where the branch has no last comma": (
+        '(|"a",|"b",|"c",|)|',
+        '("a", "c")|',
+        '(|"a",|"b",|"c",|"d",|)|',
+        '("a", "c",|"d")|',
+        [],
+    ),
+    "a comparison is one word": (
+        "if a > b|",
+        "if a >= b|",
+        "if a < b|",
+        "if a < b|",
+        ["drops the branch's `if a >= b`"],
+    ),
+    "words that the branch lacks": (
+        "def walk(cls, top, depth: int):|",
+        "def walk(cls, top, depth):|",
+        "def walk(cls, top, depth: Size):|",
+        "def walk(cls, top, depth):|",
+        ["leaves out the change's `def walk(cls, top, depth: Size):`"],
+    ),
+    "moved lines that are known by their neighbours": (
+        "opt(one,|on=0)|opt(two,|on=0)|a|b|c|d|e|",
+        "a|b|c|d|e|opt(one,|on=0)|opt(two,|on=0)|",
+        "opt(one,|on=0)|opt(two,|on=1)|a|b|c|d|e|",
+        "a|b|c|d|e|opt(one,|on=0)|opt(two,|on=1)|",
+        [],
+    ),
+    "moved and indented": (
+        "run(x)|a|b|c|",
+        "a|b|c|if on:|  run(x)|",
+        "run(y)|a|b|c|",
+        "a|b|c|if on:|  run(y)|",
+        [],
+    ),
 }
 
 
@@ -147,10 +251,48 @@ def test_the_first_resolution(merger, name, ending):
     text = text_of(merger, *sides, ending=ending)
     assert any(isinstance(part, Region) for part in text.parts)
 
-    _, first = next(TextMerge(text).resolutions(prefer_theirs=False))
+    _, first = next(resolutions(text))
 
     assert first.decode() == expected.replace("|", ending)
     assert lost(text, first) == warnings
+
+
+def first_text(text, *options, **keys):
+    return next(resolutions(text, *options, **keys))[1].decode().replace("\n", "|")
+
+
+def test_an_edit_follows_a_line_that_the_branch_moved_and_changed(merger):
+    base, theirs = (f"copy(from, to, size, {mode})|a|b|c|" for mode in ("slow", "fast"))
+    text = text_of(merger, base, "a|b|c|copy(from, to, size, slow);|", theirs)
+    assert first_text(text) == "a|b|c|copy(from, to, size, fast);|"
+
+
+def test_an_edit_is_not_moved_without_the_new_lines_that_it_may_need(merger):
+    base, theirs = "open(a)|shut(a)|use(a)|1|2|3|", "open(a)|b = a|shut(a)|use(b)|1|2|3|"
+    text = text_of(merger, f"if x:|{base}", "1|2|3|use(a)|", f"if x:|{theirs}".replace("|b =", "|  b ="))
+    assert "use(b)" not in first_text(text)
+
+
+def test_only_the_conflict_whose_merge_does_not_parse_falls_back_to_one_side(merger):
+    def side(pair, item):
+        return f'{{"a": {pair},|"b": 1,|"c": 2,|"d": 3,|"e": 4,|"f": [|{item}]}}|'
+
+    text = text_of(merger, side("[1, 1]", ""), side("[2, 1]", '"x"|'), side("[1, 2]", '"y"|'))
+    assert first_text(text, "a.json") == side("[2, 2]", '"y"|')
+
+
+@pytest.mark.parametrize(
+    ("sides", "expected"),
+    [
+        (("f(new, a)|", "f(old, a)|", "f(new, b)|"), "f(new, b)|"),
+        (("# new|a|", "a|", "# new|b|"), "# new|b|"),
+        (("new()|a|", "a|", "new()|b|"), "b|"),
+        (("a|", "a|ours()|", "a|theirs()|"), "a|ours()|theirs()|"),
+    ],
+    ids=["the pick edits it", "a comment", "a neighbour", "both add"],
+)
+def test_a_small_missing_edit_is_taken_along_unless_it_is_separate_code(merger, sides, expected):
+    assert first_text(text_of(merger, *sides), prefer_theirs=True) == expected
 
 
 BOM = "\ufeff"
@@ -179,7 +321,7 @@ BYTES = {
 def test_a_resolution_keeps_both_sides_bytes(merger, name):
     *sides, expected = BYTES[name]
     text = text_of(merger, *sides)
-    found = [each.decode() for _, each in TextMerge(text).resolutions(prefer_theirs=False)]
+    found = [each.decode() for _, each in resolutions(text)]
 
     assert found[0] == expected.replace("|", "\n")
     assert not any(BOM in each[1:] for each in found)
@@ -217,12 +359,21 @@ def test_pieces_add_up_to_their_sides(ours, base, theirs):
         ]
 
 
+@settings(max_examples=150)
+@given(LINES, LINES, LINES)
+def test_finer_pieces_lose_no_line_of_any_side(ours, base, theirs):
+    region = Region(*(b"own\n" + side + b"\n" for side in (ours, base, theirs)))
+    pieces = pieces_of(region)
+    for name, side in zip(("ours", "base", "theirs"), region.sides, strict=True):
+        assert bare(b"".join(getattr(each, name) for each in pieces)) == bare(side)
+
+
 @settings(max_examples=40)
 @given(base=LINES, ours=LINES, theirs=LINES)
 def test_a_new_line_of_either_side_is_kept_or_its_loss_is_named(merger, base, ours, theirs):
     text = ConflictedText(merger, base, b"ourword\n" + ours, b"theirword\n" + theirs)
     assume(any(isinstance(part, Region) for part in text.parts))
-    for _, resolved in TextMerge(text).resolutions(prefer_theirs=False):
+    for _, resolved in resolutions(text):
         said = " ".join(lost(text, resolved))
         assert b"ourword" in bare(resolved) or "drops" in said
         assert b"theirword" in bare(resolved) or "leaves out" in said

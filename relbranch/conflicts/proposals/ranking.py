@@ -79,12 +79,15 @@ def _filled_lines(text: bytes) -> tuple[bytes, ...]:
 def _of_lines(pending: PendingPick, path: str) -> Iterator[Proposal]:
     text, draft = pending.conflicts[path].text, leaf_at(pending.store, pending.draft.tree, path)
     assert text and draft
-    for source, content in TextMerge(text).resolutions(prefer_theirs=_lacks_little(pending, path)):
+    parses = syntax_check(path, text.base, text.ours, text.theirs)
+    for source, content in TextMerge(text).resolutions(
+        prefer_theirs=_lacks_little(pending, path), parses=parses
+    ):
         yield Proposal(source, TreeEntry(draft.mode, pending.store.write("blob", content)))
 
 
 def _lacks_little(pending: PendingPick, path: str) -> bool:
-    """The conflict comes of small upstream edits just before the pick, which engineers mostly take along."""
+    """The conflict comes of small upstream edits just before the pick, which engineers often take along."""
     causes, commit = pending.causes(path), pending.store.commit
     earliest = commit(pending.change.commit).committer.time - _RECENT_SECONDS
     return (

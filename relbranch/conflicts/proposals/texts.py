@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 import re
-from codecs import BOM_UTF8
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from relbranch.conflicts.blocks import leaves_block, without_comments
 from relbranch.conflicts.file_form import FileForm
-from relbranch.conflicts.items import with_needed_imports, without_repeated_imports
+from relbranch.conflicts.items import without_repeated_imports
 from relbranch.conflicts.likeness import NAME, bare, loose_edits
 from relbranch.conflicts.pieces import Overlap, Piece, pieces_of
+from relbranch.conflicts.proposals.imports import NeededImports
+from relbranch.conflicts.proposals.moved import MovedLines
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
 
@@ -19,6 +20,8 @@ Rule = Callable[[Piece], bytes]
 
 _KEY = re.compile(rb"^[ \t]*([\w.-]+(?:=[\w.-]+)? ?[:=])(?!:)", re.MULTILINE)
 _MOST_WORDS_OF_AN_ITEM = 6
+_MOST_REGIONS_PARSED = 20
+_MOST_PIECES_FOLLOWED = 50
 
 
 def _ours(piece: Piece) -> bytes:
@@ -63,7 +66,8 @@ def _additions(piece: Piece) -> bytes:
     ours, theirs = split_lines(piece.ours), split_lines(piece.theirs)
     our_lines, their_lines = ({bare(line) for line in side if NAME.search(line)} for side in (ours, theirs))
     if len(our_lines & their_lines) * 3 <= min(len(our_lines), len(their_lines)) * 2:
-        return _both(piece)
+        goes_first = leaves_block(piece.ours, piece.theirs) and not leaves_block(piece.theirs, piece.ours)
+        return _both(piece, theirs_first=goes_first)
     for edit in reversed(loose_edits(ours, theirs)):
         ours[edit.start : edit.end] = theirs[edit.new_start : edit.new_end] or ours[edit.start : edit.end]
     return b"".join(ours)
@@ -88,12 +92,17 @@ _DECISIONS: Mapping[Overlap, str] = {
 }
 
 
+def _merged(piece: Piece) -> bytes:
+    return _MERGE[piece.overlap](piece)
+
+
 class TextMerge:
     def __init__(self, text: ConflictedText) -> None:
         self._files, self._form = text, FileForm.merged(text)
         self._source = self._form.lines_of(text)
         self._regions = [part for part in self._source.parts if isinstance(part, Region)]
         self._pieces = list(map(pieces_of, self._regions))
+        self._imports = NeededImports(self._source)
         self._overlaps = {piece.overlap for region in self._pieces for piece in region}
 
     @property
@@ -101,14 +110,18 @@ class TextMerge:
         """Gives both sides' edits, if no line is changed by both."""
         return self._with() if self._overlaps <= {"none"} else None
 
-    def resolutions(self, *, prefer_theirs: bool) -> Iterator[tuple[str, bytes]]:
+    def resolutions(
+        self, *, prefer_theirs: bool, parses: Callable[[bytes], bool]
+    ) -> Iterator[tuple[str, bytes]]:
         """Gives each with where it comes from. Several may be the same text."""
         theirs = "the pick's side of each conflict", self._text([each.theirs for each in self._regions])
-        if prefer_theirs:
+        if prefer_theirs and not self._has_separate_code:
             yield theirs
         if (moved := self._where_moved()) is not None:
             yield "both sides' edits, with the pick's put where the branch has those lines", moved
         yield self._description(), self._with()
+        if (mended := self._where_parsing(parses)) is not None:
+            yield "both sides' edits where they parse, and one side of each other conflict", mended
         yield theirs
         for order, rule in (("before", functools.partial(_both, theirs_first=True)), ("after", _both)):
             yield (
@@ -133,6 +146,13 @@ class TextMerge:
         )
         yield "the whole file as the branch has it", self._files.ours
 
+    @property
+    def _has_separate_code(self) -> bool:
+        """The pick edits none of the lines in which the branch differs, and those are more than comments."""
+        return self._overlaps <= {"none", "both add"} and any(
+            bare(without_comments(each.ours)) != bare(without_comments(each.base)) for each in self._regions
+        )
+
     def _description(self) -> str:
         way = "words" if "words merge" in self._overlaps else "lines"
         if any(each.overlap == "both add" and _as_list(each) for region in self._pieces for each in region):
@@ -142,59 +162,49 @@ class TextMerge:
 
     def _with(self, exceptions: Mapping[Overlap, Rule] | None = None) -> bytes:
         rules = {**_MERGE, **(exceptions or {})}
-        regions = (
-            (
-                with_needed_imports(rules[piece.overlap](piece), piece.theirs, self._new_words)
-                for piece in region
-            )
-            for region in self._pieces
-        )
-        merged = self._text([b"".join(region) for region in regions])
+        return self._form.file_of(self._with_imports(self._resolved(lambda each: rules[each.overlap](each))))
+
+    def _resolved(self, rule: Rule) -> list[bytes]:
+        return [b"".join(map(rule, region)) for region in self._pieces]
+
+    def _with_imports(self, resolved: Sequence[bytes]) -> bytes:
+        merged = self._imports.added_to(self._joined(resolved))
         return without_repeated_imports(merged, (self._source.ours, self._source.theirs))
 
-    @functools.cached_property
-    def _new_words(self) -> set[bytes]:
-        """Gives the words of the pick's own lines that the branch's file lacks. Its imports do not count."""
-        source = self._source
-        added = Counter(split_lines(source.theirs)) - Counter(split_lines(source.base))
-        used = b"".join(line for line in added if not line.startswith((b"import ", b"from ")))
-        return set(NAME.findall(used)) - set(NAME.findall(source.ours))
-
     def _text(self, resolved: Sequence[bytes]) -> bytes:
+        return self._form.file_of(self._joined(resolved))
+
+    def _joined(self, resolved: Sequence[bytes]) -> bytes:
         regions = iter(resolved)
-        parts = (part if isinstance(part, bytes) else next(regions) for part in self._source.parts)
-        return self._form.file_of(b"".join(parts))
+        return b"".join(part if isinstance(part, bytes) else next(regions) for part in self._source.parts)
 
     def _where_moved(self) -> bytes | None:
-        """Applies the edits that found no lines in their region to the one other place that has those lines."""
-        unplaced = [
-            each
-            for region in self._pieces
-            for each in region
-            if each.overlap in ("branch lacks", "words clash", "both change")
-        ]
-        if not unplaced:
+        """Applies the edits that found no lines in their region where the branch has those lines."""
+        unplaced = [each for region in self._pieces for each in region if each.overlap in _DECISIONS]
+        if not 0 < len(unplaced) <= _MOST_PIECES_FOLLOWED:
             return None
-        lines = split_lines(self._with({"words clash": _ours, "both change": _ours}).removeprefix(BOM_UTF8))
-        in_base, in_ours = (
-            Counter(map(bare, split_lines(text))) for text in (self._source.base, self._source.ours)
+        moved, ours = MovedLines(self._source.base, self._source.ours), split_lines(self._source.ours)
+        followed = [
+            each for each in unplaced if each.overlap == "branch lacks" or moved.apply(each, list(ours))
+        ]
+        before = self._with_imports(
+            self._resolved(lambda each: each.ours if each in followed else _merged(each))
         )
-        for piece in unplaced:
-            base = list(map(bare, split_lines(piece.base)))
-            for edit, new in piece.their_edits():
-                # New lines go by their neighbours.
-                start, end = (
-                    max(edit.start - (edit.start == edit.end), 0),
-                    edit.end + (edit.start == edit.end),
-                )
-                old, keys = base[start:end], list(map(bare, lines))
-                unique = next((line for line in old if in_base[line] == in_ours[line] == 1), None)
-                if unique is None or unique not in keys:
-                    return None
-                found = keys.index(unique) - old.index(unique)
-                if found < 0 or keys[found : found + len(old)] != old:
-                    return None
-                lines[found + edit.start - start : found + edit.end - start] = split_lines(new)
-        return (
-            self._form.file_of(b"".join(lines)) if all(line.endswith(b"\n") for line in lines[:-1]) else None
-        )
+        lines = split_lines(before)
+        for piece in followed:
+            moved.apply(piece, lines)
+        if b"".join(lines) == before or not all(line.endswith(b"\n") for line in lines[:-1]):
+            return None
+        return self._form.file_of(self._imports.added_to(b"".join(lines)))
+
+    def _where_parsing(self, parses: Callable[[bytes], bool]) -> bytes | None:
+        """Where the merge breaks the syntax, only the regions at fault fall back to one side."""
+        if not 1 < len(self._regions) <= _MOST_REGIONS_PARSED or parses(self._with()):
+            return None
+        chosen = side = [each.theirs for each in self._regions]
+        if not parses(self._text(side)):
+            chosen = side = [each.ours for each in self._regions]
+        for number, merged in enumerate(self._resolved(_merged)):
+            if parses(self._text(trial := [*chosen[:number], merged, *chosen[number + 1 :]])):
+                chosen = trial
+        return None if chosen == side else self._form.file_of(self._with_imports(chosen))
