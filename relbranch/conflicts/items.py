@@ -25,11 +25,12 @@ _DEPENDENCY = re.compile(
     )""",
     re.VERBOSE,
 )
+_COMMENT = re.compile(rb"\s*(?://|#\s(?!\s*include))")
 _BARE_NAME = re.compile(rb"\s*([A-Za-z][\w.-]*)\s*$|\s*[\"']([\w.-]+)[\"'],\s*$")
 
 
 def keyed(*texts: bytes) -> list[dict[bytes, bytes]] | None:
-    """Gives each text's lines by their keys, if all are items at one depth. Blank lines go by the item below."""
+    """Gives each text's lines by key, if all are items at one depth. Blanks and comments go by the item below."""
     lines = [line for text in texts for line in split_lines(text) if line.strip()]
     if len({len(line) - len(line.lstrip()) for line in lines}) != 1 or not any(map(_key, lines)):
         return None
@@ -38,7 +39,7 @@ def keyed(*texts: bytes) -> list[dict[bytes, bytes]] | None:
         side: dict[bytes, bytes] = {}
         waiting = b""
         for line in split_lines(text):
-            if not line.strip():
+            if not line.strip() or _COMMENT.match(line):
                 waiting += line
                 continue
             bare_name = _BARE_NAME.match(line)

@@ -14,8 +14,8 @@ _MOST_COMPARISONS = 2500
 _ALIKE = 0.5
 """The share of their words that two versions of one line have in common."""
 _PLAINLY_ALIKE = 0.75
-# A word takes the space before it along, and a version number or a comparison is one word.
-_WORD = re.compile(rb"\s*(?:[\w\x80-\xff]+(?:\.[0-9]\w*)*|[<>=!~]=|->|\S|\Z)")
+# A word takes the space before it along, and a comparison is one word. So is a version, also from `git describe`.
+_WORD = re.compile(rb"\s*(?:[\w\x80-\xff]+(?:\.[0-9]\w*)*(?:-[0-9]+-g[0-9a-f]+)?|[<>=!~]=|->|\S|\Z)")
 NAME = re.compile(rb"\w+")
 
 

@@ -29,6 +29,8 @@ from relbranch.pick.regions import Region, terminated
 
 Overlap = Literal["none", "words merge", "both add", "branch lacks", "words clash", "both change"]
 
+_MOST_BROUGHT_IN = 100
+"""The most lines of upstream's that the pick's side of a block may bring along with its own."""
 _SPACE = re.compile(rb"\s")
 
 
@@ -130,7 +132,9 @@ class Piece:
         keeps_most = are_alike(self.base, self.theirs) and not are_alike(self.base, self.ours)
         if not keeps_most or self.base.count(b"\n") < 2:
             return False
-        return not self._has_new_lines or all(edit.start == edit.end for edit, _ in self.their_edits())
+        edited = sum(edit.end - edit.start for edit, _ in self.their_edits())
+        untouched = self.base.count(b"\n") - edited
+        return not edited or untouched > _MOST_BROUGHT_IN or not self._has_new_lines
 
     def _apart(self) -> list[Piece]:
         """Sets apart the lines of either side that the other's edit is not about."""

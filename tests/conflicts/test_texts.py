@@ -108,6 +108,20 @@ CASES = {
         "b>=1,<2|a>=1|c>=1|",
         [],
     ),
+    "requirements with a comment": (
+        "a==2|types-b==2|c==2|",
+        "a==1|types-own==1|types-b==1|# why|c==1|",
+        "a==2|c==2|",
+        "a==1|types-own==1|# why|c==1|",
+        ["drops the branch's `types-b==1`"],
+    ),
+    "a described version is one word": (
+        "V = 2.4-1-gab|",
+        "V = 2.1-1-gab|",
+        "V = 2.4-2-gcd|",
+        "V = 2.4-2-gcd|",
+        ["drops the branch's `V = 2.1-1-gab`"],
+    ),
     "a dependency among those that the branch lacks": (
         '[|"//a",|"//c",|]|',
         "[|]|",
@@ -271,6 +285,12 @@ def test_an_edit_is_not_moved_without_the_new_lines_that_it_may_need(merger):
     base, theirs = "open(a)|shut(a)|use(a)|1|2|3|", "open(a)|b = a|shut(a)|use(b)|1|2|3|"
     text = text_of(merger, f"if x:|{base}", "1|2|3|use(a)|", f"if x:|{theirs}".replace("|b =", "|  b ="))
     assert "use(b)" not in first_text(text)
+
+
+def test_a_rewrite_in_a_long_block_that_the_branch_lacks_does_not_bring_the_block(merger):
+    notes = "".join(f"  note {number}|" for number in range(200))
+    text = text_of(merger, f"2.0|  to do|{notes}", "old series|", f"2.0|  fixes a leak|  and a crash|{notes}")
+    assert first_text(text) == "old series|"
 
 
 def test_only_the_conflict_whose_merge_does_not_parse_falls_back_to_one_side(merger):
