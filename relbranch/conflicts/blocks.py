@@ -52,6 +52,7 @@ def _stands_alone(lines: Sequence[bytes], start: int, end: int) -> bool:
         or (any(map(_SECTION.match, above)) and not _SECTION.match(block[0]))
         or _GOES_ON.match(block[0])
         or _LEADS_IN.match(block[-1])
+        or any(line.rstrip().endswith(b"\\") for line in (*above[-1:], block[-1]))
         or (above and above[-1].lstrip().startswith(b"@"))
         or (below and _depth(below[0]) > level)
     )
@@ -60,7 +61,7 @@ def _stands_alone(lines: Sequence[bytes], start: int, end: int) -> bool:
 def leaves_block(first: bytes, second: bytes) -> bool:
     """Tells whether the second text would land in another block, were the first put before it."""
     lines, (head, *_) = ([line for line in split_lines(each) if line.strip()] for each in (first, second))
-    if without_comments(lines[-1]).rstrip().endswith((b":", b"{", b"(", b"[")):
+    if _GOES_ON.match(head) or without_comments(lines[-1]).rstrip().endswith((b":", b"{", b"(", b"[")):
         return True
     return any(_depth(line) < _depth(head) for line in lines if not line.startswith(b"#"))
 

@@ -22,6 +22,7 @@ from relbranch.conflicts.likeness import (
     word_edits,
     words,
 )
+from relbranch.conflicts.versions import is_for_other_series
 from relbranch.diff.edits import Edit
 from relbranch.diff.lines import shared_start
 from relbranch.git.store.diffs import split_lines
@@ -93,7 +94,10 @@ class Piece:
         is_one_line = all(side.count(b"\n") == 1 for side in (self.ours, self.base, self.theirs))
         if not (is_alike and is_one_line):
             return "both change"
-        if not any(bare(each.ours) or not each.base for each in self._in_words if each.theirs != each.base):
+        lacks_words = not any(
+            bare(each.ours) or not each.base for each in self._in_words if each.theirs != each.base
+        )
+        if lacks_words or is_for_other_series(self.ours, self.base, self.theirs):
             return "branch lacks"
         return "both change" if self._with_their_words is None else "words clash"
 
