@@ -82,6 +82,9 @@ def main() -> None:
             view, manifest = folder / f"{repo.replace('/', '+')}.git", folder / "release.yaml"
             show_only(view, clone, case, arguments.siblings)
             entry = {"commit": case["source"], "force": "it was picked"}
+            if len(git(clone, "rev-parse", f"{case['source']}^@").split()) > 1:
+                # What was shipped holds the whole merge, not only its first commit that conflicts.
+                entry["as"] = "merge"
             keys = {
                 "schema": 1,
                 "repo": repo,
