@@ -4,98 +4,35 @@ from __future__ import annotations
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, product
 from typing import Literal
 
+from relbranch.conflicts.blocks import unclosed, whole_block
 from relbranch.conflicts.items import in_order, keyed, merged_import
+from relbranch.conflicts.likeness import (
+    NAME,
+    are_alike,
+    bare,
+    has_alike_words,
+    has_most_of,
+    joints,
+    loose_edits,
+    paired_edits,
+    word_edits,
+    words,
+)
+from relbranch.conflicts.versions import is_for_other_series
 from relbranch.diff.edits import Edit
-from relbranch.diff.lines import edits_between, shared_start
+from relbranch.diff.lines import shared_start
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import Region, terminated
 
 Overlap = Literal["none", "words merge", "both add", "branch lacks", "words clash", "both change"]
 
-_MOST_COMPARISONS = 2500
-_ALIKE = 0.5
-"""The share of their words that two versions of one line have in common."""
-# A word takes the space before it along, and a version number is one word.
-_WORD = re.compile(rb"\s*(?:[\w\x80-\xff]+(?:\.[0-9]\w*)*|\S|\Z)")
+_MOST_BROUGHT_IN = 100
+"""The most lines of upstream's that the pick's side of a block may bring along with its own."""
 _SPACE = re.compile(rb"\s")
-_NAME = re.compile(rb"\w+")
-
-
-def bare(text: bytes) -> bytes:
-    return b"".join(text.split())
-
-
-def words(text: bytes) -> list[bytes]:
-    return list(filter(None, _WORD.findall(text)))
-
-
-def loose_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
-    """Compares lines or words, whitespace aside."""
-    old, new = list(map(bare, old)), list(map(bare, new))
-    return _joined([part for edit in edits_between(old, new) for part in _in_place(edit, old, new)], old)
-
-
-def _in_place(edit: Edit, old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[Edit]:
-    """Cuts an edit that keeps its length at what stays in place. The differ pairs nothing as common as a comma."""
-    shift = edit.new_start - edit.start
-    if edit.new_end - edit.end != shift:
-        yield edit
-        return
-    for differs, run in groupby(range(edit.start, edit.end), lambda at: old[at] != new[at + shift]):
-        if differs:
-            numbers = list(run)
-            yield Edit(numbers[0], numbers[-1] + 1, numbers[0] + shift, numbers[-1] + 1 + shift)
-
-
-def _paired_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:
-    """Cuts each rewrite of several lines at those that are plainly versions of each other."""
-    old_words, new_words = ([Counter(_NAME.findall(line)) for line in side] for side in (old, new))
-    pending, found = edits_between(list(map(bare, old)), list(map(bare, new))), []
-    while pending:
-        start, end, new_start, new_end = edit = pending.pop()
-        is_small = (end - start) * (new_end - new_start) <= _MOST_COMPARISONS
-        pairs = product(range(start, end), range(new_start, new_end)) if is_small else ()
-        likeness, one, other = max(
-            ((_likeness(old_words[a], new_words[b]), -a, -b) for a, b in pairs), default=(0, 0, 0)
-        )
-        if likeness < _ALIKE:
-            found += [edit] if _size(edit) else []
-            continue
-        one, other = -one, -other
-        found.append(Edit(one, one + 1, other, other + 1))
-        pending += [Edit(start, one, new_start, other), Edit(one + 1, end, other + 1, new_end)]
-    return sorted(found)
-
-
-def _are_alike(one: bytes, other: bytes) -> bool:
-    return _likeness(Counter(_NAME.findall(one)), Counter(_NAME.findall(other))) >= _ALIKE
-
-
-def _likeness(one: Counter[bytes], other: Counter[bytes]) -> float:
-    return 2 * (one & other).total() / (one.total() + other.total() or 1)
-
-
-def _size(edit: Edit) -> int:
-    return edit.end - edit.start + edit.new_end - edit.new_start
-
-
-def _joined(edits: list[Edit], old: list[bytes]) -> list[Edit]:
-    """Joins rewrites that share nothing but a bracket or a blank line, which is no sign of a common place."""
-    joined = edits[:1]
-    for edit in edits[1:]:
-        last = joined[-1]
-        between = old[last.end : edit.start]
-        if len(between) <= 2 and not _NAME.search(b"".join(between)) and min(_size(last), _size(edit)) > 2:
-            joined[-1] = Edit(last.start, edit.end, last.new_start, edit.new_end)
-        else:
-            joined.append(edit)
-    return joined
 
 
 @dataclass(frozen=True)
@@ -121,12 +58,25 @@ class Piece:
         """Gives both sides' edits, unless they change the same words."""
         if (imported := merged_import(self.ours, self.base, self.theirs)) is not None:
             return imported
-        return self._after_space(lambda rest: _joined_or_none([each._as_word() for each in rest._in_words]))
+        merged = self._after_space(lambda rest: _joined_or_none([each._as_word() for each in rest._in_words]))
+        return merged if merged is not None and self._reads_well(merged) else None
 
     @property
     def by_words_or_theirs(self) -> bytes:
-        merged = ((each._as_word(), each.theirs) for each in self._in_words)
-        return b"".join(theirs if word is None else word for word, theirs in merged)
+        return self.theirs if self._with_their_words is None else self._with_their_words
+
+    @functools.cached_property
+    def _with_their_words(self) -> bytes | None:
+        parts = ((each._as_word(), each.theirs) for each in self._in_words)
+        merged = b"".join(theirs if word is None else word for word, theirs in parts)
+        return merged if self._reads_well(merged) else None
+
+    def _reads_well(self, merged: bytes) -> bool:
+        """Edits that touch can leave a bracket open, or two strings without their comma."""
+        sides = self.ours, self.base, self.theirs
+        counts = zip(unclosed(merged), *map(unclosed, sides), strict=True)
+        are_closed = all(count in (our, their, our + their - old) for count, our, old, their in counts)
+        return are_closed and joints(merged) <= set().union(*map(joints, sides))
 
     @functools.cached_property
     def overlap(self) -> Overlap:
@@ -137,13 +87,25 @@ class Piece:
         if not bare(self.ours):
             return "branch lacks"
         if not bare(self.theirs):
-            return "both change"
+            return "branch lacks" if self._has_other_lines else "both change"
         if self.by_words is not None:
             return "words merge"
-        ours, base, theirs = (Counter(map(bare, words(side))) for side in (self.ours, self.base, self.theirs))
-        is_alike = min(_likeness(base, ours), _likeness(base, theirs)) >= _ALIKE
+        is_alike = has_alike_words(self.base, self.ours) and has_alike_words(self.base, self.theirs)
         is_one_line = all(side.count(b"\n") == 1 for side in (self.ours, self.base, self.theirs))
-        return "words clash" if is_alike and is_one_line else "both change"
+        if not (is_alike and is_one_line):
+            return "both change"
+        lacks_words = not any(
+            bare(each.ours) or not each.base for each in self._in_words if each.theirs != each.base
+        )
+        if lacks_words or is_for_other_series(self.ours, self.base, self.theirs):
+            return "branch lacks"
+        return "both change" if self._with_their_words is None else "words clash"
+
+    @property
+    def _has_other_lines(self) -> bool:
+        """The branch has something else in place of this block."""
+        are_related = has_most_of(self.ours, self.base) or has_most_of(self.base, self.ours)
+        return self.base.count(b"\n") > 1 and not are_related
 
     def finer(self) -> list[Piece]:
         """Cuts what both sides change by the keys of its items, or else at lines that are alike."""
@@ -152,30 +114,64 @@ class Piece:
         if by_keys := self.by_keys():
             return by_keys
         if self.overlap != "both change":
-            return [self]
+            return self._apart()
+        pieces = [part for each in self.split(compare=paired_edits) for part in each._apart()]
         # New lines of the pick belong together, so they are not cut apart only for some to be left out.
-        pieces = self.split(compare=_paired_edits)
-        if any(each.overlap == "branch lacks" and each._has_new_lines for each in pieces):
-            return [self]
-        return [part for each in pieces for part in each._apart()]
+        loses_new_lines = any(each.overlap == "branch lacks" and each._has_new_lines for each in pieces)
+        return [self] if loses_new_lines and not self._is_replaced else pieces
 
     @property
     def _has_new_lines(self) -> bool:
         """The pick writes lines here, beyond changing a few words of those that were there."""
         base, theirs = split_lines(self.base), split_lines(self.theirs)
         return any(
-            any(map(_NAME.search, theirs[new_start:new_end]))
-            and not (end - start == new_end - new_start == 1 and _are_alike(base[start], theirs[new_start]))
-            for start, end, new_start, new_end in _paired_edits(base, theirs)
+            any(map(NAME.search, theirs[new_start:new_end]))
+            and not (end - start == new_end - new_start == 1 and are_alike(base[start], theirs[new_start]))
+            for start, end, new_start, new_end in paired_edits(base, theirs)
         )
 
+    @property
+    def _is_replaced(self) -> bool:
+        """The pick touches up a block or adds to it, and the branch has something else there."""
+        keeps_most = are_alike(self.base, self.theirs) and not are_alike(self.base, self.ours)
+        if not keeps_most or self.base.count(b"\n") < 2:
+            return False
+        edited = sum(edit.end - edit.start for edit, _ in self.their_edits())
+        untouched = self.base.count(b"\n") - edited
+        return not edited or untouched > _MOST_BROUGHT_IN or not self._has_new_lines
+
     def _apart(self) -> list[Piece]:
-        """Where the pick touches up a block, and the branch has something else there, it lacks those lines."""
-        is_touched_up = self.overlap == "both change" and bare(self.theirs) and not self._has_new_lines
-        keeps_most = _are_alike(self.base, self.theirs) and not _are_alike(self.base, self.ours)
-        if is_touched_up and keeps_most and self.base.count(b"\n") > 1:
-            return [Piece(self.ours, b"", b""), Piece(b"", self.base, self.theirs)]
-        return [self]
+        """Sets apart the lines of either side that the other's edit is not about."""
+        if self.overlap == "branch lacks":
+            return self._around_new_blocks()
+        if self.overlap != "both change":
+            return [self]
+        if self._is_replaced:
+            return [Piece(self.ours, b"", b""), *Piece(b"", self.base, self.theirs)._around_new_blocks()]
+        return [self] if bare(self.theirs) else self._around_own_blocks()
+
+    def _around_own_blocks(self) -> list[Piece]:
+        """Frees the whole blocks that the branch adds among lines that the pick deletes."""
+        mirrored = Piece(self.theirs, self.base, self.ours)._around_new_blocks()
+        pieces = [Piece(each.theirs, each.base, each.ours) for each in mirrored]
+        # A block without a new name is more likely a deleted one, wrapped anew.
+        names = set(NAME.findall(b"".join(each.ours for each in pieces if not each.base)))
+        return pieces if names.difference(NAME.findall(self.base)) else [self]
+
+    def _around_new_blocks(self) -> list[Piece]:
+        """Frees the whole blocks that the pick adds among lines that the branch lacks."""
+        base, theirs = split_lines(self.base), split_lines(self.theirs)
+        pieces, done, new_done = [Piece(self.ours, b"", b"")], 0, 0
+        for start, end, new_start, new_end in paired_edits(base, theirs):
+            if start != end or not (block := whole_block(theirs, new_start, new_end)):
+                continue
+            first, last = block
+            if first >= new_done and done <= (at := start + first - new_start) <= len(base):
+                pieces.append(Piece(b"", b"".join(base[done:at]), b"".join(theirs[new_done:first])))
+                pieces.append(Piece(b"", b"", b"".join(theirs[first:last])))
+                done, new_done = at, last
+        rest = Piece(b"", b"".join(base[done:]), b"".join(theirs[new_done:]))
+        return [*pieces, rest] if new_done else [self]
 
     def by_keys(self) -> list[Piece] | None:
         """Gives a piece for each import or dependency. Mere additions are left whole, as their order is a choice."""
@@ -221,7 +217,7 @@ class Piece:
 
     @functools.cached_property
     def _in_words(self) -> list[Piece]:
-        return self.split(words)
+        return self.split(words, word_edits)
 
     def _changed_side(self, key: Callable[[bytes], bytes]) -> bytes | None:
         ours, base, theirs = map(key, (self.ours, self.base, self.theirs))
@@ -258,21 +254,21 @@ def _joined_or_none(texts: list[bytes | None]) -> bytes | None:
 def pieces_of(region: Region) -> list[Piece]:
     """Splits a region by lines. Where one side only indents the block, the other's lines are indented too."""
     ours, base, theirs = (terminated(side, region.ending) for side in region.sides)
-    if indent := _indentation(base, ours):
+    if indent := indentation(base, ours):
         base, theirs = indent(base), indent(theirs)
-    elif indent := _indentation(base, theirs):
+    elif indent := indentation(base, theirs):
         base, ours = indent(base), indent(ours)
     whole = Piece(ours, base, theirs)
     return whole.by_keys() or [finer for piece in whole.split() for finer in piece.finer()]
 
 
-def _indentation(base: bytes, side: bytes) -> Callable[[bytes], bytes] | None:
+def indentation(base: bytes, side: bytes) -> Callable[[bytes], bytes] | None:
     """Gives the change of indentation that the side makes to every line that it keeps, if it makes one."""
     before, after = (
         {
             line.strip(): line[: len(line) - len(line.lstrip())]
             for line in split_lines(text)
-            if _NAME.search(line)
+            if NAME.search(line)
         }
         for text in (base, side)
     )
