@@ -21,9 +21,12 @@ State = Literal["applied", "unapplied", "changed"]
 _START, _END = b"\0start", b"\0end"
 _CONTEXT = 3
 _MOST_CONTEXT = 40
-_SEARCHES_BEFORE_A_TABLE = 200
+_SEARCHES_BEFORE_A_TABLE = 12
 _KEPT_ALIGNMENTS = 8
 _KEPT_COUNTS = 256
+_KEPT_TABLES = 16
+_first_numbers: dict[Text, dict[bytes, int]] = {}
+"""Where each line first stands, for the texts that were searched often most recently."""
 
 
 class Text:
@@ -41,12 +44,14 @@ class Text:
         return self._found[line]
 
     def _first(self, line: bytes) -> int:
-        self._searches += 1
-        return (
-            _first_numbers(self)[line]
-            if self._searches > _SEARCHES_BEFORE_A_TABLE
-            else self.lines.index(line)
-        )
+        if self not in _first_numbers:
+            self._searches += 1
+            if self._searches % _SEARCHES_BEFORE_A_TABLE:
+                return self.lines.index(line)
+            if len(_first_numbers) >= _KEPT_TABLES:
+                del _first_numbers[next(iter(_first_numbers))]
+            _first_numbers[self] = dict(zip(reversed(self.lines), count(len(self.lines) - 1, -1)))
+        return _first_numbers[self][line]
 
     @property
     def counts(self) -> Counter[bytes]:
@@ -70,11 +75,6 @@ class Text:
 @functools.lru_cache(_KEPT_COUNTS)
 def _counts(text: Text) -> Counter[bytes]:
     return Counter(text.lines)
-
-
-@functools.lru_cache(_KEPT_COUNTS // 16)
-def _first_numbers(text: Text) -> dict[bytes, int]:
-    return dict(zip(reversed(text.lines), count(len(text.lines) - 1, -1)))
 
 
 @dataclass(frozen=True)

@@ -265,7 +265,7 @@ class IndexedRepository:
         said, name = self.references(commit), self.project.name
         # A copy keeps its original's message, and a merge request's line comes after that message.
         for pull, how in reversed(said.lands.items()):
-            if how == "copybara" or (said.copies and self._is_copied(commit, pull)):
+            if how == "copybara" or (said.copies and self.is_copied(commit, pull)):
                 continue
             ref = PullRef(name, pull.number, pull.is_merge_request, is_qualified=name != self.upstream.name)
             if name == self.upstream.name:
@@ -305,7 +305,7 @@ class IndexedRepository:
     def _is_upstreams_path(self, pull: PullMention) -> bool:
         return pull.project in (self.numbering.project, _path_of(self.upstream.name))
 
-    def _is_copied(self, commit: str, pull: PullMention) -> bool:
+    def is_copied(self, commit: str, pull: PullMention) -> bool:
         """Tells whether the number came with the message of a commit that this one was picked from."""
         sources = filter(None, map(self.store.only_commit_starting, self.references(commit).copies))
         return any(pull in self._stated(source).lands for source in sources)

@@ -21,7 +21,9 @@ class AuditedBranch:
         self.own: dict[str, list[Part]] = {}
         """The other parts, by the branch's commit that holds them."""
         main = repository.upstream_tip
-        found = parts_between(repository, base, tip, [repository.index.last_shared(main, tip) or base])
+        found = parts_between(
+            repository, base, tip, [repository.index.last_shared(main, tip) or base], proves_picks=False
+        )
         standing = [part for own in found.values() for part in own if not part.dropped_by]
         pairs = cancelling_pairs(repository, [part.commit for part in standing])
         for part in standing:

@@ -54,6 +54,9 @@ def squashed_commits(repository: IndexedRepository, commit: str) -> list[str]:
         return []
     repo = repository.upstream.name if is_upstreams else repository.project.name
     for pull in (pull for pull, how in said.lands.items() if how == "squash" and not pull.project):
+        # A backport keeps the number in its source's title, and that pull request's commits are the source's.
+        if not is_upstreams and repository.is_copied(commit, pull):
+            continue
         head = known_head(repository, PullRef(repo, pull.number))
         index, start = repository.index, store.commit(commit).parents[0]
         if head and head != commit:

@@ -68,9 +68,18 @@ def parts(repository: IndexedRepository, commit: str) -> list[Part]:
 
 
 def parts_between(
-    repository: IndexedRepository, base: str, tip: str, known: Sequence[str] = ()
+    repository: IndexedRepository,
+    base: str,
+    tip: str,
+    known: Sequence[str] = (),
+    *,
+    proves_picks: bool = True,
 ) -> dict[str, list[Part]]:
-    """Gives the parts of each of the range's first parents. Merges are not followed into the history of `known`."""
+    """Gives the parts of each of the range's first parents. Merges are not followed into the history of `known`.
+
+    Without `proves_picks`, a commit with just the lines of the one that it names is not picked again to see whether
+    it `is_exact`.
+    """
     store = repository.store
     line = commits_between(store, [base], tip, "--first-parent")
     merged = set(commits_between(store, [base, *known], tip)).difference(line)
@@ -79,7 +88,8 @@ def parts_between(
 
     def parts_of(commit: str) -> Iterator[Part]:
         if len(parents := store.commit(commit).parents) < 2:
-            yield from _Squash(repository, commit).parts()
+            source = None if proves_picks else _source_of_same_lines(repository, commit)
+            yield from [Part(commit, (commit,), source)] if source else _Squash(repository, commit).parts()
             return
         for side in parents[1:]:
             own: list[str] = []
@@ -110,6 +120,19 @@ def parts_between(
         ]
         for commit, own in found.items()
     }
+
+
+def _source_of_same_lines(repository: IndexedRepository, commit: str) -> str | None:
+    change, files, delta = Change(commit), repository.files, repository.delta
+    with suppress(MissingObject):
+        for source in (Change(each.commit) for each in named_in(repository, commit)):
+            if (
+                files(source).keys() == files(change).keys()
+                and delta(change).size
+                and delta(source) == delta(change)
+            ):
+                return source.commit
+    return None
 
 
 def joined(repository: IndexedRepository, run: Sequence[Part]) -> Part:
