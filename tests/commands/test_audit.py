@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from tests.support.clones import Project
-from tests.support.landing import merge_topic, revert, squash
+from tests.support.landing import merge_topic, open_pull, revert, squash
 from tests.support.repos import Repo, numbered
 
 BRANCHES = ("--branches", "release-*")
@@ -200,3 +200,17 @@ def test_the_page_filters_its_rows_and_keeps_text_as_text(project, tmp_path):
 
     fix, own = "absent,fix-missing", "not-upstream,absent"
     assert json.loads(re.search("<title>(.*)</title>", dom)[1]) == [[fix], [own, fix], [own], 0]
+
+
+def test_an_adapted_backport_is_a_copy_of_the_squash_and_not_of_its_pull_requests_commits(project):
+    repo, edits = project.repo, {"b": numbered(l4="flush first"), "c": numbered(l4="size_t written")}
+    repo.commit("Rename it", {"c": numbered(l4="int count")})
+    open_pull(repo, 2, ("Flush", edits))
+    landed = squash(repo, 2, edits, "Flush before closing")
+    repo.switch("release-10")
+    message = f"Flush before closing (#2)\n\n(cherry picked from commit {landed})"
+    repo.commit(message, edits)
+    repo.switch("main")
+    revert(repo, landed)
+
+    assert findings(project)["release-10"] == [("reverted", "#2")]
