@@ -9,7 +9,9 @@ from itertools import filterfalse
 
 _FEW_LINES = 12
 _STRIDES = (8192, 1024, 192, 40)
+"""Bytes are compared this many at a time, and fewer as a difference comes near."""
 _REACH = 16
+"""A match is sought this many times as far into the new text as into the old."""
 _ANCHOR_BYTES = 100
 
 
@@ -103,9 +105,8 @@ def _next_match(old: bytes, start: int, new: bytes, other_start: int) -> tuple[i
     skip = _ANCHOR_BYTES // 2
     while (end := old.find(b"\n", start + skip)) >= 0 and (last := old.find(b"\n", end + _ANCHOR_BYTES)) >= 0:
         # A near match is sought first, since a far one may be a like block, and would leave all between unshared.
-        if (
-            other_end := new.find(old[end : last + 1], other_start, other_start + skip * _REACH + last - end)
-        ) >= 0:
+        limit = other_start + skip * _REACH + last - end
+        if (other_end := new.find(old[end : last + 1], other_start, limit)) >= 0:
             return end, other_end
         skip *= 2
     return len(old), len(new)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import io
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,8 +25,8 @@ _SEARCHES_BEFORE_A_TABLE = 12
 _KEPT_ALIGNMENTS = 8
 _KEPT_COUNTS = 256
 _KEPT_TABLES = 16
-_first_numbers: dict[Text, dict[bytes, int]] = {}
-"""Where each line first stands, for the texts that were searched often most recently."""
+_first_numbers: OrderedDict[Text, dict[bytes, int]] = OrderedDict()
+"""Where each line first stands, for the last few texts that were searched often."""
 
 
 class Text:
@@ -44,14 +44,14 @@ class Text:
         return self._found[line]
 
     def _first(self, line: bytes) -> int:
-        if self not in _first_numbers:
+        if (table := _first_numbers.get(self)) is None:
             self._searches += 1
             if self._searches % _SEARCHES_BEFORE_A_TABLE:
                 return self.lines.index(line)
             if len(_first_numbers) >= _KEPT_TABLES:
-                del _first_numbers[next(iter(_first_numbers))]
-            _first_numbers[self] = dict(zip(reversed(self.lines), count(len(self.lines) - 1, -1)))
-        return _first_numbers[self][line]
+                _first_numbers.popitem(last=False)
+            table = _first_numbers[self] = dict(zip(reversed(self.lines), count(len(self.lines) - 1, -1)))
+        return table[line]
 
     @property
     def counts(self) -> Counter[bytes]:
@@ -306,10 +306,8 @@ def position_of(passage: Lines, text: Lines) -> int | None:
     with suppress(ValueError):
         while passage and last >= 0:
             start = text.index(passage[0], start + 1, last + 1)
-            if (
-                text[start + len(passage) - 1] == passage[-1]
-                and text[start : start + len(passage)] == passage
-            ):
+            end = start + len(passage)
+            if text[end - 1] == passage[-1] and text[start:end] == passage:
                 return start
     return None
 

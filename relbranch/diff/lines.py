@@ -92,11 +92,10 @@ def _unique_runs(
     one: Sequence[bytes | None], other: Lines, counts: Mapping[bytes, int], other_counts: Mapping[bytes, int]
 ) -> list[_Run]:
     """Gives the equal runs that start and end with a line that both texts have once. Of runs that cross, some go."""
-
     runs: list[_Run] = []
     numbers: dict[bytes | None, int] = {}
     start, new_end, length, count_there = 0, 0, len(one), other_counts.get
-    # Presence spends a fifth of its time in this loop, so the test for a unique line is written out.
+    # Presence spends much of its time in this loop, so the test for a unique line is written out.
     while start < length:
         if (line := one[start]) is None or count_there(line) != 1 or counts[line] != 1:
             start += 1

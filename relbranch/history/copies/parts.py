@@ -236,12 +236,12 @@ class _Squash:
 
     def _as_one_pick(self, start: str, named: list[Nominee]) -> list[Part]:
         repository, onto = self._repository, self._store.tree_of(start)
+        path_count = len(repository.files(Change(self._commit)))
         for source, _ in named:
             # A clean pick changes no more paths than its source does.
-            is_large_enough = len(repository.files(Change(source))) >= len(
-                repository.files(Change(self._commit))
-            )
-            if is_large_enough and repository.clean_pick(Change(source), onto) == self._tree:
+            if len(repository.files(pick := Change(source))) < path_count:
+                continue
+            if repository.clean_pick(pick, onto) == self._tree:
                 return [Part(self._commit, (self._commit,), source, is_exact=True)]
         return []
 

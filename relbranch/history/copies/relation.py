@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from relbranch.diff.deltas import LineDelta
@@ -53,15 +54,8 @@ class Relation:
     @functools.cached_property
     def other_left_over(self) -> list[LeftOver]:
         paired = {their.path for _, their in self._pairs if their}
-        return [
-            *(each for file in self._compared for each in file.other_left_over),
-            *(
-                each
-                for path, file in self._their_files.items()
-                if path not in paired
-                for each in all_of(file)
-            ),
-        ]
+        unpaired = (all_of(file) for path, file in self._their_files.items() if path not in paired)
+        return list(chain(*(file.other_left_over for file in self._compared), *unpaired))
 
     @property
     def shares_a_line(self) -> bool:
