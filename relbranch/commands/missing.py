@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 _FIRST_BATCH = 64
 _LARGEST_BATCH = 4096
+_ROWS_BETWEEN_COLLECTIONS = 250
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,10 @@ def missing(
 
     present, dismissed, is_cut_short = 0, 0, False
     with closing(in_order()) as rows:
-        for change, its_rank in rows:
+        for number, (change, its_rank) in enumerate(rows, 1):
+            # Tracing leaves diffs in cycles, and they are too few to set off a collection but too large to keep.
+            if not number % _ROWS_BETWEEN_COLLECTIONS:
+                gc.collect(0)
             if dismissals.reason_for(change.ref, change.sources):
                 dismissed += 1
             elif (verdict := verdicts.of(change)).status == "present":

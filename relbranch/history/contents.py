@@ -24,7 +24,7 @@ from relbranch.history.limits import refuse_long_file
 DiffKind = Literal["lines", "blank lines", "existence", "mode", "id"]
 """What is read from a file. Each is given as lines, so one mechanism follows them all."""
 
-_MOST_HELD_BYTES = 100 * 2**20
+_MOST_HELD_BYTES = 84 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class Contents:
         self.has_passage = functools.lru_cache(2048)(self._has_passage)
         self.file_delta = functools.lru_cache(2**13)(self._file_delta)
         self.file_diffs = functools.lru_cache(256)(self._file_diffs)
-        self._deltas = functools.lru_cache(64)(self._delta)
+        self._deltas = functools.lru_cache(256)(self._delta)
         self._pool = TextPool()
 
     def delta(self, old: str, new: str, paths: Iterable[str] | None = None) -> LineDelta:

@@ -13,6 +13,7 @@ from relbranch.history.presence.backports import match_of, originals
 from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import IndexedRepository, as_reference
 from relbranch.history.reverts import revert_status, says_it_reverts
+from relbranch.names import PullRef
 
 _PROMPT_SECONDS = 30 * 24 * 3600
 """A change that does harm is mostly rolled back within days. A workaround stays for months."""
@@ -121,16 +122,15 @@ def _cited(repository: IndexedRepository, commit: str, tip: str) -> Iterator[tup
         for each in repository.index.find([f"Change-Id {name}"], tip):
             yield each, roles_in(found.message, name)
     for pull in said.cited_pulls if repository.main else ():
-        if roles := roles_in(found.message, str(pull.number)):
-            landings = repository.landings(pull.number)
-            yield from ((each, roles) for each in landings if _lands(repository, each, pull))
+        if _may_be_upstreams(repository, pull) and (roles := roles_in(found.message, str(pull.number))):
+            landed = ((each, repository.pull_of(each)) for each in repository.landings(pull.number))
+            yield from ((each, roles) for each, own in landed if own and pull.may_be(as_reference(own)))
 
 
-def _lands(repository: IndexedRepository, commit: str, pull: PullMention) -> bool:
-    if not ((landed := repository.pull_of(commit)) and pull.may_be(own := as_reference(landed))):
-        return False
+def _may_be_upstreams(repository: IndexedRepository, pull: PullMention) -> bool:
+    own = as_reference(PullRef(repository.upstream.name, pull.number))
     # An upstream that is given by its path is the project that its imports name.
-    return not pull.project or bool(own.project) or pull.project == repository.imported_project
+    return not pull.project or pull.project == (own.project or repository.imported_project)
 
 
 def _with_merged(repository: IndexedRepository, commits: Sequence[str]) -> list[str]:

@@ -239,6 +239,8 @@ class RelatedRepositories:
     def _commits_starting(self, prefix: str) -> list[str]:
         if oid := self.store.only_commit_starting(prefix):
             return [oid]
+        if self.store.is_full_id(prefix) and not self.store.has(prefix):
+            return []
         candidates: Iterable[str] = self.store.local_git.text("rev-parse", f"--disambiguate={prefix}").split()
         return [oid for oid in candidates if self.store.kind(oid) == "commit"]
 

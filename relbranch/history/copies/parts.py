@@ -30,7 +30,7 @@ from relbranch.history.repository import IndexedRepository
 from relbranch.wording import short, short_ids
 
 _STAND_IN = "relbranch <stand-in@localhost>"
-_known: WeakKeyDictionary[IndexedRepository, dict[tuple[str, bool], list[Part]]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[IndexedRepository, dict[tuple[str, bool, bool], list[Part]]] = WeakKeyDictionary()
 """Release branches share commits and copy each other's, so most are asked about more than once."""
 
 
@@ -88,8 +88,7 @@ def parts_between(
 
     def parts_of(commit: str) -> Iterator[Part]:
         if len(parents := store.commit(commit).parents) < 2:
-            source = None if proves_picks else _source_of_same_lines(repository, commit)
-            yield from [Part(commit, (commit,), source)] if source else _Squash(repository, commit).parts()
+            yield from _Squash(repository, commit, proves_picks=proves_picks).parts()
             return
         for side in parents[1:]:
             own: list[str] = []
@@ -120,19 +119,6 @@ def parts_between(
         ]
         for commit, own in found.items()
     }
-
-
-def _source_of_same_lines(repository: IndexedRepository, commit: str) -> str | None:
-    change, files, delta = Change(commit), repository.files, repository.delta
-    with suppress(MissingObject):
-        for source in (Change(each.commit) for each in named_in(repository, commit)):
-            if (
-                files(source).keys() == files(change).keys()
-                and delta(change).size
-                and delta(source) == delta(change)
-            ):
-                return source.commit
-    return None
 
 
 def joined(repository: IndexedRepository, run: Sequence[Part]) -> Part:
@@ -200,14 +186,24 @@ def _merged_by_git(repository: IndexedRepository, merge: str) -> tuple[str, bool
 class _Squash:
     """Rebuilds a commit from its parent, a nominee at a time. What one has claimed is no longer there for the next."""
 
-    def __init__(self, repository: IndexedRepository, commit: str, *, is_squashed: bool = False) -> None:
+    def __init__(
+        self,
+        repository: IndexedRepository,
+        commit: str,
+        *,
+        is_squashed: bool = False,
+        proves_picks: bool = True,
+    ) -> None:
         """`is_squashed` says that it is one of another squash's own commits."""
-        self._is_squashed = is_squashed
+        self._is_squashed, self._proves_picks = is_squashed, proves_picks
         self._repository, self._store, self._commit = repository, repository.store, commit
         self._start, self._tree = self._store.commit(commit).parent, self._store.tree_of(commit)
 
     def parts(self) -> list[Part]:
-        known, key = _known.setdefault(self._repository, {}), (self._commit, self._is_squashed)
+        known, key = (
+            _known.setdefault(self._repository, {}),
+            (self._commit, self._is_squashed, self._proves_picks),
+        )
         if key not in known:
             known[key] = self._parts()
         return list(known[key])
@@ -241,9 +237,17 @@ class _Squash:
             # A clean pick changes no more paths than its source does.
             if len(repository.files(pick := Change(source))) < path_count:
                 continue
+            if not self._proves_picks and self._has_the_lines_of(pick):
+                return [Part(self._commit, (self._commit,), source)]
             if repository.clean_pick(pick, onto) == self._tree:
                 return [Part(self._commit, (self._commit,), source, is_exact=True)]
         return []
+
+    def _has_the_lines_of(self, source: Change) -> bool:
+        own, files, delta = Change(self._commit), self._repository.files, self._repository.delta
+        return (
+            files(source).keys() == files(own).keys() and delta(own).size > 0 and delta(source) == delta(own)
+        )
 
     def _opened(self, found: list[Part], own: list[str]) -> list[Part]:
         """A pull request's own commit may be a copy or a squash in turn."""
@@ -257,7 +261,10 @@ class _Squash:
             if len(found) == 1 and not is_same:
                 return []
             inner = _Squash(
-                self._repository, part.source if is_same else part.commit, is_squashed=True
+                self._repository,
+                part.source if is_same else part.commit,
+                is_squashed=True,
+                proves_picks=self._proves_picks,
             ).parts()
             within = (self._commit, part.source)
             opened += (replace(each, within=(*within, *each.within[1:])) for each in inner)
