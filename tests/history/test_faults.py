@@ -5,6 +5,7 @@ import time
 import pytest
 
 from relbranch.history.faults import reads_as_a_reland, reverts_a_fault, roles_in
+from relbranch.history.index.references import PullMention, read_references
 
 ID = "49bfa7b9cf"
 
@@ -72,3 +73,16 @@ def test_a_message_with_thousands_of_names_is_read_once():
     message, started = "".join(f"* Fix a thing (#{each})\n" for each in range(5000)), time.process_time()
     assert all(roles_in(message, str(each)) for each in range(5000))
     assert time.process_time() - started < 20
+
+
+@pytest.mark.parametrize(
+    ("text", "project"),
+    [
+        ('Fix a crash <a\nhref="https://redirect.example.com/Other/dep/issues/12">#12</a>', "other/dep"),
+        ("Fix a crash ([#12](https://example.com/other/dep/issues/12))", "other/dep"),
+        ("Fixes #12, as [#7](https://example.com/other/dep/issues/7) did", ""),
+        ('Fixes <a href="https://example.com/other/dep/issues/7">#12</a>', ""),
+    ],
+)
+def test_a_number_that_is_the_text_of_a_link_is_of_the_project_that_it_leads_to(text, project):
+    assert read_references(f"Bump dep\n\n{text}").cited_pulls[0] == PullMention(project, 12)

@@ -46,6 +46,9 @@ _CHANGELIST = re.compile(r"\b(?:changelist |cl/)0*([0-9]+)", re.I)
 _CITED_PULL = re.compile(rf"(?:#|/pull/|PR )({_NUMBER})")
 # Matched against reversed text, since a search for what ends at a place would try every start.
 _PROJECT_BEFORE = re.compile(_PROJECT)
+_ISSUE_PATH = rf"/({_PROJECT})/(?:issues|pull)/({_NUMBER})"
+_MARKDOWN_TARGET = re.compile(rf"\]\(https?://[^/\s]+{_ISSUE_PATH}")
+_HTML_TARGET = re.compile(rf'{_ISSUE_PATH}[^"\s]*">$')
 # These two check for the start of a word after its first character, which can then be sought quickly.
 _CITED_COMMIT = re.compile(r"[0-9a-f](?<!\w.)[0-9a-f]{6,63}\b")
 _CITED_CHANGE = re.compile(r"I(?<!\w.)[0-9a-f]{7,40}\b")
@@ -189,10 +192,19 @@ def _after_revert_words(message: str) -> str:
 
 def _cited_pulls(message: str) -> Iterator[PullMention]:
     for match in _CITED_PULL.finditer(message):
-        project = _PROJECT_BEFORE.match(message[max(match.start() - 200, 0) : match.start()][::-1])
-        yield PullMention(project[0][::-1].lower() if project else "", int(match[1]))
+        before = _PROJECT_BEFORE.match(message[max(match.start() - 200, 0) : match.start()][::-1])
+        project = before[0][::-1] if before else _linked_project(message, match)
+        yield PullMention(project.lower(), int(match[1]))
     if "/merge_requests/" in message or _DIGIT_AFTER_BANG.search(message):
         yield from _merge_requests(_CITED_MERGE_REQUEST, message)
+
+
+def _linked_project(message: str, number: re.Match[str]) -> str:
+    """A number that is the text of a link is of the project that it leads to, as in a dependency's release notes."""
+    link = _MARKDOWN_TARGET.match(message, number.end())
+    if not link and message.endswith('">', 0, number.start()):
+        link = _HTML_TARGET.search(message, max(number.start() - 250, 0), number.start())
+    return link[1] if link and link[2] == number[1] else ""
 
 
 def _merge_requests(pattern: re.Pattern[str], message: str) -> list[PullMention]:
