@@ -22,9 +22,9 @@ from relbranch.conflicts.likeness import (
     word_edits,
     words,
 )
-from relbranch.conflicts.versions import is_for_other_series
+from relbranch.conflicts.versions import steps_in_other_series
 from relbranch.diff.edits import Edit
-from relbranch.diff.lines import shared_start
+from relbranch.diff.lines import edits_between, shared_start
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import Region, terminated
 
@@ -97,7 +97,7 @@ class Piece:
         lacks_words = not any(
             bare(each.ours) or not each.base for each in self._in_words if each.theirs != each.base
         )
-        if lacks_words or is_for_other_series(self.ours, self.base, self.theirs):
+        if lacks_words or steps_in_other_series(self.ours, self.base, self.theirs):
             return "branch lacks"
         return "both change" if self._with_their_words is None else "words clash"
 
@@ -114,11 +114,30 @@ class Piece:
         if by_keys := self.by_keys():
             return by_keys
         if self.overlap != "both change":
-            return self._apart()
-        pieces = [part for each in self.split(compare=paired_edits) for part in each._apart()]
+            return self._apart(self._ends_lacking_block)
+        if by_lines := self._by_deleted_lines():
+            return by_lines
+        paired = self.split(compare=paired_edits)
+        pieces = [part for each in paired for part in each._apart(self._ends_lacking_block)]
         # New lines of the pick belong together, so they are not cut apart only for some to be left out.
         loses_new_lines = any(each.overlap == "branch lacks" and each._has_new_lines for each in pieces)
         return [self] if loses_new_lines and not self._is_replaced else pieces
+
+    def _by_deleted_lines(self) -> list[Piece] | None:
+        """Where both sides only delete, a line stays if both keep it. The pick's side would bring upstream's in."""
+        base = split_lines(self.base)
+        sides = []
+        for side in (self.ours, self.theirs):
+            kept = list(base)
+            for start, end, new_start, new_end in edits_between(base, split_lines(side)):
+                if new_start != new_end:
+                    return None
+                kept[start:end] = [b""] * (end - start)
+            sides.append(kept)
+        pieces = list(map(Piece, sides[0], base, sides[1]))
+        merged = b"".join(each.ours for each in pieces if each.theirs)
+        # Each side may have kept another of two brackets that look the same.
+        return pieces if bare(self.theirs) and unclosed(merged) == unclosed(self.ours) else None
 
     @property
     def _has_new_lines(self) -> bool:
@@ -140,14 +159,22 @@ class Piece:
         untouched = self.base.count(b"\n") - edited
         return not edited or untouched > _MOST_BROUGHT_IN or not self._has_new_lines
 
-    def _apart(self) -> list[Piece]:
+    @property
+    def _ends_lacking_block(self) -> bool:
+        """The base closes a bracket here that the branch never opened, so the lines above only look the same."""
+        return any(
+            old < min(our, 0) for our, old in zip(unclosed(self.ours), unclosed(self.base), strict=True)
+        )
+
+    def _apart(self, outermost_only: bool) -> list[Piece]:
         """Sets apart the lines of either side that the other's edit is not about."""
         if self.overlap == "branch lacks":
-            return self._around_new_blocks()
+            return self._around_new_blocks(outermost_only)
         if self.overlap != "both change":
             return [self]
         if self._is_replaced:
-            return [Piece(self.ours, b"", b""), *Piece(b"", self.base, self.theirs)._around_new_blocks()]
+            lacking = Piece(b"", self.base, self.theirs)
+            return [Piece(self.ours, b"", b""), *lacking._around_new_blocks(outermost_only)]
         return [self] if bare(self.theirs) else self._around_own_blocks()
 
     def _around_own_blocks(self) -> list[Piece]:
@@ -158,7 +185,7 @@ class Piece:
         names = set(NAME.findall(b"".join(each.ours for each in pieces if not each.base)))
         return pieces if names.difference(NAME.findall(self.base)) else [self]
 
-    def _around_new_blocks(self) -> list[Piece]:
+    def _around_new_blocks(self, outermost_only: bool = False) -> list[Piece]:
         """Frees the whole blocks that the pick adds among lines that the branch lacks."""
         base, theirs = split_lines(self.base), split_lines(self.theirs)
         pieces, done, new_done = [Piece(self.ours, b"", b"")], 0, 0
@@ -166,6 +193,8 @@ class Piece:
             if start != end or not (block := whole_block(theirs, new_start, new_end)):
                 continue
             first, last = block
+            if outermost_only and next(filter(bare, theirs[first:last]))[:1].isspace():
+                continue
             if first >= new_done and done <= (at := start + first - new_start) <= len(base):
                 pieces.append(Piece(b"", b"".join(base[done:at]), b"".join(theirs[new_done:first])))
                 pieces.append(Piece(b"", b"", b"".join(theirs[first:last])))

@@ -6,18 +6,34 @@ import re
 
 from relbranch.diff.lines import shared_start
 
+Version = tuple[bytes, ...]
+
 _VERSION = re.compile(rb"(?<![0-9.])[0-9]{1,9}(?:\.[0-9]{1,9})+(?:-[0-9]{1,9}(?=-g))?")
 
 
-def is_for_other_series(ours: bytes, base: bytes, theirs: bytes) -> bool:
-    """A step from 6.15.2 to 6.15.3 is not for a branch at 6.12.33."""
-    sides = [
-        [re.findall(rb"[0-9]+", each) for each in _VERSION.findall(side)] for side in (ours, base, theirs)
-    ]
+def versions_in(text: bytes) -> list[Version]:
+    return [tuple(re.findall(rb"[0-9]+", each)) for each in _VERSION.findall(text)]
+
+
+def steps_in_other_series(
+    ours: bytes, base: bytes, theirs: bytes, *, may_catch_up: bool = False
+) -> set[Version]:
+    """Gives the pick's new versions that are not for the branch: 6.15.2 to 6.15.3 is not for one at 6.12.33.
+
+    A branch that may catch up also takes a step within the very next series.
+    """
+    sides = list(map(versions_in, (ours, base, theirs)))
     if len(set(map(len, sides))) != 1:
-        return False
+        return set()
+    steps = set()
     for our, old, their in zip(*sides, strict=True):
-        series = shared_start(old, tuple(their))
-        if old != their and our[:series] != old[:series]:
-            return True
-    return False
+        series = shared_start(old, their)
+        if old == their or our[:series] == old[:series]:
+            continue
+        if not (may_catch_up and _is_next(our[:series], old[:series])):
+            steps.add(their)
+    return steps
+
+
+def _is_next(series: Version, other: Version) -> bool:
+    return series[:-1] == other[:-1] and int(series[-1]) + 1 == int(other[-1])

@@ -342,3 +342,23 @@ def test_a_submodule_gets_each_side(world, options):
 
     world.run("build")
     assert world.clone.rev("picks/release:sub") == "3" * 40
+
+
+@pytest.mark.parametrize(("title", "is_bump"), [("Bump lib to 3.14.6", True), ("Mend the build", False)])
+def test_a_bump_of_another_series_leaves_the_branch_all_that_belongs_to_its_version(world, title, is_bump):
+    def package(version, site, patch):
+        return {
+            "lib.mk": f"VERSION = {version}\n",
+            "lib.site": f"SITE = https://example.org/{site}\n",
+            "fix.patch": patch,
+        }
+
+    ours = package("3.12.13", "aa", "for 3.12\n")
+    world.start(package("3.14.5", "bb", "for 3.14\n"))
+    world.on_release("Ours", ours)
+    world.repo.commit(title, package("3.14.6", "cc", None))
+    world.write_manifest(world.repo.rev("HEAD"))
+
+    first = {path: each[0]["content"] for path, each in proposals(world).items()}
+
+    assert first == (ours if is_bump else package("3.12.13", "cc", None))

@@ -329,11 +329,27 @@ def test_only_the_conflict_whose_merge_does_not_parse_falls_back_to_one_side(mer
         (("# new|a|", "a|", "# new|b|"), "# new|b|"),
         (("new()|a|", "a|", "new()|b|"), "b|"),
         (("a|", "a|ours()|", "a|theirs()|"), "a|ours()|theirs()|"),
+        (("V = 3.20.0|", "V = 3.19.2|", "V = 3.20.1|"), "V = 3.20.1|"),
+        (("V = 3.20.0|", "V = 3.17.0|", "V = 3.20.1|"), "V = 3.17.0|"),
     ],
-    ids=["the pick edits it", "a comment", "a neighbour", "both add"],
+    ids=["the pick edits it", "a comment", "a neighbour", "both add", "the next series", "a far series"],
 )
 def test_a_small_missing_edit_is_taken_along_unless_it_is_separate_code(merger, sides, expected):
     assert first_text(text_of(merger, *sides), prefer_theirs=True) == expected
+
+
+def test_a_statement_stays_out_of_another_function_that_only_starts_alike(merger):
+    end = "    }|    else|    {|        fail();|    }|}|"
+    start = "void done()|{|    if (ok) {|        log();|        id = buf.Id;|        type = buf.Cmd;|"
+    base, theirs = start + end, f"{start}        peer = buf.Peer;|{end}"
+    ours = "char *version()|{|    if (bad) { stop(); }|        log();|    return text(out);|}|"
+    assert first_text(text_of(merger, base, ours, theirs), "a.c") == ours
+
+
+def test_where_both_sides_delete_lines_none_of_upstreams_comes_in(merger):
+    sides = "+ant|+bee|+cat|+dog|+eel|", "+bee|", "+eel|"
+    text = text_of(merger, *(f"top|{names}end|".replace("+", "F: package/py-") for names in sides))
+    assert first_text(text) == "top|end|"
 
 
 BOM = "\ufeff"

@@ -14,6 +14,8 @@ from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.conflicts.records import OUTSIDE_RESOLVER, Record
 from relbranch.conflicts.syntax import syntax_check
 from relbranch.conflicts.tools import OutsideResolver
+from relbranch.conflicts.versions import versions_in
+from relbranch.git.process import encode
 from relbranch.git.store.objects import TreeEntry
 from relbranch.git.store.trees import leaf_at
 from relbranch.history.blame import MOST_CAUSES
@@ -32,11 +34,12 @@ def propose(
 ) -> Proposals:
     """`records` are those of other releases."""
     precedents, found = Precedents(pending, records), {}
+    is_foreign_bump = _is_foreign_bump(pending)
     for path, conflict in sorted(pending.conflicts.items()):
         candidates = chain(
             (each for each in precedents.proposals(path) if not pending.marker_in(path, each.entry)),
             resolver.proposals(pending, path) if resolver else (),
-            _of_lines(pending, path) if conflict.text else _of_whole_file(pending, path),
+            (_of_lines if conflict.text else _of_whole_file)(pending, path, is_foreign_bump=is_foreign_bump),
         )
         found[path] = list(islice(_usable(pending, path, candidates), MOST_PROPOSALS))
     return found
@@ -76,12 +79,25 @@ def _filled_lines(text: bytes) -> tuple[bytes, ...]:
     return tuple(line for line in text.split(b"\n") if line.strip())
 
 
-def _of_lines(pending: PendingPick, path: str) -> Iterator[Proposal]:
+def _is_foreign_bump(pending: PendingPick) -> bool:
+    """The pick's title names a version of a series that the branch is not on.
+
+    Its checksums, addresses and dropped patches then belong to that version, in whichever file they are.
+    """
+    named = set(versions_in(encode(pending.title)))
+    return bool(named) and any(
+        named & TextMerge(each.text).foreign_versions(may_catch_up=_lacks_little(pending, path))
+        for path, each in pending.conflicts.items()
+        if each.text
+    )
+
+
+def _of_lines(pending: PendingPick, path: str, *, is_foreign_bump: bool) -> Iterator[Proposal]:
     text, draft = pending.conflicts[path].text, leaf_at(pending.store, pending.draft.tree, path)
     assert text and draft
     parses = syntax_check(path, text.base, text.ours, text.theirs)
     for source, content in TextMerge(text).resolutions(
-        prefer_theirs=_lacks_little(pending, path), parses=parses
+        prefer_theirs=_lacks_little(pending, path), parses=parses, is_foreign_bump=is_foreign_bump
     ):
         yield Proposal(source, TreeEntry(draft.mode, pending.store.write("blob", content)))
 
@@ -97,7 +113,7 @@ def _lacks_little(pending: PendingPick, path: str) -> bool:
     )
 
 
-def _of_whole_file(pending: PendingPick, path: str) -> Iterator[Proposal]:
+def _of_whole_file(pending: PendingPick, path: str, *, is_foreign_bump: bool) -> Iterator[Proposal]:
     conflict = pending.conflicts[path]
     base, ours, theirs = conflict.sides
     if not (base or ours or theirs):
@@ -115,6 +131,8 @@ def _of_whole_file(pending: PendingPick, path: str) -> Iterator[Proposal]:
         for name, entry in (("pick", theirs), ("branch", ours))
         if entry
     ]
+    if is_foreign_bump and ours:
+        yield Proposal("the whole file as the branch has it, as the pick bumps another series", ours, moved)
     if path in pending.draft.driver_paths:
         yield Proposal(
             "both sides' edits, merged as text without its merge driver", pending.untouched(path).entry

@@ -13,6 +13,7 @@ from relbranch.conflicts.likeness import NAME, bare, loose_edits
 from relbranch.conflicts.pieces import Overlap, Piece, pieces_of
 from relbranch.conflicts.proposals.imports import NeededImports
 from relbranch.conflicts.proposals.moved import MovedLines
+from relbranch.conflicts.versions import Version, steps_in_other_series
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
 
@@ -110,12 +111,26 @@ class TextMerge:
         """Gives both sides' edits, if no line is changed by both."""
         return self._with() if self._overlaps <= {"none"} else None
 
+    def foreign_versions(self, *, may_catch_up: bool) -> set[Version]:
+        """Gives the versions to which the pick steps within a series that the branch is not on."""
+        lacking = (each for region in self._pieces for each in region if each.overlap == "branch lacks")
+        return {
+            version
+            for each in lacking
+            for version in steps_in_other_series(each.ours, each.base, each.theirs, may_catch_up=may_catch_up)
+        }
+
     def resolutions(
-        self, *, prefer_theirs: bool, parses: Callable[[bytes], bool]
+        self, *, prefer_theirs: bool, parses: Callable[[bytes], bool], is_foreign_bump: bool = False
     ) -> Iterator[tuple[str, bytes]]:
         """Gives each with where it comes from. Several may be the same text."""
         theirs = "the pick's side of each conflict", self._text([each.theirs for each in self._regions])
-        if prefer_theirs and not self._has_separate_code:
+        if is_foreign_bump:
+            yield (
+                "both sides' edits; the branch wins where both change a line, as the pick bumps another series",
+                self._with({"words clash": _ours, "both change": _ours}),
+            )
+        elif prefer_theirs and not (self._has_separate_code or self.foreign_versions(may_catch_up=True)):
             yield theirs
         if (moved := self._where_moved()) is not None:
             yield "both sides' edits, with the pick's put where the branch has those lines", moved
