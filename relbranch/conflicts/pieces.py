@@ -22,7 +22,7 @@ from relbranch.conflicts.likeness import (
     word_edits,
     words,
 )
-from relbranch.conflicts.versions import steps_in_other_series
+from relbranch.conflicts.versions import is_ahead, steps_in_other_series
 from relbranch.diff.edits import Edit
 from relbranch.diff.lines import edits_between, shared_start
 from relbranch.git.store.diffs import split_lines
@@ -97,7 +97,8 @@ class Piece:
         lacks_words = not any(
             bare(each.ours) or not each.base for each in self._in_words if each.theirs != each.base
         )
-        if lacks_words or steps_in_other_series(self.ours, self.base, self.theirs):
+        sides = self.ours, self.base, self.theirs
+        if lacks_words or steps_in_other_series(*sides) or is_ahead(*sides):
             return "branch lacks"
         return "both change" if self._with_their_words is None else "words clash"
 

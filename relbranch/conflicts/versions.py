@@ -22,17 +22,30 @@ def steps_in_other_series(
 
     A branch that may catch up also takes a step within the very next series.
     """
-    sides = list(map(versions_in, (ours, base, theirs)))
-    if len(set(map(len, sides))) != 1:
-        return set()
     steps = set()
-    for our, old, their in zip(*sides, strict=True):
+    for our, old, their in _side_by_side(ours, base, theirs):
         series = shared_start(old, their)
         if old == their or our[:series] == old[:series]:
             continue
         if not (may_catch_up and _is_next(our[:series], old[:series])):
             steps.add(their)
     return steps
+
+
+def is_ahead(ours: bytes, base: bytes, theirs: bytes) -> bool:
+    """Tells whether the branch has gone past each version that the pick raises, so that its line is a downgrade."""
+    steps = [
+        [tuple(map(int, each)) for each in row]
+        for row in _side_by_side(ours, base, theirs)
+        if row[1] != row[2]
+    ]
+    return bool(steps) and all(old < their < our for our, old, their in steps)
+
+
+def _side_by_side(*texts: bytes) -> list[tuple[Version, ...]]:
+    """Pairs the texts' versions in order, if each has as many."""
+    sides = list(map(versions_in, texts))
+    return list(zip(*sides, strict=True)) if len(set(map(len, sides))) == 1 else []
 
 
 def _is_next(series: Version, other: Version) -> bool:

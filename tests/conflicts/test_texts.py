@@ -87,6 +87,20 @@ CASES = {
         "linux = 6.12.33|",
         ["leaves out the change's `linux = 6.15.3`"],
     ),
+    "a bump that the branch has gone past": (
+        "x/sys v0.9.0|",
+        "x/sys v0.18.0|",
+        "x/sys v0.17.0|",
+        "x/sys v0.18.0|",
+        ["leaves out the change's `x/sys v0.17.0`"],
+    ),
+    "a step back that the pick means": (
+        "x/sys v0.17.0|",
+        "x/sys v0.18.0|",
+        "x/sys v0.16.0|",
+        "x/sys v0.16.0|",
+        ["drops the branch's `x/sys v0.18.0`"],
+    ),
     "the pick closes a block where the branch adds a line": (
         "a();|z();|",
         "a();|own();|z();|",
