@@ -80,6 +80,8 @@ class Contents:
         self.file_diffs = functools.lru_cache(256)(self._file_diffs)
         self._deltas = functools.lru_cache(256)(self._delta)
         self._pool = TextPool()
+        self.most_held_bytes = _MOST_HELD_BYTES
+        """Beyond this, all texts and diffs are dropped, and made again as they are needed."""
 
     def delta(self, old: str, new: str, paths: Iterable[str] | None = None) -> LineDelta:
         """Compares two trees, in all files or in some. Callers share the result, and must not change it."""
@@ -154,7 +156,7 @@ class Contents:
         return self.text(entry, "blank lines") if is_text else None
 
     def _make_room(self) -> None:
-        if self._pool.size > _MOST_HELD_BYTES:
+        if self._pool.size > self.most_held_bytes:
             self._pool = TextPool()
             for cached in (self.text, self.diff, self.file_diffs):
                 cached.cache_clear()

@@ -17,6 +17,9 @@ from relbranch.history.repository import IndexedRepository
 from relbranch.manifest.defaults import FILE_NAME
 from relbranch.working_copy import WorkingCopy
 
+_MOST_HELD_BYTES = 192 * 2**20
+"""Each branch comes back to the same versions of upstream's files, so keeping more of them pays."""
+
 
 def audit(
     copy: WorkingCopy,
@@ -32,6 +35,7 @@ def audit(
             f"give --branches GLOB, or list `branches` in {FILE_NAME}",
         )
     repository = copy.repository()
+    repository.contents.most_held_bytes = _MOST_HELD_BYTES
     dismissals, pins = Dismissals(repository, copy.defaults.dismissed), _pins(repository, pin)
     releases = _releases(repository, globs)
     upstream = findings.UpstreamHistory(repository, releases)
