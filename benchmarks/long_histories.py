@@ -143,7 +143,8 @@ def xla(folder: Path, clone: Path, repeats: int) -> None:
 
 def audit(folder: Path, clone: Path, repeats: int) -> None:
     print("ROCm/xla, in times `git log --raw b6f37ab776..main`")
-    names = ("--repository", "ROCm/xla", "--mirror", f"ROCm/xla={clone}", "--upstream-branch", "main")
+    mirrors = (f"--mirror={name}={clone}" for name in ("ROCm/xla", "openxla/xla"))
+    names = ("--repository", "ROCm/xla", "--upstream", "openxla/xla", "--upstream-branch", "main", *mirrors)
     branches = ("--branches", "rocm-jaxlib-v0.1[01].*", "--branches", "rocm-jaxlib-v0.9.?")
     unit, cost = side_by_side(
         repeats,
