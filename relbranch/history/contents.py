@@ -108,6 +108,11 @@ class Contents:
         """Gives those of the lines that stand anywhere in a file."""
         return lines_among(lines, self._framed_or_id(entry))
 
+    def novel_worded_lines(self, before: TreeEntry | None, after: TreeEntry | None) -> set[bytes]:
+        """Gives the lines with words that one version of a file has, and the version before had nowhere."""
+        added = set(filter(has_words, self.file_delta(before, after).added))
+        return added - self.lines_among(added, before)
+
     def has_text(self, entry: TreeEntry | None, text: bytes) -> bool:
         return not text or text in self._framed(entry)
 

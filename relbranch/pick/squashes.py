@@ -10,6 +10,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
+from posixpath import basename
 
 from relbranch.diff.hunks import stripped
 from relbranch.errors import MissingObject
@@ -74,7 +75,7 @@ class SquashDetection:
     def _file_names(self) -> set[str]:
         paths = [path for step in self._steps for mail in step.mails for path in mail.paths]
         paths += (path for change in self._changes for path in self._repository.files(change))
-        return self._freely_written.union(map(_name, paths))
+        return self._freely_written.union(map(basename, paths))
 
     @functools.cached_property
     def _freely_written(self) -> set[str]:
@@ -86,7 +87,7 @@ class SquashDetection:
             for change in step.origin.changes if step.origin else ():
                 if step.entry.is_revert or is_merge(repository, change):
                     paths += repository.files(change)
-        return set(map(_name, paths))
+        return set(map(basename, paths))
 
     @functools.cached_property
     def _edited_lines(self) -> set[bytes]:
@@ -101,12 +102,12 @@ class SquashDetection:
         if commit in repository.index.shallow_boundary or not repository.store.commit(commit).parent:
             return False
         written = {path: sides for path, sides in repository.files(change).items() if sides[1]}
-        if not self._file_names.issuperset(map(_name, written)):
+        if not self._file_names.issuperset(map(basename, written)):
             return False
         edited = [
             path
             for path, (before, _) in written.items()
-            if before and _name(path) not in self._freely_written
+            if before and basename(path) not in self._freely_written
         ]
         lines = stripped(repository.contents.delta(*repository.trees(change), edited).lines)
         return sum(map(self._edited_lines.__contains__, lines)) >= len(lines) * MOSTLY
@@ -151,7 +152,3 @@ class SquashDetection:
         for key, commit in proved.items():
             evidence = f"{short(line[last])} is what this manifest builds on {short(start)}"
             self._picked.setdefault(key, []).append((commit, Match(line[last], evidence)))
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]

@@ -126,8 +126,7 @@ def _keeps_a_line_of(branch: Branch, commit: str) -> bool:
     """Tells whether code that only the commit brought still stands. Then nothing has undone all of it."""
     repository, contents = branch.repository, branch.repository.contents
     for path, (before, after) in repository.files(Change(commit)).items():
-        added = set(filter(has_words, contents.file_delta(before, after).added))
-        own = added - contents.lines_among(added, before) if after and _is_code(path) else set()
+        own = contents.novel_worded_lines(before, after) if after and _is_code(path) else set()
         if len(contents.lines_among(own, branch.entry_at(branch.head, path))) > len(own) * (1 - NEARLY_ALL):
             return True
     return False

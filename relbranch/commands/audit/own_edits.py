@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from relbranch.commands.audit.branch import AuditedBranch
-from relbranch.diff.adaptations import has_words
 from relbranch.git.store.objects import TreeEntry
 from relbranch.history.changes import Change
 from relbranch.history.copies.files import FileChange, file_changes, not_standing_in
@@ -68,8 +67,7 @@ def _share_upstream(release: AuditedBranch, upstream: Branch, part: Part, file: 
     """Tells how much of the edit upstream has had. Gives None if the branch has since replaced it."""
     repository, contents = release.repository, release.repository.contents
     at_tip = repository.entry_at(release.branch.head, file.path)
-    added = set(filter(has_words, contents.file_delta(file.before, file.after).added))
-    novel = added - contents.lines_among(added, file.before)
+    novel = contents.novel_worded_lines(file.before, file.after)
     standing = contents.lines_among(novel, at_tip)
     if (novel and not standing) or (at_tip == file.before and file.path == file.old_path):
         return None

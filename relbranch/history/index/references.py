@@ -39,8 +39,8 @@ _COPY = re.compile(
     re.M | re.I,
 )
 _CHANGE_ID = re.compile(r"^[ \t]*(PiperOrigin-RevId|GitOrigin-RevId|Change-Id): *(\w+)", re.M)
-_REVERT = re.compile(r"\b(?:revert(?:s|ed|ing)?|roll(?:s|ed|ing)?[ -]?back|back(?:s|ed|ing)? out)\b", re.I)
 _BACK = re.compile(r"roll(?:s|ed|ing)?[ -]?back|back(?:s|ed|ing)? out")
+_REVERT = re.compile(rf"\b(?:revert(?:s|ed|ing)?|{_BACK.pattern})\b", re.I)
 _REVERT_REACH = 300
 _CHANGELIST = re.compile(r"\b(?:changelist |cl/)0*([0-9]+)", re.I)
 _CITED_PULL = re.compile(rf"(?:#|/pull/|PR )({_NUMBER})")
