@@ -9,17 +9,18 @@ from dataclasses import replace
 from relbranch.git.process import encode
 from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.names.check import NameCheck, Undefined
-from relbranch.pick.result import EntryResult, PickResult
+from relbranch.pick.result import EntryResult, Pick, PickResult
 
 
 def with_undefined_names(repository: IndexedRepository, series: PickResult) -> tuple[EntryResult, ...]:
-    check, tree_of, entries = NameCheck(repository), repository.store.tree_of, []
+    changes = [pick.change for result in series.entries for pick in _committed(result)]
+    check, tree_of, entries = NameCheck(repository, changes), repository.store.tree_of, []
     in_conflict = [result for result in series.entries if result.status == "conflict"]
     with repository.progress.task("Checking names", len(series.entries)) as advance:
         for result in series.entries:
             names: dict[tuple[str, str], Undefined] = {}
             not_checked: set[str] = set()
-            for pick in (each for each in result.picks if each.commit in result.commits):
+            for pick in _committed(result):
                 trees = tree_of(pick.onto), tree_of(pick.commit), series.tree
                 found = check.findings(pick.change, *trees, base=series.base)
                 not_checked.update(found.not_checked)
@@ -33,6 +34,10 @@ def with_undefined_names(repository: IndexedRepository, series: PickResult) -> t
             )
             advance(1)
     return tuple(entries)
+
+
+def _committed(result: EntryResult) -> list[Pick]:
+    return [pick for pick in result.picks if pick.commit in result.commits]
 
 
 def suppliers_of(repository: IndexedRepository, names: Sequence[Undefined]) -> list[str]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from relbranch.git.process import decode
-from relbranch.pick.checks.names.c_scanner import Code, Occurrence, new_statements
+from relbranch.pick.checks.names.c_scanner import Code, Occurrence, after_leading_comments, new_statements
 from relbranch.pick.checks.names.includes import Include, Includes, includes_in
 from relbranch.pick.checks.names.language import Comparison, MissingName
 from relbranch.pick.checks.names.protobuf import generated_names
@@ -51,7 +51,7 @@ class CFamily:
         return (
             word
             for word in words
-            if any(not each.is_local for each in self.code(tree, path).declarations(word))
+            if word not in _KEYWORDS and any(not each.is_local for each in self.code(tree, path).declarations(word))
         )
 
     def missing(self, comparison: Comparison) -> Iterator[MissingName]:
@@ -66,6 +66,9 @@ class CFamily:
         text, other_text = self._trees.store.blob(oid), self._trees.store.blob(other) if other else b""
         if is_proto:
             return generated_names(text) - generated_names(other_text)
+        text, other_text = after_leading_comments(text), after_leading_comments(other_text)
+        if text == other_text:
+            return frozenset()
         return frozenset(words_in(b" ".join(new_statements(text, other_text)) if other else text))
 
 
@@ -81,9 +84,12 @@ class _FileCheck:
         return self._language.code(self._here, self._path)
 
     @functools.cached_property
-    def _old_words(self) -> set[bytes]:
+    def _upstream(self) -> Code:
+        return Code(self._comparison.upstream)
+
+    def _is_old(self, word: bytes) -> bool:
         before = self._comparison.before
-        return words_in(self._language.code(before, self._path).text) if before else set()
+        return before is not None and self._had(before, self._path, word)
 
     @functools.cached_property
     def _scope(self) -> dict[str, None]:
@@ -106,7 +112,7 @@ class _FileCheck:
         ):
             found = (
                 self._local(use, paths) or self._shared(use, paths) or self._call(use, paths)
-                for use in self._uses(name)
+                for use in self._uses(name, in_each_block=comparison.path_there in paths)
             )
             if missing := next(filter(None, found), None):
                 yield missing
@@ -124,10 +130,10 @@ class _FileCheck:
             oid, other = self._there.files[path], self._here.files[counterpart] if counterpart else None
             if oid == other or not (new := words & language.new_words(is_proto, oid, other)):
                 continue
-            # A word that the file had can only be a local variable, or a function whose parameters have changed.
-            if counterpart != self._path:
-                new -= self._old_words - called if other else self._old_words
             for word in new:
+                # A word that the file had can only be a local variable, or a function whose parameters have changed.
+                if counterpart != self._path and not (other and word in called) and self._is_old(word):
+                    continue
                 if is_proto or language.declares_anew(word, oid, other):
                     found.setdefault(word, []).append(path)
         return found
@@ -137,14 +143,15 @@ class _FileCheck:
             return self._path
         return path_there if path_there in self._scope else None
 
-    def _uses(self, name: bytes) -> Iterator[Occurrence]:
+    def _uses(self, name: bytes, *, in_each_block: bool = False) -> Iterator[Occurrence]:
         """Leaves out a use that would be judged as an earlier one was."""
         seen = set()
         for start, end in self._spans:
             for use in self._code.occurrences(name, start, end):
                 if use.is_declaration:
                     continue
-                shape = use.block, use.is_member_access, use.qualifier, len(use.arguments or ())
+                block = in_each_block and use.block
+                shape = block, use.is_member_access, use.qualifier, len(use.arguments or ())
                 if shape not in seen:
                     seen.add(shape)
                     yield use
@@ -192,14 +199,14 @@ class _FileCheck:
     def _shared(self, use: Occurrence, paths: list[str]) -> MissingName | None:
         """Finds a name that the other tree declares outside any function, and that nothing in scope here knows."""
         name, before = use.name, self._comparison.before
-        if name in self._old_words:
+        if self._is_old(name):
             return None
         # The type of what is before the dot is not known, and `get` or `size` may be any type's.
         if (
             not before
             and self._path not in paths
             and (
-                Code(self._comparison.upstream).has(name)
+                (name in self._comparison.upstream and self._upstream.has(name))
                 or (use.is_member_access and not _SEVERAL_WORDS.search(name))
             )
         ):

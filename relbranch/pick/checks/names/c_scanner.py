@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from relbranch.diff.deltas import LineDelta
-from relbranch.pick.checks.names.trees import has_word, word_positions
+from relbranch.pick.checks.names.trees import Words
 
 BlockKind = Literal["function", "class", "enum"]
 
@@ -23,6 +23,7 @@ _NOT_CODE = re.compile(
     |\#[ \t]*(?:if|el|endif|include|import|pragma|error|warning|undef|line)(?:[^\n\\/]|\\.|/(?!\*))*""",
     re.DOTALL | re.VERBOSE,
 )
+_LEADING_COMMENTS = re.compile(rb"(?:\s+|//[^\n]*|/\*[^*]*(?:\*+[^/*][^*]*)*\*+/)*")
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+(?:\([^()]*\))?)((?:[^\n\\]+|\\.)*)", re.DOTALL)
 _STATEMENTS_AS_LINES = bytes.maketrans(b"{};\n", b"\n\n\n;")
 _BRACE = re.compile(rb"[{}]")
@@ -63,8 +64,12 @@ class Code:
         # A macro's head and its body each become a statement.
         self.text = _DEFINE.sub(rb"#define \1;\2;", _NOT_CODE.sub(_blank, source))
 
+    @functools.cached_property
+    def _words(self) -> Words:
+        return Words(self.text)
+
     def occurrences(self, name: bytes, start: int = 0, end: int | None = None) -> Iterator[Occurrence]:
-        return (Occurrence(self, name, position) for position in word_positions(self.text, name, start, end))
+        return (Occurrence(self, name, position) for position in self._words.positions(name, start, end))
 
     def declarations(self, name: bytes) -> list[Occurrence]:
         if name not in self._declarations:
@@ -72,7 +77,7 @@ class Code:
         return self._declarations[name]
 
     def has(self, name: bytes) -> bool:
-        return has_word(self.text, name)
+        return name in self._words
 
     def may_declare_in(self, statements: Iterable[bytes], name: bytes) -> bool:
         """Looks only at the first place of each statement, which is far quicker than `declarations`."""
@@ -114,6 +119,12 @@ class Code:
             last = position + 1
         blocks.sort(key=lambda block: block.start)
         return [block.start for block in blocks], blocks
+
+
+def after_leading_comments(source: bytes) -> bytes:
+    """Leaves out the licence, in which alone two versions of a file often differ."""
+    found = _LEADING_COMMENTS.match(source)
+    return source[found.end() if found else 0 :]
 
 
 def new_statements(text: bytes, other: bytes) -> list[bytes]:

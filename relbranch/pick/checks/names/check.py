@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import compress, count
 from typing import Any
@@ -20,7 +20,7 @@ from relbranch.pick.checks.names.language import Comparison, Language, MissingNa
 from relbranch.pick.checks.names.protobuf import Protobuf
 from relbranch.pick.checks.names.python import Python
 from relbranch.pick.checks.names.suppliers import Suppliers
-from relbranch.pick.checks.names.trees import SourceTree, SourceTrees, has_word, words_in
+from relbranch.pick.checks.names.trees import SourceTree, SourceTrees, Words, words_in
 
 _OTHER_SOURCES = re.compile(
     r"\.(go|rs|java|kts?|scala|groovy|cs|fs|[cm]?[jt]sx?|vue|swift|mm?|rb|php|p[lm]|lua|dart|zig|hs|mli?|exs?|erl|jl"
@@ -72,9 +72,11 @@ class NameFindings:
 class NameCheck:
     """Keeps what it has read, so one serves a whole run."""
 
-    def __init__(self, repository: IndexedRepository) -> None:
+    def __init__(self, repository: IndexedRepository, series: Sequence[Change] = ()) -> None:
+        """`series` has the changes that will be asked about, in order, so that git can read ahead."""
         self._repository, store = repository, repository.store
-        self._trees, self._suppliers = SourceTrees(store), Suppliers(repository)
+        self._trees, self._suppliers = SourceTrees(repository.contents), Suppliers(repository)
+        self._series = series
         includes = Includes(self._trees)
         self._languages: list[Language] = [
             CFamily(self._trees, includes),
@@ -115,6 +117,9 @@ class NameCheck:
         unread = {path for path, (_, new) in changes.items() if new and _OTHER_SOURCES.search(path)}
         if not languages:
             return NameFindings((), tuple(sorted(unread)))
+        if not self._last_source:
+            read = (each for each in self._series if any(map(self._language_of, repository.files(each))))
+            self._trees.prefetch([repository.trees(each)[1] for each in read])
         before = self._trees.get(onto, self._last_built)
         after = self._last_built = self._trees.get(result, before)
         source = self._last_source = self._trees.get(repository.trees(change)[1], self._last_source)
@@ -247,8 +252,8 @@ class _PickedFiles:
                 "."
             )[0]
             return set(), set(sorted(words_in(encode(stem)), key=len)[-1:])
-        text = (self._source if path in self._source.files else self._after).read(path)
-        gone = {word for word in words if not has_word(text, word)}
+        kept = Words((self._source if path in self._source.files else self._after).read(path))
+        gone = {word for word in words if word not in kept}
         return words, set(language.exported(self._before, path, gone))
 
     def _users(

@@ -17,7 +17,7 @@ _IMPORT = re.compile(rb'import\s+(?:public\s+|weak\s+)?(")([^"\n]+)')
 _FROM_A_PROTO = re.compile(r"(?:\.grpc)?\.pb\.h$")
 _TEMPLATES = (".in", ".cmake", ".meson")
 
-_Choices = list[list[str]]
+_Choices = tuple[tuple[str, ...], ...]
 """Groups of paths that an include may mean. The first group that a tree has counts."""
 
 
@@ -35,6 +35,7 @@ class Includes:
     def __init__(self, trees: SourceTrees) -> None:
         self._trees, self._version = trees, trees.version
         self._of_blob = functools.cache(lambda path, oid: includes_in(path, trees.store.blob(oid)))
+        self._namesakes = functools.cache(self._files_named)
         self._choices = functools.cache(self._choices_for)
         self._targets = functools.cache(self._targets_of)
 
@@ -52,43 +53,40 @@ class Includes:
         scope, level, files = {path: None}, [path], tree.files
         while level:
             tree.prefetch(level)
-            reached: set[str] = set()
-            for each in level:
-                sure, open_choices = self._targets(each, files[each])
-                reached.update(sure, *(_first_in(tree, choices) for choices in open_choices))
-            level = sorted(each for each in reached if each not in scope and each in files)
+            sure, open_choices = zip(*map(self._targets, level, map(files.get, level)), strict=True)
+            reached = set[str]().union(*sure)
+            reached.update(*(_first_in(tree, choices) for choices in set[_Choices]().union(*open_choices)))
+            level = sorted(filter(files.__contains__, reached.difference(scope)))
             scope |= dict.fromkeys(level)
         return scope
 
     def _refresh(self) -> None:
         if self._version != self._trees.version:
             self._version = self._trees.version
-            self._choices.cache_clear()
-            self._targets.cache_clear()
+            for cached in (self._namesakes, self._choices, self._targets):
+                cached.cache_clear()
 
-    def _targets_of(self, path: str, oid: str) -> tuple[list[str], list[_Choices]]:
+    def _targets_of(self, path: str, oid: str) -> tuple[set[str], set[_Choices]]:
         """Most includes can mean one path only, in whichever tree. The others are settled for each."""
         folder = path.rpartition("/")[0]
-        found = [
-            choices
-            for include in self._of_blob(path, oid)
-            if (choices := self._choices(folder, include.name))
-        ]
-        return [each[0][0] for each in found if _is_one(each)], [each for each in found if not _is_one(each)]
+        found = {self._choices(folder, name) for name, _ in self._of_blob(path, oid)} - {()}
+        sure = {each for each in found if len(each) == len(each[0]) == 1}
+        return {each[0][0] for each in sure}, found - sure
 
     def _choices_for(self, folder: str, name: str) -> _Choices:
+        if name.startswith(".") or "/." in name:
+            name = posixpath.normpath(posixpath.join(folder, name))
+        choices: list[tuple[str, ...]] = []
+        for tail, paths in self._namesakes(name):
+            exact = [path for path in (f"{folder}/{tail}", tail) if path in paths]
+            choices += [*zip(exact), tuple(path for path in paths if path not in exact)]
+        return tuple(filter(None, choices))
+
+    def _files_named(self, name: str) -> list[tuple[str, list[str]]]:
         """A generated header stands for the file that it is made from."""
         proto = _FROM_A_PROTO.sub(".proto", name)
-        choices: _Choices = []
-        for each in (name, proto) if proto != name else (name, *(name + suffix for suffix in _TEMPLATES)):
-            if each.startswith(".") or "/." in each:
-                each = posixpath.normpath(posixpath.join(folder, each))
-            if paths := self._trees.ending_in(each):
-                exact = [path for path in (f"{folder}/{each}", each) if path in paths]
-                choices += filter(
-                    None, [*([path] for path in exact), [path for path in paths if path not in exact]]
-                )
-        return choices
+        tails = (name, proto) if proto != name else (name, *(name + suffix for suffix in _TEMPLATES))
+        return [(tail, paths) for tail in tails if (paths := self._trees.ending_in(tail))]
 
     def missing(self, comparison: Comparison) -> Iterator[MissingName]:
         """Gives the files that the lines include, and that only the other tree has."""
@@ -106,10 +104,6 @@ class Includes:
 
     def _was_used(self, comparison: Comparison, include: Include) -> bool:
         return bool(comparison.before and include in self.of(comparison.before, comparison.path))
-
-
-def _is_one(choices: _Choices) -> bool:
-    return len(choices) == len(choices[0]) == 1
 
 
 def _first_in(tree: SourceTree, choices: _Choices) -> list[str]:

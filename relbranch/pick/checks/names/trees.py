@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from relbranch.diff.deltas import LineDelta, lines_among
-from relbranch.git.store.store import Store
-from relbranch.git.store.trees import changes_between, list_tree
+from relbranch.git.store.objects import FILE, TreeEntry
+from relbranch.git.store.trees import list_tree, prefetch_differences
+from relbranch.history.contents import Contents
 
 _ONLY_WORDS = bytes(byte if re.match(rb"\w", bytes([byte])) else ord(" ") for byte in range(256))
 _KEPT_TREES = 8
@@ -18,16 +20,19 @@ def words_in(text: bytes) -> set[bytes]:
     return set(text.translate(_ONLY_WORDS).split())
 
 
-def word_positions(text: bytes, word: bytes, start: int = 0, end: int | None = None) -> Iterator[int]:
-    while (start := text.find(word, start, end)) >= 0:
-        after = start + len(word)
-        if not (text[start - 1 : start] + text[after : after + 1]).translate(_ONLY_WORDS).strip():
+class Words:
+    """A text in which whole words are quick to find."""
+
+    def __init__(self, text: bytes) -> None:
+        self._spaced = b" %s " % text.translate(_ONLY_WORDS)
+
+    def __contains__(self, word: bytes) -> bool:
+        return b" %s " % word in self._spaced
+
+    def positions(self, word: bytes, start: int = 0, end: int | None = None) -> Iterator[int]:
+        while (start := self._spaced.find(b" %s " % word, start, None if end is None else end + 2)) >= 0:
             yield start
-        start = after
-
-
-def has_word(text: bytes, word: bytes) -> bool:
-    return next(word_positions(text, word), None) is not None
+            start += 1
 
 
 class SourceTree:
@@ -42,7 +47,8 @@ class SourceTree:
 
     def added_since(self, other: SourceTree, path: str) -> Collection[bytes]:
         """Gives the lines that a file has more often here than in the other tree."""
-        return self.trees.delta(other.files.get(path), self.files.get(path)).added
+        sides = (TreeEntry(FILE, tree.files[path]) if path in tree.files else None for tree in (other, self))
+        return self.trees.contents.file_delta(*sides).added
 
     def lines_not_in(self, other: SourceTree, path: str) -> set[bytes]:
         """Gives the lines of a file that the other tree's version has nowhere."""
@@ -60,15 +66,21 @@ class SourceTree:
 class SourceTrees:
     """Lists a tree by its differences from a like one, since the trees of a series differ in few files."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, contents: Contents) -> None:
+        self.contents, self.store = contents, contents.store
         self.version = 0
         """Grows when a new tree changes an answer that `ending_in` has given."""
         self._paths_by_name: dict[str, set[str]] = {}
         self._asked: set[str] = set()
         self._kept: dict[str, SourceTree] = {}
-        self.delta = functools.lru_cache(2**10)(self._delta)
         self.added_words = functools.lru_cache(2**13)(self._added_words)
+
+    def prefetch(self, oids: Sequence[str]) -> None:
+        """Compares in one call to git the trees that will be asked for in this order."""
+        if pairs := list(pairwise(oids)):
+            prefetch_differences(self.store, pairs)
+        for pair in pairs:
+            self._index(path for path, (old, _) in self.contents.changes(*pair).items() if not old)
 
     def get(self, oid: str, like: SourceTree | None = None) -> SourceTree:
         tree = self._kept.pop(oid, None) or SourceTree(self, oid, self._files(oid, like))
@@ -84,11 +96,10 @@ class SourceTrees:
         namesakes = self._paths_by_name.get(name)
         return sorted(path for path in namesakes if f"/{path}".endswith(f"/{tail}")) if namesakes else []
 
-    def _delta(self, old: str | None, new: str | None) -> LineDelta:
-        return LineDelta.between(*(b"\n%s\n" % self.store.blob(oid) if oid else b"\n" for oid in (old, new)))
-
     def _added_words(self, old: str | None, new: str) -> set[bytes]:
-        return words_in(b" ".join(self.delta(old, new).added))
+        """Thousands of files may differ, so only their words are kept, and not the deltas as in `Contents`."""
+        texts = (b"\n%s\n" % self.store.blob(oid) if oid else b"\n" for oid in (old, new))
+        return words_in(b" ".join(LineDelta.between(*texts).added))
 
     def _files(self, oid: str, like: SourceTree | None) -> dict[str, str]:
         if like is None:
@@ -96,12 +107,13 @@ class SourceTrees:
             self._index(files)
             return files
         files = dict(like.files)
-        for path, (_, entry) in changes_between(self.store, like.oid, oid).items():
-            if entry and entry.is_file:
-                files[path] = entry.oid
-                self._index([path])
-            else:
+        for path, (_, entry) in self.contents.changes(like.oid, oid).items():
+            if not (entry and entry.is_file):
                 files.pop(path, None)
+                continue
+            if path not in files:
+                self._index([path])
+            files[path] = entry.oid
         return files
 
     def _index(self, paths: Iterable[str]) -> None:
