@@ -62,7 +62,12 @@ class LineDelta:
         """Tells how much of this change the other makes too, from 0 to 1."""
         if not self.size:
             return float(not other.size)
-        return ((self.added & other.added).total() + (self.removed & other.removed).total()) / self.size
+        return (_shared(self.added, other.added) + _shared(self.removed, other.removed)) / self.size
+
+
+def _shared(one: Counter[bytes], other: Counter[bytes]) -> int:
+    """Gives `(one & other).total()`, which would go through all of a sweeping change's lines."""
+    return sum(min(one[line], other[line]) for line in one.keys() & other.keys())
 
 
 def lines_among(lines: Collection[bytes], text: bytes) -> set[bytes]:

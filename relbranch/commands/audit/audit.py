@@ -37,8 +37,13 @@ def audit(
     repository = copy.repository()
     repository.contents.most_held_bytes = _MOST_HELD_BYTES
     dismissals, pins = Dismissals(repository, copy.defaults.dismissed), _pins(repository, pin)
-    releases = _releases(repository, globs)
-    upstream = findings.UpstreamHistory(repository, releases)
+    tips = _tips(repository, globs)
+    bases = {name: _base_of(repository, name, tip) for name, tip in tips.items()}
+    upstream, releases = findings.UpstreamHistory(repository, bases.values()), []
+    with repository.progress.task("Reading the branches", len(tips)) as advance:
+        for name, tip in tips.items():
+            releases.append(AuditedBranch(repository, name, tip, bases[name]))
+            advance(1)
     branches: dict[str, tuple[AuditFinding, ...]] = {}
     dismissed = 0
     with repository.progress.task("Auditing", len(releases)) as advance:
@@ -65,8 +70,8 @@ def audit(
     return result
 
 
-def _releases(repository: IndexedRepository, globs: Sequence[str]) -> list[AuditedBranch]:
-    main, tips = repository.upstream_tip, branch_tips(repository, globs)
+def _tips(repository: IndexedRepository, globs: Sequence[str]) -> dict[str, str]:
+    tips = branch_tips(repository, globs)
     tips.pop(repository.upstream_branch, None)
     if not tips:
         raise UsageError(
@@ -74,17 +79,16 @@ def _releases(repository: IndexedRepository, globs: Sequence[str]) -> list[Audit
         )
     repository.project.shallow_boundary()
     repository.index.add(tips.values())
-    releases = []
-    with repository.progress.task("Reading the branches", len(tips)) as advance:
-        for name, tip in tips.items():
-            if not (base := repository.index.fork_point(tip, main)):
-                raise UsageError(
-                    f"{name} shares no history with {repository.upstream_branch}",
-                    "leave it out of --branches, or deepen a shallow clone (git fetch --unshallow)",
-                )
-            releases.append(AuditedBranch(repository, name, tip, base))
-            advance(1)
-    return releases
+    return tips
+
+
+def _base_of(repository: IndexedRepository, name: str, tip: str) -> str:
+    if base := repository.index.fork_point(tip, repository.upstream_tip):
+        return base
+    raise UsageError(
+        f"{name} shares no history with {repository.upstream_branch}",
+        "leave it out of --branches, or deepen a shallow clone (git fetch --unshallow)",
+    )
 
 
 def _pins(repository: IndexedRepository, pin: tuple[str | None, str | None, str | None]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from relbranch.commands.audit.branch import AuditedBranch
 from relbranch.commands.audit.model import AuditFinding, Kind
@@ -17,7 +17,7 @@ from relbranch.history.copies.thresholds import A_TRACE, NEARLY_ALL
 from relbranch.history.faults import reads_as_a_revert
 from relbranch.history.followups import blamed_in
 from relbranch.history.paths import is_changelog, is_news_fragment, is_test_or_prose
-from relbranch.history.presence.answers import is_present, presence
+from relbranch.history.presence.answers import is_present, presence, reverted_by
 from relbranch.history.presence.branches import Branch
 from relbranch.history.pulls.ranges import entry_name, plain_title
 from relbranch.history.repository import IndexedRepository
@@ -29,12 +29,14 @@ from relbranch.wording import counted, listed, short
 class UpstreamHistory:
     """What upstream did after the branches were cut. It is read once for all of them."""
 
-    def __init__(self, repository: IndexedRepository, branches: Sequence[AuditedBranch]) -> None:
+    def __init__(self, repository: IndexedRepository, bases: Collection[str]) -> None:
         self._repository, self.branch = repository, Branch(repository, repository.upstream_tip)
         self.undone_by = functools.cache(self._undone_by)
-        tip, since = repository.upstream_tip, {each.base for each in branches}
-        oldest = [min(since, key=lambda base: repository.store.commit(base).committer.time)]
+        tip = repository.upstream_tip
+        oldest = [min(bases, key=lambda base: repository.store.commit(base).committer.time)]
         commits = commits_between(repository.store, oldest, tip, "--first-parent")
+        repository.store.read_commits(commits)
+        repository.index.touched.read(reversed(commits))
         self.blamed: dict[str, list[str]] = {}
         """For each commit that says what it mends, those commits."""
         with repository.progress.task("Reading upstream's fixes", len(commits)) as advance:
@@ -49,10 +51,7 @@ class UpstreamHistory:
             # A reland need not name what it brings back.
             is_undone = status.revert and not status.partly and not is_present(self.branch, Change(commit))
             return status.revert if is_undone else None
-        if _keeps_a_line_of(self.branch, commit):
-            return None
-        verdict = presence(self.branch, Change(commit))
-        return verdict.commit if verdict.status == "reverted" else None
+        return None if _keeps_a_line_of(self.branch, commit) else reverted_by(self.branch, commit)
 
 
 def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
@@ -73,7 +72,7 @@ def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator
                 most=3,
             )
             mender = _mender(repository, fix, causes)
-            verb = "reverts" if _reverted_by(repository, fix, causes) == causes else "mends"
+            verb = "reverts" if _reverted_causes(repository, fix, causes) == causes else "mends"
             evidence = f"{mender} {verb} {names}, and the branch has the code that it changes"
             yield _to_backport("fix-missing", release, fix, evidence, causes)
 
@@ -90,7 +89,7 @@ def _causes_on(release: AuditedBranch, fix: str, blamed: Sequence[str]) -> list[
     # And to revert a rollback is to land its change again.
     unmended = [
         each
-        for each in _reverted_by(repository, fix, causes)
+        for each in _reverted_causes(repository, fix, causes)
         if len(_own_commits(repository, fix)) > 1 or is_rollback(repository, each)
     ]
     return [each for each in causes if each not in unmended]
@@ -115,7 +114,7 @@ def _own_commits(repository: IndexedRepository, commit: str) -> list[str]:
     return repository.merged_by(commit) or [commit]
 
 
-def _reverted_by(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> list[str]:
+def _reverted_causes(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> list[str]:
     own = _own_commits(repository, fix) if causes else []
     return [
         cause for cause in causes if any(says_it_reverts(repository, each, Change(cause)) for each in own)

@@ -76,8 +76,10 @@ def _share_upstream(release: AuditedBranch, upstream: Branch, part: Part, file: 
     versions = _upstream_versions(release, upstream, part, file)
     if not standing:
         return float(not all(not_standing_in(file, each) for each in versions))
-    had = {line for each in versions for line in contents.lines_among(standing, each)}
-    return len(had) / len(standing)
+    lacking = set(standing)
+    for each in versions:
+        lacking -= contents.lines_among(lacking, each) if lacking else set()
+    return (len(standing) - len(lacking)) / len(standing)
 
 
 def _was_merged_back(repository: IndexedRepository, part: Part, path: str) -> bool:

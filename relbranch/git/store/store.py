@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import shutil
 import subprocess
 import tempfile
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from relbranch.environment import cache_home
 from relbranch.errors import EnvironmentFault, MissingObject
-from relbranch.git.process import Config, SealedGit, decode, git_failure
+from relbranch.git.process import Config, SealedGit, as_lines, decode, git_failure
 from relbranch.git.store.objects import (
     Commit,
     Differences,
@@ -34,8 +35,13 @@ _PIPE_BYTES = 2**20
 _MOST_UNWRITTEN_BYTES = 48 * 2**20
 # What git writes here lives for one run, so it is not worth compressing.
 _FRUGAL_CONFIG = (("core.looseCompression", "0"), ("core.createObject", "rename"))
-# Otherwise glibc returns each file's buffer to the kernel and takes it again, and git writes each commit by itself.
-_FRUGAL_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(64 * 2**20), "GIT_FLUSH": "0"}
+_FRUGAL_ENVIRONMENT = {
+    # Otherwise glibc returns each file's buffer to the kernel and takes it again, a small page at a time.
+    "MALLOC_TOP_PAD_": str(64 * 2**20),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    # Otherwise git writes each commit by itself.
+    "GIT_FLUSH": "0",
+}
 
 
 def lay_out_repository(git_dir: Path, object_format: str, *, bare: bool) -> None:
@@ -145,6 +151,16 @@ class Store:
         if oid not in self._commits:
             self._commits[oid] = parse_commit(oid, self._read(oid, "commit"))
         return self._commits[oid]
+
+    def read_commits(self, oids: Iterable[str]) -> None:
+        """Reads many in one request, since a request costs more than a commit does."""
+        unread = [oid for oid in oids if oid not in self._commits]
+        output = io.BytesIO(self.local_git("cat-file", "--batch", "--buffer", stdin=as_lines(unread)))
+        for oid in unread:
+            _, kind, *size = output.readline().split()
+            data = output.read(int(size[0]) + 1)[:-1] if size else b""
+            if kind == b"commit":
+                self._commits[oid] = parse_commit(oid, data)
 
     def tree_of(self, commit: str | None) -> str:
         """Gives a commit's tree. The parent that a root commit lacks has the empty one."""

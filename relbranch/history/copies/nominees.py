@@ -149,16 +149,14 @@ def _in_its_files(
     for each in map(
         store.commit, dict.fromkeys([*upstream.commits_touching(paths, since), *filter(None, merged)])
     ):
-        if len(each.parents) != 1 or repository.index.contains(each.oid, commit):
+        if len(each.parents) != 1:
             continue
-        if line := titles and titles.get(comparable_title(plain_title(repository, each.oid))):
-            yield each.oid, line, False
-        elif (
-            by_lines
-            and each.committer.time <= store.commit(commit).committer.time
-            and _has_all_of(repository, change, Change(each.oid))
+        line = titles.get(comparable_title(plain_title(repository, each.oid)), "") if titles else ""
+        is_earlier = by_lines and each.committer.time <= store.commit(commit).committer.time
+        if (line or (is_earlier and _has_all_of(repository, change, Change(each.oid)))) and (
+            not repository.index.contains(each.oid, commit)
         ):
-            yield each.oid, "", False
+            yield each.oid, line, False
 
 
 def _is_a_revert(repository: IndexedRepository, commit: str) -> bool:

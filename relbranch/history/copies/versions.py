@@ -23,11 +23,12 @@ def landed_version(repository: IndexedRepository, change: Change, tip: str) -> s
     since = line.fork_point(repository.start_of(change))
     found = []
     for commit in line.commits_touching(repository.files(change), since):
-        is_named = _names_it(repository, commit, change)
+        has_its_author = _has_its_author(repository, commit, change)
+        is_named = (has_its_author and _has_its_title(repository, commit, change)) or _says_backport(
+            repository, commit, change
+        )
         # A merge of the release branch into main brings the change itself, and all that came with it.
-        if (is_named or _has_its_author(repository, commit, change)) and not repository.index.contains(
-            commit, change.commit
-        ):
+        if (is_named or has_its_author) and not repository.index.contains(commit, change.commit):
             relation = Relation(repository, change, Change(commit))
             with suppress(MissingObject):
                 if relation.share if is_named else _is_alike(repository, relation):
@@ -39,11 +40,12 @@ def landed_version(repository: IndexedRepository, change: Change, tip: str) -> s
     return None
 
 
-def _names_it(repository: IndexedRepository, commit: str, change: Change) -> bool:
+def _has_its_title(repository: IndexedRepository, commit: str, change: Change) -> bool:
     titles = [plain_title(repository, commit), *repository.references(commit).listed.values()]
-    has_title = comparable_title(plain_title(repository, change.commit)) in map(comparable_title, titles)
-    if has_title and _has_its_author(repository, commit, change):
-        return True
+    return comparable_title(plain_title(repository, change.commit)) in map(comparable_title, titles)
+
+
+def _says_backport(repository: IndexedRepository, commit: str, change: Change) -> bool:
     match = match_of(repository, commit, change)
     return bool(match and match.says_backport)
 

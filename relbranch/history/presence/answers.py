@@ -71,6 +71,19 @@ def is_present(branch: Branch, change: Change) -> bool:
     return bool(branch.repository.answers.get(f"{branch.base} {branch.head} holds {change}", work_out))
 
 
+def reverted_by(branch: Branch, ancestor: str) -> str | None:
+    """Gives the commit that `presence` would say reverted it, which is often cheaper to rule out."""
+
+    def work_out() -> str | None:
+        if PresenceCheck(branch, Change(ancestor)).keeps_too_much_for_a_revert():
+            return None
+        verdict = presence(branch, Change(ancestor))
+        return verdict.commit if verdict.status == "reverted" else None
+
+    revert: str | None = branch.repository.answers.get(f"{branch.head} reverts {ancestor}", work_out)
+    return revert
+
+
 def presence_since(branch: Branch, change: Change, known: Match) -> Verdict:
     """Judges what later commits did to a change that a commit of the branch's first parents is known to hold."""
     return PresenceCheck(branch, change, known).verdict()

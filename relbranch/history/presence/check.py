@@ -122,6 +122,14 @@ class PresenceCheck:
     def has_unapplied_hunk(self) -> bool:
         return self._files[0].kind != "blank lines" and "unapplied" in self._states_at_tip()
 
+    def keeps_too_much_for_a_revert(self) -> bool:
+        """Traces only as many files as that takes, those with the shortest logs first."""
+        most = sum(file.size for file in self._files) * (1 - NEARLY_ALL)
+        files = sorted(self._files, key=lambda file: len(self.tracer.log(file)))
+        traced = (each for file in files for each in self._trace(file) if each.trace.applied_by)
+        kept = (each.hunk.size for each in traced if each.trace.outcome != "undone")
+        return any(size > most for size in accumulate(kept))
+
     def _counts(self, path: str, *, is_new: bool) -> bool:
         patterns = (pattern for glob in self.repository.ignore for pattern in (glob, f"{glob.rstrip('/')}/*"))
         return not (is_new and is_news_fragment(path)) and not any(

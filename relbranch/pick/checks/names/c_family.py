@@ -51,7 +51,8 @@ class CFamily:
         return (
             word
             for word in words
-            if word not in _KEYWORDS and any(not each.is_local for each in self.code(tree, path).declarations(word))
+            if word not in _KEYWORDS
+            and any(not each.is_local for each in self.code(tree, path).declarations(word))
         )
 
     def missing(self, comparison: Comparison) -> Iterator[MissingName]:
