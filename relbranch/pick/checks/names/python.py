@@ -20,7 +20,7 @@ from relbranch.pick.checks.names.python_values import (
     Meanings,
     ProjectModule,
 )
-from relbranch.pick.checks.names.trees import SourceTree, Words
+from relbranch.pick.checks.names.trees import SourceTree, has_word
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _of_an_unknown_class(
         ours = {each: oid for each, oid in here.tree.files.items() if each.endswith((".py", ".pyi", ".pyx"))}
         here.tree.prefetch(ours)
         is_known = b"super().%s" % name in there.read(path) or any(
-            name in Words(before.read(each))
+            has_word(before.read(each), name)
             if before.files.get(each) == oid
             else name in before.read(each)
             or re.search(rb"(?<![\w.])%s\b|\.%s *[:=] " % (name, name), here.tree.read(each))

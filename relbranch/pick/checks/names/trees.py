@@ -35,6 +35,10 @@ class Words:
             start += 1
 
 
+def has_word(text: bytes, word: bytes) -> bool:
+    return word in text and word in Words(text)
+
+
 class SourceTree:
     def __init__(self, trees: SourceTrees, oid: str, files: dict[str, str]) -> None:
         self.trees, self.oid = trees, oid
