@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from relbranch.git.remotes.project import Access, RelatedRepositories
 from relbranch.git.store.objects import FILE, Signature, TreeEntry
 from relbranch.git.store.trees import edit_tree
-from relbranch.history.index import commits as index_module
+from relbranch.history.index import reader
 from relbranch.history.index.batches import Batch, hash_of_key
 from relbranch.history.index.commits import Index
 from relbranch.history.index.references import authored_key, read_references
@@ -22,7 +22,7 @@ from tests.support.repos import Repo
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    monkeypatch.setattr(index_module, "SMALLEST_BATCH", 3)
+    monkeypatch.setattr(reader, "SMALLEST_BATCH", 3)
     repo = Repo.init(tmp_path / "lib.git", "--bare")
     with closing(
         RelatedRepositories([parse_repo(str(repo), tmp_path)], None, Access(offline=True))
