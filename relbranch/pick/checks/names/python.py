@@ -7,8 +7,9 @@ import functools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
+from keyword import iskeyword
 
-from relbranch.git.process import encode
+from relbranch.git.process import decode, encode
 from relbranch.git.store.store import Store
 from relbranch.pick.checks.names.language import Comparison, MissingName, Unreadable
 from relbranch.pick.checks.names.python_scopes import FUNCTIONS, Scope, parse
@@ -21,6 +22,8 @@ from relbranch.pick.checks.names.python_values import (
     ProjectModule,
 )
 from relbranch.pick.checks.names.trees import SourceTree, has_word
+
+_BINDS = rb"(?m)(?:def |class |^)%s\b|import .*\b%s\b(?! as )"
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Python:
 
     def exported(self, tree: SourceTree, path: str, words: Collection[bytes]) -> Iterable[bytes]:
         text = tree.read(path)
-        return (word for word in words if re.search(rb"(?m)(?:def |class |import .*\b|^)%s\b" % word, text))
+        names = (word for word in words if not iskeyword(decode(word)))
+        return (name for name in names if re.search(_BINDS % (name, name), text))
 
     def missing(self, comparison: Comparison) -> Iterator[MissingName]:
         is_stub = comparison.path.endswith(".pyi")
