@@ -122,6 +122,15 @@ def test_a_backport_that_upstream_undid_is_found_whether_or_not_it_says_so(proje
     assert findings(project, code=0) == {"release-9": [], "release-10": []}
 
 
+@pytest.mark.parametrize(("undone", "is_found"), [("b", False), ("c", False), ("bc", True)])
+def test_a_backport_is_reverted_only_if_all_its_files_are_put_back(project, undone, is_found):
+    """The change only deletes, so no line of it shows at the tip that it still stands."""
+    source = squash(project.repo, 5, dict.fromkeys("bc", numbered().replace("line 4\n", "")))
+    project.pick("release-9", "-x", source)
+    project.repo.commit("Roll back (#6)", dict.fromkeys(undone, numbered()))
+    assert (("reverted", "#5") in findings(project, code=None)["release-9"]) == is_found
+
+
 def test_what_an_older_branch_took_in_a_squash_is_a_regression_on_a_later_one(project):
     source = squash(project.repo, 5, {"b": numbered(l4="the lock is released")})
     files = {"b": numbered(l4="the lock is released"), "c": numbered(l4="our mirror")}

@@ -2,6 +2,7 @@
 
 import functools
 import random
+import shutil
 import sqlite3
 from contextlib import closing, contextmanager
 
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relbranch.git.remotes.project import Access, RelatedRepositories
-from relbranch.git.store.objects import FILE, Signature, TreeEntry
+from relbranch.git.store.objects import FILE, Signature, TreeEntry, format_commit
 from relbranch.git.store.trees import edit_tree
 from relbranch.history.index import reader
 from relbranch.history.index.batches import Batch, hash_of_key
@@ -217,3 +218,16 @@ def test_a_batch_misses_no_reference(messages):
     for number, message in enumerate(messages):
         for key in (authored_key(5**number), *read_references(message).index_keys()):
             assert str(number) in batch.commits_with(hash_of_key(key)), key
+
+
+def test_commits_that_are_read_together_are_those_that_git_has(project):
+    store, who = project.store, Signature("A <a@example.com>", 1)
+    messages = ["One\n", "", "Three\n\n0000 commit 4\n"]
+    commits = [
+        store.write("commit", format_commit(store.empty_tree, [], who, who, each)) for each in messages
+    ]
+    absent = "1" * len(commits[0])
+    store.read_commits([commits[0], absent, store.write("blob", b"a\nb"), *commits[1:]])
+    shutil.rmtree(store.git_dir / "own")
+    assert [store.commit(each).message for each in commits] == messages
+    assert not store.has(absent)

@@ -32,7 +32,14 @@ def test_a_squash_is_one_commit(lib):
 
 
 @pytest.mark.parametrize(
-    "message", [None, "Merge #7", "A title, as a merge queue writes it (#7)", "Merge branch 'topic'"]
+    "message",
+    [
+        None,
+        "Merge #7",
+        "merge #7 into owner/lib:main",
+        "A title, as a merge queue writes it (#7)",
+        "Merge branch 'topic'",
+    ],
 )
 def test_a_merge_commit_is_picked_against_its_first_parent(lib, message):
     three_commits(lib.repo)

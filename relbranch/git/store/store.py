@@ -35,13 +35,8 @@ _PIPE_BYTES = 2**20
 _MOST_UNWRITTEN_BYTES = 48 * 2**20
 # What git writes here lives for one run, so it is not worth compressing.
 _FRUGAL_CONFIG = (("core.looseCompression", "0"), ("core.createObject", "rename"))
-_FRUGAL_ENVIRONMENT = {
-    # Otherwise glibc returns each file's buffer to the kernel and takes it again, a small page at a time.
-    "MALLOC_TOP_PAD_": str(64 * 2**20),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-    # Otherwise git writes each commit by itself.
-    "GIT_FLUSH": "0",
-}
+# Otherwise glibc returns each file's buffer to the kernel and takes it again, and git writes each commit by itself.
+_FRUGAL_ENVIRONMENT = {"MALLOC_TOP_PAD_": str(64 * 2**20), "GIT_FLUSH": "0"}
 
 
 def lay_out_repository(git_dir: Path, object_format: str, *, bare: bool) -> None:

@@ -23,6 +23,12 @@ def in_one_file(name, template, first, second, lacks=True):
 
 
 BROKEN = [
+    through_a_header(
+        "YEAR", "/* (c) 2026 */\n// All rights\n#define YEAR 1", "int a = YEAR;", old="/* (c) 2025 */"
+    ),
+    through_a_header(
+        "FREED", "/* (c) */ enum { FREED }; /* */", "int a = FREED;", old="/* (c) enum { FREED }; /* */"
+    ),
     through_a_header("MIN_DAYS", "#define MIN_DAYS 1", "int a = MIN_DAYS;", old="/* MIN_DAYS */"),
     through_a_header("copy", "char *copy (const char *s);", 'copy ("a");'),
     through_a_header("FLAG", "enum { A, FLAG = 2 };", "int a = 3; if (a & FLAG) a++;", old="enum { A };"),

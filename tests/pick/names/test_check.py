@@ -1,3 +1,7 @@
+import random
+import re
+
+from relbranch.pick.checks.names.trees import Words
 from tests.pick.names.support import assert_names, case, edited
 from tests.support.landing import squash
 from tests.support.repos import numbered
@@ -59,3 +63,34 @@ def test_a_removed_definition_is_missed_where_only_upstream_has_a_second(world):
     )
     c = edited("a.c", "<1><gap>int f(void) {\n  <2><gap>  return n;\n}\n", ("", "int n;"), ("int n = 1;", ""))
     assert_names(world, [case(python, c, lacks=["n", "os"])])
+
+
+def test_sources_in_utf_16_are_listed_as_not_checked(world):
+    world.start({"a.h": "\n"})
+    squash(world.repo, 1, {"a.h": "#define MOST 3\n"})
+    squash(world.repo, 2, {"a.c": USE.encode("utf-16"), "a.py": "x = 1\n".encode("utf-16")})
+    world.write_manifest(2)
+    (entry,) = world.json("check", code=None)["entries"]
+    assert (entry["undefined"], entry["not_checked"]) == ([], ["a.c", "a.py"])
+
+
+def test_a_header_that_only_upstream_has_is_seen_whatever_the_order_of_the_series(world):
+    world.start({"a.c": "\n", "b.c": "\n", "notes": "\n"})
+    squash(world.repo, 1, {"b.c": '#include "a.h"\n'})
+    supplier = squash(world.repo, 2, {"a.h": "#define MOST 3\n"})
+    squash(world.repo, 3, {"notes": "more\n"})
+    squash(world.repo, 4, {"a.c": USE})
+    for order in ((1, 3, 4), (4, 3, 1)):
+        world.write_manifest(*order)
+        assert undefined(world) == [("a.h", "a.c", 1, [supplier]), ("MOST", "a.c", 2, [supplier])]
+
+
+def test_words_stand_where_a_pattern_finds_them():
+    rng = random.Random(1)
+    for _ in range(500):
+        text = bytes(rng.choices(b"aab_ .\n", k=rng.randrange(12)))
+        word, (start, end) = rng.choice([b"a", b"aa", b"ab"]), sorted(rng.choices(range(13), k=2))
+        found = [each.span() for each in re.finditer(rb"\b%s\b" % word, text)]
+        assert (word in Words(text)) == bool(found)
+        within = [first for first, last in found if start <= first and last <= end]
+        assert list(Words(text).positions(word, start, end)) == within

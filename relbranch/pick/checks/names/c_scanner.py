@@ -123,8 +123,7 @@ class Code:
 
 def after_leading_comments(source: bytes) -> bytes:
     """Leaves out the licence, in which alone two versions of a file often differ."""
-    found = _LEADING_COMMENTS.match(source)
-    return source[found.end() if found else 0 :]
+    return _LEADING_COMMENTS.sub(b"", source, count=1)
 
 
 def new_statements(text: bytes, other: bytes) -> list[bytes]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from relbranch.errors import MissingObject
 from relbranch.git.process import encode
+from relbranch.git.store.diffs import is_binary
 from relbranch.history.changes import Change
 from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.names.bazel import Bazel
@@ -180,9 +181,10 @@ class _PickedFiles:
         """Sets the lines that the pick adds against the source's own tree."""
         for path, language in self._languages.items():
             try:
+                if is_binary(text := tree.read(path)):
+                    raise Unreadable
                 added = self._after.added_since(self._before, path)
-                numbers = _numbered(tree.read(path), added)
-                if numbers:
+                if numbers := _numbered(text, added):
                     path_there = self._path_in_source(path, added)
                     yield language, Comparison(tree, path, numbers, self._source, path_there, self._before)
             except _BEYOND_THE_CHECK:
