@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from relbranch.commands.audit import findings
 from relbranch.commands.audit.branch import AuditedBranch
+from relbranch.commands.audit.fixes import missing_fixes
 from relbranch.commands.audit.model import Audit, AuditFinding
+from relbranch.commands.audit.upstream import UpstreamHistory
 from relbranch.commands.dismissals import Dismissals
 from relbranch.commands.where import branch_tips
 from relbranch.errors import UsageError
@@ -39,7 +41,7 @@ def audit(
     dismissals, pins = Dismissals(repository, copy.defaults.dismissed), _pins(repository, pin)
     tips = _tips(repository, globs)
     bases = {name: _base_of(repository, name, tip) for name, tip in tips.items()}
-    upstream, releases = findings.UpstreamHistory(repository, bases.values()), []
+    upstream, releases = UpstreamHistory(repository, bases.values()), []
     with repository.progress.task("Reading the branches", len(tips)) as advance:
         for name, tip in tips.items():
             releases.append(AuditedBranch(repository, name, tip, bases[name]))
@@ -49,7 +51,7 @@ def audit(
     with repository.progress.task("Auditing", len(releases)) as advance:
         for position, release in enumerate(releases):
             found = [
-                *findings.missing_fixes(release, upstream),
+                *missing_fixes(release, upstream),
                 *findings.reverted_backports(release, upstream),
                 *findings.regressions(release, releases[:position], upstream),
                 *findings.pins_behind(release, releases, pins),

@@ -18,6 +18,8 @@ class AuditedBranch:
         self.branch = Branch(repository, tip)
         self.backports: dict[str, list[Part]] = {}
         """The parts that are copies or early versions, by the commit that landed them on upstream."""
+        self.sources: dict[str, list[str]] = {}
+        """The commits that those parts are copies of, which may be only some of a merge's own."""
         self.own: dict[str, list[Part]] = {}
         """The other parts, by the branch's commit that holds them."""
         main = repository.upstream_tip
@@ -35,7 +37,9 @@ class AuditedBranch:
             ):
                 continue
             if source := named_source(repository, part) or landed_version(repository, part.change, main):
-                self.backports.setdefault(landing_of(repository, source), []).append(part)
+                landing = landing_of(repository, source)
+                self.backports.setdefault(landing, []).append(part)
+                self.sources.setdefault(landing, []).append(source)
             else:
                 self.own.setdefault(part.within[0], []).append(part)
 

@@ -1,154 +1,26 @@
-"""A function for each kind of finding."""
+"""A function for each kind of finding, but for the missing fixes of `fixes.py`."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from relbranch.commands.audit.branch import AuditedBranch
-from relbranch.commands.audit.model import AuditFinding, Kind
+from relbranch.commands.audit.mending import backport_command, hints_for, to_backport
+from relbranch.commands.audit.model import AuditFinding
 from relbranch.commands.audit.own_edits import own_edits
+from relbranch.commands.audit.upstream import UpstreamHistory, commits_of, is_code
 from relbranch.diff.adaptations import has_words
 from relbranch.git.store.graph import commits_between
-from relbranch.hints import clone_command
 from relbranch.history.changes import Change
 from relbranch.history.copies.sources import landing_of
-from relbranch.history.copies.thresholds import A_TRACE, NEARLY_ALL
+from relbranch.history.copies.thresholds import A_TRACE
 from relbranch.history.faults import reads_as_a_revert
-from relbranch.history.followups import blamed_in
-from relbranch.history.paths import is_changelog, is_news_fragment, is_test_or_prose
-from relbranch.history.presence.answers import is_present, presence, reverted_by
-from relbranch.history.presence.branches import Branch
+from relbranch.history.paths import is_changelog
+from relbranch.history.presence.answers import presence
 from relbranch.history.pulls.ranges import entry_name, plain_title
 from relbranch.history.repository import IndexedRepository
-from relbranch.history.reverts import is_rollback, revert_status, says_it_reverts
-from relbranch.names import CommitRef, as_typed
+from relbranch.names import CommitRef
 from relbranch.wording import counted, listed, short
-
-
-class UpstreamHistory:
-    """What upstream did after the branches were cut. It is read once for all of them."""
-
-    def __init__(self, repository: IndexedRepository, bases: Collection[str]) -> None:
-        self._repository, self.branch = repository, Branch(repository, repository.upstream_tip)
-        self.undone_by = functools.cache(self._undone_by)
-        tip = repository.upstream_tip
-        oldest = [min(bases, key=lambda base: repository.store.commit(base).committer.time)]
-        commits = commits_between(repository.store, oldest, tip, "--first-parent")
-        repository.store.read_commits(commits)
-        repository.index.touched.read(reversed(commits))
-        self.blamed: dict[str, list[str]] = {}
-        """For each commit that says what it mends, those commits."""
-        with repository.progress.task("Reading upstream's fixes", len(commits)) as advance:
-            for commit in commits:
-                if blamed := blamed_in(repository, commit, tip):
-                    self.blamed[commit] = blamed
-                advance(1)
-
-    def _undone_by(self, commit: str) -> str | None:
-        status = revert_status(self._repository, Change(commit), self.branch.base)
-        if status.chain:
-            # A reland need not name what it brings back.
-            is_undone = status.revert and not status.partly and not is_present(self.branch, Change(commit))
-            return status.revert if is_undone else None
-        return None if _keeps_a_line_of(self.branch, commit) else reverted_by(self.branch, commit)
-
-
-def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
-    repository, branch = release.repository, release.branch
-    for fix, blamed in upstream.blamed.items():
-        causes = [] if branch.has(fix) else _causes_on(release, fix, blamed)
-        if not causes or any(upstream.undone_by(each) == fix for each in causes if each in release.backports):
-            continue
-        # The cause may be partly reverted on the branch, or rewritten. So the fix's own hunks decide.
-        if _has_old_lines_of(branch, fix) and _lacks(release, fix, causes) and not upstream.undone_by(fix):
-            names = listed(
-                dict.fromkeys(
-                    repository.label(landing_of(repository, each))
-                    if repository.is_upstream(each)
-                    else short(each)
-                    for each in causes
-                ),
-                most=3,
-            )
-            mender = _mender(repository, fix, causes)
-            verb = "reverts" if _reverted_causes(repository, fix, causes) == causes else "mends"
-            evidence = f"{mender} {verb} {names}, and the branch has the code that it changes"
-            yield _to_backport("fix-missing", release, fix, evidence, causes)
-
-
-def _causes_on(release: AuditedBranch, fix: str, blamed: Sequence[str]) -> list[str]:
-    repository = release.repository
-    causes = [
-        each
-        for each in blamed
-        if release.branch.has(each)
-        or (repository.is_upstream(each) and landing_of(repository, each) in release.backports)
-    ]
-    # One of several commits that reverts something mostly drops a workaround which the others make needless.
-    # And to revert a rollback is to land its change again.
-    unmended = [
-        each
-        for each in _reverted_causes(repository, fix, causes)
-        if len(_own_commits(repository, fix)) > 1 or is_rollback(repository, each)
-    ]
-    return [each for each in causes if each not in unmended]
-
-
-def _lacks(release: AuditedBranch, fix: str, causes: Sequence[str]) -> bool:
-    """The rollback of a reland is like the first rollback, which the branch had until that reland."""
-    if release.lacks(fix):
-        return True
-    verdict = None if fix in release.backports else presence(release.branch, Change(fix))
-    return bool(verdict and verdict.status == "reverted" and verdict.commit in causes)
-
-
-def _mender(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> str:
-    """A merge may do much else, and the branch may want only the commit that mends."""
-    own, tip = _own_commits(repository, fix), repository.upstream_tip
-    menders = [each for each in own if len(own) > 1 and set(causes) & set(blamed_in(repository, each, tip))]
-    return f"its commit {short(menders[0])}" if len(menders) == 1 else "it"
-
-
-def _own_commits(repository: IndexedRepository, commit: str) -> list[str]:
-    return repository.merged_by(commit) or [commit]
-
-
-def _reverted_causes(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> list[str]:
-    own = _own_commits(repository, fix) if causes else []
-    return [
-        cause for cause in causes if any(says_it_reverts(repository, each, Change(cause)) for each in own)
-    ]
-
-
-def _keeps_a_line_of(branch: Branch, commit: str) -> bool:
-    """Tells whether code that only the commit brought still stands. Then nothing has undone all of it."""
-    repository, contents = branch.repository, branch.repository.contents
-    for path, (before, after) in repository.files(Change(commit)).items():
-        own = contents.novel_worded_lines(before, after) if after and _is_code(path) else set()
-        if len(contents.lines_among(own, branch.entry_at(branch.head, path))) > len(own) * (1 - NEARLY_ALL):
-            return True
-    return False
-
-
-def _has_old_lines_of(branch: Branch, commit: str) -> bool:
-    """Tells whether code that the commit changes stands on the branch as the commit found it."""
-    repository = branch.repository
-    files = [
-        file
-        for file in repository.contents.file_diffs(*repository.trees(Change(commit)))
-        if file.old_path and not is_news_fragment(file.path)
-    ]
-    start = repository.start_of(Change(commit))
-    for file in [each for each in files if not is_test_or_prose(each.path)] or files:
-        entry = (
-            branch.entry_at(branch.head, file.old_path or file.path)
-            or branch.log_of(file.path, start)[-1].entry
-        )
-        text = repository.contents.text(entry, file.kind)
-        if entry and any(hunk.place_in(text).state == "unapplied" for hunk in file.diff.hunks):
-            return True
-    return False
 
 
 def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
@@ -165,10 +37,10 @@ def reverted_backports(release: AuditedBranch, upstream: UpstreamHistory) -> Ite
             evidence = (
                 f"it came with {short(copy)}, and upstream has since undone it in {repository.label(revert)}"
             )
-            command = _backport_command(release, revert)
+            command = backport_command(release, revert)
             ref, title = entry_name(repository, Change(commit)), plain_title(repository, commit)
             yield AuditFinding(
-                "reverted", ref, title, (commit, copy, revert), evidence, command, _hints(command)
+                "reverted", ref, title, (commit, copy, revert), evidence, command, hints_for(command)
             )
 
 
@@ -177,31 +49,42 @@ def _is_meant_to_undo(repository: IndexedRepository, revert: str, commit: str) -
     if reads_as_a_revert(repository.title(revert)):
         return True
     undone = repository.delta(Change(commit)).inverse
-    for each in map(Change, _own_commits(repository, revert)):
+    for each in map(Change, commits_of(repository, revert)):
         if repository.delta(each).share_in(undone) >= A_TRACE:
-            code = [path for path in repository.files(each) if _is_code(path)]
+            code = [path for path in repository.files(each) if is_code(path)]
             added = repository.contents.delta(*repository.trees(each), code).added
             if not any(map(has_words, added - undone.added)):
                 return True
     return False
 
 
-def _is_code(path: str) -> bool:
-    return not (is_test_or_prose(path) or is_news_fragment(path))
-
-
 def regressions(
     release: AuditedBranch, older: Sequence[AuditedBranch], upstream: UpstreamHistory
 ) -> Iterator[AuditFinding]:
-    for commit in dict.fromkeys(commit for each in older for commit in each.backports):
-        if release.branch.has(commit) or _only_edits_changelogs(release.repository, commit):
+    for landing in dict.fromkeys(landing for each in older for landing in each.backports):
+        if release.branch.has(landing):
             continue
-        if not release.lacks(commit):
+        takers = [each for each in older if landing in each.backports]
+        if release.lacks(landing):
+            lacking = {landing: takers}
+        elif presence(release.branch, Change(landing)).status == "unknown":
+            # The branch may have taken fewer of a merge's commits than an older one did.
+            lacking = {
+                commit: [each for each in takers if commit in each.sources[landing]]
+                for commit in release.repository.merged_by(landing)
+                if any(commit in each.sources[landing] for each in takers) and release.lacks(commit)
+            }
+        else:
             continue
-        takers = [each.name for each in older if commit in each.backports and each.holds(commit)]
-        if takers and not upstream.undone_by(commit):
-            evidence = f"{listed(takers, most=3)} took it, and this later branch lacks it"
-            yield _to_backport("regression", release, commit, evidence)
+        for commit, branches in lacking.items():
+            names = [each.name for each in branches if each.holds(commit)]
+            if (
+                names
+                and not _only_edits_changelogs(release.repository, commit)
+                and not (upstream.undone_by(commit) or upstream.undone_by(landing))
+            ):
+                evidence = f"{listed(names, most=3)} took it, and this later branch lacks it"
+                yield to_backport("regression", release, commit, evidence)
 
 
 def _only_edits_changelogs(repository: IndexedRepository, commit: str) -> bool:
@@ -256,21 +139,3 @@ def pins_behind(
                     f"run `relbranch pin MANIFEST --commit {short(tip)}`, with a manifest that lists the consumer",
                 ),
             )
-
-
-def _to_backport(
-    kind: Kind, release: AuditedBranch, commit: str, evidence: str, cited: Sequence[str] = ()
-) -> AuditFinding:
-    repository, command = release.repository, _backport_command(release, commit)
-    ref, title = entry_name(repository, Change(commit)), plain_title(repository, commit)
-    return AuditFinding(kind, ref, title, (commit, *cited), evidence, command, _hints(command))
-
-
-def _backport_command(release: AuditedBranch, commit: str) -> tuple[str, ...]:
-    ref = entry_name(release.repository, Change(commit))
-    name = short(commit) if isinstance(ref, CommitRef) else as_typed(ref, release.repository.upstream.name)
-    return "backport", name, "--to", release.name
-
-
-def _hints(command: Sequence[str]) -> tuple[str, ...]:
-    return (f"run `{clone_command(*command)}`",)

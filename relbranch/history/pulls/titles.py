@@ -13,7 +13,7 @@ _TITLE_IN_SUBJECT = re.compile(
 )
 _TITLE_IN_BODY = re.compile(r"Merge pull request #[0-9]+ from \S+|Merge commit from fork")
 _GITLAB_SUBJECT = re.compile(r"Merge branch '.+' into '.+'")
-_GERRIT_SERIES = re.compile(r"Merge changes (?:I[0-9a-f]{7}|from topic )")
+_WITHOUT_A_TITLE = re.compile(r"Merge changes (?:I[0-9a-f]{7}|from topic )|[Mm]erge #[0-9]+ into \S+$")
 
 
 def stated_title(commit: Commit, said: References) -> str | None:
@@ -27,4 +27,4 @@ def stated_title(commit: Commit, said: References) -> str | None:
         return line if is_title and line not in trailer_block(commit.message) else None
     if is_merge and (quoted := _TITLE_IN_SUBJECT.fullmatch(subject)):
         return quoted[1] or quoted[2]
-    return None if is_merge and _GERRIT_SERIES.match(subject) else subject
+    return None if is_merge and _WITHOUT_A_TITLE.match(subject) else subject
