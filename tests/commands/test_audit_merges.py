@@ -81,3 +81,10 @@ def test_a_later_branch_that_took_less_of_a_merge_has_a_regression(project, mess
     assert findings(project, "release-*") == [("regression", index)]
     project.pick("release-2", "-x", index)
     assert findings(project, "release-*") == []
+
+
+def test_a_fix_that_upstream_has_twice_is_one_finding(project):
+    """Upstream merges a release branch that has backported it."""
+    fix = project.repo.commit(*project.fix)
+    merge_topic(project.repo, project.pick("release-2", "-x", fix), "Merge branch 'release-2'")
+    assert findings(project, "release-1") == [("fix-missing", fix)]

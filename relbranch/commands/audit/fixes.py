@@ -14,6 +14,7 @@ from relbranch.history.copies.sources import landing_of
 from relbranch.history.followups import blamed_in
 from relbranch.history.paths import is_news_fragment, is_test_or_prose
 from relbranch.history.presence.answers import presence
+from relbranch.history.presence.backports import originals
 from relbranch.history.presence.branches import Branch
 from relbranch.history.repository import IndexedRepository
 from relbranch.history.reverts import is_rollback, says_it_reverts
@@ -21,6 +22,19 @@ from relbranch.wording import listed, short
 
 
 def missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
+    """Upstream has a fix twice once it merges a branch that backported it. That is one finding."""
+    repository, told = release.repository, set[str]()
+    for finding in _missing_fixes(release, upstream):
+        forms = [
+            {commit, *(each.commit for each in originals(repository, commit))}
+            for commit in commits_of(repository, finding.commits[0])
+        ]
+        if any(map(told.isdisjoint, forms)):
+            told.update(*forms)
+            yield finding
+
+
+def _missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterator[AuditFinding]:
     repository, branch = release.repository, release.branch
     taken = (repository.index.merge_of(each, upstream.branch.base) for each in release.backports)
     for landing in dict.fromkeys([*upstream.blamed, *taken]):
