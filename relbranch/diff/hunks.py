@@ -179,6 +179,20 @@ class Diff:
     def added(self) -> Lines:
         return tuple(chain.from_iterable(hunk.new for hunk in self.hunks))
 
+    def hunks_at(self, start: int, end: int) -> list[Hunk]:
+        """Gives those that touch these lines of the old text."""
+        first = bisect.bisect_left(self.hunks, start, key=lambda hunk: hunk.edit.end)
+        return self.hunks[first : bisect.bisect(self.hunks, end, key=lambda hunk: hunk.edit.start)]
+
+    @functools.cached_property
+    def hunks_adding(self) -> dict[bytes, list[Hunk]]:
+        """Gives them by each of their new lines, without its indentation."""
+        found: dict[bytes, list[Hunk]] = {}
+        for hunk in self.hunks:
+            for line in set(hunk.stripped_new):
+                found.setdefault(line, []).append(hunk)
+        return found
+
     def aligned_with(self, text: Text) -> _Alignment:
         if text not in self._alignments:
             # A hunk is followed from version to version, and seldom asks for an old one again.

@@ -17,6 +17,8 @@ from relbranch.diff.lines import Lines
 
 Steps = int
 ALL_STEPS = -1
+_MOST_REWRITES = 200
+"""A step with more is read sooner than each hunk is sought among them, as in a file of translations."""
 
 
 def first_step(steps: Steps, after: int) -> int | None:
@@ -122,6 +124,8 @@ class HunkIndex:
         known, found = set(lines), 0
         steps = self._removing.with_any(known)
         while (step := first_step(steps, after)) is not None:
+            if len(self._rewrites[step]) > _MOST_REWRITES:
+                return found | ALL_STEPS << step
             rewrites = [(old, new) for old, new in self._rewrites[step] if not known.isdisjoint(old)]
             for old, new in rewrites:
                 if len(new) < len(old) and any(map(has_words, known.intersection(old))):

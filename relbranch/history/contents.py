@@ -44,6 +44,10 @@ class FileDiff:
     def diff(self) -> Diff:
         return self.make_diff()
 
+    @property
+    def is_diffed(self) -> bool:
+        return "diff" in vars(self)
+
     def with_diff(self, diff: Diff) -> FileDiff:
         return FileDiff(self.path, self.kind, self.old_path, lambda: diff)
 
@@ -72,6 +76,7 @@ class Contents:
         self.changes = functools.lru_cache(4096)(changes)
         self.blob_edits = functools.lru_cache(4096)(functools.partial(blob_edits, store))
         self.renames = functools.lru_cache(1024)(self._renames)
+        self._data = functools.lru_cache(4)(self._read)
         self._framed = functools.lru_cache(32)(self._frame)
         self.text = functools.cache(self._text)
         self.diff = functools.cache(self._diff)
@@ -114,7 +119,7 @@ class Contents:
         return added - self.lines_among(added, before)
 
     def has_text(self, entry: TreeEntry | None, text: bytes) -> bool:
-        return not text or text in self._framed(entry)
+        return text in self._framed(entry)
 
     def count(self, line: bytes, entry: TreeEntry | None) -> int:
         """Tells how often a line stands in a file, equal neighbours aside."""
@@ -131,7 +136,7 @@ class Contents:
         except MissingObject as error:
             return b"\n\0%s\n" % error.oid.encode()
 
-    def _data(self, entry: TreeEntry) -> bytes:
+    def _read(self, entry: TreeEntry) -> bytes:
         data = self.store.blob(entry.oid) if entry.is_file else b"\0"
         if is_binary(data):
             return b"\0" + entry.oid.encode()

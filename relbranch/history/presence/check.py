@@ -29,6 +29,8 @@ from relbranch.wording import listed, short
 
 Status = Literal["present", "reverted", "absent", "unknown"]
 
+_HUNKS_AT_ONCE = 32
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -123,11 +125,18 @@ class PresenceCheck:
         return self._files[0].kind != "blank lines" and "unapplied" in self._states_at_tip()
 
     def keeps_too_much_for_a_revert(self) -> bool:
-        """Traces only as many files as that takes, those with the shortest logs first."""
+        """Traces only as many hunks as that takes: of the shortest logs first, and there the largest."""
         most = sum(file.size for file in self._files) * (1 - NEARLY_ALL)
-        files = sorted(self._files, key=lambda file: len(self.tracer.log(file)))
-        traced = (each for file in files for each in self._trace(file) if each.trace.applied_by)
-        kept = (each.hunk.size for each in traced if each.trace.outcome != "undone")
+        batches = (
+            self._trace(file, hunks[start : start + _HUNKS_AT_ONCE])
+            for file in sorted(self._files, key=lambda file: len(self.tracer.log(file)))
+            for hunks in [sorted(file.diff.hunks, key=lambda hunk: -hunk.size)]
+            for start in range(0, len(hunks), _HUNKS_AT_ONCE)
+        )
+        kept = (
+            _size(each for each in traced if each.trace.applied_by and each.trace.outcome != "undone")
+            for traced in batches
+        )
         return any(size > most for size in accumulate(kept))
 
     def _counts(self, path: str, *, is_new: bool) -> bool:
@@ -210,10 +219,10 @@ class PresenceCheck:
 
     @functools.cached_property
     def _traced(self) -> list[_Traced]:
-        return [each for file in self._files for each in self._trace(file)]
+        return [each for file in self._files for each in self._trace(file, file.diff.hunks)]
 
-    def _trace(self, file: FileDiff) -> list[_Traced]:
-        tracer, hunks = self.tracer, file.diff.hunks
+    def _trace(self, file: FileDiff, hunks: list[Hunk]) -> list[_Traced]:
+        tracer = self.tracer
         tip = Version(None, file.path, self.branch.entry_at(self.branch.head, file.path))
         traces: dict[Hunk, Trace] = {}
         try:

@@ -100,9 +100,7 @@ class Follower:
 
     def _hunks_here(self, earlier: Version, version: Version, before: HunkPlace) -> list[Hunk]:
         diff = self.tracer.contents.diff(earlier.entry, version.entry, self.file.kind)
-        return [
-            each for each in diff.hunks if each.edit.start <= before.end and before.start <= each.edit.end
-        ]
+        return diff.hunks_at(before.start, before.end)
 
     def _is_left_behind(self, merge: Version) -> bool:
         """Tells whether the merge kept its first parent's text, and not that of the branch that the log came along."""

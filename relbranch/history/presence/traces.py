@@ -163,7 +163,7 @@ class Tracer:
     def hunks_of(self, commit: str, like: FileDiff, having: bytes = b"") -> Iterator[tuple[FileDiff, Hunk]]:
         """Gives a commit's hunks, those of the same file first. A sweeping commit is searched in that file alone.
 
-        Files of lines that lack the text `having` after the commit are left out.
+        With `having`, a file of lines gives only the hunks that add that line, indentation aside.
         """
         trees = self.repository.trees(Change(commit))
         changes = self.contents.changes(*trees)
@@ -173,11 +173,13 @@ class Tracer:
             files = [like.with_diff(self.contents.diff(*changes.get(like.path, (None, None)), like.kind))]
         for file in sorted(files, key=lambda file: file.path != like.path):
             is_namesake = file.path.rpartition("/")[2] == like.path.rpartition("/")[2]
-            if file.kind != like.kind:
+            if file.kind != like.kind or not (is_namesake or like.kind == "lines"):
                 continue
             after = changes.get(file.path, (None, None))[1]
-            if self.contents.has_text(after, having) if like.kind == "lines" else is_namesake:
+            if not (having and like.kind == "lines"):
                 yield from ((file, hunk) for hunk in file.diff.hunks)
+            elif file.is_diffed or self.contents.has_text(after, having):
+                yield from ((file, hunk) for hunk in file.diff.hunks_adding.get(having, ()))
 
     def _other_names(self, file: FileDiff) -> Collection[str]:
         """Gives the names that a log must not follow a file into, because the change's own rename is in question."""
