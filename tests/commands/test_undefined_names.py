@@ -18,7 +18,7 @@ def lib(world):
     world.start({"util.py": UTIL, "base.py": "ONE = 1\n", "app.py": APP.format("old()"), "f": numbered()})
     world.first = squash(world.repo, 1, {"base.py": "ONE = 1\nDAYS = 7\n"})
     world.supplier = squash(world.repo, 2, {"util.py": f"{UTIL}\n\nfrom base import DAYS\nLIMIT = DAYS\n"})
-    squash(world.repo, 3, {"app.py": APP.format("LIMIT"), "tool.go": "package main\n"})
+    squash(world.repo, 3, {"app.py": APP.format("LIMIT"), "tool.rs": "fn main() {}\n"})
     world.write_manifest(3)
     return world
 
@@ -37,7 +37,7 @@ def test_it_is_a_finding_with_its_supplier_and_force_does_not_settle_it(lib, mon
     assert name["name"].endswith("LIMIT") and (name["path"], name["line"]) == ("app.py", 5)
     assert (name["supplied_by"], entry["not_checked"], built["changed"]) == (
         [lib.supplier],
-        ["tool.go"],
+        ["tool.rs"],
         False,
     )
     assert "**Undefined:** app.py:5 uses" in lib.json("describe")["body"]
@@ -84,7 +84,7 @@ def test_a_later_entry_supplies_a_name_and_one_in_conflict_may(lib):
     lib.on_release("In the way", {"util.py": f"{UTIL}\n\nOURS = 1\n"})
 
     checked = lib.json("check", code=1)
-    assert (checked["entries"][0]["not_checked"], len(checked["findings"])) == (["app.py", "tool.go"], 1)
+    assert (checked["entries"][0]["not_checked"], len(checked["findings"])) == (["app.py", "tool.rs"], 1)
 
 
 def test_a_skipped_supplier_is_named_and_not_offered(lib):

@@ -16,6 +16,7 @@ from relbranch.history.changes import Change
 from relbranch.history.repository import IndexedRepository
 from relbranch.pick.checks.names.bazel import Bazel
 from relbranch.pick.checks.names.c_family import CFamily
+from relbranch.pick.checks.names.go import Go
 from relbranch.pick.checks.names.includes import Includes
 from relbranch.pick.checks.names.language import Comparison, Language, MissingName, Unreadable
 from relbranch.pick.checks.names.protobuf import Protobuf
@@ -24,7 +25,7 @@ from relbranch.pick.checks.names.suppliers import Suppliers
 from relbranch.pick.checks.names.trees import SourceTree, SourceTrees, Words, words_in
 
 _OTHER_SOURCES = re.compile(
-    r"\.(go|rs|java|kts?|scala|groovy|cs|fs|[cm]?[jt]sx?|vue|swift|mm?|rb|php|p[lm]|lua|dart|zig|hs|mli?|exs?|erl|jl"
+    r"\.(rs|java|kts?|scala|groovy|cs|fs|[cm]?[jt]sx?|vue|swift|mm?|rb|php|p[lm]|lua|dart|zig|hs|mli?|exs?|erl|jl"
     r"|r|f(?:90|95|03)?|pyx|pxd|td|vala|s|asm|cl)$",
     re.IGNORECASE,
 )
@@ -82,6 +83,7 @@ class NameCheck:
         self._languages: list[Language] = [
             CFamily(self._trees, includes),
             Python(store),
+            Go(),
             Bazel(),
             Protobuf(includes),
         ]
