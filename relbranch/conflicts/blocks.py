@@ -59,8 +59,10 @@ def _stands_alone(lines: Sequence[bytes], start: int, end: int) -> bool:
 
 
 def leaves_block(first: bytes, second: bytes) -> bool:
-    """Tells whether the second text would land in another block, were the first put before it."""
+    """Tells whether the second text, put after the first, would be in another block or under its last comment."""
     lines, (head, *_) = ([line for line in split_lines(each) if line.strip()] for each in (first, second))
+    if _LEADS_IN.match(lines[-1]) and not _LEADS_IN.match(second.rstrip().rpartition(b"\n")[2]):
+        return True
     if _GOES_ON.match(head) or without_comments(lines[-1]).rstrip().endswith((b":", b"{", b"(", b"[")):
         return True
     return any(_depth(line) < _depth(head) for line in lines if not line.startswith(b"#"))

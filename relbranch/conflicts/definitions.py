@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from relbranch.conflicts.items import repeated_items
 from relbranch.conflicts.problems import ProposalProblem
 from relbranch.git.process import decode
 from relbranch.pick.checks.outline import Outline
 from relbranch.pick.regions import ConflictedText
 
 _MOST_LINE_BYTES = 200
-# Each arm of an #if, and each document of a YAML file, is a block of its own.
-_NEW_ARM = re.compile(rb"\s*#\s*el(?:se|if)\b|---\s*$")
+# Each arm of an #if, each document of a YAML file and each table of a TOML array is a block of its own.
+_NEW_ARM = re.compile(rb"\s*#\s*el(?:se|if)\b|---\s*$|\s*\[\[[\w.-]+\]\]\s*$")
 _ANYWHERE = rb"""
       (?:async\ )?(?:def|func|fn|function)\ (\w+)
     | (?:class|struct|enum|union|message)\ (\w+)(?!.*;)(?=\s*(?:$|[:({]))
@@ -25,6 +26,10 @@ _VARIABLE = rb"""
     | (?!return|else|delete|goto|throw|using\ namespace|typedef|friend|case|new\b)
       (?:[\w:]+(?:<.*>)?[\ \t*&]+)+(\w+)\s*(?:=[^=]|;|\[\w*\]\s*[=;])
 """
+_GO = rb"""
+      func\ (?!init\()(\w+) | func\ \((?:\w+\ )?\*?(\w+\)\ \w+) | (?:type|var|const)\ (?!_\ )(\w+)
+    | (\w+)\ := | (\w+):\ .*,\s*$ | case\ ([\w.]+): | (?:import\ )?(?:\w+\ )?"([\w./-]+)"\s*$
+"""
 _PATTERNS = [
     (re.compile(name), re.compile(rb"\s*(?:%s)" % pattern, re.VERBOSE))
     for name, pattern in (
@@ -32,12 +37,14 @@ _PATTERNS = [
         (r"\.(ya?ml|json)$", rb"""["']?([\w.@/-]+)["']?:(?:\s|$)"""),
         (r"\.(toml|ini|cfg|properties)$", rb"(\[[^\[\]]+\])\s*$ | ([\w.-]+)\ *=[^=]"),
         (r"(^|/)BUILD(\.bazel)?$", rb'name\ =\ "([^"]+)" | "([@/:][^"]*)", | (\w+)\ =\ '),
-        (r"\.(pyi?|bzl|go|rs|[jt]sx?|sh)$", _ANYWHERE + rb"| (\w+)=.*,\s*$"),
+        (r"\.go$", _GO),
+        (r"\.(pyi?|bzl|rs|[jt]sx?|sh)$", _ANYWHERE + rb"| (\w+)=.*,\s*$"),
     )
 ]
 
 
 def defined_twice(path: str, text: ConflictedText, resolved: bytes) -> Iterator[ProposalProblem]:
+    yield from _listed_twice(text, resolved)
     if not (pattern := next((each for name, each in _PATTERNS if name.search(path)), None)):
         return
     twice = _repeats(pattern, resolved)
@@ -45,8 +52,19 @@ def defined_twice(path: str, text: ConflictedText, resolved: bytes) -> Iterator[
     sides = [_repeats(pattern, side) for side in (text.ours, text.theirs)] if twice else []
     for name, lines in twice.items():
         if len(lines) > sum(len(side.get(name, ())) for side in sides):
-            message = f"has `{decode(name)}` a second time, on line {lines[-1]}"
-            yield ProposalProblem("doubled", message, decode(name), lines[-1])
+            yield _doubled(name.replace(b") ", b"."), lines[-1])
+
+
+def _listed_twice(text: ConflictedText, resolved: bytes) -> Iterator[ProposalProblem]:
+    if items := repeated_items(resolved) - repeated_items(text.ours) - repeated_items(text.theirs):
+        for number, line in enumerate(resolved.split(b"\n"), 1):
+            yield from (_doubled(item, number) for item in sorted(items & repeated_items(line)))
+
+
+def _doubled(name: bytes, line: int) -> ProposalProblem:
+    return ProposalProblem(
+        "doubled", f"has `{decode(name)}` a second time, on line {line}", decode(name), line
+    )
 
 
 def _repeats(pattern: re.Pattern[bytes], text: bytes) -> dict[bytes, list[int]]:

@@ -31,8 +31,8 @@ class Inspection:
         store, conflict = pending.store, pending.conflicts[path]
         is_gits_merge = path in pending.draft.driver_paths and entry == pending.untouched(path).entry
         problems = (*self._breaks(path, proposal), *(() if is_gits_merge else losses(store, conflict, entry)))
-        notes = () if proposal.is_own else brought_in(store, conflict, entry)
-        return replace(proposal, problems=problems, warnings=(*notes, *proposal.warnings))
+        foreign = () if proposal.is_own else brought_in(store, conflict, entry)
+        return replace(proposal, problems=(*problems, *foreign))
 
     def _breaks(self, path: str, proposal: Proposal) -> Iterator[ProposalProblem]:
         pending, entry = self._pending, proposal.entry

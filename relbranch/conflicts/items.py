@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 from relbranch.git.store.diffs import split_lines
@@ -16,6 +17,7 @@ _IMPORT = re.compile(
     )""",
     re.VERBOSE,
 )
+_GO_IMPORT = re.compile(rb'\t(?:([\w.]+) )?"((?:[\w.~-]+/)*?([\w.~-]+)(?:/v[0-9]+)?)"\s*(?://.*)?$')
 _DEPENDENCY = re.compile(
     rb"""\s*(?:
         ["']([@/:][^"'\s]*|[\w./-]+\.\w+)["'],\s*(?:\#.*)?$     # a Bazel label, or a file
@@ -25,6 +27,7 @@ _DEPENDENCY = re.compile(
     )""",
     re.VERBOSE,
 )
+_LIST = re.compile(rb"(?<=[:=] \[)[^\[\](){}\n]+(?=\])")
 _COMMENT = re.compile(rb"\s*(?://|#\s(?!\s*include))")
 _BARE_NAME = re.compile(rb"\s*([A-Za-z][\w.-]*)\s*$|\s*[\"']([\w.-]+)[\"'],\s*$")
 
@@ -55,6 +58,9 @@ def keyed(*texts: bytes) -> list[dict[bytes, bytes]] | None:
 def _key(line: bytes) -> bytes | None:
     if found := _IMPORT.match(line):
         return b" ".join(found[1].split())
+    if found := _GO_IMPORT.match(line):
+        # A package keeps its name when it moves.
+        return found[1] if found[1] not in (None, b"_", b".") else found[2 if found[1] else 3]
     found = _DEPENDENCY.match(line)
     return next(filter(None, found.groups())).lower() if found else None
 
@@ -92,20 +98,11 @@ def merged_import(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
     return our[1] + b", ".join(names) + our[3] if names else b""
 
 
-def import_of(name: bytes, line: bytes) -> bytes | None:
-    """Gives as much of an import as brings the name."""
-    if found := _FROM_IMPORT.fullmatch(line):
-        part = next((each for each in found[2].split(b", ") if each.split()[-1] == name), None)
-        return part and found[1] + part + found[3]
-    found = re.fullmatch(rb"import (?:[\w.]+ as )?(\w+)[\w.]*\s*", line)
-    return line if found and found[1] == name else None
-
-
 def without_repeated_imports(text: bytes, sides: Collection[bytes]) -> bytes:
     """Drops the second copy of an import within one run of them, unless a side had both."""
     kept, run = [], set()
     for line in split_lines(text):
-        if _IMPORT.match(line):
+        if _IMPORT.match(line) or _GO_IMPORT.match(line):
             if line in run and all(side.count(line) < 2 for side in sides):
                 continue
             run.add(line)
@@ -113,3 +110,29 @@ def without_repeated_imports(text: bytes, sides: Collection[bytes]) -> bytes:
             run.clear()
         kept.append(line)
     return b"".join(kept)
+
+
+def repeated_items(text: bytes) -> set[bytes]:
+    """Gives what stands twice in a list on one line. Numbers may, as their places tell them apart."""
+    counts = (Counter(map(bytes.strip, each.split(b","))) for each in _LIST.findall(text))
+    return {
+        item
+        for each in counts
+        for item, count in each.items()
+        if count > 1 and re.match(rb"[A-Za-z\"']", item)
+    }
+
+
+def without_repeated_items(text: bytes, sides: Collection[bytes]) -> bytes:
+    """Drops the second copy of an item, unless a side had both."""
+    if not (repeated := repeated_items(text).difference(*map(repeated_items, sides))):
+        return text
+
+    def once(found: re.Match[bytes]) -> bytes:
+        items = found[0].split(b",")
+        keys = [each.strip() for each in items]
+        return b",".join(
+            each for at, each in enumerate(items) if keys[at] not in repeated.intersection(keys[:at])
+        )
+
+    return _LIST.sub(once, text)

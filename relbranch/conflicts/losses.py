@@ -13,6 +13,7 @@ from relbranch.conflicts.items import merged_import
 from relbranch.conflicts.likeness import bare
 from relbranch.conflicts.pieces import Piece, pieces_of
 from relbranch.conflicts.problems import HarmKind, ProposalProblem
+from relbranch.conflicts.renames import has_any, renamed, renames
 from relbranch.git.process import decode
 from relbranch.git.store.diffs import split_lines
 from relbranch.git.store.objects import TreeEntry
@@ -29,13 +30,13 @@ def losses(store: Store, conflict: Conflict, resolved: TreeEntry | None) -> tupl
     return tuple(_of_file(conflict, resolved))
 
 
-def brought_in(store: Store, conflict: Conflict, resolved: TreeEntry | None) -> tuple[str, ...]:
-    """Tells of lines that neither the branch nor the change has, as the end of a sentence."""
-    if not (conflict.text and resolved and resolved.is_file):
-        return ()
-    count = _LineCount(conflict.text, store.blob(resolved.oid))
-    lines = count.brought_in
-    return (f"brings in {_quoted(count.resolved, lines)[1]} from outside the change",) if lines else ()
+def brought_in(store: Store, conflict: Conflict, resolved: TreeEntry | None) -> Iterator[ProposalProblem]:
+    """Tells of lines that neither the branch nor the change has."""
+    if conflict.text and resolved and resolved.is_file:
+        count = _LineCount(conflict.text, store.blob(resolved.oid))
+        if count.brought_in:
+            name, quoted, number = _quoted(count.resolved, count.brought_in)
+            yield ProposalProblem("loses-branch", f"brings in {quoted} from outside the change", name, number)
 
 
 def _of_file(conflict: Conflict, resolved: TreeEntry | None) -> Iterator[ProposalProblem]:
@@ -68,6 +69,9 @@ class _LineCount:
     """Counts each line, whitespace aside, in the three sides and in the result."""
 
     def __init__(self, text: ConflictedText, resolved: bytes) -> None:
+        # A line of the pick's that has the branch's names is neither lost nor foreign.
+        if (names := renames(text)) and not has_any(resolved, names):
+            text = renamed(text, names)
         self._text = text = FileForm.merged(text).lines_of(text)
         self.resolved = resolved.removeprefix(BOM_UTF8)
         self._regions = [part for part in text.parts if isinstance(part, Region)]

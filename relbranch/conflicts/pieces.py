@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from relbranch.conflicts.blocks import unclosed, whole_block
-from relbranch.conflicts.items import in_order, keyed, merged_import
+from relbranch.conflicts.items import in_order, keyed, merged_import, without_repeated_items
 from relbranch.conflicts.likeness import (
     NAME,
     are_alike,
@@ -59,7 +59,9 @@ class Piece:
         if (imported := merged_import(self.ours, self.base, self.theirs)) is not None:
             return imported
         merged = self._after_space(lambda rest: _joined_or_none([each._as_word() for each in rest._in_words]))
-        return merged if merged is not None and self._reads_well(merged) else None
+        if merged is None or not self._reads_well(merged):
+            return None
+        return without_repeated_items(merged, self._sides)
 
     @property
     def by_words_or_theirs(self) -> bytes:
@@ -67,13 +69,24 @@ class Piece:
 
     @functools.cached_property
     def _with_their_words(self) -> bytes | None:
-        parts = ((each._as_word(), each.theirs) for each in self._in_words)
-        merged = b"".join(theirs if word is None else word for word, theirs in parts)
-        return merged if self._reads_well(merged) else None
+        parts = (
+            (each._as_word(), each.ours if each._keeps_version else each.theirs) for each in self._in_words
+        )
+        merged = b"".join(winner if word is None else word for word, winner in parts)
+        return without_repeated_items(merged, self._sides) if self._reads_well(merged) else None
+
+    @property
+    def _sides(self) -> tuple[bytes, bytes, bytes]:
+        return self.ours, self.base, self.theirs
+
+    @property
+    def _keeps_version(self) -> bool:
+        """The pick's new version is not meant for the one that the branch has."""
+        return bool(steps_in_other_series(*self._sides)) or is_ahead(*self._sides)
 
     def _reads_well(self, merged: bytes) -> bool:
         """Edits that touch can leave a bracket open, or two strings without their comma."""
-        sides = self.ours, self.base, self.theirs
+        sides = self._sides
         counts = zip(unclosed(merged), *map(unclosed, sides), strict=True)
         are_closed = all(count in (our, their, our + their - old) for count, our, old, their in counts)
         return are_closed and joints(merged) <= set().union(*map(joints, sides))
@@ -97,8 +110,7 @@ class Piece:
         lacks_words = not any(
             bare(each.ours) or not each.base for each in self._in_words if each.theirs != each.base
         )
-        sides = self.ours, self.base, self.theirs
-        if lacks_words or steps_in_other_series(*sides) or is_ahead(*sides):
+        if lacks_words or self._keeps_version:
             return "branch lacks"
         return "both change" if self._with_their_words is None else "words clash"
 

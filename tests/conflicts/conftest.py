@@ -1,5 +1,7 @@
 import pytest
 
+from relbranch.git.store.merges import Merger
+from relbranch.git.store.store import Store
 from tests.support.landing import squash
 from tests.support.repos import numbered
 
@@ -12,3 +14,10 @@ def clash(world):
     world.source = squash(world.repo, 1, {"f": numbered(l10="theirs")})
     world.write_manifest(1)
     return world
+
+
+@pytest.fixture
+def merger():
+    store = Store("sha1")
+    yield Merger(store)
+    store.close()

@@ -1,5 +1,8 @@
 from pathlib import Path
 
+from relbranch.conflicts.proposals.texts import TextMerge
+from relbranch.conflicts.syntax import syntax_check
+from relbranch.pick.regions import ConflictedText
 from tests.support.landing import squash
 from tests.support.repos import Repo, numbered
 
@@ -51,3 +54,18 @@ def built_files(world, *paths, options=()):
 
 def built_file(world, path, *options):
     return built_files(world, path, options=options)[0]
+
+
+def text_of(merger, *texts, ending="\n"):
+    """In these texts, `|` ends a line."""
+    return ConflictedText(merger, *(text.replace("|", ending).encode() for text in texts))
+
+
+def resolutions(text, path="f", *, prefer_theirs=False):
+    parses = syntax_check(path, text.base, text.ours, text.theirs)
+    found = TextMerge(text).resolutions(prefer_theirs=prefer_theirs, parses=parses)
+    return (each for each in found if parses(each[1]))
+
+
+def first_text(text, *options, **keys):
+    return next(resolutions(text, *options, **keys))[1].decode().replace("\n", "|")

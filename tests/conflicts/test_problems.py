@@ -29,8 +29,9 @@ def lacks_a_neighbour(world):
 def test_an_undefined_name_is_said_and_has_to_be_chosen_by_number(lacks_a_neighbour):
     world = lacks_a_neighbour
     first, second, *_ = proposals(world)["a.cc"]
-    assert kinds(first) == [("undefined", "handler", 3)] and [each[0] for each in kinds(second)] == [
-        "loses-branch"
+    assert kinds(first) == [("undefined", "handler", 3)] and kinds(second) == [
+        ("loses-branch", "Log(0);", None),
+        ("loses-branch", "Handler handler;", 2),
     ]
 
     refusal = world.json("resolve", "--accept", code=1)["error"]
@@ -89,6 +90,12 @@ def test_a_resolvers_answer_that_does_not_parse_is_shown_and_not_taken(world):
         ("a.yml", "env:\n", "  A: 1\n", "  A: 2\n", "A"),
         ("a.py", "f(\n", "    size=1,\n", "    size=2,\n", "size"),
         ("a.toml", "[a]\n", "x = 1\n", "x = 2\n", "x"),
+        ("a.go", "", "func (s *S) Run() {\n}\n", "func (t S) Run(n int) {\n}\n", "S.Run"),
+        ("a.go", "func f() {\n", "\tn := 1\n", "\tn := size()\n", "n"),
+        ("a.go", "import (\n", '\t"os"\n', '\t"os"\n', "os"),
+        ("a.go", "", "func (s *S) Run() {\n}\n", "func (t T) Run() {\n}\n", None),
+        ("a.go", "", "func init() {\n}\n", "func init() {\n}\n", None),
+        ("a.toml", "[a]\n", "  [[a.b]]\n  x = 1\n", "  [[a.b]]\n  x = 2\n", None),
         ("a.toml", "[a]\n", "x = 1\n", "[b]\nx = 2\n", None),
         ("a.yml", "steps:\n", "  - name: a\n    run: a\n", "  - name: b\n    run: b\n", None),
         ("a.c", "", "void f() {\n  int n;\n}\n", "void g() {\n  int n;\n}\n", None),
@@ -100,6 +107,25 @@ def test_a_name_is_doubled_only_within_one_block(path, head, ours, theirs, name)
     text = ConflictedText(None, *((head + side).encode() for side in ("", ours, theirs)))
     found = defined_twice(path, text, (head + ours + theirs).encode())
     assert [each.name for each in found] == [name] * bool(name)
+
+
+def test_an_item_that_stands_twice_in_a_list_is_said():
+    text = ConflictedText(None, b"os: [a]\n", b"os: [a, b]\n", b"os: [b]\n")
+    assert [(each.name, each.line) for each in defined_twice("ci", text, b"\nos: [b, b]\n")] == [("b", 2)]
+
+
+def test_a_go_package_that_the_branch_lacks_is_said(world):
+    def source(imports, *body):
+        return lines("package main", f"import ({imports}\n)", "func main() {", *body, "}")
+
+    world.start({"go.mod": "module a.org/m\n", "a.go": source("", "\tprint(1)")})
+    world.on_release("Ours", {"a.go": source("", "\tprint(2)")})
+    log = '\n\t"a.org/m/log"'
+    squash(world.repo, 1, {"log/log.go": "package log\nfunc Say() {}\n", "a.go": source(log, "\tlog.Say()")})
+    squash(world.repo, 2, {"a.go": source(log, "\tlog.Say()", "\tlog.Say()")})
+    world.write_manifest(2)
+
+    assert kinds(proposals(world)["a.go"][0])[0] == ("undefined", "a.org/m/log", 3)
 
 
 def test_a_bare_accept_does_not_drop_a_stale_records_other_edits(clash):

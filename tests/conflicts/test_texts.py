@@ -7,39 +7,20 @@ from hypothesis import strategies as st
 from relbranch.conflicts.likeness import bare, words
 from relbranch.conflicts.losses import brought_in, losses
 from relbranch.conflicts.pieces import Piece, pieces_of
-from relbranch.conflicts.proposals.texts import TextMerge
 from relbranch.conflicts.syntax import syntax_check
 from relbranch.git.store.diffs import split_lines
-from relbranch.git.store.merges import Merger, Sides
+from relbranch.git.store.merges import Sides
 from relbranch.git.store.objects import FILE, TreeEntry
-from relbranch.git.store.store import Store
 from relbranch.pick.drafts import Conflict
 from relbranch.pick.regions import ConflictedText, Region
-
-
-@pytest.fixture
-def merger():
-    store = Store("sha1")
-    yield Merger(store)
-    store.close()
-
-
-def text_of(merger, *texts, ending="\n"):
-    """In these texts, `|` ends a line."""
-    return ConflictedText(merger, *(text.replace("|", ending).encode() for text in texts))
-
-
-def resolutions(text, path="f", *, prefer_theirs=False):
-    parses = syntax_check(path, text.base, text.ours, text.theirs)
-    found = TextMerge(text).resolutions(prefer_theirs=prefer_theirs, parses=parses)
-    return (each for each in found if parses(each[1]))
+from tests.conflicts.support import first_text, resolutions, text_of
 
 
 def lost(text, resolved):
     store = text.merger.store
     conflict = Conflict("f", ("contents",), Sides(), text)
     entry = TreeEntry(FILE, store.write("blob", resolved))
-    return [*(each.message for each in losses(store, conflict, entry)), *brought_in(store, conflict, entry)]
+    return [each.message for each in (*losses(store, conflict, entry), *brought_in(store, conflict, entry))]
 
 
 CASES = {
@@ -283,6 +264,78 @@ CASES = {
         "a|b|c|d|e|opt(one,|on=0)|opt(two,|on=1)|",
         [],
     ),
+    "an item that the branch has": (
+        "os: [old, mac]|",
+        "os: [old, new, mac]|",
+        "os: [new, mac]|",
+        "os: [new, mac]|",
+        [],
+    ),
+    "an item that both add in different places": (
+        'x = ["a", "b"]|',
+        'x = ["c", "a", "b"]|',
+        'x = ["a", "b", "c"]|',
+        'x = ["c", "a", "b"]|',
+        [],
+    ),
+    "numbers may repeat": ("at: [1, 2]|", "at: [3, 2]|", "at: [1, 3]|", "at: [3, 3]|", []),
+    "one of two versions that the branch has gone past": (
+        "go: [1.20.3, 1.19.8]|",
+        "go: [1.20.3, 1.19.12]|",
+        "go: [1.20.4, 1.19.9]|",
+        "go: [1.20.4, 1.19.12]|",
+        ["drops the branch's `go: [1.20.3, 1.19.12]`"],
+    ),
+    "an argument whose successor the branch lacks": (
+        "f(|  size=n,|  size_hint=n,|)|",
+        "f(|  size=n,|)|",
+        "f(|  size_hint=n,|)|",
+        "f(|  size_hint=n,|)|",
+        ["brings in `size_hint=n,` from outside the change"],
+    ),
+    "a setting whose successor the branch lacks": (
+        "a|net_port: 80|port: 80|",
+        "a|port: 80|",
+        "a|net_port: 80|",
+        "a|net_port: 80|",
+        ["brings in `net_port: 80` from outside the change"],
+    ),
+    "a neighbour is no successor": ("f(|  a=1,|  b=1,|)|", "f(|  a=1,|)|", "f(|  b=1,|)|", "f(|)|", []),
+    "the branch's decorator stays on its function": (
+        "x|def a(): ...|",
+        "x|@slow|def a(): ...|",
+        "x|def b(): ...|def a(): ...|",
+        "x|def b(): ...|@slow|def a(): ...|",
+        [],
+    ),
+    "the branch's comment stays on its line": (
+        "x|all: a|",
+        "x|# Why.|all: a|",
+        "x|CC = cc|all: a|",
+        "x|CC = cc|# Why.|all: a|",
+        [],
+    ),
+    "the branch's name in the pick's new line": (
+        "a(priv->frame, 1)|b(priv->frame, 2)|",
+        "a(win->frame, 1)|b(win->frame, 2)|",
+        "a(priv->frame, 1)|c(priv->frame)|b(priv->frame, 2)|",
+        "a(win->frame, 1)|c(win->frame)|b(win->frame, 2)|",
+        [],
+    ),
+    "the branch's name far from the conflict": (
+        "a(cliCtx.One, 1)|b(cliCtx.Two, 2)|1|2|3|",
+        "a(ctx.One, 1)|b(ctx.Two, 2)|1|2|3|",
+        "a(cliCtx.One, 1)|b(cliCtx.Two, 5)|1|2|3|c(cliCtx.New)|",
+        "a(ctx.One, 1)|b(ctx.Two, 5)|1|2|3|c(ctx.New)|",
+        [],
+    ),
+    "one other call is no renaming": (
+        "a = new_zeroed(T, 1)|",
+        "a = new_raw(T, 1)|",
+        "a = new_zeroed(T, 1)|b = new_zeroed(U, 2)|",
+        "a = new_raw(T, 1)|b = new_zeroed(U, 2)|",
+        [],
+    ),
     "moved and indented": (
         "run(x)|a|b|c|",
         "a|b|c|if on:|  run(x)|",
@@ -306,14 +359,32 @@ def test_the_first_resolution(merger, name, ending):
     assert lost(text, first) == warnings
 
 
-def first_text(text, *options, **keys):
-    return next(resolutions(text, *options, **keys))[1].decode().replace("\n", "|")
-
-
 def test_an_edit_follows_a_line_that_the_branch_moved_and_changed(merger):
     base, theirs = (f"copy(from, to, size, {mode})|a|b|c|" for mode in ("slow", "fast"))
     text = text_of(merger, base, "a|b|c|copy(from, to, size, slow);|", theirs)
     assert first_text(text) == "a|b|c|copy(from, to, size, fast);|"
+
+
+@pytest.mark.parametrize(
+    ("block", "own"),
+    [
+        ("open(a)|tune(a, fast)|shut(a)|", "open(a)|shut(a)|"),
+        ("case one:|  add(one)|case two:|  add(two)|", "add(cg)|"),
+    ],
+    ids=["a line that the branch lacks", "a block that is shorter there"],
+)
+def test_what_the_pick_moves_stays_as_the_branch_has_it(merger, block, own):
+    rest = "".join(f"step({number})|" for number in range(8))
+    text = text_of(merger, block + rest, own + rest, rest + block)
+    assert first_text(text) == rest + own
+
+
+def test_a_conflict_whose_merge_does_not_parse_does_not_bring_in_a_long_block(merger):
+    block = "".join(f"  check({number});|" for number in range(9))
+    text = text_of(
+        merger, f"a();|new();|{block}z();|", "a();|z();|", f"a();|new();|if (x) {{|{block}}}|z();|"
+    )
+    assert "check" not in first_text(text, "a.c")
 
 
 def test_an_edit_is_not_moved_without_the_new_lines_that_it_may_need(merger):
@@ -345,8 +416,19 @@ def test_only_the_conflict_whose_merge_does_not_parse_falls_back_to_one_side(mer
         (("a|", "a|ours()|", "a|theirs()|"), "a|ours()|theirs()|"),
         (("V = 3.20.0|", "V = 3.19.2|", "V = 3.20.1|"), "V = 3.20.1|"),
         (("V = 3.20.0|", "V = 3.17.0|", "V = 3.20.1|"), "V = 3.17.0|"),
+        (("a|new(1)|", "a|", "a|new(2)|"), "a|"),
+        (("v: [3.12, a]|", "v: [3.11, a]|", "v: [3.12, b]|"), "v: [3.11, b]|"),
     ],
-    ids=["the pick edits it", "a comment", "a neighbour", "both add", "the next series", "a far series"],
+    ids=[
+        "the pick edits it",
+        "a comment",
+        "a neighbour",
+        "both add",
+        "the next series",
+        "a far series",
+        "a whole line",
+        "a version beside it",
+    ],
 )
 def test_a_small_missing_edit_is_taken_along_unless_it_is_separate_code(merger, sides, expected):
     assert first_text(text_of(merger, *sides), prefer_theirs=True) == expected

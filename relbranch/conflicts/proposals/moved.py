@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import compress, count, product
 
-from relbranch.conflicts.likeness import NAME, bare, most_alike, paired_edits
+from relbranch.conflicts.likeness import NAME, bare, loose_edits, most_alike, paired_edits
 from relbranch.conflicts.pieces import Piece, indentation
 from relbranch.diff.edits import Edit
 from relbranch.git.store.diffs import split_lines
@@ -39,6 +39,13 @@ class MovedLines:
         if all(each.end - each.start >= each.new_end - each.new_start for each in unplaced):
             lines[:] = edited
         return not unplaced
+
+    def shorten(self, piece: Piece, lines: list[bytes]) -> None:
+        """Makes only those of the piece's edits that leave fewer lines, and only where the lines are unchanged."""
+        base, theirs = split_lines(piece.base), split_lines(piece.theirs)
+        for edit in loose_edits(base, theirs)[:_MOST_EDITS]:
+            if edit.end - edit.start > edit.new_end - edit.new_start:
+                self._at_same_lines(edit, base, theirs, lines)
 
     def _at_same_lines(self, edit: Edit, base: list[bytes], theirs: list[bytes], lines: list[bytes]) -> bool:
         """Takes in neighbours until the lines stand exactly once in the base, and once on the branch."""

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from relbranch.conflicts.blocks import leaves_block, without_comments
 from relbranch.conflicts.file_form import FileForm
 from relbranch.conflicts.items import without_repeated_imports
 from relbranch.conflicts.likeness import NAME, bare, loose_edits
 from relbranch.conflicts.pieces import Overlap, Piece, pieces_of
-from relbranch.conflicts.proposals.imports import NeededImports
+from relbranch.conflicts.proposals.imports import Imports
 from relbranch.conflicts.proposals.moved import MovedLines
-from relbranch.conflicts.versions import Version, steps_in_other_series
+from relbranch.conflicts.proposals.successors import successors
+from relbranch.conflicts.renames import renamed, renames
+from relbranch.conflicts.versions import Version, steps_in_other_series, versions_in
+from relbranch.git.process import decode
 from relbranch.git.store.diffs import split_lines
 from relbranch.pick.regions import ConflictedText, Region
 
@@ -103,17 +108,19 @@ class TextMerge:
         self._source = self._form.lines_of(text)
         self._regions = [part for part in self._source.parts if isinstance(part, Region)]
         self._pieces = list(map(pieces_of, self._regions))
-        self._imports = NeededImports(self._source)
-        self._overlaps = {piece.overlap for region in self._pieces for piece in region}
+        self._successors = {each for region in self._pieces for each in successors(region)}
+        self._imports = Imports(self._source)
+        self._all_pieces = [piece for region in self._pieces for piece in region]
+        self._overlaps = {piece.overlap for piece in self._all_pieces}
 
     @property
     def lossless(self) -> bytes | None:
         """Gives both sides' edits, if no line is changed by both."""
-        return self._with() if self._overlaps <= {"none"} else None
+        return self._with() if self._overlaps <= {"none"} and not self._successors else None
 
     def foreign_versions(self, *, may_catch_up: bool) -> set[Version]:
         """Gives the versions to which the pick steps within a series that the branch is not on."""
-        lacking = (each for region in self._pieces for each in region if each.overlap == "branch lacks")
+        lacking = (each for each in self._all_pieces if each.overlap == "branch lacks")
         return {
             version
             for each in lacking
@@ -130,11 +137,14 @@ class TextMerge:
                 "both sides' edits; the branch wins where both change a line, as the pick bumps another series",
                 self._with({"words clash": _ours, "both change": _ours}),
             )
-        elif prefer_theirs and not (self._has_separate_code or self.foreign_versions(may_catch_up=True)):
+        elif prefer_theirs and not (self._brings_too_much or self.foreign_versions(may_catch_up=True)):
             yield theirs
-        if (moved := self._where_moved()) is not None:
-            yield "both sides' edits, with the pick's put where the branch has those lines", moved
-        yield self._description(), self._with()
+        if names := renames(self._files):
+            spelled = ", ".join(f"`{decode(new)}` for `{decode(old)}`" for old, new in names.items())
+            merges = TextMerge(renamed(self._files, names))._merges()
+            for source, content in islice((each for each in merges if parses(each[1])), 1):
+                yield f"{source}; with the branch's {spelled}", content
+        yield from self._merges()
         if (mended := self._where_parsing(parses)) is not None:
             yield "both sides' edits where they parse, and one side of each other conflict", mended
         yield theirs
@@ -161,16 +171,30 @@ class TextMerge:
         )
         yield "the whole file as the branch has it", self._files.ours
 
+    def _merges(self) -> Iterator[tuple[str, bytes]]:
+        if (moved := self._where_moved()) is not None:
+            yield "both sides' edits, each put where the other side has those lines", moved
+        yield self._description(), self._with()
+
     @property
-    def _has_separate_code(self) -> bool:
-        """The pick edits none of the lines in which the branch differs, and those are more than comments."""
-        return self._overlaps <= {"none", "both add"} and any(
-            bare(without_comments(each.ours)) != bare(without_comments(each.base)) for each in self._regions
+    def _brings_too_much(self) -> bool:
+        """The pick's side would bring more than upstream's wording of the lines that the pick edits."""
+
+        def wording(text: bytes) -> bytes:
+            return bare(without_comments(text)).lower()
+
+        return any(
+            (each.overlap == "branch lacks" and not bare(each.ours))
+            or (each.overlap == "words merge" and versions_in(_merged(each)) != versions_in(each.theirs))
+            for each in self._all_pieces
+        ) or (
+            self._overlaps <= {"none", "both add"}
+            and any(wording(each.ours) != wording(each.base) for each in self._regions)
         )
 
     def _description(self) -> str:
         way = "words" if "words merge" in self._overlaps else "lines"
-        if any(each.overlap == "both add" and _as_list(each) for region in self._pieces for each in region):
+        if any(each.overlap == "both add" and _as_list(each) for each in self._all_pieces):
             way += " and as a sorted list"
         decisions = (words for overlap, words in _DECISIONS.items() if overlap in self._overlaps)
         return "; ".join([f"both sides' edits, merged by {way}", *decisions])
@@ -180,10 +204,13 @@ class TextMerge:
         return self._form.file_of(self._with_imports(self._resolved(lambda each: rules[each.overlap](each))))
 
     def _resolved(self, rule: Rule) -> list[bytes]:
-        return [b"".join(map(rule, region)) for region in self._pieces]
+        return [
+            b"".join(each.theirs if each in self._successors else rule(each) for each in region)
+            for region in self._pieces
+        ]
 
     def _with_imports(self, resolved: Sequence[bytes]) -> bytes:
-        merged = self._imports.added_to(self._joined(resolved))
+        merged = self._imports.fitted(self._joined(resolved))
         return without_repeated_imports(merged, (self._source.ours, self._source.theirs))
 
     def _text(self, resolved: Sequence[bytes]) -> bytes:
@@ -194,9 +221,14 @@ class TextMerge:
         return b"".join(part if isinstance(part, bytes) else next(regions) for part in self._source.parts)
 
     def _where_moved(self) -> bytes | None:
-        """Applies the edits that found no lines in their region where the branch has those lines."""
-        unplaced = [each for region in self._pieces for each in region if each.overlap in _DECISIONS]
-        if not 0 < len(unplaced) <= _MOST_PIECES_FOLLOWED:
+        """Applies the edits that found no lines in their region where the other side has those lines."""
+        unplaced = [each for each in self._all_pieces if each.overlap in _DECISIONS]
+        lacking = [
+            each
+            for each in self._all_pieces
+            if not bare(each.ours) and bare(each.base) not in (b"", bare(each.theirs))
+        ]
+        if not 0 < len({*unplaced, *lacking}) <= _MOST_PIECES_FOLLOWED:
             return None
         moved, ours = MovedLines(self._source.base, self._source.ours), split_lines(self._source.ours)
         followed = [
@@ -206,20 +238,36 @@ class TextMerge:
             self._resolved(lambda each: each.ours if each in followed else _merged(each))
         )
         lines = split_lines(before)
+        # What the pick moves may hold lines of upstream's, which stay out at the new place too.
+        moved_by_pick = MovedLines(self._source.base, self._source.theirs)
+        overwritten = (each for each in unplaced if each.overlap == "both change" and each not in followed)
+        for each in (*lacking, *overwritten):
+            moved_by_pick.shorten(Piece(each.theirs, each.base, each.ours), lines)
         for piece in followed:
             moved.apply(piece, lines)
         if b"".join(lines) == before or not all(line.endswith(b"\n") for line in lines[:-1]):
             return None
-        return self._form.file_of(self._imports.added_to(b"".join(lines)))
+        return self._form.file_of(self._imports.fitted(b"".join(lines)))
 
     def _where_parsing(self, parses: Callable[[bytes], bool]) -> bytes | None:
         """Where the merge breaks the syntax, only the regions at fault fall back to one side."""
-        if not 1 < len(self._regions) <= _MOST_REGIONS_PARSED or parses(self._with()):
+        if len(self._regions) > _MOST_REGIONS_PARSED or parses(self._with()):
             return None
-        chosen = side = [each.theirs for each in self._regions]
-        if not parses(self._text(side)):
-            chosen = side = [each.ours for each in self._regions]
-        for number, merged in enumerate(self._resolved(_merged)):
-            if parses(self._text(trial := [*chosen[:number], merged, *chosen[number + 1 :]])):
-                chosen = trial
-        return None if chosen == side else self._form.file_of(self._with_imports(chosen))
+        chosen = [each.theirs for each in self._regions]
+        if not parses(self._text(chosen)):
+            chosen = [each.ours for each in self._regions]
+        for number, (region, merged) in enumerate(zip(self._regions, self._resolved(_merged), strict=True)):
+            trials = (
+                [*chosen[:number], each, *chosen[number + 1 :]]
+                for each in (merged, Piece(*region.sides).by_words, *_sides_by_loss(region))
+                if each is not None
+            )
+            chosen = next((each for each in trials if parses(self._text(each))), chosen)
+        return self._form.file_of(self._with_imports(chosen))
+
+
+def _sides_by_loss(region: Region) -> tuple[bytes, bytes]:
+    """The pick's side comes first, unless it would undo far more of the branch than the pick changes."""
+    ours, base, theirs = (Counter(NAME.findall(side)) for side in region.sides)
+    own, picked = (((side - base) + (base - side)).total() for side in (ours, theirs))
+    return (region.ours, region.theirs) if own > picked * 2 else (region.theirs, region.ours)
