@@ -12,6 +12,7 @@ from relbranch.pick.checks.outline import Outline
 from relbranch.pick.regions import ConflictedText
 
 _MOST_LINE_BYTES = 200
+_FEWEST_ROWS = 20
 # Each arm of an #if, each document of a YAML file and each table of a TOML array is a block of its own.
 _NEW_ARM = re.compile(rb"\s*#\s*el(?:se|if)\b|---\s*$|\s*\[\[[\w.-]+\]\]\s*$")
 _ANYWHERE = rb"""
@@ -46,6 +47,7 @@ _PATTERNS = [
 def defined_twice(path: str, text: ConflictedText, resolved: bytes) -> Iterator[ProposalProblem]:
     yield from _listed_twice(text, resolved)
     if not (pattern := next((each for name, each in _PATTERNS if name.search(path)), None)):
+        yield from _rows_twice(text, resolved)
         return
     twice = _repeats(pattern, resolved)
     # Overloads, properties and the like define a name several times on a side too.
@@ -59,6 +61,22 @@ def _listed_twice(text: ConflictedText, resolved: bytes) -> Iterator[ProposalPro
     if items := repeated_items(resolved) - repeated_items(text.ours) - repeated_items(text.theirs):
         for number, line in enumerate(resolved.split(b"\n"), 1):
             yield from (_doubled(item, number) for item in sorted(items & repeated_items(line)))
+
+
+def _rows_twice(text: ConflictedText, resolved: bytes) -> Iterator[ProposalProblem]:
+    """A long file in which neither side repeats a line is a set of rows."""
+
+    def rows(side: bytes) -> list[tuple[int, bytes]]:
+        return [
+            (number, line.strip()) for number, line in enumerate(side.split(b"\n"), 1) if line[:1].isalnum()
+        ]
+
+    def repeats(side: bytes) -> list[tuple[int, bytes]]:
+        first = {line: number for number, line in reversed(rows(side))}
+        return [(number, line) for number, line in rows(side) if first[line] != number]
+
+    if len(rows(text.ours)) >= _FEWEST_ROWS and not (repeats(text.ours) or repeats(text.theirs)):
+        yield from (_doubled(line, number) for number, line in repeats(resolved)[:1])
 
 
 def _doubled(name: bytes, line: int) -> ProposalProblem:

@@ -114,6 +114,15 @@ def test_an_item_that_stands_twice_in_a_list_is_said():
     assert [(each.name, each.line) for each in defined_twice("ci", text, b"\nos: [b, b]\n")] == [("b", 2)]
 
 
+@pytest.mark.parametrize(("side", "found"), [("", [("row 3", 31)]), ("row 4\n", [])], ids=["a set", "no set"])
+def test_a_row_is_doubled_only_in_a_file_that_repeats_none(side, found):
+    rows = "".join(f"row {number}\n" for number in range(30))
+    text = ConflictedText(None, *((rows + each).encode() for each in ("", side, "")))
+    assert [
+        (each.name, each.line) for each in defined_twice("a.txt", text, f"{rows}row 3\n".encode())
+    ] == found
+
+
 def test_a_go_package_that_the_branch_lacks_is_said(world):
     def source(imports, *body):
         return lines("package main", f"import ({imports}\n)", "func main() {", *body, "}")

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.pick.names.support import added, assert_names, case, edited
 
 MODULE = [{"go.mod": "module a.org/m\n\nrequire b.org/out v1.0.0\n"}, {}, {}]
@@ -29,10 +31,15 @@ def test_names_that_the_branch_lacks_are_found(world):
     )
 
 
-def test_a_package_that_the_branch_lacks_is_found(world):
-    uses = edited("a/a.go", "package a\n<2>\n", second=("", 'import "a.org/m/log"\n\nvar _ = log.L'))
+@pytest.mark.parametrize(
+    "layout",
+    [{"go.mod": "module a.org/o/m\n"}, {"vendor/b.org/o/out/a.go": "package out\n"}],
+    ids=["a module", "no go.mod"],
+)
+def test_a_package_that_the_branch_lacks_is_found(world, layout):
+    uses = edited("a/a.go", "package a\n<2>\n", second=("", 'import "a.org/o/m/log"\n\nvar _ = log.L'))
     log = added("log/log.go", "package log\n\nvar L int\n")
-    assert_names(world, [case(MODULE, uses, log, lacks=["a.org/m/log"])])
+    assert_names(world, [case([layout, {}, {}], uses, log, lacks=["a.org/o/m/log"])])
 
 
 def test_a_name_that_is_removed_and_still_used_is_found(world):

@@ -128,6 +128,10 @@ class _Packages:
             elif name == "go.mod" and not _is_vendored(path) and (found := _MODULE.search(tree.read(path))):
                 self._modules[folder] = decode(found[1])
                 self._required.update(map(decode, _REQUIRED.findall(tree.read(path))))
+        # Without a go.mod, what is not vendored is the repository's own, under HOST/NAME or HOST/OWNER/NAME.
+        self._is_all_in_tree = "" not in self._modules and any(
+            each.startswith("vendor/") for each in self.folders
+        )
         self._files_in = functools.cache(self._read)
 
     def folders_of(self, imported: str) -> list[str]:
@@ -137,12 +141,18 @@ class _Packages:
             for folder, module in self._modules.items()
             if f"{imported}/".startswith(f"{module}/")
         )
-        return [each for each in (*own, f"vendor/{imported}") if each in self.folders]
+        found = [each for each in (*own, f"vendor/{imported}") if each in self.folders]
+        if found or not self._is_all_in_tree:
+            return found
+        tails = ("/".join(imported.split("/")[depth:]) for depth in (2, 3))
+        return [each for each in tails if each in self.folders and "." in imported]
 
     def is_outside(self, imported: str) -> bool:
         """Tells whether a module that is not in the tree may have the package."""
+        if self._is_all_in_tree or not self._modules:
+            return not self._is_all_in_tree
         outside = self._required.difference(self._modules.values())
-        return not self._modules or any(f"{imported}/".startswith(f"{module}/") for module in outside)
+        return any(f"{imported}/".startswith(f"{module}/") for module in outside)
 
     def with_name(self, names: _Names, name: bytes, folders: Iterable[str]) -> str | None:
         """Gives the first of the folders' files that has the name among those names."""
