@@ -145,7 +145,7 @@ class _Packages:
         if found or not self._is_all_in_tree:
             return found
         tails = ("/".join(imported.split("/")[depth:]) for depth in (2, 3))
-        return [each for each in tails if each in self.folders and "." in imported]
+        return [each for each in tails if each and each in self.folders and "." in imported]
 
     def is_outside(self, imported: str) -> bool:
         """Tells whether a module that is not in the tree may have the package."""
@@ -228,7 +228,8 @@ class _Uses:
             if number not in self._comparison.lines or self._here.folders_of(imported):
                 continue
             own = list(filterfalse(_is_vendored, self._there.folders_of(imported)))
-            if own and not self._here.is_outside(imported):
+            # Every tree has its root.
+            if any(own) and not self._here.is_outside(imported):
                 yield MissingName(imported, number, self._there.folders[own[0]][0])
 
     def _of_package(self, package: bytes, name: bytes, number: int) -> MissingName | None:
