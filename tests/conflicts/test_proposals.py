@@ -238,20 +238,22 @@ def test_a_command_is_not_fooled_by_what_it_compiled_for_the_last_proposal(world
 
 def test_an_outside_resolver_runs_as_a_merge_tool_and_what_was_listed_is_accepted(clash):
     calls = clash.folder / "calls"
-    command = f'KEY=secret cat "$BASE" "$LOCAL" "$REMOTE" > "$MERGED"; echo $$ | tee -a {calls} >> "$MERGED"'
+    command = (
+        f'KEY=secret sort -u "$BASE" "$LOCAL" "$REMOTE" > "$MERGED"; echo $$ | tee -a {calls} >> "$MERGED"'
+    )
     clash.clone.git("config", "mergetool.mine.cmd", command)
 
     first = proposals(clash, "--resolver", "mine")["f"][0]
     done = clash.json("resolve", "--accept", "--resolver", "mine")
 
-    assert first["content"].startswith(numbered() + numbered(l10="ours") + numbered(l10="theirs"))
+    assert {"line 10", "ours", "theirs"} < set(first["content"].splitlines())
     assert built_file(clash, "f") == first["content"] and len(calls.read_text().split()) == 1
     assert first["source"] == "the outside resolver" and "secret" not in Path(done["record"]).read_text()
 
 
 @pytest.mark.parametrize("start", ['AUTH="Bearer madeup"', "A='x madeup' B=1", "madeup() { :; };"])
 def test_no_word_of_a_command_is_published(clash, start):
-    command = f'{start} cat "$LOCAL" "$REMOTE" > "$MERGED"'
+    command = f'{start} sort -u "$LOCAL" "$REMOTE" > "$MERGED"'
     refusal = clash.json("resolve", "--accept", "--verify", f"{start} false", code=1)["error"]
     done = clash.json("resolve", "--accept", "--resolver", command)
 
