@@ -113,6 +113,11 @@ SOUND = [
         suffix="cc",
         lacks=False,
     ),
+    case(
+        added("small/libc/stdlib.h", '#include "calls.h"\nint abs(int);\n'),
+        added("small/libc/calls.h", "void exit(int);\n"),
+        edited("a10.c", "<2>\n", second=("", "#include <stdlib.h>\nvoid f(void) { exit(abs(1)); }")),
+    ),
     case(added("compat/deep/string.h", "\n"), edited("a9.c", "<2>\n", second=("", "#include <string.h>"))),
 ]
 

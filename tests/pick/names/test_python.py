@@ -115,6 +115,9 @@ def test_what_resolves_on_the_branch_is_left_alone(world):
 
 
 def test_what_cannot_be_judged_is_listed(world):
-    files = [edited(path, "<2>\n", second=("", "print 'a'")) for path in ("old.py", "a.rs", "README.md")]
+    files = [
+        edited(path, "<2>\n", second=("", "print 'a'"))
+        for path in ("old.py", "a.rs", "vendor/b.go", "README.md")
+    ]
     entry, _ = findings(world, case(*files, added("other", "\n")))
-    assert (entry["undefined"], entry["not_checked"]) == ([], ["a.rs", "old.py"])
+    assert (entry["undefined"], entry["not_checked"]) == ([], ["a.rs", "old.py", "vendor/b.go"])

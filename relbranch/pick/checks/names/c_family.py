@@ -224,7 +224,7 @@ class _FileCheck:
         ):
             # Whoever includes a header may have included what it needs.
             return self._lost_include(use, path) if self._path.endswith(_UNITS) else None
-        if path not in self._here.files and self._is_from_outside(path):
+        if path not in self._here.files and (self._is_from_outside(path) or self._is_of_the_system(path)):
             return None
         return MissingName(decode(name), use.line, path, functools.partial(_declares, path, name))
 
@@ -277,6 +277,17 @@ class _FileCheck:
             include.name.rpartition("/")[2] == name and not includes.resolve(self._here, each, include)
             for each in self._scope
             for include in includes.of(self._comparison.before or self._here, each)
+        )
+
+    def _is_of_the_system(self, path: str) -> bool:
+        """The other tree reaches the file through its namesake of a system header, as in a C library of its own."""
+        includes, there = self._language.includes, self._there
+        return any(
+            not include.surely_means(found) and path in includes.scope(there, found)
+            for each in self._scope
+            for include in includes.of(self._here, each)
+            if not includes.resolve(self._here, each, include)
+            for found in includes.resolve(there, each, include)
         )
 
     def _lost_include(self, use: Occurrence, path: str) -> MissingName | None:

@@ -25,11 +25,11 @@ from relbranch.pick.checks.names.suppliers import Suppliers
 from relbranch.pick.checks.names.trees import SourceTree, SourceTrees, Words, words_in
 
 _OTHER_SOURCES = re.compile(
-    r"\.(rs|java|kts?|scala|groovy|cs|fs|[cm]?[jt]sx?|vue|swift|mm?|rb|php|p[lm]|lua|dart|zig|hs|mli?|exs?|erl|jl"
+    r"\.(go|rs|java|kts?|scala|groovy|cs|fs|[cm]?[jt]sx?|vue|swift|mm?|rb|php|p[lm]|lua|dart|zig|hs|mli?|exs?|erl|jl"
     r"|r|f(?:90|95|03)?|pyx|pxd|td|vala|s|asm|cl)$",
     re.IGNORECASE,
 )
-"""Languages that have no module here."""
+"""Sources that are listed as not checked, unless a module here reads them."""
 _DEFINES = re.compile(
     rb"(?m)\b(?:def|class|define) (\w+)|\bimport ([\w, ]+)|^[ \t]*(?:[\w:<>,]+[ *&]+){0,4}(\w+)(?: =|;|,$)"
 )
@@ -118,6 +118,7 @@ class NameCheck:
         changes = repository.contents.changes(onto, result)
         languages = {path: language for path in changes if (language := self._language_of(path))}
         unread = {path for path, (_, new) in changes.items() if new and _OTHER_SOURCES.search(path)}
+        unread.difference_update(languages)
         if not languages:
             return NameFindings((), tuple(sorted(unread)))
         if not self._last_source:

@@ -25,6 +25,10 @@ class Include(NamedTuple):
     name: str
     is_quoted: bool
 
+    def surely_means(self, path: str) -> bool:
+        """A system header may have a namesake deep in the repository."""
+        return self.is_quoted or path.split("include/")[-1].removeprefix("src/") == self.name
+
 
 def includes_in(path: str, text: bytes) -> list[Include]:
     pattern = _IMPORT if path.endswith(".proto") else _INCLUDE
@@ -98,8 +102,7 @@ class Includes:
                 if self.resolve(here, path, include) or self._was_used(comparison, include):
                     continue
                 for found in self.resolve(comparison.there, comparison.path_there, include)[:1]:
-                    # A system header may have a namesake deep in the repository.
-                    if include.is_quoted or found.split("include/")[-1].removeprefix("src/") == include.name:
+                    if include.surely_means(found):
                         yield MissingName(include.name, number, found)
 
     def _was_used(self, comparison: Comparison, include: Include) -> bool:
