@@ -62,20 +62,10 @@ def regressions(
     release: AuditedBranch, older: Sequence[AuditedBranch], upstream: UpstreamHistory
 ) -> Iterator[AuditFinding]:
     for landing in dict.fromkeys(landing for each in older for landing in each.backports):
-        if release.branch.has(landing):
+        if release.branch.has(landing) or _only_edits_changelogs(release.repository, landing):
             continue
         takers = [each for each in older if landing in each.backports]
-        if release.lacks(landing):
-            lacking = {landing: takers}
-        elif presence(release.branch, Change(landing)).status == "unknown":
-            # The branch may have taken fewer of a merge's commits than an older one did.
-            lacking = {
-                commit: [each for each in takers if commit in each.sources[landing]]
-                for commit in release.repository.merged_by(landing)
-                if any(commit in each.sources[landing] for each in takers) and release.lacks(commit)
-            }
-        else:
-            continue
+        lacking = {landing: takers} if release.lacks(landing) else _lacking_of_merge(release, landing, takers)
         for commit, branches in lacking.items():
             names = [each.name for each in branches if each.holds(commit)]
             if (
@@ -85,6 +75,19 @@ def regressions(
             ):
                 evidence = f"{listed(names, most=3)} took it, and this later branch lacks it"
                 yield to_backport("regression", release, commit, evidence)
+
+
+def _lacking_of_merge(
+    release: AuditedBranch, landing: str, takers: Sequence[AuditedBranch]
+) -> dict[str, list[AuditedBranch]]:
+    """A branch may have taken fewer of a merge's commits than older ones did. Gives each with those that took it."""
+    taken = {
+        commit: [each for each in takers if commit in each.sources[landing]]
+        for commit in release.repository.merged_by(landing)
+        if commit not in release.sources.get(landing, ())
+    }
+    lacking = {commit: branches for commit, branches in taken.items() if branches and release.lacks(commit)}
+    return lacking if lacking and presence(release.branch, Change(landing)).status == "unknown" else {}
 
 
 def _only_edits_changelogs(repository: IndexedRepository, commit: str) -> bool:
