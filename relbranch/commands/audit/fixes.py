@@ -11,7 +11,6 @@ from relbranch.commands.audit.upstream import UpstreamHistory, commits_of
 from relbranch.git.store.graph import commits_between
 from relbranch.history.changes import Change
 from relbranch.history.copies.sources import landing_of
-from relbranch.history.followups import blamed_in
 from relbranch.history.paths import is_news_fragment, is_test_or_prose
 from relbranch.history.presence.answers import presence
 from relbranch.history.presence.backports import originals
@@ -42,7 +41,7 @@ def _missing_fixes(release: AuditedBranch, upstream: UpstreamHistory) -> Iterato
             continue
         causes = _unmended(release, upstream, landing, landing, upstream.blamed.get(landing, ()))
         if causes and _is_one_change(repository, landing):
-            yield _fix_missing(release, landing, causes, _mender(repository, landing, causes))
+            yield _fix_missing(release, landing, causes, _mender(repository, upstream, landing, causes))
             continue
         # A branch may have taken some of a merge's commits, and not the one that mends.
         for fix, blamed in upstream.blamed_within(landing).items():
@@ -112,10 +111,10 @@ def _lacks(release: AuditedBranch, fix: str, causes: Sequence[str]) -> bool:
     return bool(verdict and verdict.status == "reverted" and verdict.commit in causes)
 
 
-def _mender(repository: IndexedRepository, fix: str, causes: Sequence[str]) -> str:
+def _mender(repository: IndexedRepository, upstream: UpstreamHistory, fix: str, causes: Sequence[str]) -> str:
     """A merge may do much else, and the branch may want only the commit that mends."""
-    own, tip = commits_of(repository, fix), repository.upstream_tip
-    menders = [each for each in own if len(own) > 1 and set(causes) & set(blamed_in(repository, each, tip))]
+    within = upstream.blamed_within(fix) if len(commits_of(repository, fix)) > 1 else {}
+    menders = [each for each, blamed in within.items() if set(causes) & set(blamed)]
     return f"its commit {short(menders[0])}" if len(menders) == 1 else "it"
 
 
