@@ -238,15 +238,15 @@ def test_a_command_is_not_fooled_by_what_it_compiled_for_the_last_proposal(world
 
 def test_an_outside_resolver_runs_as_a_merge_tool_and_what_was_listed_is_accepted(clash):
     calls = clash.folder / "calls"
-    command = (
-        f'KEY=secret sort -u "$BASE" "$LOCAL" "$REMOTE" > "$MERGED"; echo $$ | tee -a {calls} >> "$MERGED"'
-    )
+    merge = 'KEY=secret LC_ALL=C sort -u "$BASE" "$LOCAL" "$REMOTE" > "$MERGED"'
+    command = f'{merge}; echo $$ | tee -a {calls} >> "$MERGED"'
     clash.clone.git("config", "mergetool.mine.cmd", command)
 
     first = proposals(clash, "--resolver", "mine")["f"][0]
     done = clash.json("resolve", "--accept", "--resolver", "mine")
 
-    assert {"line 10", "ours", "theirs"} < set(first["content"].splitlines())
+    rows = sorted({*numbered().splitlines(keepends=True), "ours\n", "theirs\n"})
+    assert first["content"] == "".join(rows) + calls.read_text()
     assert built_file(clash, "f") == first["content"] and len(calls.read_text().split()) == 1
     assert first["source"] == "the outside resolver" and "secret" not in Path(done["record"]).read_text()
 
